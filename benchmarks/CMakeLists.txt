@@ -1,0 +1,1 @@
+mpianalyze_mpi_program(bench SOURCES bench.c OPTIONS -O2)

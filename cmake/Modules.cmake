@@ -1,0 +1,33 @@
+# mpianalyze_module(NAME SOURCE...) declares the static library of the current top-level folder.
+#
+# Headers are included as "folder/header.hpp". The include path holds a link to that folder alone,
+# so including a module that a target does not link fails to compile.
+function(mpianalyze_module name)
+    add_library(${name} STATIC ${ARGN})
+    mpianalyze_expose_headers(${name} PUBLIC)
+endfunction()
+
+function(mpianalyze_expose_headers target scope)
+    file(RELATIVE_PATH path "${PROJECT_SOURCE_DIR}" "${CMAKE_CURRENT_SOURCE_DIR}")
+    string(REGEX MATCH "^[^/]+" folder "${path}")
+    set(root "${PROJECT_BINARY_DIR}/modules/${folder}")
+    file(MAKE_DIRECTORY "${root}")
+    file(CREATE_LINK "${PROJECT_SOURCE_DIR}/${folder}" "${root}/${folder}" SYMBOLIC)
+    target_include_directories(${target} ${scope} "${root}")
+endfunction()
+
+# mpianalyze_mpi_program(NAME SOURCES ... [OPTIONS ...] [LIBRARIES ...]) builds an MPI program for
+# tests or benchmarks once per MPI library, as programs/<mpi>/NAME.
+function(mpianalyze_mpi_program name)
+    cmake_parse_arguments(ARG "" "" "SOURCES;OPTIONS;LIBRARIES" ${ARGN})
+    foreach(mpi IN LISTS MPI_LIBRARIES_FOUND)
+        add_executable(${name}-${mpi} ${ARG_SOURCES})
+        target_compile_options(${name}-${mpi} PRIVATE -g -O1 ${ARG_OPTIONS})
+        # GCC takes MPICH's MPI_STATUSES_IGNORE for an array of no elements.
+        target_compile_options(${name}-${mpi} PRIVATE $<$<COMPILE_LANG_AND_ID:C,GNU>:-Wno-stringop-overflow>)
+        target_link_libraries(${name}-${mpi} PRIVATE ${ARG_LIBRARIES} mpi::${mpi})
+        set_target_properties(${name}-${mpi} PROPERTIES
+            OUTPUT_NAME ${name}
+            RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/programs/${mpi}")
+    endforeach()
+endfunction()

@@ -1,0 +1,91 @@
+// The names that the recorder writes and the analyzer reads. docs/trace-format.md gives their meaning.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace otf2writer::names {
+
+inline constexpr const char* creator = "mpirecord";
+inline constexpr const char* archive = "trace";
+
+/// The version of these conventions, stored in the archive property `format_property`.
+inline constexpr int format_version = 1;
+inline constexpr const char* format_property = "MPIRECORD::FORMAT";
+
+/// A region's source file says what kind of region it is.
+namespace source_file {
+inline constexpr std::string_view mpi = "MPI";
+inline constexpr std::string_view kernel = "KERNEL";
+inline constexpr std::string_view section = "SECTION";
+}  // namespace source_file
+
+namespace attribute {
+inline constexpr std::string_view call_site = "CALL_SITE";        // STRING: a CodeAddress, on Enter
+inline constexpr std::string_view call_count = "CALL_COUNT";      // UINT64: failed polls in the region, on Leave
+inline constexpr std::string_view call_time = "CALL_TIME";        // UINT64: nanoseconds inside them, on Leave
+inline constexpr std::string_view unfinished = "UNFINISHED";      // UINT8: on a Leave that the program never reached
+inline constexpr std::string_view peer = "PEER";                  // UINT32: rank in the communicator, or `any`
+inline constexpr std::string_view tag = "TAG";                    // UINT32: or `any`
+inline constexpr std::string_view communicator = "COMMUNICATOR";  // COMM
+inline constexpr std::uint32_t any = UINT32_MAX;
+}  // namespace attribute
+
+/// Parameters mark instants.
+namespace parameter {
+inline constexpr std::string_view sample = "kernel:sample";            // STRING: a CodeAddress
+inline constexpr std::string_view page_fault = "kernel:page_fault";    // STRING: a CodeAddress
+inline constexpr std::string_view major_fault = "kernel:major_fault";  // STRING: a CodeAddress
+inline constexpr std::string_view lost = "kernel:lost";                // UINT64: records that a ring dropped
+/// STRING: "send", "receive" or "collective", with the attributes peer, tag and communicator.
+inline constexpr std::string_view awaits = "mpirecord:awaits";
+/// STRING: "receive", with the attributes peer, tag and communicator of the message that a probe found.
+inline constexpr std::string_view probed = "mpirecord:probed";
+}  // namespace parameter
+
+/// Kernel regions are named "kernel:KIND" or "kernel:KIND:DETAIL".
+namespace kernel_region {
+inline constexpr std::string_view prefix = "kernel:";
+inline constexpr std::string_view preempted = "kernel:preempted";
+inline constexpr std::string_view blocked = "kernel:blocked";
+}  // namespace kernel_region
+
+/// String properties of a rank's location group. A name may occur more than once.
+namespace rank_property {
+inline constexpr std::string_view ending = "MPIRECORD::ENDING";                // one of `names::ending`
+inline constexpr std::string_view clock = "MPIRECORD::CLOCK";                  // equal for ranks that share a clock
+inline constexpr std::string_view clock_pairs = "MPIRECORD::CLOCK_PAIRS";      // "FROM,TO,SENT,RECEIVED ..."
+inline constexpr std::string_view kernel = "MPIRECORD::KERNEL";                // classes recorded, comma-separated
+inline constexpr std::string_view sample_period = "MPIRECORD::SAMPLE_PERIOD";  // nanoseconds of CPU time
+inline constexpr std::string_view excluded = "MPIRECORD::EXCLUDED";            // the user's call filter
+inline constexpr std::string_view warning = "MPIRECORD::WARNING";              // something asked for was not had
+inline constexpr std::string_view loss = "MPIRECORD::LOSS";                    // events are missing, and why
+inline constexpr std::string_view command = "MPIRECORD::COMMAND";
+inline constexpr std::string_view mpi_library = "MPIRECORD::MPI_LIBRARY";
+inline constexpr std::string_view job = "MPIRECORD::JOB";
+inline constexpr std::string_view step = "MPIRECORD::STEP";
+}  // namespace rank_property
+
+namespace ending {
+inline constexpr std::string_view finalized = "finalized";
+inline constexpr std::string_view aborted = "aborted";  // called MPI_Abort
+inline constexpr std::string_view exited = "exited";    // called exit without MPI_Finalize
+inline constexpr std::string_view killed = "killed";    // by a signal, or left with _exit
+inline constexpr std::string_view running = "running";  // the trace is a snapshot
+inline constexpr std::string_view missing = "missing";  // left no journal
+}  // namespace ending
+
+/// A place in the program, which is resolved offline. Its text is "MODULE+0xADDRESS#BUILD_ID".
+/// It also names a region from -finstrument-functions, as the region's description.
+struct CodeAddress {
+    std::string module;         // absolute path; "?" if unknown
+    std::uint64_t address = 0;  // as in the ELF file; for a call site, inside the call instruction
+    std::string build_id;       // hexadecimal; empty if the module has none
+
+    std::string text() const;
+    static std::optional<CodeAddress> parse(std::string_view text);
+};
+
+}  // namespace otf2writer::names

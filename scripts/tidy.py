@@ -1,0 +1,76 @@
+"""usage: tidy.py BUILD FILE...
+
+Runs clang-tidy on each file once, in parallel. A pass is remembered under a hash of the tool, its settings, the
+compile command and every file that the compiler reads, so an unchanged file is not checked again.
+"""
+import hashlib
+import json
+import os
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parents[1]
+PASSES = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "mpianalyze-tidy"
+
+
+def compiler_flags(command: str) -> list[str]:
+    """The flags of a compile command, without the files and what only GCC knows."""
+    words = shlex.split(command)
+    return [word for word in words[1:words.index("-o")] if word != "-fno-semantic-interposition"]
+
+
+@cache
+def content_hash(path: Path) -> bytes:
+    return hashlib.sha256(path.read_bytes()).digest()
+
+
+def fingerprint(file: Path, flags: list[str], build: Path, version: bytes) -> str:
+    rule = subprocess.run(["cc", *flags, "-M", str(file)], cwd=build, capture_output=True, text=True).stdout
+    inputs = shlex.split(rule.replace("\\\n", " "))[1:]
+    digest = hashlib.sha256(version + " ".join(flags).replace(str(SOURCE), "").encode())
+    for path in [SOURCE / ".clang-tidy", file, *(build / name for name in inputs)]:
+        digest.update(content_hash(path))
+    return digest.hexdigest()
+
+
+def check(file: Path, flags: list[str], build: Path, version: bytes) -> bool:
+    passed = PASSES / fingerprint(file, flags, build, version)
+    if passed.exists():
+        return True
+    result = subprocess.run(["clang-tidy", "--quiet", str(file), "--", *flags, "-Wno-unknown-warning-option"],
+                            cwd=build, capture_output=True, text=True)
+    if result.returncode == 0:
+        passed.touch()
+    else:
+        print(result.stdout or result.stderr, flush=True)
+    return result.returncode == 0
+
+
+def nearest_command(file: Path, commands: dict[Path, str]) -> str:
+    """A file outside this build, such as a fuzz target, borrows the include paths of the whole project."""
+    if file in commands:
+        return commands[file]
+    words = [word for command in commands.values() for word in compiler_flags(command) if word.startswith("-I")]
+    standard = ["-std=gnu++20"] if file.suffix == ".cpp" else []
+    return shlex.join(["cc", *standard, *sorted(set(words)), "-o"])
+
+
+def main() -> int:
+    build = Path(sys.argv[1]).resolve()
+    entries = json.loads((build / "compile_commands.json").read_text())
+    commands = {Path(entry["file"]).resolve(): entry["command"] for entry in entries}
+    version = subprocess.run(["clang-tidy", "--version"], capture_output=True, check=True).stdout
+    PASSES.mkdir(parents=True, exist_ok=True)
+    files = [Path(name).resolve() for name in sys.argv[2:]]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        results = list(pool.map(
+            lambda file: check(file, compiler_flags(nearest_command(file, commands)), build, version), files))
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

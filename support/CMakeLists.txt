@@ -1,0 +1,1 @@
+mpianalyze_module(support file.cpp text.cpp)

@@ -1,0 +1,37 @@
+// Reading what people type, and showing text that cannot be trusted.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace support {
+
+std::string_view trim(std::string_view text);
+std::string lower_case(std::string_view text);
+
+/// Splits at commas, semicolons and white space, and drops empty items.
+std::vector<std::string> split_list(std::string_view text);
+
+/// Bytes from "4096", "256M", "1.5 GiB" or "64kb". Every prefix is a power of 1024.
+std::optional<std::uint64_t> parse_size(std::string_view text);
+
+/// Nanoseconds from "200ms", "1.5 s", "10us" or "2min". A bare number is seconds.
+std::optional<std::int64_t> parse_duration(std::string_view text);
+
+/// From 1, 0, yes, no, on, off, true or false.
+std::optional<bool> parse_switch(std::string_view text);
+
+/// The candidate that takes the fewest edits to reach, ignoring letter case; empty if there are none.
+std::string_view nearest(std::string_view word, std::span<const std::string_view> candidates);
+
+/// Valid UTF-8 that a terminal only displays: control characters and stray bytes become \xNN.
+std::string printable(std::string_view text);
+
+/// One shell word that stands for `text`, quoted only if it has to be.
+std::string shell_word(std::string_view text);
+
+}  // namespace support
