@@ -1,0 +1,58 @@
+// The kernel's events for one thread.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kernelbridge/classes.hpp"
+#include "kernelbridge/event.hpp"
+
+namespace kernelbridge {
+
+struct EventSettings {
+    Classes classes = Classes::defaults();
+    std::int64_t sample_period = 4'000'000;  // nanoseconds of CPU time; at least `shortest_sample_period`
+    std::size_t ring_size = 0;               // bytes; 0 chooses by class
+};
+
+inline constexpr std::int64_t shortest_sample_period = 20'000;
+
+/// Opened by a thread for itself. Afterwards any thread may use it, one at a time.
+class ThreadEvents {
+public:
+    /// What cannot be had becomes a warning.
+    explicit ThreadEvents(const EventSettings& settings);
+    ThreadEvents(ThreadEvents&&) noexcept;
+    ThreadEvents& operator=(ThreadEvents&&) noexcept;
+    ~ThreadEvents();
+
+    /// The classes that are being recorded.
+    const Classes& classes() const;
+
+    /// Sentences with cause and cure, each returned once. There can be more after `read` and `finish`.
+    std::vector<std::string> take_warnings();
+
+    /// Polls readable once for each quarter of the ring that fills, and POLLHUP after the thread has ended.
+    /// It is -1 if nothing is recorded.
+    int descriptor() const;
+
+    /// Appends the events up to the time `until`. Over all calls, times never fall and intervals nest; an interval
+    /// stays open while the thread is in it. An event that the kernel was still writing comes with the next call,
+    /// and so may be a little older than this call's `until`.
+    void read(std::int64_t until, std::vector<Event>& events);
+
+    /// The last `read`: also collects what mpirecordd still holds, and closes open intervals at `until`.
+    void finish(std::int64_t until, std::vector<Event>& events);
+
+    /// The text of an event's `name`.
+    std::string_view name(NameId id) const;
+
+private:
+    struct State;
+    std::unique_ptr<State> state_;
+};
+
+}  // namespace kernelbridge
