@@ -30,6 +30,11 @@ inline constexpr std::string_view unfinished = "UNFINISHED";      // UINT8: on a
 inline constexpr std::string_view peer = "PEER";                  // UINT32: rank in the communicator, or `any`
 inline constexpr std::string_view tag = "TAG";                    // UINT32: or `any`
 inline constexpr std::string_view communicator = "COMMUNICATOR";  // COMM
+inline constexpr std::string_view duration = "DURATION";          // UINT64: nanoseconds that a kernel note tells of
+inline constexpr std::string_view age = "AGE";        // UINT64: nanoseconds from their end to the note; 0 if absent
+inline constexpr std::string_view cpu = "CPU";        // UINT64
+inline constexpr std::string_view bytes = "BYTES";    // UINT64
+inline constexpr std::string_view offset = "OFFSET";  // UINT64: of the first byte, in its TCP stream
 inline constexpr std::uint32_t any = UINT32_MAX;
 }  // namespace attribute
 
@@ -39,6 +44,15 @@ inline constexpr std::string_view sample = "kernel:sample";            // STRING
 inline constexpr std::string_view page_fault = "kernel:page_fault";    // STRING: a CodeAddress
 inline constexpr std::string_view major_fault = "kernel:major_fault";  // STRING: a CodeAddress
 inline constexpr std::string_view lost = "kernel:lost";                // UINT64: records that a ring dropped
+inline constexpr std::string_view cpu = "kernel:cpu";                  // UINT64: where the thread runs from now on
+inline constexpr std::string_view tracepoint = "kernel:tracepoint";    // STRING: "SYSTEM:EVENT"
+// Kernel notes are STRING, with the attributes duration and age.
+inline constexpr std::string_view tcp_send = "kernel:tcp_send";        // "SENDER>RECEIVER", with offset and bytes
+inline constexpr std::string_view tcp_receive = "kernel:tcp_receive";  // the same
+inline constexpr std::string_view retransmit = "kernel:retransmit";    // "SENDER>RECEIVER"
+inline constexpr std::string_view ran_instead = "kernel:ran_instead";  // a process, with cpu
+inline constexpr std::string_view woken_by = "kernel:woken_by";        // a process, or "interrupt"
+inline constexpr std::string_view block_io = "kernel:block_io";        // "DEVICE OPERATION", with bytes
 /// STRING: "send", "receive" or "collective", with the attributes peer, tag and communicator.
 inline constexpr std::string_view awaits = "mpirecord:awaits";
 /// STRING: "receive", with the attributes peer, tag and communicator of the message that a probe found.
@@ -50,6 +64,10 @@ namespace kernel_region {
 inline constexpr std::string_view prefix = "kernel:";
 inline constexpr std::string_view preempted = "kernel:preempted";
 inline constexpr std::string_view blocked = "kernel:blocked";
+inline constexpr std::string_view fault = "kernel:fault";
+inline constexpr std::string_view syscall = "kernel:syscall";
+inline constexpr std::string_view irq = "kernel:irq";
+inline constexpr std::string_view softirq = "kernel:softirq";
 }  // namespace kernel_region
 
 /// String properties of a rank's location group. A name may occur more than once.
