@@ -1,2 +1,14 @@
-mpianalyze_module(otf2writer names.cpp)
+mpianalyze_module(otf2writer
+    archive.cpp
+    catalog.cpp
+    definition_log.cpp
+    definitions.cpp
+    directory.cpp
+    event_file.cpp
+    global_definitions.cpp
+    journal.cpp
+    merger.cpp
+    names.cpp
+    recovery.cpp
+    salvage.cpp)
 target_link_libraries(otf2writer PUBLIC support OTF2::OTF2)

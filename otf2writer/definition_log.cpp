@@ -1,0 +1,70 @@
+#include "otf2writer/definition_log.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <system_error>
+
+namespace otf2writer {
+
+DefinitionLog::DefinitionLog() : pending_(heading) {
+    for (const Definition& definition : standard_definitions()) intern(definition);
+}
+
+void DefinitionLog::attach(const std::string& path) {
+    const std::lock_guard lock(mutex_);
+    support::Descriptor file = support::open_file(path, O_RDWR | O_CREAT | O_EXCL);
+    // Unlike flock, this kind of lock is not passed on to a child. Some file systems have neither.
+    struct flock whole {};
+    whole.l_type = F_WRLCK;
+    fcntl(file.get(), F_SETLK, &whole);
+    support::write_at(file.get(), pending_.data(), pending_.size(), 0);
+    size_ = pending_.size();
+    pending_ = std::string();
+    file_ = std::move(file);
+}
+
+std::uint32_t DefinitionLog::append(Kind kind, const std::string& bytes) {
+    if (!file_) {
+        pending_ += bytes;
+    } else if (error() == 0) {
+        try {
+            support::write_at(file_.get(), bytes.data(), bytes.size(), size_);
+            size_ += bytes.size();
+        } catch (const std::system_error& failure) {
+            error_ = failure.code().value();
+        }
+    }
+    return counts_[kind]++;
+}
+
+std::uint32_t DefinitionLog::add(const Definition& definition) {
+    std::string bytes;
+    serialize(definition, bytes);
+    const std::lock_guard lock(mutex_);
+    return append(definition.kind, bytes);
+}
+
+std::uint32_t DefinitionLog::intern(const Definition& definition) {
+    std::string bytes;
+    serialize(definition, bytes);
+    const std::lock_guard lock(mutex_);
+    const auto [entry, is_new] = ids_.try_emplace(checksum(bytes.data(), bytes.size()));
+    if (is_new) entry->second = append(definition.kind, bytes);
+    return entry->second;
+}
+
+void DefinitionLog::touch() {
+    // The descriptor never changes once the callers of this function have started.
+    if (file_) futimens(file_.get(), nullptr);
+}
+
+std::string DefinitionLog::contents() {
+    const std::lock_guard lock(mutex_);
+    if (!file_) return pending_.substr(heading.size());
+    std::string bytes(size_ - heading.size(), '\0');
+    bytes.resize(support::read_at(file_.get(), bytes.data(), bytes.size(), heading.size()));
+    return bytes;
+}
+
+}  // namespace otf2writer

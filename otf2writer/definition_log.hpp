@@ -1,0 +1,56 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+
+#include "otf2writer/definitions.hpp"
+#include "support/file.hpp"
+
+namespace otf2writer {
+
+/// A rank's definitions, each stored in a file before its id is given out, so that no event in a journal
+/// refers to one that a kill could lose. Any thread may call any function; none throws for a failed write.
+///
+/// The process holds a lock on the file, by which recovery knows that it is alive.
+class DefinitionLog {
+public:
+    /// The file starts with this line, which holds the version of the format.
+    static constexpr std::string_view heading = "mpirecord definitions 1\n";
+
+    /// Starts with the standard definitions, in memory.
+    DefinitionLog();
+
+    /// Moves into a new file. Throws std::system_error.
+    void attach(const std::string& path);
+
+    /// A new id, even if an equal definition has one already. Nothing is kept in memory.
+    std::uint32_t add(const Definition& definition);
+    /// The same id for equal definitions.
+    std::uint32_t intern(const Definition& definition);
+    std::uint32_t string(std::string_view text) { return intern({.text = std::string(text)}); }
+
+    /// The errno of the first write that failed, after which ids mean nothing; or 0.
+    int error() const { return error_.load(std::memory_order_relaxed); }
+
+    /// Shows other nodes, which may not see the lock, that the process is alive.
+    void touch();
+
+    /// All definitions, serialized. Throws std::system_error.
+    std::string contents();
+
+private:
+    std::uint32_t append(Kind kind, const std::string& bytes);
+
+    std::mutex mutex_;
+    support::Descriptor file_;
+    std::string pending_;
+    std::uint64_t size_ = 0;
+    std::atomic<int> error_ = 0;
+    PerKind<std::uint32_t> counts_{};
+    std::unordered_map<std::uint64_t, std::uint32_t> ids_;  // by checksum, since a group can be large
+};
+
+}  // namespace otf2writer

@@ -1,0 +1,79 @@
+// Where the files of a recording are. Functions that change the disk throw std::system_error.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace otf2writer {
+
+struct Location {
+    std::uint32_t rank = 0;
+    std::uint32_t thread = 0;
+
+    std::uint64_t id() const { return std::uint64_t{thread} << 32 | rank; }
+    auto operator<=>(const Location&) const = default;
+};
+
+/// While a job runs, everything is in `journals()`. The anchor file is made last and the journals are removed
+/// after that, so a directory without an anchor still has all that recovery needs.
+struct Directory {
+    std::string path;
+
+    std::string anchor() const { return path + "/trace.otf2"; }
+    std::string global_definitions() const { return path + "/trace.def"; }
+    std::string locations() const { return path + "/trace"; }
+    std::string events(Location at) const { return locations() + "/" + std::to_string(at.id()) + ".evt"; }
+    std::string local_definitions(Location at) const { return locations() + "/" + std::to_string(at.id()) + ".def"; }
+
+    std::string journals() const { return path + "/trace.journal"; }
+    std::string definition_log(std::uint32_t rank) const { return journals() + "/" + std::to_string(rank) + ".defs"; }
+    std::string journal(Location at) const { return stem(at) + ".ring"; }
+    std::string growing_events(Location at) const { return stem(at) + ".events"; }
+    /// The one rank that manages to remove this file speaks for all, even on a full disk.
+    std::string speaking_token() const { return journals() + "/token"; }
+
+    /// The ranks that have a definition log and the locations that have a journal, both sorted.
+    struct Listing {
+        std::vector<std::uint32_t> ranks;
+        std::vector<Location> locations;
+    };
+    Listing list_journals() const;
+
+    /// Takes the first of WANTED, WANTED.1, ... that holds no recording, by making its `journals()`.
+    static Directory claim(const std::string& wanted);
+
+private:
+    std::string stem(Location at) const {
+        return journals() + "/" + std::to_string(at.rank) + "." + std::to_string(at.thread);
+    }
+};
+
+/// A directory with a unique name, which is removed with all that is in it.
+class Scratch {
+public:
+    /// The name starts with `prefix`.
+    explicit Scratch(const std::string& prefix);
+    Scratch(const Scratch&) = delete;
+    Scratch& operator=(const Scratch&) = delete;
+    ~Scratch();
+
+    const Directory& directory() const { return directory_; }
+
+private:
+    Directory directory_;
+};
+
+/// TMPDIR, or /tmp.
+std::string temporary_directory();
+
+void make_directories(const std::string& path);
+void move_file(const std::string& from, const std::string& to);
+/// Gives the file a second name, or copies it where the file system has no hard links.
+void link_file(const std::string& from, const std::string& to);
+/// Copies the first `size` bytes.
+void copy_bytes(int from, int to, std::uint64_t size);
+/// Removes every entry of `parent` whose name starts with `prefix`, as far as it can.
+void remove_starting_with(const std::string& parent, const std::string& prefix);
+
+}  // namespace otf2writer

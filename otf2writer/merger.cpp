@@ -1,0 +1,211 @@
+#include "otf2writer/merger.hpp"
+
+#include <otf2/OTF2_Events.h>
+
+#include <algorithm>
+
+#include "otf2writer/definitions.hpp"
+
+namespace otf2writer {
+
+Merger::Merger(EventFile::Sink sink, const MergeState& state) : file_(std::move(sink), state.file), state_(state) {}
+
+[[gnu::always_inline]] inline void Merger::begin(std::uint64_t time) {
+    file_.begin(time);
+    if (attribute_count_ > 0) file_.attributes(attributes_.data(), std::exchange(attribute_count_, 0));
+}
+
+[[gnu::always_inline]] inline void Merger::enter(std::uint64_t time, std::uint32_t region, std::uint32_t site) {
+    if (state_.depth == MergeState::max_depth) return;
+    state_.open_regions[state_.depth++] = region;
+    begin(time);
+    if (site != no_id) file_.string_attribute(standard::call_site, site);
+    file_.enter(region);
+}
+
+[[gnu::always_inline]] inline void Merger::leave(std::uint64_t time) {
+    if (state_.depth == 0) return;
+    begin(time);
+    file_.leave(state_.open_regions[--state_.depth]);
+}
+
+[[gnu::always_inline]] inline void Merger::write(const Record& record, std::uint64_t time) {
+    if (record.type == Type::enter) {
+        state_.last_enter = time;
+        return enter(time, record.words[0], record.words[1]);
+    }
+    if (record.type == Type::leave) return leave(time);
+    switch (record.type) {
+#define OTF2WRITER_CASE(name, code, fields)         \
+    case Type::name:                                \
+        if constexpr ((code) != Layout::custom) {   \
+            begin(time);                            \
+            return file_.plain<Type::name>(record); \
+        }                                           \
+        break;
+        OTF2WRITER_RECORD_TYPES(OTF2WRITER_CASE)  // NOLINT(bugprone-branch-clone): the custom types are alike here
+#undef OTF2WRITER_CASE
+    }
+    write_rare(record, time);
+}
+
+void Merger::write_rare(const Record& record, std::uint64_t time) {
+    switch (record.type) {
+    case Type::failed_poll:
+        if (state_.depth > 0) extend_run(state_.open_regions[state_.depth - 1], state_.last_enter, time);
+        break;
+    case Type::probed:
+        write_envelope(time, standard::probed, {Awaited::receive, record.words[1], record.words[0], record.words[2]});
+        break;
+    case Type::flush:
+        begin(time);
+        file_.flush(std::max(state_.scale(record.longs[0]), file_.last_time()));
+        break;
+    case Type::measurement:
+        state_.paused = record.bytes[0] == OTF2_MEASUREMENT_OFF ? 1 : 0;
+        begin(time);
+        file_.measurement(record.bytes[0]);
+        break;
+    case Type::program_begin:
+        state_.in_program = 1;
+        begin(time);
+        file_.program_begin(record.words[0]);
+        break;
+    case Type::counter:
+        begin(time);
+        file_.counter(record.words[0], record.bytes[0], record.longs[0]);
+        break;
+    case Type::attribute: add_attribute(record.words[0], record.bytes[0], record.longs[0]); break;
+    case Type::parameter_signed:
+        begin(time);
+        file_.parameter(record.words[0], static_cast<std::int64_t>(record.longs[0]));
+        break;
+    default: break;
+    }
+}
+
+void Merger::write_kernel(const Record& record) {
+    const bool opens = record.type == Type::enter;
+    const bool closes = record.type == Type::leave;
+    if (state_.paused != 0 || (closes && state_.kernel_depth == 0) ||
+        (opens && state_.depth == MergeState::max_depth)) {
+        attribute_count_ = 0;
+    } else if (opens) {
+        ++state_.kernel_depth;
+        enter(record.time, record.words[0], no_id);
+    } else {
+        if (closes) --state_.kernel_depth;
+        write(record, record.time);
+    }
+}
+
+void Merger::merge(std::span<const Record> ring, std::uint64_t head, const TickScale& scale,
+                   std::span<const Record> kernel, bool take_later_records) {
+    state_.scale = scale;
+    const TickScale to_time = scale;
+    const std::uint64_t mask = ring.size() - 1;
+    const std::uint64_t until = take_later_records ? UINT64_MAX : scale.ticks;
+    auto next = kernel.begin();
+    const auto next_time = [&] { return next == kernel.end() ? UINT64_MAX : next->time; };
+    std::uint64_t kernel_due = state_.kernel_depth > 0 ? 0 : next_time();
+    const auto catch_up = [&](std::uint64_t time) {
+        while (next != kernel.end() && (next->time < time || state_.kernel_depth > 0)) write_kernel(*next++);
+        leave_kernel(time);
+        kernel_due = next_time();
+    };
+
+    std::uint64_t index = state_.consumed;
+    for (; index != head; ++index) {
+        const Record& record = ring[index & mask];
+        if (record.time > until) break;
+        const std::uint64_t time = to_time(record.time);
+        if (state_.run.functions > 0) [[unlikely]] {
+            if (record.type == Type::flush) continue;
+            const Record& following = ring[(index + 1) & mask];
+            if (record.type == Type::enter && index + 1 != head && following.type == Type::failed_poll &&
+                following.time <= until && extend_run(record.words[0], time, to_time(following.time))) {
+                if (kernel_due < state_.run.end) catch_up(state_.run.end);
+                ++index;
+                continue;
+            }
+            end_run();
+        }
+        if (kernel_due < time) [[unlikely]] {
+            catch_up(time);
+        }
+        write(record, time);
+    }
+    state_.consumed = index;
+
+    if (next != kernel.end()) end_run();
+    while (next != kernel.end()) write_kernel(*next++);
+    state_.file = file_.write_out();
+}
+
+bool Merger::extend_run(std::uint32_t region, std::uint64_t enter, std::uint64_t leave) {
+    PollRun& run = state_.run;
+    if (run.functions > 0 && enter > run.end + PollRun::longest_gap) return false;
+    std::size_t slot = 0;
+    while (slot < run.functions && run.calls[slot].region != region) ++slot;
+    if (slot == run.calls.size()) return false;
+    if (slot == run.functions) run.calls[run.functions++] = {region, 0};
+    ++run.calls[slot].count;
+    run.time_inside += leave - std::min(enter, leave);
+    run.end = leave;
+    return true;
+}
+
+void Merger::end_run() {
+    const PollRun run = std::exchange(state_.run, {});
+    for (std::size_t slot = 0; slot < run.functions; ++slot) {
+        if (slot > 0) enter(run.end, run.calls[slot].region, no_id);
+        add_attribute(standard::call_count, OTF2_TYPE_UINT64, run.calls[slot].count);
+        add_attribute(standard::call_time, OTF2_TYPE_UINT64, slot == 0 ? run.time_inside : 0);
+        leave(run.end);
+    }
+}
+
+void Merger::leave_kernel(std::uint64_t time) {
+    for (; state_.kernel_depth > 0; --state_.kernel_depth) leave(time);
+}
+
+void Merger::add_attribute(std::uint32_t id, std::uint8_t type, std::uint64_t value) {
+    if (attribute_count_ < attributes_.size()) attributes_[attribute_count_++] = {id, type, value};
+}
+
+void Merger::write_envelope(std::uint64_t time, std::uint32_t parameter, const Awaited& envelope) {
+    add_attribute(standard::peer, OTF2_TYPE_UINT32, envelope.peer);
+    add_attribute(standard::tag, OTF2_TYPE_UINT32, envelope.tag);
+    add_attribute(standard::communicator, OTF2_TYPE_COMM, envelope.communicator);
+    begin(time);
+    file_.plain<Type::parameter_string>(
+        make_record<Type::parameter_string>(time, parameter, standard::awaited_words + envelope.kind));
+}
+
+void Merger::mark_awaited(std::span<const Awaited> awaited) {
+    end_run();
+    leave_kernel(state_.scale.time);
+    if (state_.depth == 0) return;
+    for (const Awaited& operation : awaited) write_envelope(state_.scale.time, standard::awaits, operation);
+}
+
+void Merger::leave_all(bool unfinished) {
+    end_run();
+    leave_kernel(state_.scale.time);
+    while (state_.depth > 0) {
+        if (unfinished) add_attribute(standard::unfinished, OTF2_TYPE_UINT8, 1);
+        leave(state_.scale.time);
+    }
+    state_.file = file_.write_out();
+}
+
+void Merger::close() {
+    if (state_.in_program != 0) {
+        begin(state_.scale.time);
+        file_.program_end();
+    }
+    state_.file = file_.close();
+    state_.closed = 1;
+}
+
+}  // namespace otf2writer

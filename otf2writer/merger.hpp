@@ -1,0 +1,103 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+
+#include "otf2writer/event_file.hpp"
+#include "otf2writer/record.hpp"
+
+namespace otf2writer {
+
+/// Turns cycle-counter ticks into nanoseconds: a point on the line, and its slope times 2^32.
+struct TickScale {
+    std::uint64_t ticks = 0;
+    std::uint64_t time = 0;
+    std::uint64_t slope = std::uint64_t{1} << 32;
+
+    std::uint64_t operator()(std::uint64_t at) const {
+        const auto since = static_cast<__int128>(static_cast<std::int64_t>(at - ticks));
+        return time + static_cast<std::uint64_t>(since * static_cast<std::int64_t>(slope) >> 32);
+    }
+};
+
+/// An operation that a blocking call needs before it can return.
+struct Awaited {
+    enum Kind : std::uint32_t { send, receive, collective } kind;
+    std::uint32_t communicator;
+    std::uint32_t peer;
+    std::uint32_t tag;
+};
+
+/// Failed polls that have followed each other closely. The first one's Enter is written, and no Leave yet.
+struct PollRun {
+    struct Calls {
+        std::uint64_t region;
+        std::uint64_t count;
+    };
+    static constexpr std::uint64_t longest_gap = 100'000;
+
+    std::uint64_t functions = 0;  // how many of `calls` are in use; 0 if there is no run
+    std::uint64_t end = 0;
+    std::uint64_t time_inside = 0;
+    std::array<Calls, 4> calls{};
+};
+
+/// All that is needed to go on with a location's event file. It is stored in the journal as it is.
+struct MergeState {
+    static constexpr std::size_t max_depth = 256;
+
+    EventFile::State file;
+    TickScale scale;
+    std::uint64_t consumed = 0;  // journal records
+    std::uint64_t last_enter = 0;
+    PollRun run;
+    std::uint32_t depth = 0;
+    std::uint32_t kernel_depth = 0;  // the innermost of the open regions are the kernel's
+    std::uint16_t paused = 0;
+    std::uint16_t in_program = 0;
+    std::uint32_t closed = 0;
+    std::array<std::uint32_t, max_depth> open_regions{};
+};
+
+/// Merges a thread's journal with its kernel records by time, into a well-nested OTF2 event stream.
+///
+/// A thread runs none of its own code inside a kernel interval. A journal record that seems to lie in one, by
+/// the few nanoseconds that the two clocks differ, is moved to the interval's end.
+class Merger {
+public:
+    Merger(EventFile::Sink sink, const MergeState& state);
+
+    /// Takes all of `kernel`, and the records from `state().consumed` to `head` of the ring (whose size is a
+    /// power of two) that are not later than `scale.ticks`. Everything is written out when it returns.
+    void merge(std::span<const Record> ring, std::uint64_t head, const TickScale& scale, std::span<const Record> kernel,
+               bool take_later_records = false);
+
+    /// Leaves the regions that are still open, as when a thread ends.
+    void leave_all(bool unfinished);
+    /// Says what the innermost call was waiting for when the job ended.
+    void mark_awaited(std::span<const Awaited> awaited);
+    void close();
+
+    const MergeState& state() const { return state_; }
+
+private:
+    void write(const Record& record, std::uint64_t time);
+    void write_rare(const Record& record, std::uint64_t time);
+    void write_kernel(const Record& record);
+    void write_envelope(std::uint64_t time, std::uint32_t parameter, const Awaited& envelope);
+    void begin(std::uint64_t time);
+    void enter(std::uint64_t time, std::uint32_t region, std::uint32_t site);
+    void leave(std::uint64_t time);
+    void leave_kernel(std::uint64_t time);
+    bool extend_run(std::uint32_t region, std::uint64_t enter, std::uint64_t leave);
+    void end_run();
+    void add_attribute(std::uint32_t id, std::uint8_t type, std::uint64_t value);
+
+    EventFile file_;
+    MergeState state_;
+    std::size_t attribute_count_ = 0;
+    std::array<EventFile::Attribute, EventFile::max_attributes> attributes_{};  // of the next event
+};
+
+}  // namespace otf2writer

@@ -1,0 +1,111 @@
+#include "otf2writer/recovery.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <ctime>
+#include <system_error>
+
+#include "otf2writer/archive.hpp"
+#include "otf2writer/definition_log.hpp"
+#include "otf2writer/journal.hpp"
+#include "otf2writer/names.hpp"
+#include "otf2writer/salvage.hpp"
+#include "support/text.hpp"
+
+namespace otf2writer {
+namespace {
+
+constexpr const char* staging_prefix = "trace.recovering.";
+
+Directory directory_of(const std::string& path) {
+    const std::string anchor = Directory{}.anchor();
+    if (path == anchor.substr(1)) return {"."};
+    return {path.ends_with(anchor) ? path.substr(0, path.size() - anchor.size()) : path};
+}
+
+/// A rank is alive if it holds its lock. Locks may not reach other nodes, so from there a fresh file counts too.
+bool is_alive(const std::string& log) {
+    const support::Descriptor file(open(log.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    if (!file) return false;
+    struct flock lock {};
+    lock.l_type = F_RDLCK;
+    const bool has_locks = fcntl(file.get(), F_GETLK, &lock) == 0;
+    if (has_locks && lock.l_type != F_UNLCK) return true;
+
+    constexpr std::time_t fresh_seconds = 10;
+    struct stat status {};
+    if (fstat(file.get(), &status) != 0 || std::abs(std::time(nullptr) - status.st_mtime) > fresh_seconds) return false;
+    return !has_locks || written_on_another_machine(log);
+}
+
+bool is_running(const Directory& directory) {
+    const std::vector<std::uint32_t> ranks = directory.list_journals().ranks;
+    const auto any_alive = [&] {
+        return std::any_of(ranks.begin(), ranks.end(),
+                           [&](auto rank) { return is_alive(directory.definition_log(rank)); });
+    };
+    // A launcher can return while the ranks that it has killed are still on their way out.
+    for (int look = 0; look < 10; ++look) {
+        if (!any_alive()) return false;
+        usleep(50'000);
+    }
+    return true;
+}
+
+void recover_in_place(const Directory& directory) {
+    const support::Descriptor turn = support::open_file(directory.journals(), O_RDONLY | O_DIRECTORY);
+    const bool alone = flock(turn.get(), LOCK_EX) == 0;
+    if (access(directory.anchor().c_str(), F_OK) == 0) return;
+    if (alone) remove_starting_with(directory.path, staging_prefix);
+
+    const Scratch staging(directory.path + "/" + staging_prefix);
+    const Directory& made = staging.directory();
+    salvage(directory, made, false);
+    // An interrupted MPI_Finalize or recovery leaves files here. They are made from the journals, as ours are.
+    rename(directory.locations().c_str(), (made.path + "/superseded").c_str());
+    move_file(made.locations(), directory.locations());
+    move_file(made.global_definitions(), directory.global_definitions());
+    move_file(made.anchor(), directory.anchor());
+}
+
+RecoveredTrace recover_elsewhere(const Directory& directory, const std::string& parent, bool running,
+                                 std::string note) {
+    auto scratch = std::make_shared<Scratch>((parent.empty() ? temporary_directory() : parent) + "/mpianalyze-");
+    salvage(directory, scratch->directory(), running);
+    return {scratch->directory().anchor(), std::move(note), scratch};
+}
+
+}  // namespace
+
+bool needs_recovery(const std::string& path) {
+    const Directory directory = directory_of(path);
+    return access(directory.anchor().c_str(), F_OK) != 0 && access(directory.journals().c_str(), F_OK) == 0;
+}
+
+RecoveredTrace recover(const std::string& path, const std::string& scratch_parent) {
+    const Directory directory = directory_of(path);
+    try {
+        if (is_running(directory)) {
+            return recover_elsewhere(directory, scratch_parent, true, "the job is still running; this is a snapshot");
+        }
+        try {
+            recover_in_place(directory);
+            return {directory.anchor(), "recovered " + directory.anchor() + " from the job's journals", nullptr};
+        } catch (const NothingToSalvage&) {
+            throw;
+        } catch (const std::runtime_error& failure) {
+            return recover_elsewhere(directory, scratch_parent, false,
+                                     std::string("recovered a temporary trace (") + failure.what() + ")");
+        }
+    } catch (const std::runtime_error&) {
+        // The job may have finished meanwhile, and removed its journals.
+        if (access(directory.anchor().c_str(), F_OK) == 0) return {directory.anchor(), "the job has finished", nullptr};
+        throw;
+    }
+}
+
+}  // namespace otf2writer

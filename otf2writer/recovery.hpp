@@ -1,0 +1,27 @@
+// Makes a trace from what a job left that did not reach MPI_Finalize.
+#pragma once
+
+#include <memory>
+#include <string>
+
+namespace otf2writer {
+
+class Scratch;
+
+struct RecoveredTrace {
+    std::string anchor;
+    /// For the user: what was done, and why the trace is a temporary one if it is.
+    std::string note;
+    /// Holds a temporary trace, which is removed with the last copy of this pointer.
+    std::shared_ptr<Scratch> scratch;
+};
+
+/// Whether `path` is a directory with journals and no anchor file, or the anchor that such a directory lacks.
+bool needs_recovery(const std::string& path);
+
+/// Writes the directory's trace.otf2 and changes no journal. It may be interrupted, repeated, and run by several
+/// processes at once. If the job is still running, or the directory cannot be written, the trace is a temporary one
+/// under `scratch_parent` (by default TMPDIR). Throws std::runtime_error, with a one-line message.
+RecoveredTrace recover(const std::string& path, const std::string& scratch_parent = {});
+
+}  // namespace otf2writer

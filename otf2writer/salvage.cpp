@@ -1,0 +1,222 @@
+#include "otf2writer/salvage.hpp"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <cstring>
+#include <map>
+#include <system_error>
+
+#include "otf2writer/archive.hpp"
+#include "otf2writer/definition_log.hpp"
+#include "otf2writer/journal.hpp"
+#include "otf2writer/names.hpp"
+#include "support/text.hpp"
+
+namespace otf2writer {
+namespace {
+
+namespace property = names::rank_property;
+
+/// The valid definitions of a log, serialized; none if it cannot be read.
+std::string read_log(const std::string& path) {
+    constexpr std::uint64_t largest = 1 << 30;
+    try {
+        const support::Descriptor file = support::open_file(path, O_RDONLY | O_NONBLOCK);
+        std::string bytes(std::min(support::file_size(file.get()), largest), '\0');
+        bytes.resize(support::read_at(file.get(), bytes.data(), bytes.size(), 0));
+        if (bytes.starts_with(DefinitionLog::heading)) return bytes.substr(DefinitionLog::heading.size());
+    } catch (const std::system_error&) {
+        // The rank is reported as missing.
+    }
+    return {};
+}
+
+EventFile::Sink sink_to(const support::Descriptor& file) {
+    return [&file](const void* data, std::size_t size, std::uint64_t at) {
+        support::write_at(file.get(), data, size, at);
+    };
+}
+
+/// The whole chunks at the start of an event file, for when its journal cannot say how much of it is good.
+EventFile::State whole_chunks(int file) {
+    EventFile::State state;
+    for (; state.size + EventFile::chunk_size <= support::file_size(file); state.size += EventFile::chunk_size) {
+        struct [[gnu::packed]] {
+            std::uint16_t mark;
+            std::uint64_t first_event, last_event;
+            std::uint8_t time_mark;
+            std::uint64_t time;
+        } start{};
+        support::read_at(file, &start, sizeof start, state.size);
+        if (start.first_event != state.events + 1 || start.last_event < start.first_event) break;
+        if (state.events == 0) state.first_time = start.time;
+        state.events = start.last_event;
+        state.last_time = start.time;
+    }
+    return state;
+}
+
+class Salvage {
+public:
+    Salvage(const Directory& from, const Directory& to, bool running) : from_(from), to_(to), running_(running) {}
+
+    void run() {
+        const Directory::Listing listing = from_.list_journals();
+        make_directories(events_.locations());
+        for (const std::uint32_t rank : listing.ranks) {
+            const auto first = std::lower_bound(listing.locations.begin(), listing.locations.end(), Location{rank, 0});
+            add_rank(rank, {first, std::upper_bound(first, listing.locations.end(), Location{rank, UINT32_MAX})});
+        }
+        if (ranks_.empty()) {
+            throw NothingToSalvage("no rank left a readable journal in " + from_.journals() +
+                                   ": the job ended in MPI_Init, or is from a later version of mpirecord");
+        }
+        for (std::uint32_t rank = 0; rank < size_; ++rank) {
+            if (!ranks_.contains(rank)) add_missing_rank(rank);
+        }
+        write_archive();
+    }
+
+private:
+    struct Rank {
+        Renumbering renumbering;
+        std::vector<Location> locations;
+    };
+
+    void note(std::uint32_t rank, std::string_view name, std::string_view value) {
+        catalog_.add({Kind::property, {catalog_.string(name), catalog_.string(value)}, {rank}});
+    }
+
+    /// Whether the log is that of `rank` in the same job as the others.
+    bool belongs(std::uint32_t rank, const Catalog& own) {
+        if (own.count(Kind::rank) != 1) return false;
+        const std::vector<std::uint64_t> numbers = own.at(Kind::rank, 0).numbers;
+        if (numbers[0] != rank || rank >= numbers[1] || numbers[1] > max_ranks) return false;
+        if (size_ == 0) size_ = numbers[1];
+        return numbers[1] == size_;
+    }
+
+    void add_rank(std::uint32_t rank, std::span<const Location> threads) {
+        // Journals first: in a running job, the log then has every definition that they use.
+        std::map<Location, std::string> journals;
+        for (const Location location : threads) {
+            try {
+                if (auto bytes = read_journal(from_.journal(location))) journals[location] = std::move(*bytes);
+            } catch (const std::runtime_error&) {
+                journals[location] = {};
+            }
+        }
+        journals.try_emplace({rank, 0});
+
+        const std::string log = read_log(from_.definition_log(rank));
+        std::string_view rest = log;
+        Catalog own;
+        const Renumbering to_own = own.merge(rest);
+        if (!belongs(rank, own)) return;
+        const std::string serialized = own.serialized();
+        std::string_view all = serialized;
+        Rank& entry = ranks_[rank] = {to_own.then(catalog_.merge(all)), {}};
+
+        PerKind<std::uint32_t> defined{};
+        for (std::size_t kind = 0; kind < kind_count; ++kind) defined.at(kind) = to_own.at(kind).size();
+        for (const auto& [location, journal] : journals) {
+            add_location(location, journal, defined);
+            entry.locations.push_back(location);
+        }
+
+        const std::uint32_t ending = own.string(property::ending);
+        bool has_ending = false;
+        for (std::uint32_t id = 0; id < own.count(Kind::property); ++id) {
+            has_ending |= own.at(Kind::property, id).references[0] == ending;
+        }
+        if (!has_ending) note(rank, property::ending, running_ ? names::ending::running : names::ending::killed);
+    }
+
+    void add_location(Location location, std::string_view journal, const PerKind<std::uint32_t>& defined) {
+        const auto lose = [&](const std::string& what) {
+            note(location.rank, property::loss, "Thread " + std::to_string(location.thread) + " lost " + what + ".");
+        };
+        const support::Descriptor target = support::open_file(events_.events(location), O_WRONLY | O_CREAT | O_EXCL);
+        const support::Descriptor source(
+            open(from_.growing_events(location).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+        JournalContents contents;
+        try {
+            contents = parse_journal(journal, defined);
+            if (contents.state.file.size > (source ? support::file_size(source.get()) : 0)) {
+                throw std::runtime_error("its event file is cut short");
+            }
+        } catch (const std::runtime_error& damage) {
+            lose(std::string("its last events: ") + damage.what());
+            contents = {};
+            if (source) contents.state.file = whole_chunks(source.get());
+        }
+        if (contents.damaged_records > 0) lose("its last " + std::to_string(contents.damaged_records) + " records");
+        if (contents.error != 0) lose(std::string("all events after a write failed: ") + std::strerror(contents.error));
+
+        copy_bytes(source.get(), target.get(), contents.state.file.size);
+        Merger merger(sink_to(target), contents.state);
+        if (contents.state.closed == 0) {
+            merger.merge(contents.ring, contents.head, contents.state.scale, {}, true);
+            merger.mark_awaited(contents.awaited);
+            merger.leave_all(true);
+            merger.close();
+        }
+        catalog_.add(location_definition(location, merger.state().file));
+    }
+
+    void add_missing_rank(std::uint32_t rank) {
+        const Location location{rank, 0};
+        catalog_.add({Kind::rank, {catalog_.string("unknown"), catalog_.string("")}, {rank, size_, 0, 0}});
+        note(rank, property::ending, names::ending::missing);
+        const support::Descriptor target = support::open_file(events_.events(location), O_WRONLY | O_CREAT | O_EXCL);
+        catalog_.add(location_definition(location, EventFile(sink_to(target), {}).close()));
+        ranks_[rank].locations = {location};
+    }
+
+    void write_archive() {
+        Archive archive(to_, definition_chunk_size(catalog_));
+        for (const auto& [number, rank] : ranks_) {
+            const std::vector<ClockOffset> offsets = clock_offsets(catalog_, rank.renumbering);
+            for (const Location location : rank.locations) {
+                archive.write_local_definitions(location, rank.renumbering, offsets);
+                move_file(events_.events(location), to_.events(location));
+            }
+        }
+        archive.write_global_definitions(catalog_, false);
+        archive.close();
+    }
+
+    const Directory& from_;
+    const Directory& to_;
+    /// libotf2 wants to make the archive's folder itself, which it can only do when all definitions are known.
+    const Directory events_{to_.path + "/events"};
+    bool running_;
+    std::uint32_t size_ = 0;
+    Catalog catalog_;
+    std::map<std::uint32_t, Rank> ranks_;
+};
+
+}  // namespace
+
+void salvage(const Directory& from, const Directory& to, bool running) {
+    Salvage(from, to, running).run();
+}
+
+bool written_on_another_machine(const std::string& log) {
+    const std::string bytes = read_log(log);
+    std::string_view rest = bytes;
+    Catalog own;
+    own.merge(rest);
+    return own.count(Kind::rank) > 0 && own.at(Kind::rank, 0).references[1] != own.string(boot_id());
+}
+
+std::string boot_id() {
+    try {
+        return std::string(support::trim(support::read_file("/proc/sys/kernel/random/boot_id")));
+    } catch (const std::system_error&) {
+        return {};
+    }
+}
+
+}  // namespace otf2writer
