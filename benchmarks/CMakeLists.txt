@@ -1,1 +1,5 @@
 mpianalyze_mpi_program(bench SOURCES bench.c OPTIONS -O2)
+
+add_executable(clock-accuracy clock_accuracy.cpp)
+target_link_libraries(clock-accuracy PRIVATE clocksync)
+set_target_properties(clock-accuracy PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/programs")

@@ -19,3 +19,5 @@ endfunction()
 add_custom_target(unit-tests)
 
 mpianalyze_unit_tests(support support)
+mpianalyze_unit_tests(sync clocksync)
+target_include_directories(sync-tests PRIVATE "${PROJECT_SOURCE_DIR}/benchmarks")

@@ -1,0 +1,91 @@
+// Fitting the clocks of one connected network to its clock 0. `estimate.hpp` is the way in.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "sync/corridor.hpp"
+#include "sync/estimate.hpp"
+#include "sync/graph.hpp"
+#include "sync/pairs.hpp"
+
+namespace clocksync {
+
+/// The pairs along an edge and against it, in order of sending. One side may be empty.
+struct Link {
+    Edge edge;
+    std::vector<Pair> forward;
+    std::vector<Pair> backward;
+};
+
+struct Network {
+    Network(std::vector<Clock> all_clocks, std::vector<Link> all_links);
+
+    std::vector<Clock> clocks;
+    std::vector<Link> links;
+    Graph graph;
+};
+
+/// What a link's pairs say about the error of the map of `to` less that of `from`. A forward pair's apparent
+/// latency is the most that this can be when it is sent, and a backward pair's, negated, the least.
+struct Slack {
+    std::vector<Point> ceiling;
+    std::vector<Point> floor;
+
+    bool two_way() const { return !ceiling.empty() && !floor.empty(); }
+    /// The constant errors that the points of that period allow.
+    Interval room(Interval period = {}) const;
+    Corridor corridor(Interval period = {}, double allowance = 0) const;
+};
+
+/// A map for each clock, straight on each of some equal pieces of the run, and the slack that they leave.
+///
+/// Each step of fitting measures the errors that remain along each link, finds the errors of the clocks that
+/// explain them best, and takes those off. Times that are `double` count from the start of the run.
+class Fit {
+public:
+    /// Straight lines through the middle of each link's corridor.
+    static Fit hull(const Network& network);
+    /// Straight lines, for a network whose links hold the two points of `Traffic::regression`.
+    static Fit regression(const Network& network);
+    /// The same with each piece cut in `parts`, fitted anew.
+    Fit divided(std::size_t parts) const;
+
+    const Network& network() const { return *network_; }
+    const std::vector<TimeMap>& maps() const { return maps_; }
+    const std::vector<Slack>& slacks() const { return slacks_; }
+    std::size_t pieces() const { return pieces_; }
+    double duration() const { return duration_; }
+    double knot_time(std::size_t knot) const;
+    /// How far each clock is ahead at each knot, beyond its lead at the first.
+    std::vector<std::vector<double>> leads() const;
+    /// The most by which a pair arrives before it is sent; 0 if none does.
+    double worst_violation() const;
+
+private:
+    /// For each clock, the error of its map at each knot.
+    using Errors = std::vector<std::vector<double>>;
+
+    explicit Fit(const Network& network);
+    void measure();
+    void take_off(const Errors& errors);
+    void take_off_lines(std::span<const double> offsets, std::span<const double> drifts);
+    void fit_lines(Measurement (*drift_of)(const Slack&, double current));
+    void fit_knots();
+    void shift_into_order();
+    void bend_into_order();
+
+    const Network* network_;
+    std::vector<TimeMap> maps_;
+    std::vector<Slack> slacks_;
+    std::size_t pieces_ = 1;
+    Time start_ = 0;
+    double duration_ = 1;
+};
+
+/// For each clock, the largest error of its map at any time of the run, if the pairs limit it.
+std::vector<std::optional<Time>> error_bounds(const Fit& fit);
+
+}  // namespace clocksync
