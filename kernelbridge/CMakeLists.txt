@@ -1,4 +1,5 @@
-mpianalyze_module(kernelbridge check.cpp classes.cpp counters.cpp decoder.cpp perf.cpp thread_events.cpp)
+mpianalyze_module(kernelbridge check.cpp classes.cpp counters.cpp daemon_client.cpp decoder.cpp perf.cpp
+    protocol.cpp tcp_streams.cpp thread_events.cpp)
 target_link_libraries(kernelbridge PUBLIC support PRIVATE ${CMAKE_DL_LIBS})
 
 # PAPI is loaded when counters are asked for, by its soname or else from where it was at build time.
@@ -23,3 +24,5 @@ list(TRANSFORM system_calls REPLACE "#define SYS_(.+)" "{SYS_\\1, \"\\1\"},")
 list(JOIN system_calls "\n" system_calls)
 file(CONFIGURE OUTPUT system_call_names.inc CONTENT "${system_calls}\n")
 target_include_directories(kernelbridge PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
+
+add_subdirectory(daemon)

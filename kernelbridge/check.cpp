@@ -22,8 +22,8 @@ std::string cures(const std::vector<std::string>& warnings) {
 
 }  // namespace
 
-std::string check_report() {
-    EventSettings settings;
+std::string check_report(const std::string& daemon_program, const std::string& daemon_socket) {
+    EventSettings settings{.daemon_socket = daemon_socket, .daemon_program = daemon_program};
     for (const ClassInfo& info : all_classes) settings.classes.add(info.id);
     ThreadEvents events(settings);
     std::string report = "Kernel classes (--kernel)\n";

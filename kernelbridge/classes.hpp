@@ -66,6 +66,7 @@ private:
 };
 
 /// The text of `mpirecord --check`: what this user can record here, found by trying, and how to get the rest.
-std::string check_report();
+/// The arguments are those of EventSettings.
+std::string check_report(const std::string& daemon_program = {}, const std::string& daemon_socket = {});
 
 }  // namespace kernelbridge

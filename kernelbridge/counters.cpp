@@ -165,8 +165,7 @@ void Counters::add(const std::string& name) {
         warnings_.push_back(not_counted(name, with_cure("it is unavailable (" + papi().explain(status) + ")")));
         return;
     }
-    const bool same_name = support::lower_case(info.symbol) == support::lower_case(name);
-    set->counters.push_back({same_name ? info.symbol : name, unit_of(name, info), info.long_descr});
+    set->counters.push_back({name, unit_of(name, info), info.long_descr});
 }
 
 Counters::~Counters() {

@@ -10,7 +10,7 @@
 namespace kernelbridge {
 
 struct CounterInfo {
-    std::string name;  // as the user gave it, in PAPI's letter case if that had to be changed
+    std::string name;  // as the user gave it
     std::string unit;  // "ns", or "#" for a count, unless PAPI knows better
     std::string description;
 };

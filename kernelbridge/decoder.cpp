@@ -14,7 +14,7 @@ namespace {
 constexpr NameId no_name = UINT32_MAX;
 
 /// A fault that has run on the CPU for this long without an end was not served.
-constexpr std::int64_t longest_fault = 2'000'000;
+constexpr std::uint64_t longest_fault = 2'000'000;
 
 struct SystemCallName {
     std::int64_t number;
@@ -73,6 +73,11 @@ void Decoder::decode(Bytes record, std::vector<Event>& events) {
         advance(word(record, 2));
         on_tracepoint(*source, record.subspan(std::min(data_start, record.size())));
     }
+}
+
+void Decoder::not_before(std::int64_t time) {
+    time_ = std::max(time_, time);
+    fault_begin_ = std::max(fault_begin_, time);
 }
 
 void Decoder::close(std::int64_t time, std::vector<Event>& events) {
@@ -161,7 +166,7 @@ void Decoder::on_syscall_exit(const KnownSource& source, Bytes data) {
         open_.pop_back();
     }
     leave(Level::syscall);
-    if (observer_ != nullptr && call_.number == source.first.number(data)) observer_->returned(call_, *events_);
+    if (observer_ != nullptr && call_.number == source.first.number(data)) observer_->returned(call_);
     call_.number = -1;
 }
 
@@ -169,7 +174,7 @@ void Decoder::on_syscall_exit(const KnownSource& source, Bytes data) {
 void Decoder::interrupt(Level level, NameId name) {
     leave(level);
     if (in_fault_ && (open_.empty() || open_.back().level < Level::fault)) {
-        in_fault_ = time_ - fault_begin_ < longest_fault;
+        in_fault_ = time_between(fault_begin_, time_) < longest_fault;
         if (in_fault_) enter(Level::fault, fault_, fault_begin_);
     }
     enter(level, name, time_);

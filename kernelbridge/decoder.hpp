@@ -22,8 +22,7 @@ struct SystemCall {
 class SystemCallObserver {
 public:
     virtual ~SystemCallObserver() = default;
-    /// May append events at `call.end`.
-    virtual void returned(const SystemCall& call, std::vector<Event>& events) = 0;
+    virtual void returned(const SystemCall& call) = 0;
     virtual void records_lost() = 0;
 };
 
@@ -45,6 +44,11 @@ public:
     /// Takes one record with its header. The ring's owner has the sample type IDENTIFIER, TIME and CPU; the others
     /// have IDENTIFIER and TIME, with IP for a code address or RAW for a tracepoint's fields.
     void decode(Bytes record, std::vector<Event>& events);
+
+    bool in_system_call() const { return call_.number >= 0; }
+
+    /// Makes way for events at `time` from elsewhere: none of the decoder's later events will be older.
+    void not_before(std::int64_t time);
 
     /// Ends the open intervals.
     void close(std::int64_t time, std::vector<Event>& events);

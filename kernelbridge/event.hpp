@@ -11,6 +11,7 @@ namespace kernelbridge {
 
 using NameId = std::uint32_t;
 
+/// The numbers travel between the recorder and mpirecordd: add to the end only.
 enum class Kind : std::uint8_t {
     // `name` is KIND or KIND:DETAIL, such as "preempted", "blocked", "fault" or "syscall:fsync".
     enter,
@@ -43,6 +44,11 @@ struct Event {
     std::uint64_t duration = 0;
     std::uint64_t age = 0;
 };
+
+/// Zero if `to` is not the later one.
+inline std::uint64_t time_between(std::int64_t from, std::int64_t to) {
+    return to > from ? static_cast<std::uint64_t>(to) - static_cast<std::uint64_t>(from) : 0;
+}
 
 /// Gives each text a small number, counting from 0, so that a reader can keep what it derives in a vector.
 class Names {

@@ -63,6 +63,8 @@ public:
     /// Whether the last `drain` found so little room that records may have been dropped.
     bool was_full() const { return was_full_; }
 
+    bool empty() const { return !mapping_ || __atomic_load_n(&control()->data_head, __ATOMIC_ACQUIRE) == tail_; }
+
     /// Calls `visit(Bytes)` for each record, header included, and frees its room.
     template <typename Visit>
     void drain(Visit&& visit) {

@@ -1,15 +1,22 @@
 #include "kernelbridge/thread_events.hpp"
 
+#include <pthread.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 
+#include "kernelbridge/daemon_client.hpp"
 #include "kernelbridge/decoder.hpp"
 #include "kernelbridge/perf.hpp"
+#include "kernelbridge/tcp_streams.hpp"
+#include "support/text.hpp"
 
 namespace kernelbridge {
 namespace {
+
+/// Asking the daemon for notes takes a system call, so it is not done at every read.
+constexpr std::int64_t note_interval = 20'000'000;
 
 /// Room for the records that arrive while the reader waits for a CPU. Most come from a process's first thread.
 std::size_t ring_size(const EventSettings& settings) {
@@ -25,16 +32,25 @@ std::size_t ring_size(const EventSettings& settings) {
 struct ThreadEvents::State {
     void open(const EventSettings& settings);
     bool open_software_event(std::uint64_t config, Role role, std::int64_t period = 1);
-    void drain(std::vector<Event>& events);
-    void hand_over(std::int64_t until, std::vector<Event>& events, std::size_t first);
+    void open_privileged(const EventSettings& settings);
+    void read(std::int64_t until, bool last, std::vector<Event>& events);
+    void collect_notes(std::int64_t time, bool last);
+    void hand_over_notes(std::int64_t time, bool last, std::vector<Event>& events);
 
     Classes classes;
     std::vector<std::string> warnings;
     Names names;
-    Decoder decoder{names, time_namespace_offset()};
+    const pthread_t thread = pthread_self();
+    const std::int64_t time_offset = time_namespace_offset();
+    Decoder decoder{names, time_offset};
+    std::unique_ptr<TcpStreams> tcp;
+    // Members go in reverse order. While we are connected, closing a tracepoint's event is quick.
+    DaemonClient daemon;
+    std::int64_t next_notes = 0;
     Ring ring;
     std::vector<support::Descriptor> descriptors;
-    std::vector<Event> held;  // decoded, but later than the last `until`
+    std::vector<Event> held;   // decoded, but later than the last `until`
+    std::vector<Event> notes;  // each at the time when what it tells of ended
     std::int64_t last_time = 0;
 };
 
@@ -54,7 +70,7 @@ void ThreadEvents::State::open(const EventSettings& settings) {
     const auto note = [&](Class id, bool opened) {
         if (opened) return classes.add(id);
         const int error = errno;
-        warnings.push_back("no kernel class " + Classes{id}.text() + ": " + explain_failure(error));
+        warnings.push_back("no kernel events for " + Classes{id}.text() + ": " + explain_failure(error));
     };
     if (wanted.has(Class::faults)) {
         note(Class::faults, open_software_event(PERF_COUNT_SW_PAGE_FAULTS_MIN, Role::minor_fault_end) &&
@@ -65,9 +81,26 @@ void ThreadEvents::State::open(const EventSettings& settings) {
         const std::int64_t period = std::max(settings.sample_period, shortest_sample_period);
         note(Class::samples, open_software_event(PERF_COUNT_SW_CPU_CLOCK, Role::sample, period));
     }
-    if (!wanted.privileged().empty()) {
-        warnings.push_back("no kernel classes " + wanted.privileged().text() + ": they need mpirecordd");
+    if (!wanted.privileged().empty()) open_privileged(settings);
+}
+
+void ThreadEvents::State::open_privileged(const EventSettings& settings) {
+    DaemonClient::Grant grant = daemon.watch(settings);
+    warnings.insert(warnings.end(), grant.warnings.begin(), grant.warnings.end());
+    if (grant.classes.has(Class::tcp)) tcp = std::make_unique<TcpStreams>(names);
+    decoder.watch_system_calls(grant.classes.has(Class::syscalls), tcp.get());
+    // The daemon sends each interval's exit before its entry, so that none is left open as they start.
+    for (const auto& [source, event] : grant.sources) {
+        decoder.add_source(event_id(event.get()), source);
+        if (ring.attach(event.get())) continue;
+        const int error = errno;
+        warnings.push_back("no kernel events for " + grant.classes.text() + ": " + explain_failure(error));
+        grant = {};
+        daemon = {};
+        return;
     }
+    for (auto& [source, event] : grant.sources) descriptors.push_back(std::move(event));
+    classes.add(grant.classes);
 }
 
 bool ThreadEvents::State::open_software_event(std::uint64_t config, Role role, std::int64_t period) {
@@ -81,18 +114,48 @@ bool ThreadEvents::State::open_software_event(std::uint64_t config, Role role, s
     return true;
 }
 
-void ThreadEvents::State::drain(std::vector<Event>& events) {
-    events.insert(events.end(), held.begin(), held.end());
-    ring.drain([&](Bytes record) { decoder.decode(record, events); });
+void ThreadEvents::State::read(std::int64_t until, bool last, std::vector<Event>& events) {
+    ring.drain([&](Bytes record) { decoder.decode(record, held); });
+    const auto later = std::partition_point(held.begin(), held.end(), [&](const Event& e) { return e.time <= until; });
+    if (later != held.begin()) last_time = (later - 1)->time;
+    events.insert(events.end(), held.begin(), later);
+    held.erase(held.begin(), later);
+
+    if (!tcp && !daemon.connected() && notes.empty()) return;
+    const std::int64_t time = std::max(std::min(until, now()), last_time);
+    collect_notes(time, last);
+    hand_over_notes(time, last, events);
 }
 
-/// Takes back the events from `first` on that are later than `until`.
-void ThreadEvents::State::hand_over(std::int64_t until, std::vector<Event>& events, std::size_t first) {
-    const auto begin = events.begin() + static_cast<std::ptrdiff_t>(first);
-    const auto later = std::partition_point(begin, events.end(), [&](const Event& e) { return e.time <= until; });
-    if (later != begin) last_time = (later - 1)->time;
-    held.assign(later, events.end());
-    events.erase(later, events.end());
+void ThreadEvents::State::collect_notes(std::int64_t time, bool last) {
+    const auto up_to_date = [&] {
+        return pthread_equal(thread, pthread_self()) != 0 || (ring.empty() && !decoder.in_system_call());
+    };
+    if (tcp) tcp->settle(up_to_date, notes);
+
+    if (!last && time < next_notes) return;
+    next_notes = time + note_interval;
+    const auto visit = [&](const protocol::Note& note) {
+        if (note.kind == Kind::retransmit && !(tcp && tcp->sends_on(note.text))) return;
+        const NameId name = names.intern(support::printable(note.text));
+        notes.push_back({note.end + time_offset, note.kind, name, note.value, 0, note.duration});
+    };
+    if (last ? daemon.finish(visit) : daemon.collect(visit)) return;
+    warnings.emplace_back(
+        "mpirecordd stopped during the run, so later wake-ups, block requests and retransmits are missing");
+}
+
+void ThreadEvents::State::hand_over_notes(std::int64_t time, bool last, std::vector<Event>& events) {
+    const std::size_t count = std::erase_if(notes, [&](Event note) {
+        if (note.time > time && !(last && note.kind == Kind::lost)) return false;
+        note.age = time_between(note.time, time);
+        note.time = time;
+        events.push_back(note);
+        return true;
+    });
+    if (count == 0) return;
+    decoder.not_before(time);
+    last_time = time;
 }
 
 ThreadEvents::ThreadEvents(const EventSettings& settings) : state_(std::make_unique<State>()) {
@@ -116,13 +179,11 @@ int ThreadEvents::descriptor() const {
 }
 
 void ThreadEvents::read(std::int64_t until, std::vector<Event>& events) {
-    const std::size_t first = events.size();
-    state_->drain(events);
-    state_->hand_over(until, events, first);
+    state_->read(until, false, events);
 }
 
 void ThreadEvents::finish(std::int64_t until, std::vector<Event>& events) {
-    read(until, events);
+    state_->read(until, true, events);
     const std::int64_t end = std::max(std::min(until, now()), state_->last_time);
 
     // Of what is held, only the ends of intervals that have been handed over still matter.
@@ -139,8 +200,10 @@ void ThreadEvents::finish(std::int64_t until, std::vector<Event>& events) {
 
     // The kernel reports a loss with the next record that fits, and there may be none.
     if (state_->ring.was_full()) events.push_back({end, Kind::lost, 0, 1});
-    state_->ring = {};
     state_->descriptors.clear();
+    state_->ring = {};
+    state_->tcp.reset();
+    state_->notes.clear();
 }
 
 std::string_view ThreadEvents::name(NameId id) const {

@@ -16,6 +16,8 @@ struct EventSettings {
     Classes classes = Classes::defaults();
     std::int64_t sample_period = 4'000'000;  // nanoseconds of CPU time; at least `shortest_sample_period`
     std::size_t ring_size = 0;               // bytes; 0 chooses by class
+    std::string daemon_socket = {};          // where mpirecordd listens; empty for the usual places
+    std::string daemon_program = {};         // mpirecordd, which a process that has the privilege starts for itself
 };
 
 inline constexpr std::int64_t shortest_sample_period = 20'000;

@@ -9,3 +9,4 @@ function(mpianalyze_fuzzer name)
 endfunction()
 
 add_custom_target(fuzzers)
+mpianalyze_fuzzer(perf_records kernelbridge)

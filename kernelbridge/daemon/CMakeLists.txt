@@ -1,0 +1,21 @@
+find_package(PkgConfig)
+if(PKG_CONFIG_FOUND)
+    pkg_check_modules(DAEMON_LIBRARIES QUIET IMPORTED_TARGET GLOBAL libtracefs libtraceevent libcap)
+endif()
+if(NOT DAEMON_LIBRARIES_FOUND)
+    message(WARNING "mpirecordd is not built, so the privileged kernel classes will be missing. "
+        "It needs pkg-config, libtracefs-dev, libtraceevent-dev and libcap-dev.")
+    return()
+endif()
+
+add_library(kernelbridge-daemon STATIC
+    access.cpp attribution.cpp node_events.cpp options.cpp server.cpp thread_sources.cpp tracefs_format.c
+    tracepoints.cpp)
+target_link_libraries(kernelbridge-daemon PUBLIC kernelbridge PRIVATE PkgConfig::DAEMON_LIBRARIES)
+
+add_executable(mpirecordd main.cpp)
+target_link_libraries(mpirecordd PRIVATE kernelbridge-daemon PkgConfig::DAEMON_LIBRARIES)
+set_target_properties(mpirecordd PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/sbin"
+    INSTALL_RPATH "")
+install(TARGETS mpirecordd DESTINATION sbin)

@@ -1,0 +1,60 @@
+// Decides what a client may see. Everything here comes from the kernel, never from the client's word.
+#pragma once
+
+#include <sys/socket.h>
+#include <sys/types.h>
+
+#include <set>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+#include "support/file.hpp"
+
+namespace kernelbridge::daemon {
+
+/// Its message goes to the client.
+class Refusal : public std::runtime_error {
+public:
+    using std::runtime_error::runtime_error;
+};
+
+/// A thread of the client's own process. It holds the thread's directory in /proc, which no later thread with the
+/// same id can take over.
+class OwnThread {
+public:
+    /// `id` is the thread's id in the client's PID namespace. Throws a Refusal.
+    OwnThread(const ucred& client, pid_t id);
+
+    /// The id in our namespace.
+    pid_t id() const { return id_; }
+
+    /// Throws a Refusal unless the thread still lives and has no identity but the client's.
+    void verify() const;
+
+private:
+    support::Descriptor directory_;
+    pid_t id_ = 0;
+    uid_t user_;
+};
+
+/// Whether the process descends from a slurmstepd of that job, or is in its control group. `job` is ID or ID.STEP,
+/// and any step of the job will do.
+bool is_in_job(pid_t process, std::string_view job);
+
+/// The control group part of that, on the text of /proc/PID/cgroup.
+bool names_job(std::string_view control_groups, std::string_view job_id);
+
+/// The TCP connections that the client's user has in its network namespace, each as "LOCAL>PEER".
+std::set<std::string> tcp_streams_of(const ucred& client);
+
+/// What /proc tells of a process that a client's thread met.
+struct Stranger {
+    bool found = false;
+    bool is_kernel_thread = false;
+    uid_t owner = 0;
+    std::string name;
+};
+Stranger look_up(pid_t process);
+
+}  // namespace kernelbridge::daemon

@@ -1,0 +1,162 @@
+#include "kernelbridge/daemon/options.hpp"
+
+#include <pwd.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <charconv>
+#include <stdexcept>
+#include <vector>
+
+#include "kernelbridge/protocol.hpp"
+#include "support/text.hpp"
+
+namespace kernelbridge::daemon {
+namespace {
+
+using Text = const std::string&;
+using Mode = Options::Mode;
+
+constexpr const char* usual_configuration = "/etc/mpirecordd.conf";
+
+[[noreturn]] void reject(Text value, Text wanted) {
+    throw std::invalid_argument("'" + support::printable(value) + "' is not " + wanted);
+}
+
+unsigned number(Text value, Text wanted) {
+    unsigned result = 0;
+    const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), result);
+    if (error != std::errc() || end != value.data() + value.size() || result == UINT32_MAX) reject(value, wanted);
+    return result;
+}
+
+uid_t user(Text value) {
+    // Slurm's prolog gives a number, and must not wait for a directory service.
+    const passwd* entry =
+        value.find_first_not_of("0123456789") != std::string::npos ? getpwnam(value.c_str()) : nullptr;
+    return entry != nullptr ? entry->pw_uid : number(value, "a user's name or id");
+}
+
+void set_job(Options& options, Text value) {
+    const std::size_t dot = value.find('.');
+    number(value.substr(0, dot), "a job id");
+    if (dot != std::string::npos) number(value.substr(dot + 1), "a step id");
+    options.job = value;
+}
+
+void set_allowed(Options& options, Text value) {
+    std::vector<std::string> problems;
+    options.allowed = Classes::parse(value, problems).privileged();
+    if (!problems.empty()) throw std::invalid_argument(problems.front());
+}
+
+void set_show_names(Options& options, Text value) {
+    const std::optional<bool> on = support::parse_switch(value);
+    if (!on) reject(value, "yes or no");
+    options.show_names = *on;
+}
+
+struct Option {
+    std::string_view name;
+    std::string_view value;  // empty for a flag
+    bool in_file;
+    std::string_view help;
+    void (*apply)(Options&, Text);
+};
+
+constexpr Option all_options[] = {
+    {"user", "USER", false, "serve only this user (default: anyone, for their own threads)",
+     [](Options& o, Text v) { o.user = user(v); }},
+    {"job", "ID[.STEP]", false, "serve only processes of this Slurm job", set_job},
+    {"allow", "CLASSES", true, "classes and SYSTEM:EVENT tracepoints to serve (default: all classes)", set_allowed},
+    {"show-names", "", true, "name other users' processes", set_show_names},
+    {"max-threads", "N", true, "threads that one user may have watched (default: 1024)",
+     [](Options& o, Text v) { o.max_threads = number(v, "a count"); }},
+    {"run-as", "USER", true, "the identity to take after starting (default: 65534)",
+     [](Options& o, Text v) { o.run_as = user(v); }},
+    {"config", "FILE", false, "read NAME = VALUE lines from here (default: /etc/mpirecordd.conf)",
+     [](Options&, Text) {}},
+    {"socket", "PATH", false, "listen here (default: node.sock or job-ID.sock in /run/mpirecordd)",
+     [](Options& o, Text v) { o.socket = v; }},
+    {"while", "PID", false, "end when this process does",
+     [](Options& o, Text v) { o.companion = static_cast<pid_t>(number(v, "a process id")); }},
+    {"detach", "", false, "go into the background once ready", [](Options& o, Text) { o.mode = Mode::detach; }},
+    {"stop", "", false, "end the daemon with this --job or --socket, and wait for that",
+     [](Options& o, Text) { o.mode = Mode::stop; }},
+    {"private", "", false, "used by a recorder that has the privilege itself",
+     [](Options& o, Text) { o.mode = Mode::private_daemon; }},
+    {"help", "", false, "show this", [](Options& o, Text) { o.mode = Mode::help; }},
+};
+
+const Option& find_option(std::string_view name, bool in_file) {
+    std::vector<std::string_view> names;
+    for (const Option& option : all_options) {
+        if (in_file && !option.in_file) continue;
+        if (option.name == name) return option;
+        names.push_back(option.name);
+    }
+    throw std::invalid_argument("unknown setting '" + support::printable(name) + "'; the nearest is '" +
+                                std::string(support::nearest(name, names)) + "'");
+}
+
+void apply_file(Text path, Options& options) {
+    const std::string text = support::read_file(path) + "\n";
+    for (std::size_t start = 0, count = 1; start < text.size(); start = text.find('\n', start) + 1, ++count) {
+        const auto line = support::trim(std::string_view(text).substr(start, text.find_first_of("#\n", start) - start));
+        if (line.empty()) continue;
+        const std::size_t equals = line.find('=');
+        try {
+            if (equals == std::string_view::npos) reject(std::string(line), "NAME = VALUE");
+            find_option(support::lower_case(support::trim(line.substr(0, equals))), true)
+                .apply(options, std::string(support::trim(line.substr(equals + 1))));
+        } catch (const std::invalid_argument& error) {
+            throw std::invalid_argument(path + ":" + std::to_string(count) + ": " + error.what());
+        }
+    }
+}
+
+}  // namespace
+
+Options parse_options(std::span<const std::string> arguments) {
+    std::vector<std::pair<const Option*, std::string>> given;
+    std::string file = access(usual_configuration, F_OK) == 0 ? usual_configuration : "";
+    for (std::size_t index = 0; index < arguments.size(); ++index) {
+        Text word = arguments[index];
+        if (!word.starts_with("--")) reject(word, "an option");
+        const std::size_t equals = word.find('=');
+        const Option& option = find_option(word.substr(2, equals - 2), false);
+        std::string value = equals != std::string::npos ? word.substr(equals + 1) : "yes";
+        if (equals == std::string::npos && !option.value.empty()) {
+            if (++index == arguments.size()) throw std::invalid_argument(word + " needs a value");
+            value = arguments[index];
+        }
+        if (option.name == "config") file = value;
+        given.emplace_back(&option, value);
+    }
+
+    const auto apply_arguments = [&](Options options) {
+        for (const auto& [option, value] : given) option->apply(options, value);
+        if (options.socket.empty()) options.socket = protocol::socket_path(options.job);
+        return options;
+    };
+    // A mistake in the file must not keep a daemon from being stopped.
+    Options options = apply_arguments({});
+    if (file.empty() || (options.mode != Mode::foreground && options.mode != Mode::detach)) return options;
+    options = {};
+    apply_file(file, options);
+    return apply_arguments(options);
+}
+
+std::string usage() {
+    std::string text =
+        "usage: mpirecordd [options]\nLets ordinary users record the privileged kernel classes of their own "
+        "threads.\n\n";
+    for (const Option& option : all_options) {
+        std::string line = "  --" + std::string(option.name) + " " + std::string(option.value);
+        line.resize(22, ' ');
+        text.append(line).append(option.help).append("\n");
+    }
+    return text;
+}
+
+}  // namespace kernelbridge::daemon

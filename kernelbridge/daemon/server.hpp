@@ -1,0 +1,72 @@
+// Serves the clients of mpirecordd.
+#pragma once
+
+#include <sys/socket.h>
+
+#include <deque>
+#include <list>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "kernelbridge/daemon/access.hpp"
+#include "kernelbridge/daemon/node_events.hpp"
+#include "kernelbridge/daemon/options.hpp"
+#include "kernelbridge/daemon/thread_sources.hpp"
+#include "kernelbridge/protocol.hpp"
+
+namespace kernelbridge::daemon {
+
+/// One thread, which never waits for a client. Events are open only while there are clients.
+class Server {
+public:
+    Server(const Options& options, const Tracepoints& tracepoints, int listener);
+
+    /// Returns when one of `endings` is readable, or when a private daemon has no clients left.
+    void run(const std::vector<int>& endings);
+
+private:
+    struct Client {
+        support::Descriptor socket;
+        ucred peer{};
+        std::int64_t deadline = 0;  // for its request, or for taking its last notes; 0 in between
+        pid_t thread = 0;
+        Classes classes;
+        std::deque<std::string> backlog;
+        std::uint64_t dropped = 0;
+        bool finishing = false;
+        bool gone = false;
+    };
+    struct Events {
+        explicit Events(const Tracepoints& tracepoints) : node(tracepoints), threads(tracepoints) {}
+        NodeEvents node;
+        ThreadSources threads;
+        Attribution attribution;
+    };
+
+    void accept_client();
+    void admit(const ucred& peer) const;
+    void serve(Client& client);
+    void watch(Client& client, const std::string& request);
+    Classes open_classes(const Classes& wanted, pid_t thread, ThreadSources::Sources& sources,
+                         std::vector<std::string>& warnings);
+    void distribute();
+    std::string describe(const Observation& observation, uid_t reader);
+    void drop_clients();
+    static void post(Client& client, const protocol::Note& note);
+    void send_backlog(Client& client) const;
+    std::int64_t kernel_time() const { return now() - time_offset_; }
+
+    const Options& options_;
+    const Tracepoints& tracepoints_;
+    int listener_;
+    std::int64_t time_offset_ = time_namespace_offset();
+    std::unique_ptr<Events> events_;
+    std::list<Client> clients_;
+    std::map<pid_t, Client*> watched_;
+    std::map<pid_t, Stranger> strangers_;  // within one batch only, as ids are reused
+    std::map<std::uint32_t, std::string> devices_;
+};
+
+}  // namespace kernelbridge::daemon

@@ -1,0 +1,96 @@
+#include "kernelbridge/daemon/thread_sources.hpp"
+
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+
+#include <cerrno>
+
+#include "kernelbridge/tcp_streams.hpp"
+
+namespace kernelbridge::daemon {
+namespace {
+
+/// A waiting rank makes a million of the polls a second. The last three never return under their own number.
+constexpr std::int64_t unrecorded_calls[] = {
+#ifdef SYS_poll
+    SYS_poll,        SYS_epoll_wait,  SYS_select,
+#endif
+    SYS_sched_yield, SYS_epoll_pwait, SYS_ppoll,  SYS_pselect6, SYS_rt_sigreturn, SYS_exit, SYS_exit_group,
+};
+
+struct Wanted {
+    std::string tracepoint;
+    Role role;
+    std::string name = {};
+    std::string first = {};
+    std::string second = {};
+    // An event takes one filter for good. Setting one that passes everything keeps the client from setting its own.
+    std::string filter = "common_pid >= 0";
+    bool optional = false;
+};
+
+std::string system_call_filter(const Classes& classes) {
+    std::string filter;
+    if (classes.has(Class::syscalls)) {
+        for (const std::int64_t number : unrecorded_calls) filter += "id != " + std::to_string(number) + " && ";
+        return filter + "id >= 0";
+    }
+    for (const std::int64_t number : tcp_system_calls())
+        filter += (filter.empty() ? "id == " : " || id == ") + std::to_string(number);
+    return filter;
+}
+
+std::vector<Wanted> wanted_for(const Classes& classes) {
+    std::vector<Wanted> wanted;
+    if (classes.has(Class::syscalls) || classes.has(Class::tcp)) {
+        const std::string filter = system_call_filter(classes);
+        wanted.push_back({"raw_syscalls:sys_exit", Role::syscall_exit, "", "id", "ret", filter});
+        wanted.push_back({"raw_syscalls:sys_enter", Role::syscall_enter, "", "id", "args", filter});
+    }
+    if (classes.has(Class::irq)) {
+        wanted.push_back({"irq:softirq_exit", Role::softirq_exit});
+        wanted.push_back({"irq:softirq_entry", Role::softirq_enter, "", "vec"});
+        wanted.push_back({"irq:irq_handler_exit", Role::irq_exit});
+        wanted.push_back({"irq:irq_handler_entry", Role::irq_enter, "", "name"});
+        // On x86 these bypass the handlers.
+        for (const std::string vector : {"local_timer", "reschedule", "call_function", "call_function_single"}) {
+            wanted.emplace_back(Wanted{"irq_vectors:" + vector + "_exit", Role::irq_exit}).optional = true;
+            wanted.emplace_back(Wanted{"irq_vectors:" + vector + "_entry", Role::irq_enter, vector}).optional = true;
+        }
+    }
+    for (const std::string& name : classes.tracepoints()) wanted.push_back({name, Role::tracepoint, name});
+    return wanted;
+}
+
+}  // namespace
+
+std::vector<std::string> thread_tracepoints(const Classes& classes) {
+    std::vector<std::string> names;
+    for (const Wanted& wanted : wanted_for(classes)) names.push_back(wanted.tracepoint);
+    return names;
+}
+
+std::string ThreadSources::open(const Classes& classes, pid_t thread, Sources& sources) {
+    Sources opened;
+    for (const Wanted& wanted : wanted_for(classes)) {
+        const Tracepoint* tracepoint = tracepoints_.find(wanted.tracepoint);
+        if (tracepoint == nullptr && wanted.optional) continue;
+        if (tracepoint == nullptr) return tracepoints_.explain_absence(wanted.tracepoint);
+
+        perf_event_attr attributes = event_attributes(PERF_TYPE_TRACEPOINT, tracepoint->id);
+        if (support::Descriptor& ours = last_to_close_[tracepoint->id]; !ours) ours = open_event(attributes, 0, -1);
+        // Only tracepoints whose fields we know to be harmless come with them.
+        if (!wanted.first.empty()) attributes.sample_type |= PERF_SAMPLE_RAW;
+        support::Descriptor event = open_event(attributes, thread, -1);
+        if (!event || ioctl(event.get(), PERF_EVENT_IOC_SET_FILTER, wanted.filter.c_str()) != 0)
+            return explain_failure(errno);
+
+        Source source{wanted.role, 0, tracepoint->field(wanted.first), tracepoint->field(wanted.second)};
+        set_text(source.name, wanted.name);
+        opened.emplace_back(source, std::move(event));
+    }
+    std::move(opened.begin(), opened.end(), std::back_inserter(sources));
+    return {};
+}
+
+}  // namespace kernelbridge::daemon

@@ -1,0 +1,33 @@
+// The events that are handed to clients. Each is bound to one thread, and carries no kernel address.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "kernelbridge/classes.hpp"
+#include "kernelbridge/daemon/tracepoints.hpp"
+
+namespace kernelbridge::daemon {
+
+/// The tracepoints that these classes may open for a thread.
+std::vector<std::string> thread_tracepoints(const Classes& classes);
+
+class ThreadSources {
+public:
+    using Sources = std::vector<std::pair<Source, support::Descriptor>>;
+
+    explicit ThreadSources(const Tracepoints& tracepoints) : tracepoints_(tracepoints) {}
+
+    /// Appends disabled events for the classes, each interval's exit before its entry.
+    /// If any fails it appends none, and returns cause and cure.
+    std::string open(const Classes& classes, pid_t thread, Sources& sources);
+
+private:
+    const Tracepoints& tracepoints_;
+
+    /// Whoever closes a tracepoint's last event waits tens of milliseconds. With one of each here, no rank does.
+    std::map<std::uint64_t, support::Descriptor> last_to_close_;
+};
+
+}  // namespace kernelbridge::daemon

@@ -1,0 +1,46 @@
+// The recorder's side of mpirecordd.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "kernelbridge/protocol.hpp"
+#include "kernelbridge/source.hpp"
+#include "kernelbridge/thread_events.hpp"
+
+namespace kernelbridge {
+
+/// One thread's connection. Every wait has a limit, so a daemon that hangs or dies costs only its classes.
+///
+/// A process that has the privilege itself starts a private daemon, which its sibling ranks share. System-wide
+/// events are then opened once per node, and the slow closing of tracepoints is not the rank's.
+class DaemonClient {
+public:
+    struct Grant {
+        Classes classes;
+        std::vector<std::pair<Source, support::Descriptor>> sources;
+        std::vector<std::string> warnings;
+    };
+    using Visitor = std::function<void(const protocol::Note&)>;
+
+    /// Asks for the privileged classes in `settings`, for the calling thread.
+    Grant watch(const EventSettings& settings);
+
+    bool connected() const { return static_cast<bool>(socket_); }
+
+    /// Visits the notes that have arrived. Returns false if the daemon has just gone.
+    bool collect(const Visitor& visit);
+
+    /// Visits all remaining notes, and hangs up. Returns false if the daemon did not deliver them.
+    bool finish(const Visitor& visit);
+
+private:
+    /// These return why they failed, or nothing.
+    std::string find_daemon(const EventSettings& settings);
+    std::string negotiate(const Classes& wanted, Grant& grant);
+
+    support::Descriptor socket_;
+};
+
+}  // namespace kernelbridge
