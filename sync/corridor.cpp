@@ -9,24 +9,6 @@ double slope_between(const Point& left, const Point& right) {
     return (right.value - left.value) / (right.time - left.time);
 }
 
-std::vector<Point> lower_hull(std::span<const Point> points, double sign, double raise) {
-    std::vector<Point> hull;
-    hull.reserve(std::min<std::size_t>(points.size(), 16));
-    for (const Point& given : points) {
-        const Point next{given.time, sign * given.value + raise};
-        if (!hull.empty() && hull.back().time == next.time) {
-            if (hull.back().value <= next.value) continue;
-            hull.pop_back();
-        }
-        while (hull.size() >= 2 &&
-               slope_between(hull[hull.size() - 2], hull.back()) >= slope_between(hull.back(), next)) {
-            hull.pop_back();
-        }
-        hull.push_back(next);
-    }
-    return hull;
-}
-
 /// The value at `time` of the highest line of that slope below the hull.
 double support(const std::vector<Point>& hull, double slope, double time) {
     if (hull.empty()) return unbounded;
@@ -44,6 +26,24 @@ double edge_slope(const std::vector<Point>& hull, double time) {
 }
 
 }  // namespace
+
+std::vector<Point> lower_hull(std::span<const Point> points, double sign, double raise) {
+    std::vector<Point> hull;
+    hull.reserve(std::min<std::size_t>(points.size(), 16));
+    for (const Point& given : points) {
+        const Point next{given.time, sign * given.value + raise};
+        if (!hull.empty() && hull.back().time == next.time) {
+            if (hull.back().value <= next.value) continue;
+            hull.pop_back();
+        }
+        while (hull.size() >= 2 &&
+               slope_between(hull[hull.size() - 2], hull.back()) >= slope_between(hull.back(), next)) {
+            hull.pop_back();
+        }
+        hull.push_back(next);
+    }
+    return hull;
+}
 
 Corridor::Corridor(std::span<const Point> ceiling, std::span<const Point> floor, double allowance)
     : ceiling_(lower_hull(ceiling, 1, allowance)), floor_(lower_hull(floor, -1, allowance)) {

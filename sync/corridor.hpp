@@ -23,6 +23,9 @@ struct Interval {
     double length() const { return high - low; }
 };
 
+/// Of points in order of time, after their values are multiplied by `sign` and then raised.
+std::vector<Point> lower_hull(std::span<const Point> points, double sign = 1, double raise = 0);
+
 /// The space below the points of a ceiling and above those of a floor, of which only the convex hulls matter.
 ///
 /// For each slope, the lines that fit form a band. Its width is a concave function of the slope, straight between

@@ -9,9 +9,6 @@
 namespace clocksync {
 namespace {
 
-/// Each piece still spans two or more of the windows that `Traffic` keeps.
-constexpr std::size_t max_pieces = Traffic::max_windows / 4;
-
 /// Clocks that pairs join, and their links, each once.
 struct Component {
     std::vector<ClockId> members;
@@ -99,21 +96,21 @@ bool pinched(const Fit& fit, double share) {
 }
 
 /// Divides the pieces until they follow the clocks. If they never do, the fit that comes clearly closest.
-Fit piecewise(const Fit& straight) {
+Fit piecewise(const Fit& straight, std::size_t max_pieces) {
     Fit fit = straight.divided(4);
     Fit best = fit;
     while (fit.pieces() < max_pieces && (fit.worst_violation() > 0 || pinched(fit, 0.02))) {
-        fit = fit.divided(4);
+        fit = fit.divided(fit.pieces() * 4 <= max_pieces ? 4 : 2);
         if (fit.worst_violation() <= best.worst_violation() / 2) best = fit;
     }
     return best;
 }
 
 /// The simplest fit that the pairs do not refute, if `straight` is not that.
-std::optional<Fit> better_than(const Fit& straight, Method method) {
+std::optional<Fit> better_than(const Fit& straight, Method method, std::size_t max_pieces) {
     const bool forced = method == Method::piecewise;
     if (!forced && straight.worst_violation() == 0 && !pinched(straight, 0.25)) return std::nullopt;
-    Fit fit = piecewise(straight);
+    Fit fit = piecewise(straight, max_pieces);
     if (!forced && fit.worst_violation() > straight.worst_violation() / 2) return std::nullopt;
     return fit;
 }
@@ -129,7 +126,8 @@ void estimate_component(const Component& component, std::span<const Clock> clock
                         Estimate& result) {
     const Network network = network_of(component, clocks, pairs, corners_of);
     const Fit straight = Fit::hull(network);
-    const std::optional<Fit> curved = better_than(straight, method);
+    // Each piece has to span two or more of the windows that the pairs were kept in.
+    const std::optional<Fit> curved = better_than(straight, method, pairs.windows() / 4);
     const Fit& best = curved ? *curved : straight;
     const bool consistent = best.worst_violation() == 0;
     result.consistent = result.consistent && consistent;

@@ -71,7 +71,7 @@ void Traffic::merge(const Traffic& other) {
 void Traffic::cover(Time first, Time last) {
     first_ = std::min(first_, first);
     last_ = std::max(last_, last);
-    while ((last_ >> window_bits_) - (first_ >> window_bits_) >= max_windows) ++window_bits_;
+    while ((last_ >> window_bits_) - (first_ >> window_bits_) >= windows_) ++window_bits_;
 }
 
 void Traffic::compact_if_grown() {
@@ -110,7 +110,7 @@ std::array<Pair, 2> Traffic::regression() const {
 }
 
 void PairSet::merge(const PairSet& other) {
-    for (const auto& [key, traffic] : other.traffic_) traffic_[key].merge(traffic);
+    for (const auto& [key, traffic] : other.traffic_) traffic_.try_emplace(key, windows_).first->second.merge(traffic);
 }
 
 const Traffic* PairSet::find(ClockId from, ClockId to) const {
@@ -137,6 +137,7 @@ std::uint64_t PairSet::count() const {
 
 std::string PairSet::serialize() const {
     std::string bytes;
+    put(bytes, windows_);
     for (const auto& [from, to, traffic] : entries()) {
         const std::vector<Pair> corners = traffic->corners();
         put(bytes, from);
@@ -150,7 +151,7 @@ std::string PairSet::serialize() const {
 }
 
 PairSet PairSet::deserialize(std::string_view bytes) {
-    PairSet set;
+    PairSet set(std::max(2, take<int>(bytes)));
     while (!bytes.empty()) {
         const auto from = take<ClockId>(bytes);
         Traffic& traffic = set.between(from, take<ClockId>(bytes));

@@ -24,12 +24,14 @@ struct Pair {
 /// A summary of the pairs from one clock to another.
 ///
 /// Only the lower convex hull of the points (sent, received) can touch a straight line that passes below them all.
-/// So that drift may change, the hull is kept for each of up to `max_windows` windows of the sender's time. Windows
+/// So that drift may change, the hull is kept for each of a limited number of windows of the sender's time. Windows
 /// are aligned powers of two, which double as the traffic grows longer, and the sums for the regression are whole
 /// numbers. So the summary depends on the set of pairs alone, not on their order or on how they were merged.
 class Traffic {
 public:
-    static constexpr Time max_windows = 256;
+    static constexpr int default_windows = 256;
+
+    explicit Traffic(int windows = default_windows) : windows_(windows) {}
 
     void add(Pair pair);
     void merge(const Traffic& other);
@@ -52,6 +54,7 @@ private:
     std::uint64_t count_ = 0;
     Time first_ = time_limit;
     Time last_ = -time_limit;
+    int windows_;  // at least 2
     int window_bits_ = 0;
     // Of x = sent and y = received - sent: x, y, xx and xy. They wrap around; taken about a nearby origin they fit.
     std::array<Sum, 4> sums_{};
@@ -66,8 +69,14 @@ public:
         const Traffic* traffic = nullptr;
     };
 
+    /// Fewer windows take less memory and allow fewer pieces. Sets that are merged must have the same number.
+    explicit PairSet(int windows = Traffic::default_windows) : windows_(windows) {}
+    int windows() const { return windows_; }
+
     /// The reference stays valid while the set lives.
-    Traffic& between(ClockId from, ClockId to) { return traffic_[std::uint64_t{from} << 32 | to]; }
+    Traffic& between(ClockId from, ClockId to) {
+        return traffic_.try_emplace(std::uint64_t{from} << 32 | to, windows_).first->second;
+    }
     void add(ClockId from, ClockId to, Pair pair) { between(from, to).add(pair); }
     void merge(const PairSet& other);
 
@@ -83,6 +92,7 @@ public:
     static PairSet deserialize(std::string_view bytes);
 
 private:
+    int windows_;
     std::unordered_map<std::uint64_t, Traffic> traffic_;
 };
 

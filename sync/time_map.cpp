@@ -56,6 +56,20 @@ TimeMap TimeMap::inverse() const {
     return TimeMap(swapped);
 }
 
+TimeMap TimeMap::then(const TimeMap& next) const {
+    if (is_identity()) return next;
+    const TimeMap back = inverse();
+    std::vector<Knot> knots = knots_;
+    for (const Knot& knot : next.knots_) knots.push_back({back(knot.from), 0});
+    std::sort(knots.begin(), knots.end(), [](const Knot& a, const Knot& b) { return a.from < b.from; });
+    // Knots far outside give the ends their slopes, which close ones would round away.
+    const Time reach = limited(knots.back().from - knots.front().from) / 2 + 1'000'000'000;
+    knots.insert(knots.begin(), {limited(knots.front().from - reach), 0});
+    knots.push_back({limited(knots.back().from + reach), 0});
+    for (Knot& knot : knots) knot.to = next((*this)(knot.from));
+    return TimeMap(knots);
+}
+
 Time distance(const TimeMap& one, const TimeMap& other, Time first, Time last) {
     const auto apart = [&](Time time) { return std::abs(limited(one(time)) - limited(other(time))); };
     Time most = std::max(apart(first), apart(last));

@@ -36,6 +36,8 @@ public:
 
     Time operator()(Time time) const;
     TimeMap inverse() const;
+    /// This map and then `next`, to within a nanosecond or two.
+    TimeMap then(const TimeMap& next) const;
 
     bool is_identity() const { return knots_.empty(); }
     std::span<const Knot> knots() const { return knots_; }

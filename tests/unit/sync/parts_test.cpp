@@ -15,6 +15,7 @@ TEST(TimeMap, InterpolatesAndContinuesStraight) {
     EXPECT_EQ(map(500), 605);
     EXPECT_EQ(map(3000), 3090);
     EXPECT_EQ(map.inverse()(605), 500);
+    for (const Time time : {-500, 700, 1500, 9000}) EXPECT_NEAR(map.then(map)(time), map(map(time)), 2);
     EXPECT_EQ(distance(map, TimeMap::shift(100), 0, 2000), 10);
 }
 
