@@ -1,0 +1,2 @@
+add_subdirectory(slurm)
+install(DIRECTORY modulefiles DESTINATION share/mpianalyze)

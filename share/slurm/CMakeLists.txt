@@ -1,0 +1,17 @@
+foreach(script prolog epilog task-prolog)
+    configure_file(${script} "${PROJECT_BINARY_DIR}/share/mpianalyze/slurm/${script}" COPYONLY)
+    install(PROGRAMS ${script} DESTINATION share/mpianalyze/slurm)
+endforeach()
+
+find_path(SLURM_INCLUDE_DIR slurm/spank.h HINTS ENV CPATH)
+if(NOT SLURM_INCLUDE_DIR)
+    message(STATUS "slurm/spank.h was not found (libslurm-dev), so srun --mpirecord is not built")
+    return()
+endif()
+add_library(mpirecord-spank MODULE spank.c)
+target_include_directories(mpirecord-spank SYSTEM PRIVATE "${SLURM_INCLUDE_DIR}")
+target_compile_definitions(mpirecord-spank PRIVATE _GNU_SOURCE)
+target_link_libraries(mpirecord-spank PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(mpirecord-spank PROPERTIES
+    PREFIX "" INSTALL_RPATH "" LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/slurm")
+install(TARGETS mpirecord-spank DESTINATION lib/slurm)
