@@ -1,0 +1,112 @@
+// Ranks do equal work between barriers, each on a CPU of its own, and the kernel stalls rank 1 in one way.
+//
+//   stalled quiet | shared | fsync | faults | sleep | syscalls | exchange [ROUNDS]
+//
+// Each rank prints "RANK READY STALLED CPU": the seconds that the scheduler says it waited for a CPU, and those that
+// it spent in the stall.
+#define _GNU_SOURCE
+#include <fcntl.h>
+#include <mpi.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { calls_per_round = 50000 };
+
+static double seconds(clockid_t clock) {
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+static void require(int condition, const char* what) {
+    if (condition) return;
+    perror(what);
+    MPI_Abort(MPI_COMM_WORLD, 1);
+}
+
+static double ready_time(void) {
+    long long running = 0;
+    long long ready = 0;
+    FILE* file = fopen("/proc/thread-self/schedstat", "r");
+    require(file != NULL && fscanf(file, "%lld %lld", &running, &ready) == 2, "schedstat");
+    fclose(file);
+    return 1e-9 * (double)ready;
+}
+
+/// To the index-th of the CPUs that the process may use, going round.
+static int pin(int index) {
+    cpu_set_t cpus;
+    sched_getaffinity(0, sizeof cpus, &cpus);
+    int cpu = -1;
+    for (index %= CPU_COUNT(&cpus); index >= 0; index -= CPU_ISSET(cpu, &cpus) != 0) ++cpu;
+    CPU_ZERO(&cpus);
+    CPU_SET(cpu, &cpus);
+    require(sched_setaffinity(0, sizeof cpus, &cpus) == 0, "sched_setaffinity");
+    return cpu;
+}
+
+__attribute__((noinline)) static void compute(double duration) {
+    for (const double end = seconds(CLOCK_THREAD_CPUTIME_ID) + duration; seconds(CLOCK_THREAD_CPUTIME_ID) < end;) {
+        for (volatile int count = 0; count < 200000; ++count) {
+        }
+    }
+}
+
+__attribute__((noinline)) static void checkpoint(void) {
+    static char data[4096];
+    const int file = open("checkpoint", O_WRONLY | O_CREAT | O_APPEND, 0600);
+    for (const double end = seconds(CLOCK_MONOTONIC) + 0.03; seconds(CLOCK_MONOTONIC) < end;) {
+        require(write(file, data, sizeof data) > 0 && fsync(file) == 0, "checkpoint");
+    }
+    close(file);
+    unlink("checkpoint");
+}
+
+__attribute__((noinline)) static void touch_fresh_memory(void) {
+    const size_t size = 32 << 20;
+    volatile char* memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    require(memory != MAP_FAILED, "mmap");
+    madvise((void*)memory, size, MADV_NOHUGEPAGE);
+    for (size_t offset = 0; offset < size; offset += 4096) memory[offset] = 1;
+    munmap((void*)memory, size);
+}
+
+static void stall(const char* way) {
+    if (strcmp(way, "fsync") == 0) checkpoint();
+    if (strcmp(way, "faults") == 0) touch_fresh_memory();
+    if (strcmp(way, "sleep") == 0) usleep(30000);
+    for (int count = 0; strcmp(way, "syscalls") == 0 && count < calls_per_round; ++count) syscall(SYS_getppid);
+}
+
+int main(int argc, char** argv) {
+    MPI_Init(&argc, &argv);
+    const char* way = argc > 1 ? argv[1] : "quiet";
+    const int rounds = argc > 2 ? atoi(argv[2]) : 15;
+    int rank = 0;
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    const double ready_before = ready_time();
+    const int cpu = pin(strcmp(way, "shared") == 0 ? 0 : rank);
+
+    double stalled = 0;
+    for (int round = 0; round < rounds; ++round) {
+        compute(0.02);
+        const double start = seconds(CLOCK_MONOTONIC);
+        if (rank == 1) stall(way);
+        stalled += seconds(CLOCK_MONOTONIC) - start;
+        if (strcmp(way, "exchange") == 0) {
+            static char message[100000];
+            MPI_Sendrecv_replace(message, sizeof message, MPI_CHAR, rank ^ 1, 0, rank ^ 1, 0, MPI_COMM_WORLD,
+                                 MPI_STATUS_IGNORE);
+        }
+        MPI_Barrier(MPI_COMM_WORLD);
+    }
+    printf("%d %f %f %d\n", rank, ready_time() - ready_before, stalled, cpu);
+    MPI_Finalize();
+    return 0;
+}
