@@ -80,7 +80,7 @@ std::vector<double> Graph::least_squares(std::span<const Measurement> measuremen
             pull[edges_[e].to] += weights[e] * misfits[e];
             pull[edges_[e].from] -= weights[e] * misfits[e];
         }
-        for (auto step = tree.rbegin(); step != tree.rend(); ++step) pull[step->parent] += pull[step->node];
+        std::for_each(tree.rbegin(), tree.rend(), [&](const Step& step) { pull[step.parent] += pull[step.node]; });
         double energy = 0;
         double largest = 0;
         for (const Step& step : tree) {

@@ -18,7 +18,9 @@ namespace clocksync {
 struct Pair {
     Time sent = 0;
     Time received = 0;
-    auto operator<=>(const Pair&) const = default;
+    bool operator<(const Pair& other) const {
+        return sent != other.sent ? sent < other.sent : received < other.received;
+    }
 };
 
 /// A summary of the pairs from one clock to another.

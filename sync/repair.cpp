@@ -174,14 +174,14 @@ void spread_backwards(Timelines& lines, const std::vector<std::size_t>& order, s
         const auto ahead = [&](const Timelines::Role& role) { return role.after && i <= last_send[role.group]; };
         if (std::any_of(roles.begin(), roles.end(), ahead)) note_receives(order[i]);
     }
-    for (auto node = order.rbegin(); node != order.rend(); ++node) {
-        Time shift = lines.is_last(*node) ? 0 : lines.faded(*node + 1, *node);
-        for (const Timelines::Role& role : lines.roles(*node)) {
+    std::for_each(order.rbegin(), order.rend(), [&](std::size_t node) {
+        Time shift = lines.is_last(node) ? 0 : lines.faded(node + 1, node);
+        for (const Timelines::Role& role : lines.roles(node)) {
             if (!role.after) shift = std::min(shift, earliest[role.group] - role.stamp.time);
         }
-        lines.nodes[*node].shift = std::max(lines.nodes[*node].shift, shift);
-        note_receives(*node);
-    }
+        lines.nodes[node].shift = std::max(lines.nodes[node].shift, shift);
+        note_receives(node);
+    });
 }
 
 TimeMap map_through(std::span<const Timelines::Node> nodes) {

@@ -14,7 +14,8 @@ namespace clocksync {
 struct Stamp {
     ClockId clock = 0;
     Time time = 0;
-    auto operator<=>(const Stamp&) const = default;
+    bool operator==(const Stamp&) const = default;
+    bool operator<(const Stamp& other) const { return clock != other.clock ? clock < other.clock : time < other.time; }
 };
 
 /// What must come before what.

@@ -150,7 +150,8 @@ TEST(Repair, LeavesNoViolationWhateverTheOrderOfInput) {
         Orderings orderings;
         Orderings reversed;
         for (const auto& [before, after] : groups) orderings.add(before, after);
-        for (auto group = groups.rbegin(); group != groups.rend(); ++group) reversed.add(group->first, group->second);
+        std::reverse(groups.begin(), groups.end());
+        for (const auto& [before, after] : groups) reversed.add(before, after);
         const Repair result = repair(clocks, orderings);
         EXPECT_GT(violations(orderings, std::vector<TimeMap>(clocks)), 0);
         EXPECT_EQ(violations(orderings, result.maps), 0);
