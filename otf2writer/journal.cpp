@@ -69,7 +69,8 @@ JournalContents parse_journal(std::string_view bytes, const PerKind<std::uint32_
                              {image->ring.begin(), image->ring.end()},
                              checkpoint.state.consumed,
                              {},
-                             static_cast<int>(image->error)};
+                             static_cast<int>(image->error),
+                             image->ending};
     if (contents.state.closed != 0) return contents;
 
     const std::size_t present = (size - offsetof(JournalImage, ring)) / sizeof(Record);

@@ -15,6 +15,9 @@
 
 namespace otf2writer {
 
+/// How the rank ended, as far as it could tell.
+enum class Ending : std::uint32_t { unknown, aborted, exited, finalized };
+
 /// A thread's journal, as it is in memory and on disk.
 ///
 /// At every instant, the event file up to the checkpoint's size and the ring from the checkpoint's `consumed`
@@ -37,6 +40,7 @@ struct JournalImage {
     std::uint32_t awaited_count;
     std::array<Awaited, max_awaited> awaited;
     std::array<Checkpoint, 2> checkpoints;
+    Ending ending;  // in thread 0's journal
     alignas(64) std::array<Record, capacity> ring;
 };
 static_assert(sizeof(JournalImage) == 200'128, "a new layout needs a new version, and the old one must still be read");
@@ -65,6 +69,7 @@ struct JournalContents {
     std::uint64_t head = 0;
     std::vector<Awaited> awaited;
     int error = 0;
+    Ending ending = Ending::unknown;
     std::uint64_t damaged_records = 0;  // left out, from the first bad one on
 };
 

@@ -124,13 +124,15 @@ private:
             add_location(location, journal, defined);
             entry.locations.push_back(location);
         }
+    }
 
-        const std::uint32_t ending = own.string(property::ending);
-        bool has_ending = false;
-        for (std::uint32_t id = 0; id < own.count(Kind::property); ++id) {
-            has_ending |= own.at(Kind::property, id).references[0] == ending;
+    std::string_view name_of(Ending ending) const {
+        switch (ending) {
+        case Ending::aborted: return names::ending::aborted;
+        case Ending::exited: return names::ending::exited;
+        case Ending::finalized: return names::ending::finalized;
+        default: return running_ ? names::ending::running : names::ending::killed;
         }
-        if (!has_ending) note(rank, property::ending, running_ ? names::ending::running : names::ending::killed);
     }
 
     void add_location(Location location, std::string_view journal, const PerKind<std::uint32_t>& defined) {
@@ -151,6 +153,7 @@ private:
             contents = {};
             if (source) contents.state.file = whole_chunks(source.get());
         }
+        if (location.thread == 0) note(location.rank, property::ending, name_of(contents.ending));
         if (contents.damaged_records > 0) lose("its last " + std::to_string(contents.damaged_records) + " records");
         if (contents.error != 0) lose(std::string("all events after a write failed: ") + std::strerror(contents.error));
 

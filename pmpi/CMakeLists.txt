@@ -1,0 +1,115 @@
+# libmpirecord.so (front/) loads lib/mpirecord/libmpirecord-<mpi>.so (mpi/), which links libmpirecord-core.so (core/).
+
+mpianalyze_module(pmpi_settings core/settings.cpp)
+target_link_libraries(pmpi_settings PUBLIC kernelbridge)
+
+add_executable(mpirecord launcher/main.cpp launcher/watcher.cpp)
+target_link_libraries(mpirecord PRIVATE pmpi_settings)
+target_compile_definitions(mpirecord PRIVATE MPIANALYZE_VERSION="${PROJECT_VERSION}")
+
+add_library(pmpi_core OBJECT
+    core/clock.cpp
+    core/clock_exchange.cpp
+    core/code_map.cpp
+    core/housekeeper.cpp
+    core/job.cpp
+    core/kernel_feed.cpp
+    core/process.cpp
+    core/program_regions.cpp
+    core/recorder.cpp
+    core/request_table.cpp
+    core/sites.cpp
+    core/stream.cpp
+    core/symbol_table.cpp
+    core/thread.cpp
+    core/unification.cpp)
+target_link_libraries(pmpi_core PUBLIC pmpi_settings otf2writer Threads::Threads)
+
+# A part of the recorder exports only what exports.map in `folder` lists, and stays loaded.
+function(mpianalyze_recorder_part target folder)
+    set(exports "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/exports.map")
+    target_link_options(${target} PRIVATE "LINKER:--version-script=${exports}" LINKER:-z,nodelete LINKER:--as-needed)
+    set_target_properties(${target} PROPERTIES LINK_DEPENDS "${exports}")
+    if(folder STREQUAL front)
+        install(TARGETS ${target} LIBRARY DESTINATION lib)
+    else()
+        set_target_properties(${target} PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/mpirecord")
+        install(TARGETS ${target} LIBRARY DESTINATION lib/mpirecord)
+    endif()
+    add_dependencies(mpirecord ${target})
+endfunction()
+
+add_library(mpirecord-core SHARED)
+target_link_libraries(mpirecord-core PRIVATE pmpi_core)
+target_link_options(mpirecord-core PRIVATE LINKER:-Bsymbolic-functions)
+mpianalyze_recorder_part(mpirecord-core core)
+
+set(generator "${CMAKE_CURRENT_SOURCE_DIR}/generator/generate.py")
+set(generator_sources "${generator}" "${CMAKE_CURRENT_SOURCE_DIR}/generator/calls.py")
+set(back_ends "")
+foreach(mpi IN LISTS MPI_LIBRARIES_FOUND)
+    set(generated "${CMAKE_CURRENT_BINARY_DIR}/${mpi}")
+    file(MAKE_DIRECTORY "${generated}")
+    get_target_property(includes mpi::${mpi} INTERFACE_INCLUDE_DIRECTORIES)
+    get_target_property(definitions mpi::${mpi} INTERFACE_COMPILE_DEFINITIONS)
+    find_file(${mpi}_HEADER mpi.h PATHS ${includes} NO_DEFAULT_PATH)
+    list(TRANSFORM includes PREPEND -I OUTPUT_VARIABLE include_flags)
+    add_custom_command(OUTPUT "${generated}/mpi.i" "${generated}/wrappers.cpp" "${generated}/real_functions.hpp"
+        COMMAND "${CMAKE_C_COMPILER}" -E -P ${include_flags} -x c "${${mpi}_HEADER}" -o "${generated}/mpi.i"
+        COMMAND Python3::Interpreter -B "${generator}" wrappers "${generated}" "${generated}/mpi.i"
+        DEPENDS ${generator_sources} "${${mpi}_HEADER}"
+        VERBATIM)
+    list(APPEND headers "${generated}/mpi.i")
+
+    # It links no MPI, so that it serves any library with the same ABI, whatever that one's file is called.
+    add_library(mpirecord-${mpi} MODULE
+        "${generated}/wrappers.cpp"
+        mpi/back_end.cpp
+        mpi/call.cpp
+        mpi/collectives.cpp
+        mpi/communicators.cpp
+        mpi/file_io.cpp
+        mpi/lifecycle.cpp
+        mpi/one_sided.cpp
+        mpi/point_to_point.cpp
+        mpi/request_records.cpp
+        mpi/requests.cpp
+        mpi/volume.cpp)
+    target_include_directories(mpirecord-${mpi} PRIVATE $<TARGET_PROPERTY:pmpi_core,INCLUDE_DIRECTORIES>)
+    target_include_directories(mpirecord-${mpi} SYSTEM PRIVATE "${generated}" ${includes})
+    target_compile_definitions(mpirecord-${mpi} PRIVATE ${definitions})
+    target_link_libraries(mpirecord-${mpi} PRIVATE mpirecord-core)
+    mpianalyze_recorder_part(mpirecord-${mpi} mpi)
+
+    get_target_property(library mpi::${mpi} IMPORTED_LOCATION)
+    execute_process(COMMAND "${CMAKE_OBJDUMP}" -p "${library}" OUTPUT_VARIABLE dump COMMAND_ERROR_IS_FATAL ANY)
+    if(NOT dump MATCHES "SONAME +([^ \n]+\\.([0-9]+))\n")
+        message(FATAL_ERROR "${library} is not a shared library with a version in its soname.")
+    endif()
+    set(soname "${CMAKE_MATCH_1}")
+    set(abi_version "${CMAKE_MATCH_2}")
+    file(REAL_PATH "${library}" library)
+    cmake_path(REPLACE_FILENAME library "${soname}")
+    string(APPEND back_ends "{\"${mpi}\", \"${abi_version}\", \"${library}\"},\n")
+endforeach()
+
+file(CONFIGURE OUTPUT back_ends.inc CONTENT "${back_ends}")
+add_custom_command(OUTPUT mpi_exports.inc
+    COMMAND Python3::Interpreter -B "${generator}" exports mpi_exports.inc ${headers}
+    DEPENDS ${generator_sources} ${headers}
+    VERBATIM)
+add_library(mpirecord-front SHARED front/front.cpp front/slots.S mpi_exports.inc)
+set_source_files_properties(front/slots.S PROPERTIES OBJECT_DEPENDS "${CMAKE_CURRENT_BINARY_DIR}/mpi_exports.inc")
+mpianalyze_expose_headers(mpirecord-front PRIVATE)
+target_include_directories(mpirecord-front PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
+target_include_directories(mpirecord-front INTERFACE include)
+target_compile_options(mpirecord-front PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions>)
+target_link_libraries(mpirecord-front PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(mpirecord-front PROPERTIES OUTPUT_NAME mpirecord)
+foreach(mpi IN LISTS MPI_LIBRARIES_FOUND)
+    add_dependencies(mpirecord-front mpirecord-${mpi})
+endforeach()
+mpianalyze_recorder_part(mpirecord-front front)
+
+install(TARGETS mpirecord RUNTIME DESTINATION bin)
+install(DIRECTORY include/ DESTINATION include)

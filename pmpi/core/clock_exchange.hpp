@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "pmpi/core/peers.hpp"
+
+namespace pmpi {
+
+/// A few milliseconds of ping-pong, which give the analyzer tight message pairs even in a program that has none.
+///
+/// The first rank of each clock takes part, with its neighbours in a hypercube, so there are log2(clocks) rounds.
+/// On a single clock nothing is sent.
+class ClockExchange {
+public:
+    /// Collective. `clock` is equal on ranks that share one.
+    ClockExchange(Peers& peers, std::int64_t clock);
+
+    struct Result {
+        std::string pairs;    // in the form of the rank property
+        std::int64_t offset;  // to add to this rank's times for rank 0's clock
+    };
+    /// Collective.
+    Result run(Peers& peers) const;
+
+private:
+    std::vector<std::uint32_t> leaders_;  // the first rank of each clock
+    std::size_t own_clock_ = 0;
+};
+
+}  // namespace pmpi

@@ -1,0 +1,80 @@
+#include "pmpi/core/housekeeper.hpp"
+
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+
+#include <csignal>
+
+#include "pmpi/core/thread.hpp"
+
+namespace pmpi {
+namespace {
+
+/// A new thread inherits the mask, and so never runs one of the program's handlers.
+class SignalsBlocked {
+public:
+    SignalsBlocked() {
+        sigset_t all;
+        sigfillset(&all);
+        pthread_sigmask(SIG_SETMASK, &all, &before_);
+    }
+    ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+private:
+    sigset_t before_{};
+};
+
+}  // namespace
+
+void Housekeeper::start(std::function<void()> round) {
+    epoll_ = support::Descriptor(epoll_create1(EPOLL_CLOEXEC));
+    wake_ = support::Descriptor(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+    epoll_event event{EPOLLIN | EPOLLET, {nullptr}};
+    if (epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, wake_.get(), &event) != 0) support::throw_errno("cannot poll");
+    const SignalsBlocked blocked;
+    thread_ = std::thread([this, round = std::move(round)] { run(round); });
+}
+
+void Housekeeper::run(const std::function<void()>& round) {
+    here.active = never_recorded;
+    pthread_setname_np(pthread_self(), "mpirecord");
+    constexpr std::uint64_t interval = std::uint64_t{round_interval_ms} * 1'000'000;
+    for (std::uint64_t due = read_clock() + interval; !stopping_;) {
+        epoll_event event{};
+        const int ready = epoll_wait(epoll_.get(), &event, 1, round_interval_ms);
+        if (stopping_ || (ready < 0 && errno != EINTR)) return;
+        auto* stream = static_cast<Stream*>(event.data.ptr);
+        if (stream != nullptr) stream->drain();
+        if (stream == nullptr || read_clock() >= due) {
+            guarded(round);
+            ++rounds_;
+            due = read_clock() + interval;
+        }
+    }
+}
+
+void Housekeeper::stop() {
+    if (!thread_.joinable()) return;
+    stopping_ = true;
+    eventfd_write(wake_.get(), 1);
+    thread_.join();
+}
+
+void Housekeeper::watch(int descriptor, Stream& stream) {
+    // Edge-triggered, because the ring of a thread that has ended polls ready for ever.
+    epoll_event event{EPOLLIN | EPOLLET, {&stream}};
+    if (descriptor >= 0) epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, descriptor, &event);
+}
+
+void Housekeeper::forget(int descriptor) {
+    if (descriptor >= 0) epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, descriptor, nullptr);
+}
+
+void Housekeeper::hurry() noexcept {
+    const std::uint64_t before = rounds_;
+    if (stopping_ || eventfd_write(wake_.get(), 1) != 0) return;
+    const timespec pause{0, 200'000};
+    for (int wait = 0; wait < 100 && rounds_ == before; ++wait) nanosleep(&pause, nullptr);
+}
+
+}  // namespace pmpi

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <thread>
+
+#include "pmpi/core/stream.hpp"
+#include "support/file.hpp"
+
+namespace pmpi {
+
+/// A thread that drains streams whose owners do not: a rank may compute for an hour without calling MPI.
+/// It sleeps until a kernel ring fills or its round is due, and takes no signals.
+class Housekeeper {
+public:
+    static constexpr int round_interval_ms = 250;
+
+    /// Calls `round` at every interval. Throws std::system_error.
+    void start(std::function<void()> round);
+    void stop();
+
+    /// Drains the stream whenever the descriptor is readable. Without a thread or a descriptor these do nothing.
+    void watch(int descriptor, Stream& stream);
+    void forget(int descriptor);
+
+    /// Asks for a round now, and waits a little for it. Safe in a signal handler.
+    void hurry() noexcept;
+
+private:
+    void run(const std::function<void()>& round);
+
+    support::Descriptor epoll_;
+    support::Descriptor wake_;
+    std::atomic<bool> stopping_ = false;
+    std::atomic<std::uint64_t> rounds_ = 0;
+    std::thread thread_;
+};
+
+}  // namespace pmpi

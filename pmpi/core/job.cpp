@@ -1,0 +1,138 @@
+#include "pmpi/core/job.hpp"
+
+#include <unistd.h>
+
+#include <array>
+#include <climits>
+#include <ctime>
+
+#include "otf2writer/catalog.hpp"
+#include "pmpi/core/recorder.hpp"
+#include "pmpi/core/thread.hpp"
+#include "pmpi/core/unification.hpp"
+#include "support/text.hpp"
+
+namespace pmpi {
+namespace {
+
+namespace names = otf2writer::names;
+
+std::string default_directory() {
+    std::string name = "mpirecord-" + std::string(program_invocation_short_name);
+    for (const char* variable : {"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"}) {
+        if (const char* job = std::getenv(variable)) name += "-" + std::string(job);
+    }
+    for (char& letter : name) letter = letter == '/' ? '_' : letter;
+    const std::time_t now = std::time(nullptr);
+    std::tm local{};
+    std::array<char, 32> time{};
+    std::strftime(time.data(), time.size(), "-%Y%m%d-%H%M%S", localtime_r(&now, &local));
+    return name + time.data();
+}
+
+/// The same path on all ranks, or an empty one.
+std::string agree_on_directory(Peers& peers) {
+    std::array<char, PATH_MAX> path{};
+    try {
+        if (peers.rank() == 0) {
+            const std::string& wanted = Recorder::get().settings().output;
+            otf2writer::Directory::claim(wanted.empty() ? default_directory() : wanted)
+                .path.copy(path.data(), path.size() - 1);
+        }
+    } catch (const std::exception& failure) {
+        say(std::string("no trace: ") + failure.what() +
+            ". Choose another directory with -o or MPIRECORD_OUTPUT. The job goes on.");
+    }
+    peers.broadcast(path.data(), path.size());
+    return path.data();
+}
+
+/// Ranks mostly have the same warnings, so only the first that has any prints them. All are in the trace.
+void print_warnings(Peers& peers) {
+    std::vector<std::string> warnings;
+    guarded([&] { warnings = Recorder::get().take_warnings(); });
+    if (peers.minimum(warnings.empty() ? peers.size() : peers.rank()) != peers.rank()) return;
+    for (const std::string& warning : warnings) say(warning);
+}
+
+/// Closes this rank's streams, and returns all its definitions unless something has failed.
+std::optional<std::string> close_rank() {
+    std::optional<std::string> definitions;
+    guarded([&] {
+        Recorder& recorder = Recorder::get();
+        const auto locations = recorder.close();
+        if (!locations) return;
+        // Recovery takes the ending from the journal, so this note is for the finished trace alone.
+        otf2writer::DefinitionLog& log = recorder.log();
+        const std::uint64_t rank = locations->front().numbers[0];
+        const otf2writer::Definition ending{
+            otf2writer::Kind::property,
+            {log.string(names::rank_property::ending), log.string(names::ending::finalized)},
+            {rank}};
+        std::string bytes = log.contents();
+        serialize(ending, bytes);
+        for (const otf2writer::Definition& location : *locations) serialize(location, bytes);
+        if (log.error() == 0) definitions = std::move(bytes);
+    });
+    return definitions;
+}
+
+}  // namespace
+
+Job::Job(Peers& peers) : directory_{agree_on_directory(peers)} {
+    if (directory_.path.empty()) {
+        mode = Mode::stopped;
+        return;
+    }
+    // Before kernel events are opened, which would make the exchange slower and so less exact.
+    const std::string clock = clock_identity();
+    clocks_.emplace(peers, otf2writer::checksum(clock.data(), clock.size()));
+    exchange_clocks(peers);
+    if (mode != Mode::stopped) guarded([&] { Recorder::get().attach(directory_, peers.rank(), peers.size()); });
+    print_warnings(peers);
+}
+
+void Job::exchange_clocks(Peers& peers) {
+    const ClockExchange::Result result = clocks_->run(peers);
+    guarded([&] {
+        Recorder& recorder = Recorder::get();
+        if (!result.pairs.empty()) recorder.note(names::rank_property::clock_pairs, result.pairs);
+        recorder.log().add({otf2writer::Kind::clock_offset,
+                            {},
+                            {peers.rank(), read_clock(), static_cast<std::uint64_t>(result.offset)}});
+    });
+}
+
+void Job::finish(Peers& peers, const std::function<void()>& when_all_are_here) {
+    if (directory_.path.empty()) return;
+    const bool unfiltered = peers.all_agree(Recorder::get().settings().filter.excluded.empty());
+    when_all_are_here();
+    exchange_clocks(peers);
+    const std::optional<std::string> definitions = close_rank();
+    print_warnings(peers);
+    const std::optional<std::string> failure = unify(peers, directory_, definitions, unfiltered);
+
+    const bool speaks = peers.minimum(failure && !failure->empty() ? peers.rank() : peers.size()) == peers.rank();
+    if (speaks) say("the trace could not be finished: " + *failure + ". The journals are kept.");
+    if (peers.rank() != 0) return;
+    if (!failure) {
+        say("trace written. Read it with: mpianalyze " + support::shell_word(directory_.anchor()));
+    } else if (access(directory_.journals().c_str(), F_OK) == 0) {
+        say("the trace is incomplete. Recover it with: mpianalyze " + support::shell_word(directory_.path));
+    } else {
+        say("no trace: " + directory_.path + " was removed while the job ran.");
+    }
+}
+
+void note_abort() noexcept {
+    Recorder* recorder = Recorder::existing();
+    if (recorder == nullptr || !recorder->attached()) return;
+    recorder->ending_early(otf2writer::Ending::aborted);
+    if (!recorder->may_speak()) return;
+    guarded([&] {
+        say("the job is aborting. Recover its trace with: mpianalyze " +
+            support::shell_word(recorder->directory().path));
+    });
+}
+
+}  // namespace pmpi

@@ -1,0 +1,94 @@
+#include "pmpi/core/kernel_feed.hpp"
+
+#include <otf2/OTF2_Definitions.h>
+
+#include "otf2writer/names.hpp"
+
+namespace pmpi {
+
+namespace names = otf2writer::names;
+using otf2writer::Type;
+
+KernelFeed::KernelFeed(const kernelbridge::EventSettings& settings, otf2writer::DefinitionLog& log, CodeMap& code)
+    : source_(settings), log_(log), code_(code) {}
+
+std::span<const otf2writer::Record> KernelFeed::read(std::uint64_t until, bool last) {
+    events_.clear();
+    records_.clear();
+    if (last) {
+        source_.finish(static_cast<std::int64_t>(until), events_);
+    } else {
+        source_.read(static_cast<std::int64_t>(until), events_);
+    }
+    for (const kernelbridge::Event& event : events_) translate(event);
+    return records_;
+}
+
+void KernelFeed::translate(const kernelbridge::Event& event) {
+    using kernelbridge::Kind;
+    namespace parameter = names::parameter;
+    const auto code = [&](std::string_view name) {
+        add<Type::parameter_string>(event.time, constant(otf2writer::Kind::parameter, name, OTF2_PARAMETER_TYPE_STRING),
+                                    code_.sampled(event.value));
+    };
+    const auto number = [&](std::string_view name) {
+        add<Type::parameter_unsigned>(
+            event.time, constant(otf2writer::Kind::parameter, name, OTF2_PARAMETER_TYPE_UINT64), event.value);
+    };
+    switch (event.kind) {
+    case Kind::enter: return add<Type::enter>(event.time, region(event.name), otf2writer::no_id);
+    case Kind::leave: return add<Type::leave>(event.time);
+    case Kind::sample: return code(parameter::sample);
+    case Kind::page_fault: return code(parameter::page_fault);
+    case Kind::major_fault: return code(parameter::major_fault);
+    case Kind::lost: return number(parameter::lost);
+    case Kind::cpu: return number(parameter::cpu);
+    case Kind::tracepoint: return add_note(parameter::tracepoint, event);
+    case Kind::tcp_send: return add_note(parameter::tcp_send, event, names::attribute::bytes);
+    case Kind::tcp_receive: return add_note(parameter::tcp_receive, event, names::attribute::bytes);
+    case Kind::retransmit: return add_note(parameter::retransmit, event);
+    case Kind::ran_instead: return add_note(parameter::ran_instead, event, names::attribute::cpu);
+    case Kind::woken_by: return add_note(parameter::woken_by, event);
+    case Kind::block_io: return add_note(parameter::block_io, event, names::attribute::bytes);
+    }
+}
+
+void KernelFeed::add_note(std::string_view name, const kernelbridge::Event& event, std::string_view value_attribute) {
+    if (!value_attribute.empty()) add_attribute(value_attribute, event.time, event.value);
+    add_attribute(names::attribute::offset, event.time, event.offset);
+    add_attribute(names::attribute::duration, event.time, event.duration);
+    add_attribute(names::attribute::age, event.time, event.age);
+    add<Type::parameter_string>(event.time, constant(otf2writer::Kind::parameter, name, OTF2_PARAMETER_TYPE_STRING),
+                                string(event.name));
+}
+
+void KernelFeed::add_attribute(std::string_view name, std::uint64_t time, std::uint64_t value) {
+    if (value == 0) return;
+    add<Type::attribute>(time, constant(otf2writer::Kind::attribute, name, OTF2_TYPE_UINT64), OTF2_TYPE_UINT64, value);
+}
+
+std::uint32_t KernelFeed::constant(otf2writer::Kind kind, std::string_view name, std::uint64_t type) {
+    for (const auto& [text, id] : constants_) {
+        if (text == name.data()) return id;
+    }
+    return constants_.emplace_back(name.data(), log_.intern({kind, {log_.string(name)}, {type}})).second;
+}
+
+std::uint32_t KernelFeed::region(kernelbridge::NameId name) {
+    if (name >= regions_.size()) regions_.resize(name + 1);
+    if (!regions_[name]) {
+        const std::string full = std::string(names::kernel_region::prefix) + std::string(source_.name(name));
+        regions_[name] = log_.intern({otf2writer::Kind::region,
+                                      {log_.string(full), log_.string(""), log_.string(names::source_file::kernel)},
+                                      {OTF2_REGION_ROLE_ARTIFICIAL, OTF2_PARADIGM_MEASUREMENT_SYSTEM}});
+    }
+    return *regions_[name];
+}
+
+std::uint32_t KernelFeed::string(kernelbridge::NameId name) {
+    if (name >= strings_.size()) strings_.resize(name + 1);
+    if (!strings_[name]) strings_[name] = log_.string(source_.name(name));
+    return *strings_[name];
+}
+
+}  // namespace pmpi

@@ -1,0 +1,99 @@
+// The recorder's place in the life of a process: its making, threads that end, fork, exit, and giving up.
+#include <pthread.h>
+#include <unistd.h>
+
+#include <string>
+
+#include "pmpi/core/recorder.hpp"
+#include "pmpi/core/thread.hpp"
+#include "support/text.hpp"
+
+namespace pmpi {
+namespace {
+
+std::atomic<Recorder*> instance;
+pthread_key_t thread_end;
+Recorder* locked_for_fork;
+
+void release_thread(void* thread) {
+    // Destructors that run after this one may still call MPI. They get a location again.
+    const void* const before = std::exchange(here.active, never_recorded);
+    if (here.thread == thread) guarded([&] { Recorder::get().release(*static_cast<Thread*>(thread)); });
+    here = {nullptr, before == never_recorded ? before : nullptr};
+}
+
+void before_fork() {
+    Recorder* recorder = instance;
+    if (recorder == nullptr) return;
+    recorder->code().mutex().lock();
+    locked_for_fork = recorder;
+}
+
+void after_fork_in_parent() {
+    if (Recorder* recorder = std::exchange(locked_for_fork, nullptr)) recorder->code().mutex().unlock();
+}
+
+/// The child shares the parent's journals, and must not touch them. If MPI has not started, it may yet do so itself.
+void after_fork_in_child() {
+    locked_for_fork = nullptr;
+    const Recorder* parent = instance.exchange(nullptr);
+    if (parent != nullptr && !parent->directory().path.empty()) mode = Mode::stopped;
+    here.thread = nullptr;
+}
+
+[[gnu::constructor]] void on_load() {
+    pthread_key_create(&thread_end, release_thread);
+    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+}
+
+/// Only a note, because MPI_Finalize may still come from a later destructor.
+[[gnu::destructor]] void on_exit() {
+    if (Recorder* recorder = instance) recorder->ending_early(otf2writer::Ending::exited);
+}
+
+}  // namespace
+
+std::atomic<Mode> mode = Mode::recording;
+
+Recorder* Recorder::existing() {
+    return instance;
+}
+
+Recorder& Recorder::get() {
+    Recorder* recorder = instance;
+    if (recorder != nullptr) return *recorder;
+    std::unique_ptr<Recorder> made(new Recorder);
+    return instance.compare_exchange_strong(recorder, made.get()) ? *made.release() : *recorder;
+}
+
+Thread* adopt_thread() noexcept {
+    guarded([] { here.thread = Recorder::get().adopt(); });
+    pthread_setspecific(thread_end, here.thread);
+    return here.thread;
+}
+
+void say(std::string_view sentence) noexcept {
+    try {
+        const std::string line = "mpirecord: " + support::printable(sentence) + "\n";
+        [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, line.data(), line.size());
+    } catch (const std::bad_alloc&) {
+        // There is no other way to say it.
+    }
+}
+
+void give_up(std::string_view reason) noexcept {
+    if (mode.exchange(Mode::stopped) == Mode::stopped) return;
+    Recorder* recorder = instance;
+    try {
+        const bool attached = recorder != nullptr && recorder->attached();
+        if (attached)
+            recorder->note(otf2writer::names::rank_property::loss, "Recording stopped: " + std::string(reason));
+        if (recorder != nullptr && !recorder->may_speak()) return;
+        say("recording has stopped on " + host_name() + ": " + std::string(reason) + ". The job goes on" +
+            (attached ? ", and what was written stays readable." : "."));
+    } catch (const std::bad_alloc&) {
+        // As in `say`.
+    }
+}
+
+}  // namespace pmpi

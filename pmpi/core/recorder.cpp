@@ -1,0 +1,185 @@
+#include "pmpi/core/recorder.hpp"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "otf2writer/archive.hpp"
+#include "otf2writer/salvage.hpp"
+#include "pmpi/core/thread.hpp"
+#include "support/text.hpp"
+
+namespace pmpi {
+namespace {
+
+namespace property = otf2writer::names::rank_property;
+using otf2writer::Ending;
+
+std::string command_line() {
+    constexpr std::size_t longest = 4096;
+    std::string line;
+    try {
+        const std::string words = support::read_file("/proc/self/cmdline").substr(0, longest);
+        for (std::size_t at = 0; at < words.size(); at += std::string_view(&words[at]).size() + 1) {
+            line += (at == 0 ? "" : " ") + support::shell_word(&words[at]);
+        }
+    } catch (const std::runtime_error&) {
+        line = program_invocation_name;
+    }
+    return line;
+}
+
+}  // namespace
+
+Recorder::Recorder() : settings_(Settings::from_environment(environ)) {
+    for (const std::string& problem : settings_.problems) warn(problem);
+}
+
+Thread* Recorder::adopt() {
+    Thread* thread = nullptr;
+    {
+        const std::lock_guard lock(threads_mutex_);
+        if (!free_threads_.empty()) {
+            thread = free_threads_.back();
+            free_threads_.pop_back();
+        } else if (threads_.size() < max_locations) {
+            thread = threads_.emplace_back(std::make_unique<Thread>(*this)).get();
+            if (assigning_) thread->assign(directory_, {*rank_, static_cast<std::uint32_t>(threads_.size() - 1)});
+        }
+    }
+    if (thread == nullptr) {
+        note(property::loss, "More than " + std::to_string(max_locations) + " threads at once were not recorded.");
+        return nullptr;
+    }
+    thread->make_room();
+    if (gettid() == getpid()) begin_program(*thread);
+    return thread;
+}
+
+void Recorder::begin_program(Thread& thread) {
+    if (program_begun_.exchange(true)) return;
+    const std::uint32_t name = log_.string(program_invocation_name);
+    thread.append<otf2writer::Type::program_begin>(read_ticks(), name);
+}
+
+void Recorder::release(Thread& thread) {
+    thread.retire();
+    const std::lock_guard lock(threads_mutex_);
+    free_threads_.push_back(&thread);
+}
+
+std::vector<Thread*> Recorder::threads() {
+    const std::lock_guard lock(threads_mutex_);
+    std::vector<Thread*> list;
+    list.reserve(threads_.size());
+    for (const auto& thread : threads_) list.push_back(thread.get());
+    return list;
+}
+
+void Recorder::attach(const otf2writer::Directory& directory, std::uint32_t rank, std::uint32_t ranks) {
+    directory_ = directory;
+    speaking_token_ = directory.speaking_token();
+    {
+        const std::lock_guard lock(notes_mutex_);
+        rank_ = rank;
+    }
+    describe_rank(ranks);
+    otf2writer::make_directories(directory.journals());
+    log_.attach(directory.definition_log(rank));
+    housekeeper_.start([this] {
+        for (Thread* thread : threads()) thread->stream().drain();
+        log_.touch();
+    });
+
+    Thread* const first = here.thread;
+    if (first == nullptr) throw std::runtime_error("the thread that started MPI has no location");
+    {
+        const std::lock_guard lock(threads_mutex_);
+        std::stable_partition(threads_.begin(), threads_.end(),
+                              [&](const auto& thread) { return thread.get() == first; });
+        for (std::uint32_t number = 0; number < threads_.size(); ++number) {
+            threads_[number]->assign(directory, {rank, number});
+        }
+        assigning_ = true;
+    }
+    first->make_room();
+    first_journal_ = &first->image();
+}
+
+void Recorder::describe_rank(std::uint32_t ranks) {
+    log_.add({otf2writer::Kind::rank,
+              {log_.string(host_name()), log_.string(otf2writer::boot_id())},
+              {*rank_, ranks, read_clock(), read_clock(CLOCK_REALTIME)}});
+    for (const auto& [name, value] : std::exchange(early_notes_, {})) note(name, value);
+    note(property::clock, clock_identity());
+    note(property::sample_period, std::to_string(settings_.kernel.sample_period));
+    note(property::command, command_line());
+    if (const char* job = std::getenv("SLURM_JOB_ID")) note(property::job, job);
+    if (const char* step = std::getenv("SLURM_STEP_ID")) note(property::step, step);
+    std::string excluded;
+    for (const std::string& item : settings_.filter.excluded) excluded += (excluded.empty() ? "" : ",") + item;
+    if (!excluded.empty()) note(property::excluded, excluded);
+}
+
+void Recorder::note(std::string_view name, std::string_view value) {
+    const std::lock_guard lock(notes_mutex_);
+    if (rank_) {
+        log_.intern({otf2writer::Kind::property, {log_.string(name), log_.string(value)}, {*rank_}});
+    } else {
+        early_notes_.emplace_back(name, value);
+    }
+}
+
+void Recorder::warn(const std::string& sentence) {
+    constexpr std::size_t max_warnings = 64;
+    {
+        const std::lock_guard lock(notes_mutex_);
+        if (warned_.size() == max_warnings || !warned_.insert(sentence).second) return;
+        unprinted_.push_back(sentence);
+    }
+    note(property::warning, sentence);
+}
+
+std::vector<std::string> Recorder::take_warnings() {
+    const std::lock_guard lock(notes_mutex_);
+    return std::exchange(unprinted_, {});
+}
+
+bool Recorder::may_speak() const noexcept {
+    return speaking_token_.empty() || unlink(speaking_token_.c_str()) == 0;
+}
+
+void Recorder::ending_early(Ending ending) noexcept {
+    otf2writer::JournalImage* journal = first_journal_;
+    Ending before = Ending::unknown;
+    if (journal != nullptr && std::atomic_ref(journal->ending).compare_exchange_strong(before, ending)) {
+        housekeeper_.hurry();
+    }
+}
+
+std::optional<std::vector<otf2writer::Definition>> Recorder::close() {
+    housekeeper_.stop();
+    bool whole = attached() && mode != Mode::stopped;
+    if (otf2writer::JournalImage* journal = first_journal_) std::atomic_ref(journal->ending) = Ending::finalized;
+    {
+        const std::lock_guard lock(threads_mutex_);
+        assigning_ = false;
+    }
+    std::vector<otf2writer::Definition> locations;
+    for (Thread* thread : whole ? threads() : std::vector<Thread*>()) {
+        thread->close();
+        const auto file = thread->stream().result();
+        const auto number = static_cast<std::uint32_t>(locations.size());
+        whole &= file.has_value();
+        if (whole) locations.push_back(otf2writer::location_definition({*rank_, number}, *file));
+    }
+    mode = Mode::stopped;
+    if (code_.blurred() > 0) {
+        note(property::warning, std::to_string(code_.blurred()) + " samples or faults have only a nearby address.");
+    }
+    if (!whole || log_.error() != 0) return std::nullopt;
+    return locations;
+}
+
+}  // namespace pmpi

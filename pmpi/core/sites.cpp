@@ -1,0 +1,132 @@
+#include "pmpi/core/sites.hpp"
+
+#include <otf2/OTF2_Definitions.h>
+#include <unwind.h>
+
+#include <algorithm>
+
+#include "pmpi/core/guard.hpp"
+
+namespace pmpi {
+namespace {
+
+namespace names = otf2writer::names;
+
+bool is_binding(std::string_view module) {
+    static constexpr std::array<std::string_view, 8> libraries{"libmpi_mpifh", "libmpi_usempi", "libmpi_cxx",
+                                                               "libmpifort",   "libmpicxx",     "libmpichfort",
+                                                               "libmpichcxx",  "libfmpich"};
+    module.remove_prefix(module.rfind('/') + 1);
+    return std::any_of(libraries.begin(), libraries.end(), [&](auto name) { return module.starts_with(name); });
+}
+
+/// The return addresses above a given one, each with the top of the frame that holds it.
+struct Callers {
+    const void* above;
+    bool reached = false;
+    std::size_t count = 0;
+    std::array<std::pair<const void*, std::uintptr_t>, 6> list{};
+};
+
+_Unwind_Reason_Code add_caller(_Unwind_Context* context, void* data) {
+    Callers& callers = *static_cast<Callers*>(data);
+    const auto* address = reinterpret_cast<const void*>(_Unwind_GetIP(context));
+    if (callers.reached) callers.list[callers.count++] = {address, _Unwind_GetCFA(context)};
+    callers.reached |= address == callers.above;
+    return callers.count == callers.list.size() ? _URC_END_OF_STACK : _URC_NO_REASON;
+}
+
+/// There are always this many readable words above a frame: the environment, or the thread's control block.
+constexpr std::size_t max_caller_slot = 255;
+
+[[gnu::no_sanitize_address]] const void* stack_word(const void* frame, std::size_t slot) {
+    return static_cast<const void* const*>(frame)[slot];
+}
+
+std::uint16_t slot_holding(const void* address, const void* frame, std::uintptr_t top) {
+    const std::size_t words = (top - reinterpret_cast<std::uintptr_t>(frame)) / sizeof(void*);
+    for (std::size_t slot = std::min(words - 1, max_caller_slot); slot > 0; --slot) {
+        if (stack_word(frame, slot) == address) return slot;
+    }
+    return 0;
+}
+
+}  // namespace
+
+std::uint32_t Sites::region(std::string_view name, std::string_view description, std::string_view file,
+                            std::uint64_t role, std::uint64_t paradigm) {
+    return log_.intern(
+        {otf2writer::Kind::region, {log_.string(name), log_.string(description), log_.string(file)}, {role, paradigm}});
+}
+
+const Site* Sites::find(const void* address, const MpiFunction* function) {
+    const std::lock_guard lock(mutex_);
+    const auto known = sites_.find({address, function});
+    return known == sites_.end() ? nullptr : &known->second;
+}
+
+Site Sites::define(const void* address, const MpiFunction* function) {
+    if (const Site* known = find(address, function)) return *known;
+    Site site{address, function};
+    // A return address is just past the call, and may be on the next line.
+    const names::CodeAddress code = code_.locate(reinterpret_cast<std::uintptr_t>(address) - (function ? 1 : 0));
+    if (function == nullptr) {
+        const std::string name = code_.function_name(code);
+        if (filter_.records(name, "")) {
+            site.region = region(name, code.text(), code.module, OTF2_REGION_ROLE_FUNCTION, OTF2_PARADIGM_COMPILER);
+        }
+    } else if (filter_.records(function->name, function->call_class)) {
+        site.region = region(function->name, "", names::source_file::mpi, function->role, OTF2_PARADIGM_MPI);
+        site.text = log_.string(code.text());
+        site.in_binding = is_binding(code.module);
+    }
+    const std::lock_guard lock(mutex_);
+    return sites_.try_emplace({address, function}, site).first->second;
+}
+
+std::uint32_t Sites::section(std::string_view name) {
+    constexpr std::size_t longest_name = 1024;
+    name = name.substr(0, longest_name);
+    const std::lock_guard lock(mutex_);
+    if (sections_.size() >= max_sections && !sections_.contains(name)) name = "(sections past the limit)";
+    if (const auto known = sections_.find(name); known != sections_.end()) return known->second;
+    const std::uint32_t id = filter_.records(name, "") ? region(name, "", names::source_file::section,
+                                                                OTF2_REGION_ROLE_CODE, OTF2_PARADIGM_USER)
+                                                       : otf2writer::no_id;
+    return sections_.emplace(name, id).first->second;
+}
+
+const Site& SiteCache::look_further(const void* address, const MpiFunction* function, const void* frame) noexcept {
+    static constexpr Site unrecorded;
+    const Site* found = &unrecorded;
+    guarded([&] {
+        Site& site = entry(address);
+        if (site.address != address || site.function != function) site = sites_.define(address, function);
+        found = site.in_binding ? &user_site(site, frame) : &site;
+    });
+    return *found;
+}
+
+/// Unwinding takes microseconds, so it is done once for each site. After that the user's return address is read
+/// from the same stack slot, and trusted if unwinding has found it before.
+const Site& SiteCache::user_site(Site& binding, const void* frame) {
+    const MpiFunction* function = binding.function;
+    if (binding.caller_slot != 0) {
+        const void* caller = stack_word(frame, binding.caller_slot);
+        Site& cached = entry(caller);
+        if (cached.address == caller && cached.function == function && !cached.in_binding) return cached;
+        const Site* known = sites_.find(caller, function);
+        if (known != nullptr && !known->in_binding) return &cached == &binding ? *known : cached = *known;
+    }
+    Callers callers{binding.address};
+    _Unwind_Backtrace(add_caller, &callers);
+    for (std::size_t i = 0; i < callers.count; ++i) {
+        const auto [caller, top] = callers.list[i];
+        if (sites_.define(caller, function).in_binding) continue;
+        binding.caller_slot = slot_holding(caller, frame, top);
+        return *sites_.find(caller, function);
+    }
+    return binding;
+}
+
+}  // namespace pmpi

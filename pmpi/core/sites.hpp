@@ -1,0 +1,91 @@
+// From an address in the running program to the ids that its events carry.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <string>
+#include <string_view>
+
+#include "otf2writer/record.hpp"
+#include "pmpi/core/code_map.hpp"
+#include "pmpi/core/settings.hpp"
+
+namespace pmpi {
+
+/// A row of the generated table of MPI functions.
+struct MpiFunction {
+    std::string_view name;
+    std::string_view call_class;
+    std::uint8_t role;  // OTF2_RegionRole
+    bool polls;
+};
+
+/// A place that calls an MPI function, or the start of a program function.
+struct Site {
+    const void* address = nullptr;
+    const MpiFunction* function = nullptr;
+    std::uint32_t region = otf2writer::no_id;  // stays so if the filter leaves it out
+    std::uint32_t text = otf2writer::no_id;    // of the code address
+    /// The call comes from MPI's own Fortran or C++ layer, and the user's call is further up the stack.
+    bool in_binding = false;
+    /// If so: how many words above the wrapper's frame the user's return address was found last; 0 if never.
+    std::uint16_t caller_slot = 0;
+};
+
+/// All sites of the process. Thread-safe.
+class Sites {
+public:
+    static constexpr std::size_t max_sections = 16384;
+
+    Sites(otf2writer::DefinitionLog& log, CodeMap& code, const Filter& filter)
+        : log_(log), code_(code), filter_(filter) {}
+
+    /// Defines the site when it is first seen. `function` is null for a program function.
+    Site define(const void* address, const MpiFunction* function);
+    /// Null if it has not been seen.
+    const Site* find(const void* address, const MpiFunction* function);
+
+    /// The region of a named section; `no_id` if the filter leaves it out.
+    std::uint32_t section(std::string_view name);
+
+private:
+    std::uint32_t region(std::string_view name, std::string_view description, std::string_view file, std::uint64_t role,
+                         std::uint64_t paradigm);
+
+    otf2writer::DefinitionLog& log_;
+    CodeMap& code_;
+    const Filter& filter_;
+    std::mutex mutex_;
+    std::map<std::pair<const void*, const MpiFunction*>, Site> sites_;
+    std::map<std::string, std::uint32_t, std::less<>> sections_;
+};
+
+/// One thread's recent sites.
+class SiteCache {
+public:
+    explicit SiteCache(Sites& sites) : sites_(sites) {}
+
+    /// `frame` is an object on the stack of the MPI wrapper. If a definition fails, the site has no region.
+    [[gnu::always_inline]] const Site& at(const void* address, const MpiFunction* function, const void* frame) {
+        const Site& site = entry(address);
+        if (site.address == address && site.function == function && !site.in_binding) [[likely]] {
+            return site;
+        }
+        return look_further(address, function, frame);
+    }
+
+private:
+    Site& entry(const void* address) {
+        return entries_[reinterpret_cast<std::uintptr_t>(address) * 0x9e3779b97f4a7c15 >> (64 - index_bits)];
+    }
+    const Site& look_further(const void* address, const MpiFunction* function, const void* frame) noexcept;
+    const Site& user_site(Site& binding, const void* frame);
+
+    static constexpr int index_bits = 9;
+    Sites& sites_;
+    std::array<Site, 1 << index_bits> entries_{};
+};
+
+}  // namespace pmpi

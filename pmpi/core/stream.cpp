@@ -1,0 +1,112 @@
+#include "pmpi/core/stream.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <system_error>
+
+#include "pmpi/core/clock.hpp"
+#include "pmpi/core/guard.hpp"
+
+namespace pmpi {
+namespace {
+
+support::Descriptor nameless_file() {
+    std::string path = otf2writer::temporary_directory() + "/mpirecord-XXXXXX";
+    support::Descriptor file(mkostemp(path.data(), O_CLOEXEC));
+    if (!file) support::throw_errno("cannot create " + path);
+    unlink(path.c_str());
+    return file;
+}
+
+}  // namespace
+
+Stream::Stream(otf2writer::DefinitionLog& log)
+    : log_(log), merger_([this](const void* data, std::size_t size, std::uint64_t at) { write(data, size, at); }, {}) {}
+
+template <class Work>
+void Stream::attempt(Work work) {
+    if (broken_ || merger_.state().closed != 0) return;
+    broken_ = !guarded([&] {
+        try {
+            work();
+        } catch (const std::system_error& failure) {
+            journal_.image().error = failure.code().value();
+            throw;
+        }
+    });
+    if (broken_ && journal_.image().error == 0) journal_.image().error = ENOMEM;
+}
+
+void Stream::write(const void* data, std::size_t size, std::uint64_t offset) {
+    if (!events_ && events_path_.empty()) events_ = nameless_file();
+    support::write_at(events_ ? events_.get() : support::open_file(events_path_, O_WRONLY).get(), data, size, offset);
+}
+
+void Stream::assign(const otf2writer::Directory& directory, otf2writer::Location location, bool keep_open) {
+    const std::lock_guard lock(mutex_);
+    attempt([&] {
+        events_path_ = directory.growing_events(location);
+        journal_path_ = directory.journal(location);
+        support::Descriptor file = support::open_file(events_path_, O_WRONLY | O_CREAT | O_EXCL);
+        otf2writer::copy_bytes(events_.get(), file.get(), merger_.state().file.size);
+        events_ = keep_open ? std::move(file) : support::Descriptor();
+    });
+}
+
+void Stream::merge(bool last) {
+    // Kernel events are read first: every record that the thread made before them is then behind `head`.
+    const otf2writer::TickScale now = current_scale();
+    std::span<const otf2writer::Record> kernel;
+    if (kernel_ && mode != Mode::stopped) kernel = kernel_->read(now.time, last);
+    otf2writer::JournalImage& image = journal_.image();
+    const std::uint64_t head = std::atomic_ref(image.head).load(std::memory_order_acquire);
+    if (log_.error() != 0) throw std::system_error(log_.error(), std::generic_category(), "cannot write");
+    merger_.merge(image.ring, head, now, kernel, last);
+}
+
+Stream::Room Stream::make_room() {
+    const std::lock_guard lock(mutex_);
+    attempt([&] {
+        // The checkpoint gives recovery a scale for the ticks, so a journal file never lacks one.
+        if (journal_.image().head > 0 || !journal_path_.empty()) merge(false);
+        journal_.commit(merger_.state());
+        if (!journal_path_.empty()) journal_ = otf2writer::Journal(std::exchange(journal_path_, {}), journal_);
+    });
+    if (broken_ || merger_.state().closed != 0) return {nullptr, 0};
+    return {&journal_.image(), merger_.state().consumed + otf2writer::JournalImage::capacity};
+}
+
+void Stream::drain() {
+    const std::lock_guard lock(mutex_);
+    attempt([&] {
+        merge(false);
+        journal_.commit(merger_.state());
+    });
+}
+
+void Stream::set_kernel_feed(std::unique_ptr<KernelFeed> feed) {
+    const std::lock_guard lock(mutex_);
+    kernel_ = std::move(feed);
+}
+
+std::unique_ptr<KernelFeed> Stream::end(bool close) {
+    const std::lock_guard lock(mutex_);
+    attempt([&] {
+        merge(true);
+        merger_.leave_all(false);
+        if (close) merger_.close();
+        journal_.commit(merger_.state());
+    });
+    // Other nodes of a network file system see the data once it is closed.
+    if (close) events_ = support::Descriptor();
+    return std::move(kernel_);
+}
+
+std::optional<otf2writer::EventFile::State> Stream::result() {
+    const std::lock_guard lock(mutex_);
+    if (broken_ || merger_.state().closed == 0) return std::nullopt;
+    return merger_.state().file;
+}
+
+}  // namespace pmpi

@@ -1,0 +1,125 @@
+#include "pmpi/core/thread.hpp"
+
+#include <otf2/OTF2_Definitions.h>
+#include <pthread.h>
+#include <sys/resource.h>
+
+#include "pmpi/core/recorder.hpp"
+
+namespace pmpi {
+namespace {
+
+using otf2writer::Type;
+
+/// Takes the records of calls that were under way when the recording ended. Nothing reads it.
+otf2writer::JournalImage discarded;
+
+/// Descriptors are the program's first: only this many locations get kernel events, counters and an open file.
+std::uint32_t locations_with_descriptors() {
+    rlimit limit{};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return std::clamp<rlim_t>(limit.rlim_cur / 32, 2, 512);
+}
+
+/// A write is a cancellation point, and a cancellation must not unwind through the recorder.
+class NoCancellation {
+public:
+    NoCancellation() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before_); }
+    ~NoCancellation() { pthread_setcancelstate(before_, nullptr); }
+
+private:
+    int before_ = 0;
+};
+
+}  // namespace
+
+[[gnu::tls_model("initial-exec")]] constinit thread_local ThreadLocal here{};
+
+Thread::Thread(Recorder& recorder)
+    : image_(&discarded), sites_(recorder.sites()), recorder_(recorder), stream_(recorder.log()) {}
+
+void Thread::assign(const otf2writer::Directory& directory, otf2writer::Location location) {
+    lean_ = location.thread >= locations_with_descriptors();
+    stream_.assign(directory, location, !lean_);
+    assigned_ = true;
+    limit_ = 0;
+}
+
+void Thread::make_room() noexcept {
+    const NoCancellation uninterrupted;
+    const bool was_assigned = assigned_;
+    const Stream::Room room = stream_.make_room();
+    image_ = room.image != nullptr ? room.image : &discarded;
+    limit_ = room.image != nullptr ? room.limit : UINT64_MAX;
+    if (was_assigned != assigned_) return make_room();
+    if (was_assigned && room.image != nullptr && !std::exchange(sources_open_, true)) {
+        guarded([&] { open_sources(); });
+    }
+}
+
+void Thread::pause_to_make_room() noexcept {
+    const Ticks start = read_ticks();
+    make_room();
+    append<Type::flush>(start, read_ticks());
+}
+
+void Thread::open_sources() {
+    const Settings& settings = recorder_.settings();
+    if (lean_) {
+        if (settings.kernel.classes.empty() && settings.papi.empty()) return;
+        return recorder_.warn("only " + std::to_string(locations_with_descriptors()) +
+                              " threads of a rank have kernel events and counters. Raise ulimit -n for more.");
+    }
+    otf2writer::DefinitionLog& log = recorder_.log();
+    if (auto counters = std::make_unique<kernelbridge::Counters>(settings.papi); !settings.papi.empty()) {
+        for (const std::string& warning : counters->warnings()) recorder_.warn(warning);
+        metrics_.resize(counters->counters().size());
+        counter_values_.assign(metrics_.size(), 0);
+        for (std::size_t i = 0; i < metrics_.size(); ++i) {
+            const kernelbridge::CounterInfo& info = counters->counters()[i];
+            metrics_[i].metric =
+                log.intern({otf2writer::Kind::metric,
+                            {log.string(info.name), log.string(info.description), log.string(info.unit)},
+                            {OTF2_METRIC_TYPE_PAPI, OTF2_METRIC_ACCUMULATED_START, OTF2_TYPE_UINT64}});
+        }
+        if (!metrics_.empty()) counters_ = std::move(counters);
+    }
+
+    auto feed = std::make_unique<KernelFeed>(settings.kernel, log, recorder_.code());
+    for (const std::string& warning : feed->events().take_warnings()) recorder_.warn(warning);
+    recorder_.note(otf2writer::names::rank_property::kernel, feed->events().classes().text());
+    const int descriptor = feed->events().descriptor();
+    stream_.set_kernel_feed(std::move(feed));
+    recorder_.housekeeper().watch(descriptor, stream_);
+}
+
+void Thread::append_counters(Ticks time) noexcept {
+    guarded([&] {
+        if (!counters_->read(counter_values_)) return recorder_.warn("PAPI failed to read the counters at times.");
+        for (std::size_t i = 0; i < metrics_.size(); ++i) {
+            append<Type::counter>(time, metrics_[i].metric, OTF2_TYPE_UINT64, metrics_[i].before + counter_values_[i]);
+        }
+    });
+}
+
+void Thread::release(std::unique_ptr<KernelFeed> feed) {
+    if (!feed) return;
+    recorder_.housekeeper().forget(feed->events().descriptor());
+    for (const std::string& warning : feed->events().take_warnings()) recorder_.warn(warning);
+}
+
+void Thread::retire() noexcept {
+    guarded([&] { release(stream_.end(false)); });
+    for (std::size_t i = 0; i < metrics_.size(); ++i) metrics_[i].before += std::exchange(counter_values_[i], 0);
+    counters_.reset();
+    regions_ = {};
+    await_nothing();
+    sources_open_ = false;
+    limit_ = 0;
+}
+
+void Thread::close() {
+    release(stream_.end(true));
+}
+
+}  // namespace pmpi

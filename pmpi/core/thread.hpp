@@ -1,0 +1,120 @@
+// The hot path: what a thread does to record an event.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <vector>
+
+#include "kernelbridge/counters.hpp"
+#include "otf2writer/journal.hpp"
+#include "pmpi/core/clock.hpp"
+#include "pmpi/core/guard.hpp"
+#include "pmpi/core/region_stack.hpp"
+#include "pmpi/core/sites.hpp"
+#include "pmpi/core/stream.hpp"
+
+namespace pmpi {
+
+class Recorder;
+
+/// The writing end of a location. One thread uses it at a time, without a lock.
+class Thread {
+public:
+    explicit Thread(Recorder& recorder);
+
+    template <otf2writer::Type type, class... Values>
+    [[gnu::always_inline]] void append(Ticks time, Values... values) {
+        if (head_ >= limit_.load(std::memory_order_relaxed)) [[unlikely]] {
+            make_room();
+        }
+        otf2writer::JournalImage* const image = image_;
+        const std::uint64_t head = head_;
+        otf2writer::fill<type>(image->ring[head % otf2writer::JournalImage::capacity], time, values...);
+        head_ = head + 1;
+        std::atomic_ref(image->head).store(head + 1, std::memory_order_release);
+    }
+
+    /// Enters a region now, and returns that time. A full ring is emptied first, so that the pause is not in it.
+    [[gnu::always_inline]] Ticks enter(std::uint32_t region, std::uint32_t site, bool with_counters) {
+        constexpr std::uint64_t usual_call = 40;
+        if (head_ + usual_call >= limit_.load(std::memory_order_relaxed)) [[unlikely]] {
+            pause_to_make_room();
+        }
+        const Ticks now = read_ticks();
+        if (counters_ && with_counters) append_counters(now);
+        append<otf2writer::Type::enter>(now, region, site);
+        return now;
+    }
+
+    [[gnu::always_inline]] void leave(Ticks time, bool with_counters) {
+        if (counters_ && with_counters) append_counters(time);
+        append<otf2writer::Type::leave>(time);
+    }
+
+    /// Notes an operation that the current call waits for, in case the job is killed meanwhile.
+    void await(const otf2writer::Awaited& operation) {
+        const std::uint32_t count = image_->awaited_count;
+        if (count == image_->awaited.size()) return;
+        image_->awaited[count] = operation;
+        std::atomic_ref(image_->awaited_count).store(count + 1, std::memory_order_release);
+    }
+    void await_nothing() { image_->awaited_count = 0; }
+
+    /// Gives the stream its place in the recording. Any thread may call this; the owner follows at its next event.
+    void assign(const otf2writer::Directory& directory, otf2writer::Location location);
+    /// Empties the ring, and opens what the thread lacks.
+    void make_room() noexcept;
+    /// The thread is ending. Another may take its place afterwards.
+    void retire() noexcept;
+    /// Ends the event file. Any thread may call this.
+    void close();
+
+    otf2writer::JournalImage& image() { return *image_; }
+    SiteCache& sites() { return sites_; }
+    RegionStack& regions() { return regions_; }
+    Stream& stream() { return stream_; }
+
+private:
+    /// A PAPI counter, which goes on from where the location's previous thread left it.
+    struct Counter {
+        std::uint32_t metric;
+        std::int64_t before = 0;
+    };
+
+    void pause_to_make_room() noexcept;
+    void append_counters(Ticks time) noexcept;
+    void open_sources();
+    void release(std::unique_ptr<KernelFeed> feed);
+
+    otf2writer::JournalImage* image_ = nullptr;
+    std::uint64_t head_ = 0;
+    std::atomic<std::uint64_t> limit_ = 0;
+    std::unique_ptr<kernelbridge::Counters> counters_;
+    SiteCache sites_;
+
+    Recorder& recorder_;
+    Stream stream_;
+    RegionStack regions_;
+    std::vector<Counter> metrics_;
+    std::vector<std::int64_t> counter_values_;
+    std::atomic<bool> assigned_ = false;
+    bool lean_ = false;  // gets no descriptors to keep
+    bool sources_open_ = false;
+};
+
+struct ThreadLocal {
+    Thread* thread;
+    /// An object on the stack of the recorder's outermost function. MPI calls that come from deeper frames are
+    /// the library's own, or a signal handler's, and are passed through.
+    const void* active;
+};
+
+[[gnu::tls_model("initial-exec")]] extern constinit thread_local ThreadLocal here;
+
+/// The value of `active` in a thread that is never to be recorded.
+inline const void* const never_recorded = reinterpret_cast<const void*>(UINTPTR_MAX);
+
+/// Gives the calling thread a location. Null if it cannot have one.
+Thread* adopt_thread() noexcept;
+
+}  // namespace pmpi

@@ -1,0 +1,153 @@
+#include "pmpi/core/unification.hpp"
+
+#include <unistd.h>
+
+#include <stdexcept>
+
+#include "otf2writer/archive.hpp"
+
+namespace pmpi {
+namespace {
+
+using otf2writer::Kind;
+using otf2writer::Location;
+using otf2writer::Renumbering;
+
+class Unification {
+public:
+    Unification(Peers& peers, const otf2writer::Directory& directory) : peers_(peers), directory_(directory) {}
+
+    std::optional<std::string> run(const std::optional<std::string>& definitions, bool complete) {
+        good_ = definitions.has_value();
+        attempt([&] { own_ = merge(*definitions); });
+        gather();
+        std::uint64_t chunk_size = otf2writer::definition_chunk_size(catalog_);
+        peers_.broadcast(&chunk_size, sizeof chunk_size);
+        scatter();
+        attempt([&] { write(chunk_size, complete); });
+
+        good_ = peers_.all_agree(good_);
+        if (peers_.rank() == 0) attempt([&] { publish(); });
+        scratch_.reset();
+        if (!peers_.all_agree(good_)) return failure_;
+        remove_journals();
+        return std::nullopt;
+    }
+
+private:
+    template <class Work>
+    void attempt(Work work) {
+        try {
+            if (good_) work();
+        } catch (const std::exception& failure) {
+            good_ = false;
+            failure_ = failure.what();
+        }
+    }
+
+    /// No bytes stand for a failure, here or further along.
+    template <class Make>
+    void send(std::uint32_t to, Make make) {
+        std::string bytes;
+        attempt([&] { bytes = make(); });
+        const std::uint64_t size = bytes.size();
+        peers_.send(to, &size, sizeof size);
+        peers_.send(to, bytes.data(), size);
+    }
+
+    std::string receive(std::uint32_t from) {
+        std::uint64_t size = 0;
+        peers_.receive(from, &size, sizeof size);
+        std::string bytes;
+        attempt([&] { bytes.resize(size); });
+        peers_.receive(from, bytes.data(), bytes.size());
+        good_ &= size > 0;
+        return bytes;
+    }
+
+    Renumbering merge(std::string_view bytes) {
+        Renumbering renumbering = catalog_.merge(bytes);
+        if (!bytes.empty()) throw std::runtime_error("a rank's definitions are damaged");
+        return renumbering;
+    }
+
+    std::uint32_t parent() const { return peers_.rank() & (peers_.rank() - 1); }
+
+    void gather() {
+        for (std::uint32_t bit = 1; (peers_.rank() & bit) == 0 && peers_.rank() + bit < peers_.size(); bit *= 2) {
+            const std::string bytes = receive(peers_.rank() + bit);
+            children_.emplace_back(peers_.rank() + bit, Renumbering());
+            attempt([&] { children_.back().second = merge(bytes); });
+        }
+        if (peers_.rank() != 0) send(parent(), [&] { return catalog_.serialized(); });
+    }
+
+    void scatter() {
+        std::optional<Renumbering> upward;
+        if (peers_.rank() != 0) {
+            const std::string bytes = receive(parent());
+            attempt([&] { upward = Renumbering::parse(bytes); });
+        }
+        const auto unified = [&](const Renumbering& ids) { return upward ? ids.then(*upward) : ids; };
+        for (auto child = children_.rbegin(); child != children_.rend(); ++child) {
+            send(child->first, [&] { return unified(child->second).serialized(); });
+        }
+        attempt([&] { unified_ = unified(own_); });
+    }
+
+    std::vector<Location> locations() const {
+        std::vector<Location> list(own_[Kind::location].size(), {peers_.rank(), 0});
+        for (std::uint32_t thread = 0; thread < list.size(); ++thread) list[thread].thread = thread;
+        return list;
+    }
+
+    /// libotf2 writes whole archives only, so each rank makes one aside and takes its files from there.
+    void write(std::uint64_t chunk_size, bool complete) {
+        const otf2writer::Directory& aside = scratch_.emplace(directory_.journals() + "/aside.").directory();
+        otf2writer::Archive archive(aside, chunk_size);
+        const std::vector<otf2writer::ClockOffset> offsets = clock_offsets(catalog_, own_);
+        for (const Location location : locations()) archive.write_local_definitions(location, unified_, offsets);
+        if (peers_.rank() == 0) archive.write_global_definitions(catalog_, complete);
+        archive.close();
+
+        otf2writer::make_directories(directory_.locations());
+        for (const Location location : locations()) {
+            otf2writer::move_file(aside.local_definitions(location), directory_.local_definitions(location));
+            otf2writer::link_file(directory_.growing_events(location), directory_.events(location));
+        }
+    }
+
+    void publish() {
+        otf2writer::move_file(scratch_->directory().global_definitions(), directory_.global_definitions());
+        otf2writer::move_file(scratch_->directory().anchor(), directory_.anchor());
+    }
+
+    void remove_journals() {
+        for (const Location location : locations()) {
+            unlink(directory_.journal(location).c_str());
+            unlink(directory_.growing_events(location).c_str());
+        }
+        unlink(directory_.definition_log(peers_.rank()).c_str());
+        if (peers_.rank() == 0) unlink(directory_.speaking_token().c_str());
+        rmdir(directory_.journals().c_str());  // succeeds for the last rank
+    }
+
+    Peers& peers_;
+    const otf2writer::Directory& directory_;
+    bool good_ = true;
+    std::string failure_;
+    otf2writer::Catalog catalog_;  // of this rank's subtree
+    Renumbering own_;              // from this rank's ids to the catalog's
+    Renumbering unified_;          // from this rank's ids to the trace's
+    std::vector<std::pair<std::uint32_t, Renumbering>> children_;
+    std::optional<otf2writer::Scratch> scratch_;
+};
+
+}  // namespace
+
+std::optional<std::string> unify(Peers& peers, const otf2writer::Directory& directory,
+                                 const std::optional<std::string>& definitions, bool complete) {
+    return Unification(peers, directory).run(definitions, complete);
+}
+
+}  // namespace pmpi

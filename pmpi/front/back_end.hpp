@@ -1,0 +1,14 @@
+// What libmpirecord.so and the back end for an MPI library know of each other.
+#pragma once
+
+namespace pmpi {
+
+/// The MPI library's own function of that name, or null.
+using FindReal = void* (*)(const char* name);
+
+/// The back end's one export. Returns the wrapper for a name such as "MPI_Send", or null if calls are to go
+/// straight to the library.
+using FindWrapper = void* (*)(const char* name, FindReal find_real);
+inline constexpr const char* find_wrapper_symbol = "mpirecord_find_wrapper";
+
+}  // namespace pmpi

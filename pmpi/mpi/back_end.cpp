@@ -1,0 +1,46 @@
+// The back end's door: libmpirecord.so asks here for the wrapper of each function that the program calls.
+#include <algorithm>
+#include <mutex>
+
+#include "pmpi/core/recorder.hpp"
+#include "pmpi/mpi/wrappers.hpp"
+
+namespace pmpi {
+
+RealFunctions real;
+
+namespace {
+
+void warn_of_misspelt_filters(Recorder& recorder) {
+    std::vector<std::string_view> names;
+    for (const Wrapper& wrapper : wrappers()) names.push_back(wrapper.function->name);
+    for (const std::string& problem : check_filter(recorder.settings().filter, names)) recorder.warn(problem);
+}
+
+}  // namespace
+
+extern "C" void* mpirecord_find_wrapper(const char* name, FindReal find_real) {
+    static std::once_flag prepared;
+    // The program's own instrumented code, such as its operator new, may run meanwhile.
+    const void* const before = std::exchange(here.active, never_recorded);
+    void* entry = nullptr;
+    guarded([&] {
+        std::call_once(prepared, [&] {
+            find_real_functions(find_real);
+            warn_of_misspelt_filters(Recorder::get());
+        });
+        const std::span<const Wrapper> all = wrappers();
+        const auto wrapper = std::partition_point(all.begin(), all.end(),
+                                                  [&](const Wrapper& other) { return other.function->name < name; });
+        if (wrapper == all.end() || wrapper->function->name != name) return;
+        if (find_real(("P" + std::string(name)).c_str()) == nullptr) return;
+        // A local query has nothing to track, so one that is not recorded costs only the jump.
+        const std::string_view call_class = wrapper->function->call_class;
+        if (call_class != "local" || Recorder::get().settings().filter.records(name, call_class))
+            entry = wrapper->entry;
+    });
+    here.active = before;
+    return entry;
+}
+
+}  // namespace pmpi

@@ -1,0 +1,63 @@
+#pragma once
+
+#include "pmpi/core/thread.hpp"
+
+namespace pmpi {
+
+/// The scope of one MPI call: enters its region, lends the thread's journal to the call's handler, and leaves.
+class Call {
+public:
+    Call(const MpiFunction& function, const void* return_address) noexcept;
+    Call(const Call&) = delete;
+    Call& operator=(const Call&) = delete;
+    ~Call();
+
+    /// Made by the program, and not by MPI from inside another call.
+    bool outermost() const { return here.active == this; }
+    /// Requests and communicators are tracked even in calls that a filter or a pause leaves out.
+    bool tracked() const { return tracked_; }
+    bool recorded() const { return thread_ != nullptr; }
+
+    template <otf2writer::Type type, class... Values>
+    void at_start(Values... values) {
+        if (thread_ != nullptr) thread_->append<type>(start_, values...);
+    }
+
+    /// The first of these fixes the time at which the call ends.
+    template <otf2writer::Type type, class... Values>
+    void at_end(Values... values) {
+        if (thread_ != nullptr) thread_->append<type>(end(), values...);
+    }
+
+    void await(otf2writer::Awaited::Kind kind, std::uint32_t communicator, std::uint32_t peer, std::uint32_t tag) {
+        if (thread_ != nullptr) thread_->await({kind, communicator, peer, tag});
+    }
+
+    void mark_failed_poll() { failed_poll_ = true; }
+
+private:
+    Ticks end() { return end_ != 0 ? end_ : end_ = read_ticks(); }
+
+    Thread* thread_ = nullptr;
+    Ticks start_ = 0;
+    Ticks end_ = 0;
+    bool tracked_ = false;
+    bool polls_;
+    bool failed_poll_ = false;
+};
+
+/// The call into the MPI library, with the wrapper's arguments as they are at that moment.
+class Forward {
+public:
+    template <class Function>
+    Forward(const Function& function)
+        : function_(&function), invoke_([](const void* held) { return (*static_cast<const Function*>(held))(); }) {}
+
+    int operator()() const { return invoke_(function_); }
+
+private:
+    const void* function_;
+    int (*invoke_)(const void*);
+};
+
+}  // namespace pmpi

@@ -1,0 +1,121 @@
+#include "pmpi/mpi/file_io.hpp"
+
+#include <otf2/OTF2_Definitions.h>
+
+#include "pmpi/core/recorder.hpp"
+#include "pmpi/mpi/communicators.hpp"
+#include "pmpi/mpi/handle_map.hpp"
+#include "pmpi/mpi/requests.hpp"
+
+namespace pmpi {
+namespace {
+
+using otf2writer::Kind;
+using otf2writer::no_id;
+using otf2writer::Type;
+
+struct File {
+    std::uint32_t id;
+    std::uint32_t communicator;
+    Request split{};  // MPI allows one split collective at a time
+};
+
+auto& files = *new HandleMap<MPI_File, File>;
+
+void write_open(Call& call, std::uint32_t id, int access) {
+    const auto flag = [&](int mpi, std::uint32_t otf2) { return (access & mpi) != 0 ? otf2 : 0; };
+    call.at_end<Type::io_open>(
+        id, flag(MPI_MODE_WRONLY, OTF2_IO_ACCESS_MODE_WRITE_ONLY) | flag(MPI_MODE_RDWR, OTF2_IO_ACCESS_MODE_READ_WRITE),
+        flag(MPI_MODE_CREATE, OTF2_IO_CREATION_FLAG_CREATE) | flag(MPI_MODE_EXCL, OTF2_IO_CREATION_FLAG_EXCLUSIVE) |
+            flag(MPI_MODE_UNIQUE_OPEN, OTF2_IO_CREATION_FLAG_UNIQUE) |
+            flag(MPI_MODE_SEQUENTIAL, OTF2_IO_CREATION_FLAG_NO_SEEK),
+        flag(MPI_MODE_APPEND, OTF2_IO_STATUS_FLAG_APPEND) |
+            flag(MPI_MODE_DELETE_ON_CLOSE, OTF2_IO_STATUS_FLAG_DELETE_ON_CLOSE));
+}
+
+/// Writes the operation's first record. The request is silent if the file is unknown.
+Request begin(Call& call, const Transfer& transfer, bool blocks) {
+    const auto file = files.find(transfer.file);
+    if (!file || !call.recorded()) return {};
+    const Request begun{
+        .kind = Request::file, .scope = file->id, .id = new_operation_id(), .sent = transfer.buffer.bytes()};
+    const std::uint32_t flags = (transfer.collective ? OTF2_IO_OPERATION_FLAG_COLLECTIVE : 0) |
+                                (blocks ? 0 : OTF2_IO_OPERATION_FLAG_NON_BLOCKING);
+    call.at_start<Type::io_begin>(file->id, transfer.direction, flags, begun.sent, begun.id);
+    if (transfer.collective) call.await(otf2writer::Awaited::collective, file->communicator, no_id, no_id);
+    return begun;
+}
+
+}  // namespace
+
+int open_file(Call& call, MPI_Comm communicator, const char* name, int access, const MPI_File* opened,
+              Forward forward) {
+    const Communicator members = find_communicator(communicator);
+    if (members) call.await(otf2writer::Awaited::collective, members.id, no_id, no_id);
+    const int result = forward();
+    if (result != MPI_SUCCESS) return result;
+    guarded([&] {
+        if (!members) return files.set(*opened, nullptr);
+        otf2writer::DefinitionLog& log = Recorder::get().log();
+        const std::uint32_t file = log.intern({Kind::file, {log.string(name)}});
+        const std::uint32_t id =
+            log.add({Kind::io_handle, {file, members.id}, {next_ordinal(communicator, Kind::io_handle)}});
+        files.set(*opened, std::make_shared<File>(File{id, members.id}));
+        write_open(call, id, access);
+    });
+    return result;
+}
+
+int close_file(Call& call, const MPI_File* handle, Forward forward) {
+    MPI_File closed = handle != nullptr ? *handle : MPI_FILE_NULL;
+    const auto file = files.find(closed);
+    if (file) call.await(otf2writer::Awaited::collective, file->communicator, no_id, no_id);
+    const int result = forward();
+    if (result != MPI_SUCCESS || !file) return result;
+    files.erase(closed, file);
+    call.at_end<Type::io_close>(file->id);
+    return result;
+}
+
+int transfer(Call& call, const Transfer& transfer, MPI_Status*& status, Forward forward) {
+    Request begun = begin(call, transfer, true);
+    // A read may end early. Libraries leave the status alone when there is nothing to move.
+    const bool may_be_short = transfer.direction == OTF2_IO_OPERATION_MODE_READ && begun.sent > 0;
+    const StatusSeen seen(status);
+    const int result = forward();
+    if (result != MPI_SUCCESS) begun.sent = 0;
+    if (result == MPI_SUCCESS && may_be_short && status != nullptr) begun.sent = std::min(begun.sent, bytes_in(*seen));
+    complete_request(call, begun, {});
+    return result;
+}
+
+int start_transfer(Call& call, const Transfer& transfer, const MPI_Request* request, Forward forward) {
+    const Request begun = begin(call, transfer, false);
+    const int result = forward();
+    if (result != MPI_SUCCESS) {
+        withdraw_request(call, begun);
+        return result;
+    }
+    if (begun.kind == Request::file) call.at_end<Type::io_issued>(begun.scope, begun.id);
+    if (request != nullptr) {
+        remember_request(request, begun);
+    } else if (const auto file = files.find(transfer.file)) {
+        file->split = begun;
+    }
+    return result;
+}
+
+int end_split_transfer(Call& call, MPI_File handle, Forward forward) {
+    const int result = forward();
+    if (const auto file = files.find(handle)) complete_request(call, std::exchange(file->split, {}), {});
+    return result;
+}
+
+int sync_file(Call& call, MPI_File handle, Forward forward) {
+    const Request begun = begin(call, {handle, OTF2_IO_OPERATION_MODE_FLUSH, true, {0, MPI_DATATYPE_NULL}}, true);
+    const int result = forward();
+    complete_request(call, begun, {});
+    return result;
+}
+
+}  // namespace pmpi

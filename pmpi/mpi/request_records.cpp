@@ -1,0 +1,63 @@
+// The records that open and close each kind of request.
+#include "pmpi/mpi/requests.hpp"
+
+namespace pmpi {
+namespace {
+
+using otf2writer::Type;
+
+void complete_receive(Call& call, const Request& request, const MPI_Status& status) {
+    constexpr std::uint32_t any = otf2writer::names::attribute::any;
+    const std::uint32_t peer = request.peer != any ? request.peer : status.MPI_SOURCE;
+    const std::uint32_t tag = request.tag != any ? request.tag : status.MPI_TAG;
+    if (static_cast<int>(peer) < 0) return call.at_end<Type::cancelled>(request.id);
+    call.at_end<Type::irecv>(peer, request.scope, tag, request.blind ? request.received : bytes_in(status), request.id);
+}
+
+}  // namespace
+
+void begin_request(Call& call, Request& request) {
+    request.active = call.recorded();
+    request.cancelling = false;
+    if (!request.active || request.kind == Request::silent) return;
+    request.id = new_operation_id();
+    switch (request.kind) {
+    case Request::send:
+        return call.at_start<Type::isend>(request.peer, request.scope, request.tag, request.sent, request.id);
+    case Request::receive:
+    case Request::exchange: return call.at_start<Type::irecv_request>(request.id);
+    case Request::collective: return call.at_start<Type::icollective_request>(request.id);
+    default: return;
+    }
+}
+
+void complete_request(Call& call, const Request& request, const MPI_Status& status) {
+    if (!request.active) return;
+    int cancelled = 0;
+    if (request.cancelling) real.Test_cancelled(&status, &cancelled);
+    if (cancelled != 0) return withdraw_request(call, request);
+    switch (request.kind) {
+    case Request::silent: return;
+    case Request::send: return call.at_end<Type::isend_complete>(request.id);
+    case Request::exchange: call.at_end<Type::isend_complete>(request.id + 1); [[fallthrough]];
+    case Request::receive: return complete_receive(call, request, status);
+    case Request::collective:
+        return call.at_end<Type::icollective_end>(request.operation, request.scope, request.peer, request.sent,
+                                                  request.received, request.id);
+    case Request::one_sided: return call.at_end<Type::rma_request_done>(request.scope, request.id);
+    case Request::file: return call.at_end<Type::io_complete>(request.scope, request.sent, request.id);
+    }
+}
+
+void withdraw_request(Call& call, const Request& request) {
+    if (!request.active) return;
+    switch (request.kind) {
+    case Request::silent:
+    case Request::one_sided: return;
+    case Request::file: return call.at_end<Type::io_cancelled>(request.scope, request.id);
+    case Request::exchange: call.at_end<Type::cancelled>(request.id + 1); [[fallthrough]];
+    default: return call.at_end<Type::cancelled>(request.id);
+    }
+}
+
+}  // namespace pmpi
