@@ -33,6 +33,8 @@ std::string command_line() {
 }  // namespace
 
 Recorder::Recorder() : settings_(Settings::from_environment(environ)) {
+    const std::string library = code_.locate(reinterpret_cast<std::uintptr_t>(&command_line)).module;
+    settings_.kernel.daemon_program = resolve_path(library.substr(0, library.rfind('/')) + "/../../sbin/mpirecordd");
     for (const std::string& problem : settings_.problems) warn(problem);
 }
 

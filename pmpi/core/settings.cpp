@@ -20,6 +20,7 @@ constexpr std::array all_options{
     Option{"include", "CALLS", "those to record all the same, such as MPI_Wtime or the class local"},
     Option{"sample-period", "TIME", "CPU time between samples; default 4ms"},
     Option{"kernel-buffer", "SIZE", "each thread's ring for kernel events, such as 1M"},
+    Option{"daemon", "SOCKET", "where mpirecordd listens, if not in its usual place"},
 };
 
 bool matches(const std::string& item, std::string_view name, std::string_view call_class) {
@@ -41,6 +42,8 @@ void apply(Settings& settings, const Option& option, std::string_view value) {
         settings.output = value;
     } else if (option.name == "kernel") {
         settings.kernel.classes = kernelbridge::Classes::parse(value, settings.problems);
+    } else if (option.name == "daemon") {
+        settings.kernel.daemon_socket = value;
     } else if (option.name == "papi") {
         settings.papi = value;
     } else if (option.name == "exclude") {

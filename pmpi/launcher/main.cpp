@@ -31,6 +31,16 @@ void complain(const std::string& sentence) {
     std::exit(status);
 }
 
+fs::path installed(const char* file) {
+    std::error_code ignored;
+    return fs::read_symlink("/proc/self/exe", ignored).parent_path().parent_path() / file;
+}
+
+void print_check() {
+    const Settings settings = Settings::from_environment(environ);
+    std::fputs(kernelbridge::check_report(installed("sbin/mpirecordd"), settings.kernel.daemon_socket).c_str(), stdout);
+}
+
 void print_help() {
     std::puts(
         "usage: mpirun -n N mpirecord [OPTION...] PROGRAM [ARGUMENT...]\n\n"
@@ -68,7 +78,7 @@ char** take_options(char** words) {
         std::replace(name.begin(), name.end(), '_', '-');
         if (name == "help" || name == "h" || name == "version" || name == "check") {
             if (name == "version") std::puts("mpirecord " MPIANALYZE_VERSION);
-            if (name == "check") std::fputs(kernelbridge::check_report().c_str(), stdout);
+            if (name == "check") print_check();
             if (name[0] == 'h') print_help();
             std::exit(0);
         }
@@ -95,8 +105,7 @@ void prepend(const char* variable, const std::string& item) {
 
 bool preload_recorder() {
     std::error_code error;
-    const fs::path library =
-        fs::read_symlink("/proc/self/exe", error).parent_path().parent_path() / "lib/libmpirecord.so";
+    const fs::path library = installed("lib/libmpirecord.so");
     if (!fs::exists(library, error)) {
         complain("no trace: " + library.string() + " is missing; install mpianalyze again. The job goes on.");
         return false;
