@@ -1,0 +1,65 @@
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(Boost REQUIRED COMPONENTS program_options)
+mpianalyze_find_library(DW HEADER elfutils/libdwfl.h NAMES dw PACKAGE libdw-dev)
+
+mpianalyze_module(analyzer
+    analysis.cpp
+    clocks/clocks.cpp
+    delay/activity.cpp
+    delay/claims.cpp
+    delay/delay.cpp
+    endings/endings.cpp
+    match/collectives.cpp
+    match/messages.cpp
+    model/anomalies.cpp
+    model/definitions.cpp
+    model/trace.cpp
+    path/critical_path.cpp
+    profile/profile.cpp
+    profile/summary.cpp
+    read/archive.cpp
+    read/declarations.cpp
+    read/location.cpp
+    read/operations.cpp
+    read/read.cpp
+    read/record_file.cpp
+    read/thread_reader.cpp
+    read/timeline_builder.cpp
+    report/json.cpp
+    report/json_writer.cpp
+    report/text.cpp
+    report/wording.cpp
+    store/column.cpp
+    store/store.cpp
+    symbols/module.cpp
+    symbols/symbols.cpp
+    team/mail.cpp
+    team/team.cpp
+    team/transport.cpp
+    waits/rules.cpp
+    waits/settle.cpp
+    waits/waits.cpp)
+target_link_libraries(analyzer
+    PUBLIC otf2writer support fmt::fmt Threads::Threads
+    PRIVATE DW::DW nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+# The times of a damaged trace can be anything. Their sums may be nonsense, but must not be undefined.
+target_compile_options(analyzer PUBLIC -fwrapv)
+
+add_executable(mpianalyze
+    cli/command.cpp
+    cli/main.cpp
+    cli/report_command.cpp
+    cli/session.cpp
+    cli/temporary_directory.cpp)
+target_link_libraries(mpianalyze PRIVATE analyzer Boost::program_options)
+set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_DEFINITIONS "MPIANALYZE_VERSION=\"${PROJECT_VERSION}\"")
+install(TARGETS mpianalyze RUNTIME DESTINATION bin)
+
+foreach(mpi IN LISTS MPI_LIBRARIES_FOUND)
+    add_library(mpianalyze-${mpi} MODULE team/mpi_transport.cpp)
+    mpianalyze_expose_headers(mpianalyze-${mpi} PRIVATE)
+    target_link_libraries(mpianalyze-${mpi} PRIVATE mpi::${mpi})
+    add_dependencies(mpianalyze mpianalyze-${mpi})
+    install(TARGETS mpianalyze-${mpi} LIBRARY DESTINATION lib)
+endforeach()

@@ -1,0 +1,38 @@
+// The stages of the analysis, in order, and what they find.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analyzer/clocks/clocks.hpp"
+#include "analyzer/endings/endings.hpp"
+#include "analyzer/model/trace.hpp"
+#include "analyzer/profile/profile.hpp"
+#include "analyzer/profile/summary.hpp"
+#include "analyzer/settings.hpp"
+#include "analyzer/symbols/symbols.hpp"
+#include "analyzer/waits/waits.hpp"
+
+namespace analyzer {
+
+/// All that the reports show. Only the leader's is filled in.
+struct Results {
+    ClockResult clocks;
+    MessageTotals messages;
+    Profile profile;
+    Summary summary;
+    Endings endings;
+    std::vector<Anomaly> anomalies;
+    bool complete = true;
+};
+
+struct Analysis {
+    /// Collective. Runs every stage on the trace with that anchor file.
+    Analysis(const Team& team, const std::string& anchor, const Settings& settings);
+
+    Trace trace;
+    mutable Symbols symbols;
+    Results results;
+};
+
+}  // namespace analyzer

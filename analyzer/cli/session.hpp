@@ -1,0 +1,64 @@
+// What all subcommands share: the common options, the team, and the way to a trace.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "analyzer/analysis.hpp"
+#include "analyzer/cli/command.hpp"
+
+namespace otf2writer {
+class Scratch;
+}
+
+namespace analyzer::cli {
+
+/// A failure that every process of the team throws at the same point, so that none is left waiting.
+class SharedFailure : public std::runtime_error {
+public:
+    using std::runtime_error::runtime_error;
+};
+
+class ProgressLine;
+class TemporaryDirectory;
+
+class Session {
+public:
+    static std::vector<Option> options();
+
+    /// Throws UsageError for a bad value of a common option.
+    explicit Session(const Arguments& arguments);
+    ~Session();
+
+    const Team& team() const { return *team_; }
+    const Settings& settings() const { return settings_; }
+
+    /// Collective. The anchor file that TRACE names. The trace of a killed or running job is recovered first.
+    std::string resolve(const std::string& trace);
+
+    /// Collective. Resolves TRACE and analyzes it.
+    std::unique_ptr<Analysis> analyze(const std::string& trace);
+
+    /// Only the leader writes: to a file, or to standard output if `path` is "-". Throws if that fails.
+    void write(const std::string& path, std::string_view text) const;
+
+    /// Takes the progress line off the terminal, to make room for other output.
+    void clear_progress() const;
+
+private:
+    std::string scratch_parent();
+
+    std::unique_ptr<ProgressLine> progress_;
+    Settings settings_;
+    std::string spill_directory_;
+    std::unique_ptr<Team> team_;
+    std::unique_ptr<TemporaryDirectory> temporary_;
+    std::vector<std::shared_ptr<otf2writer::Scratch>> scratches_;
+};
+
+/// One line on standard error, after the program's name.
+void say(std::string_view message);
+
+}  // namespace analyzer::cli

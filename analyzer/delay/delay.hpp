@@ -1,0 +1,15 @@
+// Charges each wait to the work that caused it.
+#pragma once
+
+#include "analyzer/model/trace.hpp"
+
+namespace analyzer {
+
+/// Collective. Fills Thread::delay_costs.
+///
+/// For each wait, the waiting thread and the one that ended the wait compare what they did since they last met. The
+/// call paths in which the late one spent more time share the wait in proportion, together with its own waits in that
+/// interval. What falls on those waits is passed on to their causes in turn, as a long-term cost.
+void charge_delays(Trace& trace);
+
+}  // namespace analyzer

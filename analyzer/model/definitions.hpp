@@ -1,0 +1,151 @@
+// What a trace declares before its events. Every process holds all of it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "analyzer/model/ids.hpp"
+
+namespace analyzer {
+
+enum class RegionKind : std::uint8_t {
+    function,
+    section,  // named by the user
+    mpi,
+    kernel,  // never on a timeline, but in Thread::kernel_spans
+    openmp,
+    artificial,  // the three below, and the measurement system's own
+};
+
+/// What the rules for waiting need to know about an MPI function.
+enum class CallRole : std::uint8_t {
+    other,
+    init,
+    finalize,
+    blocking_send,  // may have to wait for its receiver
+    wait,
+    test,
+    probe,
+    immediate_probe,
+    neighbourhood,
+    nonblocking_collective,
+    file,
+    window_post,
+    window_start,
+    window_complete,
+    window_wait,
+    window_test,
+};
+
+struct Region {
+    std::string name;
+    RegionKind kind = RegionKind::function;
+    CallRole role = CallRole::other;
+    std::string file{};
+    std::uint32_t line = 0;
+    StringId address = none<StringId>;  // a code address, for a function from -finstrument-functions
+};
+
+/// The root of a rank's first thread, named after the program.
+inline constexpr RegionId program_region{0};
+/// The root of any other thread.
+inline constexpr RegionId thread_region{1};
+/// Where a thread is while recording is switched off.
+inline constexpr RegionId unrecorded_region{2};
+
+class Group {
+public:
+    Group() = default;
+    explicit Group(std::vector<RankId> members);
+
+    const std::vector<RankId>& members() const { return members_; }
+    std::size_t size() const { return members_.size(); }
+    std::optional<std::uint32_t> position(RankId rank) const;
+
+private:
+    std::vector<RankId> members_;
+    std::vector<std::uint32_t> positions_by_rank_;  // empty if the members ascend
+};
+
+/// A context in which operations match. Each window has one of its own, and so have the files of a communicator.
+struct Communicator {
+    enum class Kind : std::uint8_t { messages, window, files };
+
+    std::string name;
+    Kind kind = Kind::messages;
+    GroupId group = none<GroupId>;        // none if each rank is alone in it, as in MPI_COMM_SELF
+    GroupId other_group = none<GroupId>;  // of an intercommunicator
+    bool world_ranks = false;             // its events name peers by their world ranks
+};
+
+struct Counter {
+    enum class Mode : std::uint8_t {
+        accumulated,  // a running total
+        relative,     // the increase since the last value
+        absolute,     // a level
+    };
+
+    std::string name;
+    std::string unit;
+    Mode mode = Mode::accumulated;
+};
+
+struct ThreadDefinition {
+    std::uint64_t location = 0;  // its OTF2 id
+    RankId rank{};
+    bool runs_on_cpu = true;  // not a device stream or a source of metrics
+};
+
+struct RankDefinition {
+    ThreadId first_thread{};  // the one that started MPI
+    std::uint32_t threads = 0;
+    std::uint32_t node = 0;  // in Definitions::nodes
+    std::vector<std::pair<StringId, StringId>> properties{};
+};
+
+struct Definitions {
+    std::string anchor;  // the path of the anchor file
+    std::string creator;
+    bool from_mpirecord = false;
+    std::uint64_t ticks_per_second = 0;
+
+    Table<StringId, std::string> strings;
+    Table<RegionId, Region> regions;  // those that agree in name, kind and place are one
+    Table<GroupId, Group> groups;
+    Table<CommId, Communicator> communicators;
+    Table<CounterId, Counter> counters;
+    Table<ParameterId, std::string> parameters;
+    Table<AttributeId, std::string> attributes;
+    Table<ThreadId, ThreadDefinition> threads;
+    Table<RankId, RankDefinition> ranks;
+    std::vector<std::string> nodes;
+
+    /// The instants that are CPU samples, and the time that each stands for in a trace without that rank property.
+    ParameterId sample_parameter = none<ParameterId>;
+    Duration sample_period = 0;
+
+    RankId rank_of(ThreadId thread) const { return threads[thread].rank; }
+    /// 0 for the first thread of its rank.
+    std::uint32_t index_in_rank(ThreadId thread) const {
+        return number(thread) - number(ranks[rank_of(thread)].first_thread);
+    }
+
+    /// Every value of a rank property, such as those in otf2writer::names::rank_property.
+    std::vector<std::string_view> properties(RankId rank, std::string_view name) const;
+    /// The first value, or an empty one.
+    std::string_view property(RankId rank, std::string_view name) const;
+
+    /// none if the trace does not define it.
+    ParameterId parameter(std::string_view name) const;
+    AttributeId attribute(std::string_view name) const;
+
+    bool is_member(CommId communicator, RankId rank) const;
+    /// Both groups of an intercommunicator count.
+    std::size_t size_of(CommId communicator) const;
+};
+
+}  // namespace analyzer

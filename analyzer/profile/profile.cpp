@@ -1,0 +1,190 @@
+#include "analyzer/profile/profile.hpp"
+
+#include <cstdlib>
+#include <numeric>
+
+#include "analyzer/model/timeline.hpp"
+#include "analyzer/store/flat_map.hpp"
+#include "otf2writer/names.hpp"
+
+namespace analyzer {
+namespace {
+
+using Rows = Table<NodeId, ProfileRow>;
+
+/// One pass over the steps, which is the longest loop after reading.
+void add_times_and_visits(const Thread& thread, Interval window, Rows& rows) {
+    Cursor<Time> times(thread.times);
+    Time begin = times[0];
+    std::uint64_t next = 1;
+    for (const Step step : thread.steps) {
+        const Time end = times[next++];
+        ProfileRow& row = rows[step.node()];
+        row.time += Interval{begin, end}.within(window).length();
+        row.visits += step.entered & static_cast<unsigned>(window.contains(begin));
+        begin = end;
+    }
+}
+
+/// A step that stands for many failed polls counts as that many calls, and the time between them as their caller's.
+void unfold_polls(const Trace& trace, const Thread& thread, Rows& rows) {
+    if (thread.polls.empty()) return;
+    FlatMap<std::uint64_t, NodeId> nodes;
+    for (std::uint32_t node = 0; node < rows.size(); ++node) nodes[number(rows[NodeId{node}].path)] = NodeId{node};
+    Timeline timeline(thread);
+    Cursor<Interval> segments(thread.critical_path);
+    std::uint64_t first_segment = 0;
+    for (const Poll& poll : thread.polls) {
+        if (poll.calls == 1 && poll.between_calls == 0) continue;
+        const Interval step{timeline.begin_of(poll.step), timeline.end_of(poll.step)};
+        ProfileRow& row = rows[timeline.node(poll.step)];
+        if (trace.window.contains(step.begin) && timeline.step(poll.step).entered)
+            row.visits += std::uint64_t{poll.calls} - 1;
+        if (step.empty()) continue;
+
+        ProfileRow& caller = rows[nodes[number(trace.paths[row.path].parent)]];
+        const auto move = [&](Duration ProfileRow::*measure, Interval part) {
+            const Duration own_work =
+                scaled(std::min(poll.between_calls, step.length()), step.within(part).length(), step.length());
+            row.*measure -= own_work;
+            caller.*measure += own_work;
+        };
+        move(&ProfileRow::time, trace.window);
+        first_segment =
+            segments.partition_point(first_segment, [&](const Interval& segment) { return segment.end <= step.begin; });
+        for (std::uint64_t at = first_segment; at < segments.size() && segments[at].begin < step.end; ++at)
+            move(&ProfileRow::on_path, segments[at]);
+    }
+}
+
+void add_rows(const Trace& trace, const Thread& thread, std::vector<ProfileRow>& all) {
+    if (thread.steps.empty()) return;
+    Rows rows;
+    for (const PathId path : thread.paths)
+        rows.add({trace.definitions.rank_of(thread.id), thread.id, path, thread.takes_part(trace.definitions)});
+    add_times_and_visits(thread, trace.window, rows);
+    for (const Wait& wait : thread.waits) rows[wait.node].waiting += wait.amount;
+    Timeline timeline(thread);
+    for (const Interval& segment : thread.critical_path) {
+        timeline.each_piece(
+            segment, [&](StepIndex step, Interval piece) { rows[timeline.node(step)].on_path += piece.length(); });
+    }
+    unfold_polls(trace, thread, rows);
+    for (std::uint32_t node = 0; node < thread.delay_costs.size(); ++node)
+        rows[NodeId{node}].delay = thread.delay_costs[NodeId{node}];
+    std::copy_if(rows.begin(), rows.end(), std::back_inserter(all),
+                 [](const ProfileRow& row) { return row.visits != 0 || row.time != 0 || row.delay.total() != 0; });
+}
+
+void add_wait_rows(const Rank& rank, std::vector<WaitRow>& rows) {
+    FlatMap<std::uint64_t, std::size_t> places;
+    for (const Thread& thread : rank.threads) {
+        for (const Wait& wait : thread.waits) {
+            const PathId path = thread.paths[wait.node];
+            const std::size_t place =
+                places.find_or_add(joined(number(path), static_cast<std::uint32_t>(wait.kind)), rows.size());
+            if (place == rows.size()) rows.push_back({rank.id, path, wait.kind});
+            WaitRow& row = rows[place];
+            ++row.count;
+            row.time += wait.amount;
+            if (wait.wrong_order) row.wrong_order += wait.amount;
+            if (wait.end - wait.begin > row.longest.length()) row.longest = {wait.begin, wait.end};
+        }
+    }
+}
+
+void add_path_samples(const Trace& trace, const Rank& rank, std::vector<SampleRow>& rows) {
+    const Definitions& definitions = trace.definitions;
+    if (definitions.sample_parameter == none<ParameterId>) return;
+    const std::string stated(definitions.property(rank.id, otf2writer::names::rank_property::sample_period));
+    const Duration period = stated.empty() ? definitions.sample_period : std::strtoll(stated.c_str(), nullptr, 10);
+    FlatMap<std::uint64_t, std::size_t> places;
+    for (const Thread& thread : rank.threads) {
+        Timeline timeline(thread);
+        Cursor<Interval> segments(thread.critical_path);
+        std::uint64_t segment = 0;
+        for (const Instant& instant : thread.instants) {
+            if (instant.parameter != definitions.sample_parameter || !instant.is_string) continue;
+            while (segment < segments.size() && segments[segment].end <= instant.time) ++segment;
+            if (segment == segments.size()) break;
+            if (instant.time < segments[segment].begin) continue;
+
+            const RegionId region = trace.paths[timeline.path(timeline.step_at(instant.time))].region;
+            const bool in_call = definitions.regions[region].kind == RegionKind::mpi;
+            const SampleRow key{in_call ? none<StringId> : instant.string(), in_call ? region : none<RegionId>, 0};
+            const std::size_t place = places.find_or_add(joined(number(key.address), number(key.call)), rows.size());
+            if (place == rows.size()) rows.push_back(key);
+            rows[place].time += period;
+        }
+    }
+}
+
+struct CounterRow {
+    RankId rank;
+    CounterId counter;
+    double value;
+};
+
+void add_counter_rows(const Trace& trace, const Rank& rank, std::vector<CounterRow>& rows) {
+    struct Series {
+        double sum = 0;
+        double last = 0;
+        std::uint64_t inside = 0;
+    };
+    for (const Thread& thread : rank.threads) {
+        if (thread.counter_values.empty()) continue;
+        Table<CounterId, Series> all(trace.definitions.counters.size());
+        for (const CounterValue& value : thread.counter_values) {
+            if (!trace.window.contains(value.time)) continue;
+            Series& series = all[value.counter];
+            if (trace.definitions.counters[value.counter].mode != Counter::Mode::accumulated) {
+                series.sum += value.value;
+            } else if (series.inside > 0) {
+                // A total that falls has started again, as it does when a location passes to a new thread.
+                series.sum += value.value >= series.last ? value.value - series.last : value.value;
+            }
+            series.last = value.value;
+            ++series.inside;
+        }
+        for (std::uint32_t id = 0; id < all.size(); ++id) {
+            const Series& series = all[CounterId{id}];
+            const bool is_level = trace.definitions.counters[CounterId{id}].mode == Counter::Mode::absolute;
+            if (series.inside > 0)
+                rows.push_back(
+                    {rank.id, CounterId{id}, is_level ? series.sum / static_cast<double>(series.inside) : series.sum});
+        }
+    }
+}
+
+std::uint64_t count_events(const Trace& trace, const Rank& rank) {
+    std::uint64_t events = 0;
+    for (const Thread& thread : rank.threads) {
+        if (thread.event_times.empty()) events += thread.events;
+        for (const Time time : thread.event_times) events += trace.window.contains(time) ? 1 : 0;
+    }
+    return events;
+}
+
+}  // namespace
+
+Profile build_profile(const Trace& trace) {
+    Profile profile;
+    profile.rows = gather_rows<ProfileRow>(trace, [&](const Rank& rank, std::vector<ProfileRow>& rows) {
+        for (const Thread& thread : rank.threads) add_rows(trace, thread, rows);
+    });
+    profile.waits = gather_rows<WaitRow>(trace, add_wait_rows);
+    profile.path_samples =
+        gather_rows<SampleRow>(trace, [&](const Rank& rank, auto& rows) { add_path_samples(trace, rank, rows); });
+    profile.counters.resize(trace.definitions.counters.size());
+    for (const CounterRow& row :
+         gather_rows<CounterRow>(trace, [&](const Rank&rank, auto&rows) { add_counter_rows(trace, rank, rows); })) {
+        profile.counters[row.counter].resize(trace.rank_count());
+        profile.counters[row.counter][row.rank] += row.value;
+    }
+    const std::vector<std::uint64_t> events =
+        per_rank(trace, [&](const Rank& rank) { return count_events(trace, rank); });
+    profile.events = std::accumulate(events.begin(), events.end(), std::uint64_t{0});
+    return profile;
+}
+
+}  // namespace analyzer

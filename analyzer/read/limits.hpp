@@ -1,0 +1,20 @@
+// Sizes past which a trace is taken to be damaged. docs/report.md lists them.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace analyzer::limits {
+
+inline constexpr std::size_t ranks = std::size_t{1} << 24;
+inline constexpr std::size_t nesting = 100'000;
+inline constexpr std::size_t call_paths_per_thread = 2'000'000;
+inline constexpr std::uint64_t steps_per_thread = 4'000'000'000;
+inline constexpr std::size_t open_requests_per_rank = 1'000'000;
+inline constexpr std::size_t awaited_per_thread = 1024;
+
+/// In nanoseconds: a time stays below 146 years, and a thread's run below 417 days.
+inline constexpr std::int64_t time = std::int64_t{1} << 62;
+inline constexpr std::int64_t run_length = std::int64_t{1} << 55;
+
+}  // namespace analyzer::limits

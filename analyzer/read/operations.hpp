@@ -1,0 +1,118 @@
+// Turns a rank's MPI records into its sends, receives, collectives and locks.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "analyzer/model/trace.hpp"
+#include "analyzer/store/flat_map.hpp"
+
+namespace analyzer {
+
+/// The call in which a record lies.
+struct Place {
+    std::uint16_t thread;  // in Rank::threads
+    CallRole role;
+    StepIndex step;
+    Time enter;
+    Time time;  // of the record
+};
+
+/// A peer, already translated. Its communicator is none if the trace does not define it, or the peer.
+struct Address {
+    CommId communicator;
+    RankId peer;
+    std::uint32_t tag;
+};
+
+/// What the record that ends a collective says.
+struct CollectiveOutcome {
+    Pattern pattern;
+    CommId communicator;
+    RankId root;
+    std::uint64_t sent;
+    std::uint64_t received;
+};
+
+/// An operation gets its row when it starts, which fixes its order, and the row is filled in when it completes.
+/// The threads of a rank share their requests, so their records must come merged by time.
+class OperationTracker {
+public:
+    OperationTracker(const Definitions& definitions, Rank& rank);
+
+    void send(const Place& place, const Address& to, std::uint64_t bytes);
+    void start_send(const Place& place, const Address& to, std::uint64_t bytes, std::uint64_t request);
+    void complete_send(const Place& place, std::uint64_t request);
+    void receive(const Place& place, const Address& from, std::uint64_t bytes);
+    void post_receive(const Place& place, std::uint64_t request);
+    void complete_receive(const Place& place, const Address& from, std::uint64_t bytes, std::uint64_t request);
+    void cancel(std::uint64_t request);
+
+    /// Only mpirecord says what a probe found. Any other is taken to have found what its thread receives next.
+    void begin_probe(const Place& place);
+    void probed(const Place& place, const Address& from);
+
+    void begin_collective(const Place& place);
+    void end_collective(const Place& place, const CollectiveOutcome& outcome);
+    /// Names the communicator of a collective that will never end.
+    void abandon_collective(const Place& place, CommId communicator);
+    void start_collective(const Place& place, std::uint64_t request);
+    void complete_collective(const Place& place, const CollectiveOutcome& outcome, std::uint64_t request);
+
+    void begin_file_collective(const Place& place, CommId files, std::uint64_t id);
+    void complete_file_operation(const Place& place, CommId files, std::uint64_t id);
+
+    void synchronize_group(const Place& place, CommId window, const Group& group);
+    void lock(const Place& place, CommId window, RankId target, bool exclusive);
+    void unlock(const Place& place, CommId window, RankId target);
+
+    /// Must come at the end of each MPI call.
+    void leave_call(std::uint16_t thread, Time leave) {
+        if (!threads_[thread].received.empty()) date_receives(threads_[thread], leave);
+    }
+
+    /// Seals the columns, and counts what was amiss.
+    void finish();
+
+private:
+    static constexpr std::uint64_t no_row = UINT64_MAX;
+
+    struct Request {
+        enum class Kind : std::uint8_t { send, receive, collective, neighbourhood };
+        std::uint64_t row : 55;
+        std::uint64_t follows_probe : 1;
+        Kind kind : 8;
+    };
+    struct Received {
+        std::uint64_t row;
+        Time time;
+    };
+    struct PerThread {
+        std::uint64_t probe = no_row;
+        std::uint64_t collective = no_row;
+        std::vector<Received> received;  // in the current call
+    };
+
+    bool valid(const Address& address);
+    void open_request(std::uint64_t id, std::uint64_t row, Request::Kind kind, bool follows_probe = false);
+    bool close_request(std::uint64_t id, Request& request, Request::Kind kind);
+    bool posted_in(const Place& place) const;
+    void explain_probe(std::uint64_t row, const Address& from);
+    void date_receives(PerThread& thread, Time leave);
+    std::uint64_t add_collective(const Place& place, bool nonblocking);
+    void finish_collective(std::uint64_t row, const Place& place, const CollectiveOutcome& outcome);
+
+    const Definitions& definitions_;
+    Rank& rank_;
+    std::vector<PerThread> threads_;
+    FlatMap<std::uint64_t, Request> requests_;
+    FlatMap<std::uint64_t, std::uint64_t> probes_of_receives_;
+    FlatMap<WideKey, std::uint64_t> file_operations_;
+    FlatMap<std::uint64_t, Place> open_epochs_;  // the Win_start of each window
+    FlatMap<std::uint64_t, std::uint64_t> held_locks_;
+    std::uint64_t invalid_addresses_ = 0;
+    std::uint64_t unknown_requests_ = 0;
+    std::uint64_t forgotten_requests_ = 0;
+};
+
+}  // namespace analyzer

@@ -1,0 +1,74 @@
+#include "analyzer/read/timeline_builder.hpp"
+
+namespace analyzer {
+
+TimelineBuilder::TimelineBuilder(const Definitions& definitions, Thread& thread)
+    : definitions_(definitions), thread_(thread) {}
+
+void TimelineBuilder::start(Time time) {
+    node_for({.region = definitions_.index_in_rank(thread_.id) == 0 ? program_region : thread_region});
+    thread_.times.push_back(time);
+    step_begin_ = time;
+}
+
+NodeId TimelineBuilder::node_for(const CallPath& path) {
+    if (paths_.size() == limits::call_paths_per_thread) throw DamagedFile("has too many call paths");
+    const NodeId node = nodes_.find_or_add(key_of(path), static_cast<NodeId>(paths_.size()));
+    if (number(node) == paths_.size()) paths_.push_back(path);
+    return node;
+}
+
+TimelineBuilder::Entry TimelineBuilder::make_entry(RegionId region, StringId site) {
+    if (region == none<RegionId>) return {};
+    const Region& defined = definitions_.regions[region];
+    const auto parent = static_cast<PathId>(node_);
+    if (defined.kind == RegionKind::kernel) return {.kind = Entry::Kind::kernel, .region = region};
+    if (defined.kind != RegionKind::mpi) {
+        if (in_call_) return {};
+        return {.kind = Entry::Kind::region, .node = node_for({parent, region}), .region = region};
+    }
+    const NodeId lead_up = in_call_ ? none<NodeId> : node_for({parent, paths_[number(node_)].region, region, site});
+    return {Entry::Kind::call, defined.role, node_for({parent, region, none<RegionId>, site}), lead_up, region};
+}
+
+void TimelineBuilder::enter_kernel(Time time, RegionId region) {
+    const auto depth = static_cast<std::uint32_t>(open_kernel_spans_.size());
+    open_kernel_spans_.push_back(thread_.kernel_spans.size());
+    thread_.kernel_spans.push_back({time, time, region, depth});
+}
+
+void TimelineBuilder::leave_kernel(Time time) {
+    thread_.kernel_spans.update(open_kernel_spans_.back(), [&](KernelSpan& span) { span.end = time; });
+    open_kernel_spans_.pop_back();
+}
+
+void TimelineBuilder::unwind(Time time, std::uint32_t region) {
+    // A search of the whole stack for each stray Leave could take quadratic time.
+    constexpr std::size_t deepest_search = 256;
+    for (std::size_t inner = 0; inner < std::min(stack_.size(), deepest_search); ++inner) {
+        if (stack_[stack_.size() - 1 - inner].region != region) continue;
+        for (std::size_t left = 0; left <= inner; ++left) pop(time);
+        return;
+    }
+}
+
+void TimelineBuilder::pause(Time time) {
+    gap_ = node_for({PathId{0}, unrecorded_region});
+    if (!in_call_) begin_step(time, true);
+}
+
+void TimelineBuilder::resume(Time time) {
+    gap_ = none<NodeId>;
+    if (!in_call_) begin_step(time, false);
+}
+
+std::vector<CallPath> TimelineBuilder::finish(Time time) {
+    if (thread_.times.empty()) return {};
+    if (in_call_) thread_.last_call_unfinished = true;
+    while (!open_kernel_spans_.empty()) leave_kernel(time);
+    thread_.steps.push_back({number(open_node_), open_entered_});
+    thread_.times.push_back(time);
+    return std::move(paths_);
+}
+
+}  // namespace analyzer

@@ -1,0 +1,106 @@
+#include "analyzer/symbols/module.hpp"
+
+#include <cxxabi.h>
+#include <dwarf.h>
+#include <elfutils/libdwfl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <string_view>
+
+namespace analyzer {
+namespace {
+
+const Dwfl_Callbacks callbacks{dwfl_build_id_find_elf, dwfl_standard_find_debuginfo, dwfl_offline_section_address,
+                               nullptr};
+
+std::string build_id_of(Dwfl_Module* module) {
+    const unsigned char* bytes = nullptr;
+    GElf_Addr ignored = 0;
+    const int size = dwfl_module_build_id(module, &bytes, &ignored);
+    std::string text;
+    for (int at = 0; at < size; ++at) {
+        for (const int digit : {bytes[at] >> 4, bytes[at] & 15}) text += "0123456789abcdef"[digit];
+    }
+    return text;
+}
+
+/// Clang writes no table from addresses to compilation units, which is all that libdw looks at.
+Dwarf_Die* unit_at(Dwfl_Module* module, Dwarf_Addr address, Dwarf_Addr& bias) {
+    if (Dwarf_Die* unit = dwfl_module_addrdie(module, address, &bias); unit && dwarf_haspc(unit, address - bias) > 0)
+        return unit;
+    for (Dwarf_Die* unit = nullptr; (unit = dwfl_module_nextcu(module, unit, &bias)) != nullptr;) {
+        if (dwarf_haspc(unit, address - bias) > 0) return unit;
+    }
+    return nullptr;
+}
+
+}  // namespace
+
+std::string readable_name(const std::string& symbol) {
+    const std::string bare = symbol.substr(0, symbol.starts_with("_Z") ? symbol.find_first_of(".@") : symbol.find('@'));
+    const std::unique_ptr<char, decltype(&std::free)> demangled(
+        bare.starts_with("_Z") ? abi::__cxa_demangle(bare.c_str(), nullptr, nullptr, nullptr) : nullptr, &std::free);
+    if (!demangled) return bare;
+    const std::string_view name = demangled.get();
+    int depth = 0;
+    for (std::size_t at = name.rfind(')'); at != std::string_view::npos && at > 0; --at) {
+        depth += name[at] == ')' ? 1 : name[at] == '(' ? -1 : 0;
+        if (depth == 0) return std::string(name.substr(0, at));
+    }
+    return std::string(name);
+}
+
+Module::Module(const std::string& path, const std::string& build_id) : session_(dwfl_begin(&callbacks), dwfl_end) {
+    // The path comes from the trace, and to open a pipe would hang.
+    struct stat status {};
+    if (!session_ || stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return;
+    Dwfl_Module* module = dwfl_report_elf(session_.get(), path.c_str(), path.c_str(), -1, 0, true);
+    dwfl_report_end(session_.get(), nullptr, nullptr);
+    if (!module || !dwfl_module_getelf(module, &bias_)) return;
+    state_ = build_id.empty() || build_id == build_id_of(module) ? State::usable : State::rebuilt;
+    if (state_ == State::usable) module_ = module;
+}
+
+/// libdw searches all symbols for each address.
+void Module::index_symbols() {
+    indexed_ = true;
+    const int count = dwfl_module_getsymtab(module_);
+    for (int at = 1; at < count; ++at) {
+        GElf_Sym symbol;
+        GElf_Addr address = 0;
+        const char* name = dwfl_module_getsym_info(module_, at, &symbol, &address, nullptr, nullptr, nullptr);
+        const int type = name ? GELF_ST_TYPE(symbol.st_info) : STT_NOTYPE;
+        if ((type == STT_FUNC || type == STT_GNU_IFUNC) && symbol.st_size > 0)
+            symbols_.push_back({address, address + symbol.st_size, name});
+    }
+    // Of several names for one function, the shortest comes last and is found: "read" rather than "__libc_read".
+    std::stable_sort(symbols_.begin(), symbols_.end(), [](const Symbol& a, const Symbol& b) {
+        return a.begin != b.begin ? a.begin < b.begin
+                                  : std::string_view(a.name).size() > std::string_view(b.name).size();
+    });
+}
+
+std::string Module::function(std::uint64_t address) {
+    if (!module_) return {};
+    if (!indexed_) index_symbols();
+    address += bias_;
+    const auto after =
+        std::partition_point(symbols_.begin(), symbols_.end(), [&](const Symbol& s) { return s.begin <= address; });
+    return after != symbols_.begin() && address < after[-1].end ? readable_name(after[-1].name) : "";
+}
+
+Module::Line Module::line(std::uint64_t address) {
+    Dwarf_Addr bias = 0;
+    Dwarf_Die* unit = module_ ? unit_at(module_, address + bias_, bias) : nullptr;
+    Dwarf_Line* found = unit ? dwarf_getsrc_die(unit, address + bias_ - bias) : nullptr;
+    const char* file = found ? dwarf_linesrc(found, nullptr, nullptr) : nullptr;
+    int number = 0;
+    if (!file || dwarf_lineno(found, &number) != 0) return {};
+    Dwarf_Attribute attribute;
+    const char* directory = file[0] == '/' ? nullptr : dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+    return {directory ? std::string(directory) + "/" + file : file, static_cast<std::uint32_t>(number)};
+}
+
+}  // namespace analyzer

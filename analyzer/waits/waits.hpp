@@ -1,0 +1,34 @@
+// Finds the time that calls spent waiting, and for whom.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "analyzer/model/trace.hpp"
+
+namespace analyzer {
+
+struct WaitDescription {
+    std::string_view key;  // in the JSON
+    std::string_view title;
+    std::string_view explanation;
+    std::string_view advice;
+};
+
+const WaitDescription& describe(WaitKind kind);
+
+/// Of the messages that were sent inside the window.
+struct MessageTotals {
+    std::uint64_t matched = 0;
+    std::uint64_t unmatched_sends = 0;
+    std::uint64_t unmatched_receives = 0;
+    std::uint64_t bytes = 0;
+};
+
+/// Collective. Matches messages and collectives, and fills Thread::waits for the whole run.
+MessageTotals find_waits(Trace& trace);
+
+/// Cuts Thread::waits to the trace's window.
+void restrict_waits_to_window(Trace& trace);
+
+}  // namespace analyzer
