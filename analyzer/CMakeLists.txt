@@ -1,6 +1,7 @@
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(Boost REQUIRED COMPONENTS program_options)
+find_package(HDF5 REQUIRED COMPONENTS C)
 mpianalyze_find_library(DW HEADER elfutils/libdwfl.h NAMES dw PACKAGE libdw-dev)
 
 mpianalyze_module(analyzer
@@ -51,8 +52,9 @@ add_executable(mpianalyze
     cli/main.cpp
     cli/report_command.cpp
     cli/session.cpp
-    cli/temporary_directory.cpp)
-target_link_libraries(mpianalyze PRIVATE analyzer Boost::program_options)
+    cli/temporary_directory.cpp
+    report/hdf5.cpp)
+target_link_libraries(mpianalyze PRIVATE analyzer Boost::program_options HDF5::HDF5)
 set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_DEFINITIONS "MPIANALYZE_VERSION=\"${PROJECT_VERSION}\"")
 install(TARGETS mpianalyze RUNTIME DESTINATION bin)
 

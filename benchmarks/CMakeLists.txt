@@ -3,3 +3,7 @@ mpianalyze_mpi_program(bench SOURCES bench.c OPTIONS -O2)
 add_executable(clock-accuracy clock_accuracy.cpp)
 target_link_libraries(clock-accuracy PRIVATE clocksync)
 set_target_properties(clock-accuracy PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/programs")
+
+add_executable(halo-trace halo_trace.cpp)
+target_link_libraries(halo-trace PRIVATE OTF2::OTF2)
+set_target_properties(halo-trace PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/programs")

@@ -7,12 +7,14 @@ namespace analyzer::cli {
 namespace {
 
 ExitStatus run(const Arguments& arguments, Session& session) {
+    if (arguments.value("hdf5") == "-") throw UsageError("--hdf5 needs a file, and cannot write to standard output");
     const std::unique_ptr<Analysis> analysis = session.analyze(arguments.operands[0]);
     const std::optional<std::string> json = arguments.value("json");
     if (session.team().leads()) {
         if (json != "-") session.write("-", text_report(*analysis));
         if (json) session.write(*json, json_report(*analysis));
     }
+    if (const std::optional<std::string> hdf5 = arguments.value("hdf5")) write_hdf5_report(*analysis, *hdf5);
     return ExitStatus::success;
 }
 
@@ -26,6 +28,7 @@ Command report_command() {
             1,
             {
                 {"json", "FILE", "also write the results as JSON; with -, in place of the text"},
+                {"hdf5", "FILE", "also write tables of the profile, every wait and message, and the critical path"},
             },
             run};
 }

@@ -12,6 +12,17 @@ namespace {
 
 using Rows = Table<NodeId, ProfileRow>;
 
+/// The root is its own parent.
+Table<NodeId, NodeId> parent_nodes(const Trace& trace, const Thread& thread) {
+    FlatMap<std::uint64_t, NodeId> nodes;
+    Table<NodeId, NodeId> parents;
+    for (const PathId path : thread.paths) {
+        nodes[number(path)] = parents.next_id();
+        parents.add(nodes[number(trace.paths[path].parent)]);
+    }
+    return parents;
+}
+
 /// One pass over the steps, which is the longest loop after reading.
 void add_times_and_visits(const Thread& thread, Interval window, Rows& rows) {
     Cursor<Time> times(thread.times);
@@ -27,10 +38,7 @@ void add_times_and_visits(const Thread& thread, Interval window, Rows& rows) {
 }
 
 /// A step that stands for many failed polls counts as that many calls, and the time between them as their caller's.
-void unfold_polls(const Trace& trace, const Thread& thread, Rows& rows) {
-    if (thread.polls.empty()) return;
-    FlatMap<std::uint64_t, NodeId> nodes;
-    for (std::uint32_t node = 0; node < rows.size(); ++node) nodes[number(rows[NodeId{node}].path)] = NodeId{node};
+void unfold_polls(const Trace& trace, const Thread& thread, const Table<NodeId, NodeId>& parents, Rows& rows) {
     Timeline timeline(thread);
     Cursor<Interval> segments(thread.critical_path);
     std::uint64_t first_segment = 0;
@@ -42,7 +50,7 @@ void unfold_polls(const Trace& trace, const Thread& thread, Rows& rows) {
             row.visits += std::uint64_t{poll.calls} - 1;
         if (step.empty()) continue;
 
-        ProfileRow& caller = rows[nodes[number(trace.paths[row.path].parent)]];
+        ProfileRow& caller = rows[parents[timeline.node(poll.step)]];
         const auto move = [&](Duration ProfileRow::*measure, Interval part) {
             const Duration own_work =
                 scaled(std::min(poll.between_calls, step.length()), step.within(part).length(), step.length());
@@ -69,7 +77,14 @@ void add_rows(const Trace& trace, const Thread& thread, std::vector<ProfileRow>&
         timeline.each_piece(
             segment, [&](StepIndex step, Interval piece) { rows[timeline.node(step)].on_path += piece.length(); });
     }
-    unfold_polls(trace, thread, rows);
+    const Table<NodeId, NodeId> parents = parent_nodes(trace, thread);
+    unfold_polls(trace, thread, parents, rows);
+    // A visit that begins with the code before a call is a visit to the region of that code.
+    for (std::uint32_t node = 0; node < rows.size(); ++node) {
+        ProfileRow& row = rows[NodeId{node}];
+        if (trace.paths[row.path].leads_to != none<RegionId>)
+            rows[parents[NodeId{node}]].visits += std::exchange(row.visits, 0);
+    }
     for (std::uint32_t node = 0; node < thread.delay_costs.size(); ++node)
         rows[NodeId{node}].delay = thread.delay_costs[NodeId{node}];
     std::copy_if(rows.begin(), rows.end(), std::back_inserter(all),

@@ -86,7 +86,7 @@ Table<RegionId, RegionTotal> total_by_region(const Trace& trace, const Profile& 
     Table<RegionId, RegionTotal> totals(trace.definitions.regions.size());
     for (const ProfileRow& row : profile.rows) {
         RegionTotal& total = totals[trace.paths[row.path].region];
-        if (trace.paths[row.path].leads_to == none<RegionId>) total.visits += row.visits;
+        total.visits += row.visits;
         total.time += row.time;
         if (row.takes_part) total.work += row.time - row.waiting;
     }

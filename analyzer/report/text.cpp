@@ -22,6 +22,10 @@ double all_time(const Summary& summary) {
     return summary.computing + summary.communicating + summary.waiting + summary.starting_and_ending;
 }
 
+bool waiting_matters(const Summary& summary) {
+    return summary.waiting > negligible / 10 * (summary.computing + summary.communicating);
+}
+
 void write_title(Page& page, const Analysis& analysis) {
     const Trace& trace = analysis.trace;
     const Definitions& definitions = trace.definitions;
@@ -124,7 +128,7 @@ std::string leader_text(const PathTotal& total, std::size_t ranks) {
 
 void write_waits(Page& page, const Analysis& analysis) {
     const Summary& summary = analysis.results.summary;
-    if (summary.waiting < negligible * all_time(summary) / 10) return;
+    if (!waiting_matters(summary)) return;
     std::array<std::size_t, wait_kind_count> kinds{};
     std::iota(kinds.begin(), kinds.end(), 0);
     std::stable_sort(kinds.begin(), kinds.end(), [&](std::size_t a, std::size_t b) {
@@ -153,9 +157,7 @@ void write_paths(Page& page, const Analysis& analysis, const std::vector<PathTot
 void write_causes(Page& page, const Analysis& analysis) {
     const Summary& summary = analysis.results.summary;
     const std::vector<PathTotal>& costs = summary.delay.per_path;
-    if (summary.waiting < negligible * all_time(summary) / 10 || costs.empty() ||
-        seconds(costs[0].time) < negligible * summary.waiting)
-        return;
+    if (!waiting_matters(summary) || costs.empty() || seconds(costs[0].time) < negligible * summary.waiting) return;
     page.heading("What caused the waiting: work that made others wait");
     write_paths(page, analysis, costs, summary.waiting);
     if (seconds(summary.delay.unexplained) >= negligible * summary.waiting) {

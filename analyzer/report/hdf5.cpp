@@ -1,0 +1,361 @@
+// The HDF5 report: compressed tables of records. docs/outputs.md describes them.
+#include <hdf5.h>
+
+#include <array>
+#include <cerrno>
+#include <system_error>
+
+#include "analyzer/match/messages.hpp"
+#include "analyzer/report/report.hpp"
+#include "analyzer/store/sorter.hpp"
+
+namespace analyzer {
+namespace {
+
+constexpr std::uint32_t schema = 1;
+
+/// The errno of a failure inside the library is that of the system call, if one was the cause.
+hid_t checked(hid_t result) {
+    if (result < 0) throw std::system_error(errno == 0 ? EIO : errno, std::generic_category());
+    return result;
+}
+
+class Handle {
+public:
+    explicit Handle(hid_t id) : id_(checked(id)) {}
+    Handle(const Handle&) = delete;
+    Handle& operator=(const Handle&) = delete;
+    ~Handle() {
+        if (id_ >= 0) H5Idec_ref(id_);
+    }
+
+    operator hid_t() const { return id_; }
+    /// Closing writes, and so can fail.
+    void close() { checked(H5Idec_ref(std::exchange(id_, -1))); }
+
+private:
+    hid_t id_;
+};
+
+struct Field {
+    enum Type : std::uint8_t { integer, large_integer, real, text };
+
+    const char* name;
+    Type type;
+    std::size_t text_size = 0;
+
+    std::size_t size() const { return type == text ? text_size : type == integer ? 4 : 8; }
+};
+
+/// Text has a fixed width, which pandas.read_hdf needs. Its padding compresses to nothing.
+template <class Texts>
+Field text_field(const char* name, const Texts& texts) {
+    constexpr std::size_t widest = 1024;
+    std::size_t width = 1;
+    for (const auto& text : texts) width = std::max(width, std::min(widest, text.size()));
+    return {name, Field::text, width};
+}
+
+class TableWriter {
+public:
+    TableWriter(hid_t file, const char* name, std::vector<Field> fields)
+        : fields_(std::move(fields)), row_size_(row_size()), type_(row_type()), table_(create(file, name)) {}
+
+    /// One value for each field. Ids that are none become -1.
+    template <class... Values>
+    void add(const Values&... values) {
+        const Field* field = fields_.data();
+        (put(*field++, values), ...);
+        if (rows_.size() >= chunk_rows() * row_size_) flush();
+    }
+
+    void close() {
+        flush();
+        table_.close();
+    }
+
+private:
+    std::size_t chunk_rows() const { return std::max<std::size_t>(1, (std::size_t{256} << 10) / row_size_); }
+
+    std::size_t row_size() const {
+        std::size_t size = 0;
+        for (const Field& field : fields_) size += field.size();
+        return size;
+    }
+
+    hid_t row_type() const {
+        const hid_t row = checked(H5Tcreate(H5T_COMPOUND, row_size_));
+        std::size_t offset = 0;
+        for (const Field& field : fields_) {
+            const std::array<hid_t, 4> types{H5T_NATIVE_INT32, H5T_NATIVE_INT64, H5T_NATIVE_DOUBLE, H5T_C_S1};
+            const Handle type(H5Tcopy(types[field.type]));
+            if (field.type == Field::text) {
+                checked(H5Tset_size(type, field.size()));
+                checked(H5Tset_strpad(type, H5T_STR_NULLPAD));
+            }
+            checked(H5Tinsert(row, field.name, offset, type));
+            offset += field.size();
+        }
+        return row;
+    }
+
+    hid_t create(hid_t file, const char* name) const {
+        const hsize_t empty = 0;
+        const hsize_t unlimited = H5S_UNLIMITED;
+        const hsize_t chunk = chunk_rows();
+        const Handle space(H5Screate_simple(1, &empty, &unlimited));
+        const Handle properties(H5Pcreate(H5P_DATASET_CREATE));
+        checked(H5Pset_chunk(properties, 1, &chunk));
+        checked(H5Pset_shuffle(properties));
+        checked(H5Pset_deflate(properties, 1));
+        checked(H5Pset_obj_track_times(properties, false));
+        return H5Dcreate2(file, name, type_, space, H5P_DEFAULT, properties, H5P_DEFAULT);
+    }
+
+    template <class Value>
+    void put(const Field& field, const Value& value) {
+        if constexpr (std::is_convertible_v<Value, std::string_view>) {
+            const std::string_view text = std::string_view(value).substr(0, field.size());
+            rows_.append(text).append(field.size() - text.size(), '\0');
+        } else if constexpr (std::is_floating_point_v<Value>) {
+            pack(rows_, value);
+        } else if (field.type == Field::integer) {
+            pack(rows_, static_cast<std::int32_t>(value));
+        } else {
+            pack(rows_, static_cast<std::int64_t>(value));
+        }
+    }
+
+    void flush() {
+        const hsize_t count = rows_.size() / row_size_;
+        const hsize_t size = written_ + count;
+        if (count == 0) return;
+        checked(H5Dset_extent(table_, &size));
+        const Handle in_file(H5Dget_space(table_));
+        const Handle in_memory(H5Screate_simple(1, &count, nullptr));
+        checked(H5Sselect_hyperslab(in_file, H5S_SELECT_SET, &written_, nullptr, &count, nullptr));
+        checked(H5Dwrite(table_, type_, in_memory, in_file, H5P_DEFAULT, rows_.data()));
+        written_ = size;
+        rows_.clear();
+    }
+
+    std::vector<Field> fields_;
+    std::size_t row_size_;
+    Handle type_;
+    Handle table_;
+    Bytes rows_;
+    hsize_t written_ = 0;
+};
+
+struct MessageRow {
+    RankId sender;
+    RankId receiver;
+    CommId communicator;
+    std::uint32_t tag;
+    std::uint64_t bytes;
+    Time send_enter, post_enter, receive_enter, receive_leave;
+};
+
+struct WaitOfThread {
+    Wait wait;
+    ThreadId thread;
+    PathId path;
+};
+
+struct SegmentOfThread {
+    Interval interval;
+    ThreadId thread;
+};
+
+/// Collective. Brings what `produce(rank, post)` posts to the leader, in the order of the ranks.
+template <class Row, class Produce>
+void send_to_leader(const Trace& trace, Mail<Row>& mail, Produce produce) {
+    each_rank(trace, [&](const Rank& rank) {
+        Outbox outbox(mail, rank.id);
+        produce(rank, [&](const Row& row) { outbox.post(0, row); });
+        outbox.close();
+    });
+    mail.deliver();
+}
+
+/// The tables with a row for each event of some kind.
+struct Details {
+    explicit Details(const Trace& trace) : messages(trace.team, 1), waits(trace.team, 1), segments(trace.team, 1) {
+        const MessageMatching matching(trace);
+        send_to_leader(trace, messages, [&](const Rank& rank, const auto& post) {
+            matching.each_message(rank, [&](const Message& m) {
+                if (m.kind != Message::Kind::data || !trace.window.contains(m.send.enter)) return;
+                post({m.sender, m.receiver, m.communicator, m.tag, m.bytes, m.send.enter, m.post.enter, m.receive.enter,
+                      m.receive.leave});
+            });
+        });
+        send_to_leader(trace, waits, [](const Rank& rank, const auto& post) {
+            for (const Thread& thread : rank.threads) {
+                for (const Wait& wait : thread.waits) post({wait, thread.id, thread.paths[wait.node]});
+            }
+        });
+        send_to_leader(trace, segments, [](const Rank& rank, const auto& post) {
+            for (const Thread& thread : rank.threads) {
+                for (const Interval& interval : thread.critical_path) post({interval, thread.id});
+            }
+        });
+    }
+
+    Mail<MessageRow> messages;
+    Mail<WaitOfThread> waits;
+    Mail<SegmentOfThread> segments;
+};
+
+void write_paths(hid_t file, const Analysis& analysis) {
+    using enum Field::Type;
+    const Trace& trace = analysis.trace;
+    std::vector<std::string> regions, descriptions, functions, files;
+    std::vector<std::uint32_t> lines;
+    for (std::uint32_t id = 0; id < trace.paths.size(); ++id) {
+        SourceLocation location = analysis.symbols.locate(PathId{id});
+        regions.push_back(trace.region_of(PathId{id}).name);
+        descriptions.push_back(analysis.symbols.describe(PathId{id}));
+        functions.push_back(std::move(location.function));
+        files.push_back(std::move(location.file));
+        lines.push_back(location.line);
+    }
+    TableWriter paths(file, "call_paths",
+                      {{"path", integer},
+                       {"parent", integer},
+                       text_field("region", regions),
+                       text_field("description", descriptions),
+                       text_field("function", functions),
+                       text_field("file", files),
+                       {"line", integer}});
+    for (std::uint32_t id = 0; id < trace.paths.size(); ++id) {
+        paths.add(id, trace.paths[PathId{id}].parent, regions[id], descriptions[id], functions[id], files[id],
+                  lines[id]);
+    }
+    paths.close();
+
+    TableWriter profile(file, "profile",
+                        {{"rank", integer},
+                         {"thread", integer},
+                         {"path", integer},
+                         text_field("region", regions),
+                         {"visits", large_integer},
+                         {"time", real},
+                         {"waiting", real},
+                         {"on_path", real},
+                         {"short_term_delay", real},
+                         {"long_term_delay", real}});
+    for (const ProfileRow& row : analysis.results.profile.rows) {
+        profile.add(row.rank, trace.definitions.index_in_rank(row.thread), row.path, regions[number(row.path)],
+                    row.visits, seconds(row.time), seconds(row.waiting), seconds(row.on_path),
+                    seconds(row.delay.short_term), seconds(row.delay.long_term));
+    }
+    profile.close();
+}
+
+void write_details(hid_t file, const Trace& trace, const Details& details) {
+    using enum Field::Type;
+    const Definitions& definitions = trace.definitions;
+    const auto since_start = [&](Time time) { return seconds(time - trace.extent.begin); };
+
+    TableWriter messages(file, "messages",
+                         {{"sender", integer},
+                          {"receiver", integer},
+                          {"communicator", integer},
+                          {"tag", integer},
+                          {"bytes", large_integer},
+                          {"send_enter", real},
+                          {"post_enter", real},
+                          {"receive_enter", real},
+                          {"receive_leave", real}});
+    details.messages.each(0, [&](const MessageRow& m) {
+        messages.add(m.sender, m.receiver, m.communicator, m.tag, m.bytes, since_start(m.send_enter),
+                     since_start(m.post_enter), since_start(m.receive_enter), since_start(m.receive_leave));
+    });
+    messages.close();
+
+    std::vector<std::string_view> kinds(wait_kind_count);
+    for (std::size_t kind = 0; kind < wait_kind_count; ++kind) kinds[kind] = describe(static_cast<WaitKind>(kind)).key;
+    TableWriter waits(file, "waits",
+                      {{"rank", integer},
+                       {"thread", integer},
+                       {"path", integer},
+                       text_field("kind", kinds),
+                       {"begin", real},
+                       {"end", real},
+                       {"time", real},
+                       {"cause_rank", integer}});
+    details.waits.each(0, [&](const WaitOfThread& row) {
+        const Wait& wait = row.wait;
+        waits.add(definitions.rank_of(row.thread), definitions.index_in_rank(row.thread), row.path,
+                  describe(wait.kind).key, since_start(wait.begin), since_start(wait.end), seconds(wait.amount),
+                  wait.cause == none<ThreadId> ? none<RankId> : definitions.rank_of(wait.cause));
+    });
+    waits.close();
+
+    const auto earlier = [](const SegmentOfThread& a, const SegmentOfThread& b) {
+        return a.interval.begin < b.interval.begin;
+    };
+    Sorter<SegmentOfThread, decltype(earlier)> sorter(earlier);
+    details.segments.each(0, [&](const SegmentOfThread& row) { sorter.add(row); });
+    TableWriter segments(file, "critical_path",
+                         {{"rank", integer}, {"thread", integer}, {"begin", real}, {"end", real}});
+    sorter.drain([&](const SegmentOfThread& row) {
+        segments.add(definitions.rank_of(row.thread), definitions.index_in_rank(row.thread),
+                     since_start(row.interval.begin), since_start(row.interval.end));
+    });
+    segments.close();
+}
+
+void write_anomalies(hid_t file, const std::vector<Anomaly>& anomalies) {
+    std::vector<std::string_view> kinds, messages;
+    for (const Anomaly& anomaly : anomalies) {
+        kinds.emplace_back(anomaly.kind);
+        messages.emplace_back(anomaly.message);
+    }
+    TableWriter table(file, "anomalies",
+                      {text_field("kind", kinds), {"count", Field::large_integer}, text_field("message", messages)});
+    for (const Anomaly& anomaly : anomalies) table.add(anomaly.kind, anomaly.count, anomaly.message);
+    table.close();
+}
+
+void write_attribute(hid_t file, const char* name, hid_t type, const void* value) {
+    const Handle space(H5Screate(H5S_SCALAR));
+    const Handle attribute(H5Acreate2(file, name, type, space, H5P_DEFAULT, H5P_DEFAULT));
+    checked(H5Awrite(attribute, type, value));
+}
+
+void write_attributes(hid_t file, const Analysis& analysis) {
+    const auto write_count = [&](const char* name, std::uint64_t count) {
+        write_attribute(file, name, H5T_NATIVE_INT64, &count);
+    };
+    const double duration = seconds(analysis.trace.window.length());
+    write_count("schema", schema);
+    write_count("ranks", analysis.trace.rank_count());
+    write_count("events", analysis.results.profile.events);
+    write_count("complete", analysis.results.complete ? 1 : 0);
+    write_attribute(file, "duration", H5T_NATIVE_DOUBLE, &duration);
+}
+
+}  // namespace
+
+void write_hdf5_report(const Analysis& analysis, const std::string& path) {
+    const Details details(analysis.trace);
+    if (!analysis.trace.team.leads()) return;
+    // The library's clean-up at exit crashes on a file that could not be closed.
+    H5dont_atexit();
+    H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+    try {
+        errno = 0;
+        Handle file(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT));
+        errno = 0;
+        write_attributes(file, analysis);
+        write_paths(file, analysis);
+        write_details(file, analysis.trace, details);
+        write_anomalies(file, analysis.results.anomalies);
+        file.close();
+    } catch (const std::system_error& error) {
+        throw std::runtime_error("cannot write " + path + ": " + error.code().message());
+    }
+}
+
+}  // namespace analyzer
