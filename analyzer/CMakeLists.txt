@@ -6,7 +6,12 @@ mpianalyze_find_library(DW HEADER elfutils/libdwfl.h NAMES dw PACKAGE libdw-dev)
 
 mpianalyze_module(analyzer
     analysis.cpp
+    clocks/alignment.cpp
     clocks/clocks.cpp
+    clocks/domains.cpp
+    clocks/evidence.cpp
+    clocks/export.cpp
+    clocks/tcp.cpp
     delay/activity.cpp
     delay/claims.cpp
     delay/delay.cpp
@@ -27,6 +32,7 @@ mpianalyze_module(analyzer
     read/record_file.cpp
     read/thread_reader.cpp
     read/timeline_builder.cpp
+    report/clocks.cpp
     report/json.cpp
     report/json_writer.cpp
     report/text.cpp
@@ -42,13 +48,18 @@ mpianalyze_module(analyzer
     waits/settle.cpp
     waits/waits.cpp)
 target_link_libraries(analyzer
-    PUBLIC otf2writer support fmt::fmt Threads::Threads
+    PUBLIC clocksync otf2writer support fmt::fmt Threads::Threads
     PRIVATE DW::DW nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 # The times of a damaged trace can be anything. Their sums may be nonsense, but must not be undefined.
 target_compile_options(analyzer PUBLIC -fwrapv)
 
+include(Otf2Records)
+mpianalyze_list_otf2_records("${CMAKE_CURRENT_BINARY_DIR}/generated/otf2_records.hpp")
+set_source_files_properties(clocks/export.cpp PROPERTIES INCLUDE_DIRECTORIES "${CMAKE_CURRENT_BINARY_DIR}/generated")
+
 add_executable(mpianalyze
     cli/command.cpp
+    cli/export_command.cpp
     cli/main.cpp
     cli/report_command.cpp
     cli/session.cpp

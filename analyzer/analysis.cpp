@@ -55,6 +55,7 @@ Analysis::Analysis(const Team& team, const std::string& anchor, const Settings& 
     settings.progress("following the critical path", 0);
     const Interval critical_path = find_critical_path(trace);
     restrict_waits_to_window(trace);
+    weigh_uncertainty(trace, results.messages.out_of_order, results.clocks);
 
     settings.progress("tracing waits to their causes", 0);
     charge_delays(trace);

@@ -17,7 +17,7 @@ namespace analyzer {
 
 /// All that the reports show. Only the leader's is filled in.
 struct Results {
-    ClockResult clocks;
+    Clocks clocks;
     MessageTotals messages;
     Profile profile;
     Summary summary;

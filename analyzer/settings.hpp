@@ -1,6 +1,7 @@
 // What the user asks of an analysis.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -12,8 +13,18 @@ namespace analyzer {
 
 enum class SyncMethod : std::uint8_t { automatic, hull, regression, recorded, none };
 
+inline constexpr std::array<std::string_view, 5> sync_method_names{"auto", "hull", "regression", "recorded", "none"};
+
+/// Where pairs of clock readings come from.
+enum class PairSource : std::uint8_t { messages, collectives, exchange, tcp };
+inline constexpr std::array<std::string_view, 4> pair_source_names{"messages", "collectives", "exchange", "tcp"};
+using PairSources = std::array<bool, pair_source_names.size()>;
+
 struct ClockSettings {
     SyncMethod method = SyncMethod::automatic;
+    PairSources sources{true, true, true, true};
+
+    bool operator==(const ClockSettings&) const = default;
 };
 
 /// Counted from the first event of the trace.

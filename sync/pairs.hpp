@@ -71,8 +71,9 @@ public:
         const Traffic* traffic = nullptr;
     };
 
+    PairSet() = default;
     /// Fewer windows take less memory and allow fewer pieces. Sets that are merged must have the same number.
-    explicit PairSet(int windows = Traffic::default_windows) : windows_(windows) {}
+    explicit PairSet(int windows) : windows_(windows) {}
     int windows() const { return windows_; }
 
     /// The reference stays valid while the set lives.
@@ -94,7 +95,7 @@ public:
     static PairSet deserialize(std::string_view bytes);
 
 private:
-    int windows_;
+    int windows_ = Traffic::default_windows;
     std::unordered_map<std::uint64_t, Traffic> traffic_;
 };
 

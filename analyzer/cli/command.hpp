@@ -54,5 +54,6 @@ Arguments parse_arguments(const std::vector<std::string>& words, const std::vect
 std::string describe_options(const std::vector<Option>& options);
 
 Command report_command();
+Command export_command();
 
 }  // namespace analyzer::cli

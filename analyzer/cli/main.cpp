@@ -17,6 +17,7 @@ namespace {
 std::vector<Command> all_commands() {
     return {
         report_command(),
+        export_command(),
     };
 }
 

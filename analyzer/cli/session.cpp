@@ -77,11 +77,28 @@ constexpr std::uint64_t least_memory = mebibyte;
 constexpr std::uint64_t memory_per_thread = 32 * mebibyte;
 
 SyncMethod sync_method(const std::string& text) {
-    constexpr std::array<std::string_view, 5> names{"auto", "hull", "regression", "recorded", "none"};
+    const auto& names = sync_method_names;
     const auto* found = std::find(names.begin(), names.end(), support::lower_case(support::trim(text)));
     if (found != names.end()) return static_cast<SyncMethod>(found - names.begin());
     throw UsageError(fmt::format("--sync takes auto, hull, regression, recorded or none, not '{}'. Did you mean {}?",
                                  text, support::nearest(text, names)));
+}
+
+PairSources pair_sources(const std::string& text) {
+    const auto& names = pair_source_names;
+    PairSources sources{};
+    for (const std::string& word : support::split_list(support::lower_case(text))) {
+        const auto* found = std::find(names.begin(), names.end(), word);
+        if (found == names.end()) {
+            throw UsageError(
+                fmt::format("--sync-from takes messages, collectives, exchange or tcp, not '{}'. Did you mean {}?",
+                            word, support::nearest(word, names)));
+        }
+        sources[found - names.begin()] = true;
+    }
+    if (sources == PairSources{})
+        throw UsageError("--sync-from needs one or more of messages, collectives, exchange and tcp");
+    return sources;
 }
 
 std::optional<Duration> time_option(const Arguments& arguments, std::string_view name) {
@@ -142,6 +159,8 @@ void say(std::string_view message) {
 std::vector<Option> Session::options() {
     return {
         {"sync", "METHOD", "how to synchronize clocks: auto (the default), hull, regression, recorded or none"},
+        {"sync-from", "SOURCES",
+         "what to synchronize by: any of messages, collectives, exchange and tcp (default: all)"},
         {"from", "TIME", "leave out what is earlier, counted from the first event: 1.5s, 200ms"},
         {"to", "TIME", "leave out what is later"},
         {"memory", "SIZE", "memory for each process, beyond which data goes to disk (default: half of what there is)"},
@@ -157,6 +176,7 @@ std::vector<Option> Session::options() {
 Session::Session(const Arguments& arguments)
     : spill_directory_(arguments.value("spill-dir").value_or(otf2writer::temporary_directory())) {
     settings_.clocks.method = sync_method(arguments.value("sync").value_or("auto"));
+    if (const auto sources = arguments.value("sync-from")) settings_.clocks.sources = pair_sources(*sources);
     settings_.window = {time_option(arguments, "from"), time_option(arguments, "to")};
     if (settings_.window.to && *settings_.window.to <= settings_.window.from.value_or(0))
         throw UsageError("--to must be later than --from");

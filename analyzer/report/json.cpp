@@ -1,6 +1,7 @@
 // The JSON report. docs/outputs.md describes its keys, which scripts rely on.
 #include <numeric>
 
+#include "analyzer/report/clocks.hpp"
 #include "analyzer/report/json_writer.hpp"
 #include "analyzer/report/report.hpp"
 
@@ -154,7 +155,7 @@ std::string json_report(const Analysis& analysis) {
         write_critical_path(json, analysis);
         write_delay(json, results.summary.delay);
         write_counters(json, analysis);
-        json.key("clocks").object([&] { json.key("method").value(results.clocks.method); });
+        write_clocks(json, results.clocks);
         write_endings(json, results.endings);
         write_anomalies(json, results.anomalies);
     });

@@ -3,6 +3,7 @@
 
 #include <numeric>
 
+#include "analyzer/report/clocks.hpp"
 #include "analyzer/report/report.hpp"
 #include "analyzer/report/wording.hpp"
 #include "otf2writer/names.hpp"
@@ -230,6 +231,7 @@ std::string text_report(const Analysis& analysis) {
     write_causes(page, analysis);
     write_critical_path(page, analysis);
     write_counters(page, analysis);
+    write_clocks(page, results.clocks);
     write_anomalies(page, results.anomalies);
     return page.text();
 }

@@ -54,6 +54,7 @@ Tally apply_rules(Trace& trace, Mail<Candidate>& candidates) {
         tally.messages.unmatched_sends = unmatched.sends;
         tally.messages.unmatched_receives = unmatched.receives;
         rank.anomalies.add(unmatched_receives, unmatched.receives);
+        tally.messages.out_of_order = violations;
         rank.anomalies.add(clock_violations, violations);
         return tally;
     });
@@ -63,6 +64,7 @@ Tally apply_rules(Trace& trace, Mail<Candidate>& candidates) {
         sum.messages.unmatched_sends += tally.messages.unmatched_sends;
         sum.messages.unmatched_receives += tally.messages.unmatched_receives;
         sum.messages.bytes += tally.messages.bytes;
+        sum.messages.out_of_order += tally.messages.out_of_order;
         sum.incomplete += tally.incomplete;
         sum.inconsistent += tally.inconsistent;
     }

@@ -23,6 +23,7 @@ struct MessageTotals {
     std::uint64_t unmatched_sends = 0;
     std::uint64_t unmatched_receives = 0;
     std::uint64_t bytes = 0;
+    std::uint64_t out_of_order = 0;  // received before they were sent
 };
 
 /// Collective. Matches messages and collectives, and fills Thread::waits for the whole run.
