@@ -16,6 +16,10 @@ mpianalyze_module(analyzer
     delay/claims.cpp
     delay/delay.cpp
     endings/endings.cpp
+    kernel/kernel.cpp
+    kernel/path_causes.cpp
+    kernel/report.cpp
+    kernel/states.cpp
     match/collectives.cpp
     match/messages.cpp
     model/anomalies.cpp

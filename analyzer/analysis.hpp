@@ -6,6 +6,7 @@
 
 #include "analyzer/clocks/clocks.hpp"
 #include "analyzer/endings/endings.hpp"
+#include "analyzer/kernel/kernel.hpp"
 #include "analyzer/model/trace.hpp"
 #include "analyzer/profile/profile.hpp"
 #include "analyzer/profile/summary.hpp"
@@ -21,6 +22,7 @@ struct Results {
     MessageTotals messages;
     Profile profile;
     Summary summary;
+    KernelResult kernel;
     Endings endings;
     std::vector<Anomaly> anomalies;
     bool complete = true;

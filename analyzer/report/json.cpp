@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "analyzer/report/clocks.hpp"
+#include "analyzer/kernel/report.hpp"
 #include "analyzer/report/json_writer.hpp"
 #include "analyzer/report/report.hpp"
 
@@ -64,6 +65,7 @@ void write_critical_path(JsonWriter& json, const Analysis& analysis) {
         json.key("per_function").shares(path.per_function);
         json.key("per_callsite").shares(path.per_callsite);
         json.key("imbalance").shares(path.imbalance);
+        write_kernel_on_path(json, analysis);
     });
 }
 
@@ -154,6 +156,7 @@ std::string json_report(const Analysis& analysis) {
         write_communication(json, results);
         write_critical_path(json, analysis);
         write_delay(json, results.summary.delay);
+        write_kernel(json, analysis);
         write_counters(json, analysis);
         write_clocks(json, results.clocks);
         write_endings(json, results.endings);

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "analyzer/report/clocks.hpp"
+#include "analyzer/kernel/report.hpp"
 #include "analyzer/report/report.hpp"
 #include "analyzer/report/wording.hpp"
 #include "otf2writer/names.hpp"
@@ -188,6 +189,7 @@ void write_critical_path(Page& page, const Analysis& analysis) {
         ranks.push_back({fmt::format("rank {}:", rank), path.sum.per_rank[RankId{rank}]});
     std::stable_sort(ranks.begin(), ranks.end(), [](const Share& a, const Share& b) { return a.time > b.time; });
     if (ranks.size() > 1) write_leaders("  by rank: ", ranks);
+    write_kernel_on_path(page, analysis);
 }
 
 void write_counters(Page& page, const Analysis& analysis) {

@@ -87,7 +87,8 @@ def test_a_caller_outside_the_job_is_refused_even_under_slurmstepds_title(prefix
     with daemon(prefix, "--user", OWNER, "--job", 4242) as process:
         code = ("script = 'from daemon_client import *; import json, sys; "
                 "print(json.dumps(Connection(sys.argv[1]).watch(\"irq\")))'\n"
-                f"words = ['slurmstepd: [4242.0]', '-c', '\"$@\"; exit', 'sh', {sys.executable!r}, '-c', script, path]\n"
+                f"python = [{sys.executable!r}, '-c', script, path]\n"
+                "words = ['slurmstepd: [4242.0]', '-c', '\"$@\"; exit', 'sh', *python]\n"
                 "answer = json.loads(subprocess.check_output(words, executable='/bin/sh'))")
         assert_refused(client(process, code), "not in the job")
 

@@ -1,0 +1,97 @@
+// Splits each rank's time, and the critical path, by what the kernel was doing.
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "analyzer/kernel/states.hpp"
+
+namespace analyzer {
+
+/// One rank's time in one state, with one detail.
+struct KernelRow {
+    RankId rank;
+    KernelState state;
+    RegionId detail;  // as in KernelPiece
+    std::uint64_t count = 0;
+    Duration time = 0;
+    Duration while_waiting = 0;
+    Duration on_path = 0;
+
+    /// The part of `on_path` that the program could do without. It leaves out polling, and also the system calls,
+    /// interrupts and sleep that MPI's own communication consists of.
+    Duration cost = 0;
+    PathId costliest_path = none<PathId>;
+    Interval longest{};  // piece of the cost
+};
+
+/// One rank's instants of one kind, with one name.
+struct NoteRow {
+    enum class Kind : std::uint8_t {
+        page_fault,
+        major_fault,
+        migration,
+        tracepoint,
+        retransmit,
+        ran_instead,
+        woken_by,
+        block_io
+    };
+
+    RankId rank;
+    Kind kind;
+    StringId name;  // a code address for a fault; none for a migration
+    std::uint64_t count = 0;
+    std::uint64_t count_on_path = 0;
+    std::uint64_t bytes = 0;
+    Duration time = 0;
+    Duration on_path = 0;  // for a migration, the time that the thread was ready and not running before it
+};
+
+/// Part of a rank's preempted cost, in which a thread of the same job had its CPU.
+struct SharedCore {
+    RankId delayed;
+    RankId by;
+    std::uint32_t cpu;
+    Duration time;
+};
+
+/// The time on the critical path that an MPI call had already taken when TCP sent something again.
+struct RetransmitDelay {
+    RankId rank;
+    PathId path;
+    Duration time;
+    Interval longest;
+};
+
+/// How much a counter rose in a call path while that was on the critical path.
+struct PathCounter {
+    CounterId counter;
+    PathId path;
+    double value;
+};
+
+/// Rows are in the order of the ranks.
+struct KernelResult {
+    std::vector<std::string> classes;  // that any rank recorded
+    Table<RankId, Duration> extents;   // the time of each rank's threads
+    std::vector<KernelRow> rows;
+    std::vector<NoteRow> notes;
+    std::vector<SharedCore> shared_cores;
+    std::vector<RetransmitDelay> retransmit_delays;
+    std::vector<PathCounter> path_counters;
+
+    bool has_class(std::string_view name) const;
+
+    /// By state. They add up to `length`, which is the critical path's.
+    std::array<Duration, kernel_state_count> split_of_path(Duration length) const;
+};
+
+/// Collective. The result is the leader's.
+KernelResult analyze_kernel(const Trace& trace);
+
+/// "fsync" from the region "kernel:syscall:fsync"; "page fault"; "unknown" for none.
+std::string name_of_detail(const Trace& trace, RegionId detail);
+
+}  // namespace analyzer
