@@ -4,6 +4,7 @@ mpianalyze_module(otf2writer
     definition_log.cpp
     definitions.cpp
     directory.cpp
+    encoder.cpp
     event_file.cpp
     global_definitions.cpp
     journal.cpp

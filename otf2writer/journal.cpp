@@ -28,7 +28,8 @@ bool is_valid(const Record& record, const PerKind<std::uint32_t>& defined) {
 bool is_valid(const JournalImage::Checkpoint& checkpoint) {
     const MergeState& state = checkpoint.state;
     return checkpoint.checksum == checksum(&state, sizeof state) && state.depth <= MergeState::max_depth &&
-           state.kernel_depth <= state.depth && state.run.functions <= state.run.calls.size();
+           state.file.size % EventFile::chunk_size <= EventFile::chunk_size - 16 && state.kernel_depth <= state.depth &&
+           state.run.functions <= state.run.calls.size();
 }
 
 }  // namespace
@@ -72,6 +73,7 @@ JournalContents parse_journal(std::string_view bytes, const PerKind<std::uint32_
                              static_cast<int>(image->error),
                              image->ending};
     if (contents.state.closed != 0) return contents;
+    contents.chunk = bytes.substr(std::min(size, offsetof(JournalImage, chunk)), EventFile::chunk_size);
 
     const std::size_t present = (size - offsetof(JournalImage, ring)) / sizeof(Record);
     const std::uint64_t waiting = image->head - contents.head;

@@ -20,9 +20,9 @@ enum class Ending : std::uint32_t { unknown, aborted, exited, finalized };
 
 /// A thread's journal, as it is in memory and on disk.
 ///
-/// At every instant, the event file up to the checkpoint's size and the ring from the checkpoint's `consumed`
-/// to `head` hold each record exactly once. Both `head` and `generation` change by a single store, made after
-/// what they stand for is in place.
+/// At every instant, the events up to the checkpoint's size and the ring from the checkpoint's `consumed` to `head`
+/// hold each record exactly once. The last of those events are in `chunk`, unless the event file has that chunk whole.
+/// Both `head` and `generation` change by a single store, made after what they stand for is in place.
 struct JournalImage {
     static constexpr std::uint64_t current_magic = 0x31'4c'4e'52'4a'49'50'4d;  // "MPIJRNL1": the digit is the version
     static constexpr std::size_t capacity = 4096;
@@ -42,8 +42,9 @@ struct JournalImage {
     std::array<Checkpoint, 2> checkpoints;
     Ending ending;  // in thread 0's journal
     alignas(64) std::array<Record, capacity> ring;
+    EventFile::Chunk chunk;
 };
-static_assert(sizeof(JournalImage) == 200'128, "a new layout needs a new version, and the old one must still be read");
+static_assert(sizeof(JournalImage) == 462'272, "a new layout needs a new version, and the old one must still be read");
 
 /// Owns the mapping of a journal. Constructors throw std::system_error.
 class Journal {
@@ -70,6 +71,7 @@ struct JournalContents {
     std::vector<Awaited> awaited;
     int error = 0;
     Ending ending = Ending::unknown;
+    std::string_view chunk{};           // as much of it as there is, inside the bytes that were parsed
     std::uint64_t damaged_records = 0;  // left out, from the first bad one on
 };
 

@@ -8,49 +8,86 @@
 
 namespace otf2writer {
 
-Merger::Merger(EventFile::Sink sink, const MergeState& state) : file_(std::move(sink), state.file), state_(state) {}
+namespace {
 
-[[gnu::always_inline]] inline void Merger::begin(std::uint64_t time) {
-    file_.begin(time);
-    if (attribute_count_ > 0) file_.attributes(attributes_.data(), std::exchange(attribute_count_, 0));
-}
-
-[[gnu::always_inline]] inline void Merger::enter(std::uint64_t time, std::uint32_t region, std::uint32_t site) {
-    if (state_.depth == MergeState::max_depth) return;
-    state_.open_regions[state_.depth++] = region;
-    begin(time);
-    if (site != no_id) file_.string_attribute(standard::call_site, site);
-    file_.enter(region);
-}
-
-[[gnu::always_inline]] inline void Merger::leave(std::uint64_t time) {
-    if (state_.depth == 0) return;
-    begin(time);
-    file_.leave(state_.open_regions[--state_.depth]);
-}
-
-[[gnu::always_inline]] inline void Merger::write(const Record& record, std::uint64_t time) {
-    if (record.type == Type::enter) {
-        state_.last_enter = time;
-        return enter(time, record.words[0], record.words[1]);
-    }
-    if (record.type == Type::leave) return leave(time);
+/// Writes a record whose layout has an OTF2 code, through the encoder that `begin` returns. False for any other.
+template <class Begin>
+[[gnu::always_inline]] inline bool write_plain(const Record& record, Begin begin) {
     switch (record.type) {
-#define OTF2WRITER_CASE(name, code, fields)         \
-    case Type::name:                                \
-        if constexpr ((code) != Layout::custom) {   \
-            begin(time);                            \
-            return file_.plain<Type::name>(record); \
-        }                                           \
-        break;
-        OTF2WRITER_RECORD_TYPES(OTF2WRITER_CASE)  // NOLINT(bugprone-branch-clone): the custom types are alike here
+#define OTF2WRITER_CASE(name, code, fields)                                                 \
+    case Type::name:                                                                        \
+        if constexpr ((code) != Layout::custom) begin().template plain<Type::name>(record); \
+        return (code) != Layout::custom;
+        OTF2WRITER_RECORD_TYPES(OTF2WRITER_CASE)
 #undef OTF2WRITER_CASE
     }
-    write_rare(record, time);
+    return false;
 }
 
-void Merger::write_rare(const Record& record, std::uint64_t time) {
+}  // namespace
+
+Merger::Merger(EventFile::Sink sink, EventFile::Chunk& chunk, const MergeState& state)
+    : file_(std::move(sink), chunk, state.file), state_(state) {}
+
+Encoder& Merger::begin(std::uint64_t time) {
+    Encoder& encoder = file_.begin(time);
+    if (attribute_count_ > 0) encoder.attributes({attributes_.data(), std::exchange(attribute_count_, 0)});
+    return encoder;
+}
+
+void Merger::enter(std::uint64_t time, std::uint32_t region, std::uint32_t site) {
+    if (state_.depth == MergeState::max_depth) return;
+    state_.open_regions[state_.depth++] = region;
+    Encoder& encoder = begin(time);
+    if (site != no_id) encoder.string_attribute(standard::call_site, site);
+    encoder.enter(region);
+}
+
+void Merger::leave(std::uint64_t time) {
+    if (state_.depth > 0) begin(time).leave(state_.open_regions[--state_.depth]);
+}
+
+/// The same as `write`, for the records that make up nearly all of a journal. A store of a byte may change any
+/// member as far as the compiler knows, so this loop works on copies. Returns the index at which it stopped.
+std::uint64_t Merger::write_common(std::span<const Record> ring, std::uint64_t index, std::uint64_t head,
+                                   std::uint64_t until) {
+    Encoder encoder = file_.encoder();
+    const std::uint8_t* const limit = file_.limit();
+    const TickScale to_time = state_.scale;
+    std::uint32_t depth = state_.depth;
+    for (; index != head && encoder.cursor < limit; ++index) {
+        const Record& record = ring[index & (ring.size() - 1)];
+        const std::uint64_t time = to_time(record.time);
+        if (time >= until) break;
+        const auto begun = [&]() __attribute__((always_inline))->Encoder& {
+            encoder.begin(time);
+            return encoder;
+        };
+        if (record.type == Type::enter && depth < MergeState::max_depth) {
+            const std::uint32_t region = record.words[0], site = record.words[1];
+            state_.open_regions[depth++] = region;
+            state_.last_enter = time;
+            begun();
+            if (site != no_id) encoder.string_attribute(standard::call_site, site);
+            encoder.enter(region);
+        } else if (record.type == Type::leave && depth > 0) {
+            begun().leave(state_.open_regions[--depth]);
+        } else if (!write_plain(record, begun)) {
+            break;
+        }
+    }
+    state_.depth = depth;
+    file_.encoder() = encoder;
+    return index;
+}
+
+void Merger::write(const Record& record, std::uint64_t time) {
     switch (record.type) {
+    case Type::enter:
+        state_.last_enter = time;
+        enter(time, record.words[0], record.words[1]);
+        break;
+    case Type::leave: leave(time); break;
     case Type::failed_poll:
         if (state_.depth > 0) extend_run(state_.open_regions[state_.depth - 1], state_.last_enter, time);
         break;
@@ -58,29 +95,22 @@ void Merger::write_rare(const Record& record, std::uint64_t time) {
         write_envelope(time, standard::probed, {Awaited::receive, record.words[1], record.words[0], record.words[2]});
         break;
     case Type::flush:
-        begin(time);
-        file_.flush(std::max(state_.scale(record.longs[0]), file_.last_time()));
+        begin(time).flush(std::max({state_.scale(record.longs[0]), time, file_.encoder().last_time}));
         break;
     case Type::measurement:
         state_.paused = record.bytes[0] == OTF2_MEASUREMENT_OFF ? 1 : 0;
-        begin(time);
-        file_.measurement(record.bytes[0]);
+        begin(time).measurement(record.bytes[0]);
         break;
     case Type::program_begin:
         state_.in_program = 1;
-        begin(time);
-        file_.program_begin(record.words[0]);
+        begin(time).program_begin(record.words[0]);
         break;
-    case Type::counter:
-        begin(time);
-        file_.counter(record.words[0], record.bytes[0], record.longs[0]);
-        break;
+    case Type::counter: begin(time).counter(record.words[0], record.bytes[0], record.longs[0]); break;
     case Type::attribute: add_attribute(record.words[0], record.bytes[0], record.longs[0]); break;
     case Type::parameter_signed:
-        begin(time);
-        file_.parameter(record.words[0], static_cast<std::int64_t>(record.longs[0]));
+        begin(time).parameter(record.words[0], static_cast<std::int64_t>(record.longs[0]));
         break;
-    default: break;
+    default: write_plain(record, [&]() -> Encoder& { return begin(time); });
     }
 }
 
@@ -102,7 +132,7 @@ void Merger::write_kernel(const Record& record) {
 void Merger::merge(std::span<const Record> ring, std::uint64_t head, const TickScale& scale,
                    std::span<const Record> kernel, bool take_later_records) {
     state_.scale = scale;
-    const TickScale to_time = scale;
+    const TickScale& to_time = scale;
     const std::uint64_t mask = ring.size() - 1;
     const std::uint64_t until = take_later_records ? UINT64_MAX : scale.ticks;
     auto next = kernel.begin();
@@ -116,6 +146,10 @@ void Merger::merge(std::span<const Record> ring, std::uint64_t head, const TickS
 
     std::uint64_t index = state_.consumed;
     for (; index != head; ++index) {
+        if (state_.run.functions == 0 && attribute_count_ == 0) {
+            index = write_common(ring, index, head, std::min(kernel_due, scale.time));
+            if (index == head) break;
+        }
         const Record& record = ring[index & mask];
         if (record.time > until) break;
         const std::uint64_t time = to_time(record.time);
@@ -139,7 +173,7 @@ void Merger::merge(std::span<const Record> ring, std::uint64_t head, const TickS
 
     if (next != kernel.end()) end_run();
     while (next != kernel.end()) write_kernel(*next++);
-    state_.file = file_.write_out();
+    state_.file = file_.state();
 }
 
 bool Merger::extend_run(std::uint32_t region, std::uint64_t enter, std::uint64_t leave) {
@@ -177,8 +211,7 @@ void Merger::write_envelope(std::uint64_t time, std::uint32_t parameter, const A
     add_attribute(standard::peer, OTF2_TYPE_UINT32, envelope.peer);
     add_attribute(standard::tag, OTF2_TYPE_UINT32, envelope.tag);
     add_attribute(standard::communicator, OTF2_TYPE_COMM, envelope.communicator);
-    begin(time);
-    file_.plain<Type::parameter_string>(
+    begin(time).plain<Type::parameter_string>(
         make_record<Type::parameter_string>(time, parameter, standard::awaited_words + envelope.kind));
 }
 
@@ -196,13 +229,12 @@ void Merger::leave_all(bool unfinished) {
         if (unfinished) add_attribute(standard::unfinished, OTF2_TYPE_UINT8, 1);
         leave(state_.scale.time);
     }
-    state_.file = file_.write_out();
+    state_.file = file_.state();
 }
 
 void Merger::close() {
     if (state_.in_program != 0) {
-        begin(state_.scale.time);
-        file_.program_end();
+        begin(state_.scale.time).program_end();
     }
     state_.file = file_.close();
     state_.closed = 1;

@@ -16,8 +16,10 @@ struct TickScale {
     std::uint64_t slope = std::uint64_t{1} << 32;
 
     std::uint64_t operator()(std::uint64_t at) const {
-        const auto since = static_cast<__int128>(static_cast<std::int64_t>(at - ticks));
-        return time + static_cast<std::uint64_t>(since * static_cast<std::int64_t>(slope) >> 32);
+        // The factors are scaled so that the result is the high word of the product, which needs no shift.
+        const auto since = static_cast<std::int64_t>((at - ticks) << 8);
+        return time +
+               static_cast<std::uint64_t>(static_cast<__int128>(since) * static_cast<std::int64_t>(slope << 24) >> 64);
     }
 };
 
@@ -66,10 +68,10 @@ struct MergeState {
 /// the few nanoseconds that the two clocks differ, is moved to the interval's end.
 class Merger {
 public:
-    Merger(EventFile::Sink sink, const MergeState& state);
+    Merger(EventFile::Sink sink, EventFile::Chunk& chunk, const MergeState& state);
 
     /// Takes all of `kernel`, and the records from `state().consumed` to `head` of the ring (whose size is a
-    /// power of two) that are not later than `scale.ticks`. Everything is written out when it returns.
+    /// power of two) that are not later than `scale.ticks`.
     void merge(std::span<const Record> ring, std::uint64_t head, const TickScale& scale, std::span<const Record> kernel,
                bool take_later_records = false);
 
@@ -82,11 +84,12 @@ public:
     const MergeState& state() const { return state_; }
 
 private:
+    std::uint64_t write_common(std::span<const Record> ring, std::uint64_t index, std::uint64_t head,
+                               std::uint64_t until);
     void write(const Record& record, std::uint64_t time);
-    void write_rare(const Record& record, std::uint64_t time);
     void write_kernel(const Record& record);
     void write_envelope(std::uint64_t time, std::uint32_t parameter, const Awaited& envelope);
-    void begin(std::uint64_t time);
+    Encoder& begin(std::uint64_t time);
     void enter(std::uint64_t time, std::uint32_t region, std::uint32_t site);
     void leave(std::uint64_t time);
     void leave_kernel(std::uint64_t time);
@@ -97,7 +100,7 @@ private:
     EventFile file_;
     MergeState state_;
     std::size_t attribute_count_ = 0;
-    std::array<EventFile::Attribute, EventFile::max_attributes> attributes_{};  // of the next event
+    std::array<Encoder::Attribute, Encoder::max_attributes> attributes_{};  // of the next event
 };
 
 }  // namespace otf2writer

@@ -57,6 +57,20 @@ EventFile::State whole_chunks(int file) {
     return state;
 }
 
+/// Puts the events after the last whole chunk into `chunk`. Throws std::runtime_error if any are missing.
+void load_last_chunk(const JournalContents& contents, const support::Descriptor& events, EventFile::Chunk& chunk) {
+    const std::uint64_t size = contents.state.file.size;
+    const std::uint64_t rest = size % EventFile::chunk_size;
+    const std::uint64_t on_disk = events ? support::file_size(events.get()) : 0;
+    if (on_disk >= (contents.state.closed != 0 ? size : size - rest + EventFile::chunk_size)) {
+        support::read_at(events.get(), chunk.data(), rest, size - rest);
+    } else if (on_disk >= size - rest && contents.chunk.size() >= rest) {
+        std::copy_n(contents.chunk.begin(), rest, chunk.begin());
+    } else {
+        throw std::runtime_error("its files are cut short");
+    }
+}
+
 class Salvage {
 public:
     Salvage(const Directory& from, const Directory& to, bool running) : from_(from), to_(to), running_(running) {}
@@ -145,9 +159,7 @@ private:
         JournalContents contents;
         try {
             contents = parse_journal(journal, defined);
-            if (contents.state.file.size > (source ? support::file_size(source.get()) : 0)) {
-                throw std::runtime_error("its event file is cut short");
-            }
+            load_last_chunk(contents, source, *chunk_);
         } catch (const std::runtime_error& damage) {
             lose(std::string("its last events: ") + damage.what());
             contents = {};
@@ -157,8 +169,9 @@ private:
         if (contents.damaged_records > 0) lose("its last " + std::to_string(contents.damaged_records) + " records");
         if (contents.error != 0) lose(std::string("all events after a write failed: ") + std::strerror(contents.error));
 
-        copy_bytes(source.get(), target.get(), contents.state.file.size);
-        Merger merger(sink_to(target), contents.state);
+        const std::uint64_t size = contents.state.file.size;
+        copy_bytes(source.get(), target.get(), contents.state.closed != 0 ? size : size - size % EventFile::chunk_size);
+        Merger merger(sink_to(target), *chunk_, contents.state);
         if (contents.state.closed == 0) {
             merger.merge(contents.ring, contents.head, contents.state.scale, {}, true);
             merger.mark_awaited(contents.awaited);
@@ -173,7 +186,7 @@ private:
         catalog_.add({Kind::rank, {catalog_.string("unknown"), catalog_.string("")}, {rank, size_, 0, 0}});
         note(rank, property::ending, names::ending::missing);
         const support::Descriptor target = support::open_file(events_.events(location), O_WRONLY | O_CREAT | O_EXCL);
-        catalog_.add(location_definition(location, EventFile(sink_to(target), {}).close()));
+        catalog_.add(location_definition(location, EventFile(sink_to(target), *chunk_, {}).close()));
         ranks_[rank].locations = {location};
     }
 
@@ -196,6 +209,7 @@ private:
     const Directory events_{to_.path + "/events"};
     bool running_;
     std::uint32_t size_ = 0;
+    std::unique_ptr<EventFile::Chunk> chunk_ = std::make_unique<EventFile::Chunk>();
     Catalog catalog_;
     std::map<std::uint32_t, Rank> ranks_;
 };

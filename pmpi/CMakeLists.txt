@@ -46,6 +46,8 @@ mpianalyze_recorder_part(mpirecord-core core)
 
 set(generator "${CMAKE_CURRENT_SOURCE_DIR}/generator/generate.py")
 set(generator_sources "${generator}" "${CMAKE_CURRENT_SOURCE_DIR}/generator/calls.py")
+set_source_files_properties(mpi/communicators.cpp mpi/point_to_point.cpp mpi/request_records.cpp mpi/requests.cpp
+    PROPERTIES UNITY_GROUP messages)
 set(back_ends "")
 foreach(mpi IN LISTS MPI_LIBRARIES_FOUND)
     set(generated "${CMAKE_CURRENT_BINARY_DIR}/${mpi}")
@@ -79,6 +81,8 @@ foreach(mpi IN LISTS MPI_LIBRARIES_FOUND)
     target_include_directories(mpirecord-${mpi} SYSTEM PRIVATE "${generated}" ${includes})
     target_compile_definitions(mpirecord-${mpi} PRIVATE ${definitions})
     target_link_libraries(mpirecord-${mpi} PRIVATE mpirecord-core)
+    # The files that every message passes through are compiled as one, so that they can inline each other.
+    set_target_properties(mpirecord-${mpi} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
     mpianalyze_recorder_part(mpirecord-${mpi} mpi)
 
     get_target_property(library mpi::${mpi} IMPORTED_LOCATION)

@@ -38,7 +38,7 @@ void enter(Thread& thread, std::uint32_t region, bool is_section) {
     if (!thread.regions().push({region, is_section, recorded})) {
         warn_once(warned, "regions nested more than 200 deep count as part of the one at that depth.");
     } else if (recorded) {
-        thread.enter(region, otf2writer::no_id, true);
+        thread.enter(region, otf2writer::no_id, Pace::ordinary);
     }
 }
 
@@ -46,7 +46,7 @@ bool leave(Thread& thread, std::uint32_t region) {
     return region == otf2writer::no_id ||
            thread.regions().pop(
                region, [&] { thread.leave(read_ticks(), true); },
-               [&](std::uint32_t again) { thread.enter(again, otf2writer::no_id, true); });
+               [&](std::uint32_t again) { thread.enter(again, otf2writer::no_id, Pace::ordinary); });
 }
 
 std::uint32_t section(const char* name) {

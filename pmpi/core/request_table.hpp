@@ -113,7 +113,7 @@ private:
         newest = slot;
     }
 
-    void grow();
+    [[gnu::noinline]] void grow();
 
     std::vector<Node> nodes_;
     std::vector<Slot> buckets_;

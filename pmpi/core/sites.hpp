@@ -14,12 +14,18 @@
 
 namespace pmpi {
 
+enum class Pace : std::uint8_t {
+    ordinary,
+    waits,  // usually for another rank
+    polls,  // has no counters: they would break up a run of polls, and take longer to read than a poll takes
+};
+
 /// A row of the generated table of MPI functions.
 struct MpiFunction {
     std::string_view name;
     std::string_view call_class;
     std::uint8_t role;  // OTF2_RegionRole
-    bool polls;
+    Pace pace;
 };
 
 /// A place that calls an MPI function, or the start of a program function.

@@ -21,8 +21,12 @@ support::Descriptor nameless_file() {
 
 }  // namespace
 
-Stream::Stream(otf2writer::DefinitionLog& log)
-    : log_(log), merger_([this](const void* data, std::size_t size, std::uint64_t at) { write(data, size, at); }, {}) {}
+Stream::Stream(otf2writer::DefinitionLog& log) : log_(log), merger_(merger_from({})) {}
+
+otf2writer::Merger Stream::merger_from(const otf2writer::MergeState& state) {
+    return {[this](const void* data, std::size_t size, std::uint64_t at) { write(data, size, at); },
+            journal_.image().chunk, state};
+}
 
 template <class Work>
 void Stream::attempt(Work work) {
@@ -49,7 +53,7 @@ void Stream::assign(const otf2writer::Directory& directory, otf2writer::Location
         events_path_ = directory.growing_events(location);
         journal_path_ = directory.journal(location);
         support::Descriptor file = support::open_file(events_path_, O_WRONLY | O_CREAT | O_EXCL);
-        otf2writer::copy_bytes(events_.get(), file.get(), merger_.state().file.size);
+        otf2writer::copy_bytes(events_.get(), file.get(), events_ ? support::file_size(events_.get()) : 0);
         events_ = keep_open ? std::move(file) : support::Descriptor();
     });
 }
@@ -71,7 +75,9 @@ Stream::Room Stream::make_room() {
         // The checkpoint gives recovery a scale for the ticks, so a journal file never lacks one.
         if (journal_.image().head > 0 || !journal_path_.empty()) merge(false);
         journal_.commit(merger_.state());
-        if (!journal_path_.empty()) journal_ = otf2writer::Journal(std::exchange(journal_path_, {}), journal_);
+        if (journal_path_.empty()) return;
+        journal_ = otf2writer::Journal(std::exchange(journal_path_, {}), journal_);
+        merger_ = merger_from(merger_.state());
     });
     if (broken_ || merger_.state().closed != 0) return {nullptr, 0};
     return {&journal_.image(), merger_.state().consumed + otf2writer::JournalImage::capacity};

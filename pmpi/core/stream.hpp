@@ -43,6 +43,7 @@ public:
 private:
     template <class Work>
     void attempt(Work work);
+    otf2writer::Merger merger_from(const otf2writer::MergeState& state);
     void merge(bool last);
     void write(const void* data, std::size_t size, std::uint64_t offset);
 

@@ -57,10 +57,14 @@ void Thread::make_room() noexcept {
     }
 }
 
-void Thread::pause_to_make_room() noexcept {
-    const Ticks start = read_ticks();
+Ticks Thread::pause_to_make_room(Ticks start) noexcept {
     make_room();
-    append<Type::flush>(start, read_ticks());
+    const Ticks end = read_ticks();
+    append<Type::flush>(start, end);
+    paused_at_ = head_;
+    last_pause_ = start;
+    last_wait_ = end;
+    return end;
 }
 
 void Thread::open_sources() {

@@ -34,14 +34,15 @@ public:
         std::atomic_ref(image->head).store(head + 1, std::memory_order_release);
     }
 
-    /// Enters a region now, and returns that time. A full ring is emptied first, so that the pause is not in it.
-    [[gnu::always_inline]] Ticks enter(std::uint32_t region, std::uint32_t site, bool with_counters) {
+    /// Enters a region now, and returns that time. If the ring is to be emptied, that comes before the region.
+    [[gnu::always_inline]] Ticks enter(std::uint32_t region, std::uint32_t site, Pace pace) {
         constexpr std::uint64_t usual_call = 40;
-        if (head_ + usual_call >= limit_.load(std::memory_order_relaxed)) [[unlikely]] {
-            pause_to_make_room();
+        Ticks now = read_ticks();
+        if (head_ + usual_call >= limit_.load(std::memory_order_relaxed) ||
+            (pace == Pace::waits && is_good_time_to_pause(now))) [[unlikely]] {
+            now = pause_to_make_room(now);
         }
-        const Ticks now = read_ticks();
-        if (counters_ && with_counters) append_counters(now);
+        if (counters_ && pace != Pace::polls) append_counters(now);
         append<otf2writer::Type::enter>(now, region, site);
         return now;
     }
@@ -81,7 +82,16 @@ private:
         std::int64_t before = 0;
     };
 
-    void pause_to_make_room() noexcept;
+    /// A rank that pauses holds up its peers, unless they pause too. So ranks empty a ring that is filling up when the
+    /// node's tick counter passes a round number, and before a call that would have waited anyway. A number must be
+    /// about as round as the time since the last pause is long, which draws ranks into step.
+    [[gnu::always_inline]] bool is_good_time_to_pause(Ticks now) {
+        const Ticks changed_bits = now ^ std::exchange(last_wait_, now);
+        return head_ - paused_at_ >= otf2writer::JournalImage::capacity / 4 &&
+               std::bit_floor(changed_bits) > (now - last_pause_) / 3 * 2;
+    }
+    /// Returns the time afterwards.
+    Ticks pause_to_make_room(Ticks start) noexcept;
     void append_counters(Ticks time) noexcept;
     void open_sources();
     void release(std::unique_ptr<KernelFeed> feed);
@@ -89,6 +99,9 @@ private:
     otf2writer::JournalImage* image_ = nullptr;
     std::uint64_t head_ = 0;
     std::atomic<std::uint64_t> limit_ = 0;
+    std::uint64_t paused_at_ = 0;  // the head then
+    Ticks last_pause_ = 0;
+    Ticks last_wait_ = 0;
     std::unique_ptr<kernelbridge::Counters> counters_;
     SiteCache sites_;
 

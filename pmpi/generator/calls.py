@@ -184,3 +184,11 @@ TABLE: list[tuple[str, Treatment]] = [
 def treatment_of(name: str) -> Treatment:
     base = name.removeprefix("MPI_").removesuffix("_c")
     return next((treatment for pattern, treatment in TABLE if re.fullmatch(pattern, base)), Treatment("other"))
+
+
+def pace_of(name: str) -> str:
+    """The function's value of the C++ enumeration Pace."""
+    if treatment_of(name).call_class == "poll":
+        return "polls"
+    waits = re.fullmatch("MPI_(Recv|Probe|Mprobe|Wait.*|Barrier|Allreduce|Allgatherv?|Alltoall[vw]?)(_c)?", name)
+    return "waits" if waits else "ordinary"

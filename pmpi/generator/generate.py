@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from typing import Iterator, NamedTuple
 
-from calls import treatment_of
+from calls import pace_of, treatment_of
 
 NOTICE = "// Generated from mpi.h by pmpi/generator/generate.py.\n"
 ATTRIBUTE = re.compile(r"__attribute__\s*\((?:[^()]|\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\))*\)")
@@ -52,9 +52,8 @@ def wrapper(function: Function) -> Iterator[str]:
     treatment = treatment_of(function.name)
     name, count = function.short_name, len(function.parameters)
     forward = f"real.{name}({', '.join(f'a{i + 1}' for i in range(count))})"
-    polls = "true" if treatment.call_class == "poll" else "false"
     yield (f'constexpr MpiFunction about_{name}{{"{function.name}", "{treatment.call_class}", '
-           f"OTF2_REGION_ROLE_{treatment.role}, {polls}}};")
+           f"OTF2_REGION_ROLE_{treatment.role}, Pace::{pace_of(function.name)}}};")
     yield f"{function.result} wrap_{name}({', '.join(function.parameters + ['...'] * function.variadic)}) {{"
     yield f"    Call call(about_{name}, __builtin_return_address(0));"
     if treatment.handler is None:

@@ -8,7 +8,7 @@ namespace {
 
 }  // namespace
 
-Call::Call(const MpiFunction& function, const void* return_address) noexcept : polls_(function.polls) {
+Call::Call(const MpiFunction& function, const void* return_address) noexcept : polls_(function.pace == Pace::polls) {
     if (here.active != nullptr) [[unlikely]] {
         if (std::less<const void*>()(this, here.active)) return;
         // The stack has shrunk past the active call, so an error handler left it by longjmp.
@@ -27,8 +27,7 @@ Call::Call(const MpiFunction& function, const void* return_address) noexcept : p
     if (site.region == otf2writer::no_id) return;
     thread_ = thread;
     region_is_open = true;
-    // Counters would break up a run of polls, and take longer to read than a poll takes.
-    start_ = thread->enter(site.region, site.text, !polls_);
+    start_ = thread->enter(site.region, site.text, function.pace);
 }
 
 Call::~Call() {

@@ -27,7 +27,7 @@ Request receiving(Envelope from) {
     return {.kind = Request::receive, .scope = communicator.id, .peer = or_any(from.peer), .tag = or_any(from.tag)};
 }
 
-[[gnu::always_inline]] inline void write_send(Call& call, Buffer buffer, Envelope to) {
+void write_send(Call& call, Buffer buffer, Envelope to) {
     const Request message = sending(buffer, to);
     if (message.kind == Request::silent) return;
     call.at_start<Type::send>(message.peer, message.scope, message.tag, message.sent);
@@ -46,12 +46,12 @@ int finish_starting(Call& call, const Request& begun, const MPI_Request* request
 
 }  // namespace
 
-int send(Call& call, Buffer buffer, Envelope to, Forward forward) {
+[[gnu::flatten]] int send(Call& call, Buffer buffer, Envelope to, Forward forward) {
     write_send(call, buffer, to);
     return forward();
 }
 
-int receive(Call& call, Envelope from, MPI_Status*& status, Forward forward) {
+[[gnu::flatten]] int receive(Call& call, Envelope from, MPI_Status*& status, Forward forward) {
     const Request expected = receiving(from);
     if (expected.kind == Request::silent) return forward();
     call.await(Awaited::receive, expected.scope, expected.peer, expected.tag);
@@ -66,13 +66,13 @@ int send_receive(Call& call, Buffer buffer, Envelope to, Envelope from, MPI_Stat
     return receive(call, from, status, forward);
 }
 
-int start_send(Call& call, Buffer buffer, Envelope to, const MPI_Request* request, Forward forward) {
+[[gnu::flatten]] int start_send(Call& call, Buffer buffer, Envelope to, const MPI_Request* request, Forward forward) {
     Request begun = sending(buffer, to);
     begin_request(call, begun);
     return finish_starting(call, begun, request, forward);
 }
 
-int start_receive(Call& call, Envelope from, const MPI_Request* request, Forward forward) {
+[[gnu::flatten]] int start_receive(Call& call, Envelope from, const MPI_Request* request, Forward forward) {
     Request begun = receiving(from);
     begin_request(call, begun);
     return finish_starting(call, begun, request, forward);

@@ -20,7 +20,7 @@ struct Pending {
 
 Pending& pending = *new Pending;
 
-/// Never held during a call into MPI.
+/// Never held during a call into MPI that may block.
 class Lock {
 public:
     Lock() : held_(pending.concurrent) {
@@ -70,16 +70,13 @@ public:
 
     void complete(int index, const MPI_Status& status) {
         if (index < 0 || index >= count_ || handles_.data()[index] == MPI_REQUEST_NULL) return;
-        Request request;
-        {
-            const Lock lock;
-            const RequestTable::Slot slot = find(index);
-            if (slot == RequestTable::none) return;
-            request = pending.requests[slot];
-            pending.requests[slot].active = false;
-            if (!request.persistent) pending.requests.erase(slot);
-        }
+        const Lock lock;
+        const RequestTable::Slot slot = find(index);
+        if (slot == RequestTable::none) return;
+        Request& request = pending.requests[slot];
         complete_request(call_, request, status);
+        request.active = false;
+        if (!request.persistent) pending.requests.erase(slot);
     }
 
     /// After an error, only a handle that has been cleared shows that its request is over.
@@ -232,7 +229,8 @@ void settle_freed_receives(Call& call) {
     release_freed(call, true);
 }
 
-int complete_one(Call& call, const MPI_Request* request, const int* flag, MPI_Status*& status, Forward forward) {
+[[gnu::flatten]] int complete_one(Call& call, const MPI_Request* request, const int* flag, MPI_Status*& status,
+                                  Forward forward) {
     Completion completion(call, 1, request, flag == nullptr);
     const StatusSeen seen(status);
     const int result = forward();
@@ -244,8 +242,8 @@ int complete_one(Call& call, const MPI_Request* request, const int* flag, MPI_St
     return result;
 }
 
-int complete_all(Call& call, int count, const MPI_Request* requests, const int* flag, MPI_Status*& statuses,
-                 Forward forward) {
+[[gnu::flatten]] int complete_all(Call& call, int count, const MPI_Request* requests, const int* flag,
+                                  MPI_Status*& statuses, Forward forward) {
     Completion completion(call, count, requests, flag == nullptr);
     const StatusesSeen seen(statuses, count);
     const int result = forward();
