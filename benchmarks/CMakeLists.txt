@@ -7,3 +7,8 @@ set_target_properties(clock-accuracy PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJ
 add_executable(halo-trace halo_trace.cpp)
 target_link_libraries(halo-trace PRIVATE OTF2::OTF2)
 set_target_properties(halo-trace PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/programs")
+mpianalyze_mpi_program(footprint SOURCES footprint.c OPTIONS -O2)
+
+add_executable(encoding encoding.cpp)
+target_link_libraries(encoding PRIVATE otf2writer)
+set_target_properties(encoding PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/programs")
