@@ -77,11 +77,12 @@ public:
         for (ClockId node = 0; node < clocks.size(); ++node) connect(node, (node + 1) % clocks.size(), count);
     }
 
-    clocksync::Estimate estimate(clocksync::Method method = clocksync::Method::automatic) const {
+    clocksync::Estimate estimate(clocksync::Method method = clocksync::Method::automatic,
+                                 const clocksync::PairSet* balanced = nullptr) const {
         std::vector<clocksync::Clock> spans;
         spans.reserve(clocks.size());
         for (const Clock& clock : clocks) spans.push_back({clock.read(0), clock.read(duration)});
-        return clocksync::estimate(spans, pairs, method);
+        return clocksync::estimate(spans, pairs, method, balanced);
     }
 
     /// The largest difference from clock 0 at evenly spaced times, which include the run's ends.

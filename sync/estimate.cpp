@@ -115,6 +115,24 @@ std::optional<Fit> better_than(const Fit& straight, Method method, std::size_t m
     return fit;
 }
 
+Time largest_bound(const Fit& fit) {
+    Time largest = 0;
+    for (const std::optional<Time>& bound : error_bounds(fit)) largest = std::max(largest, bound.value_or(time_limit));
+    return largest;
+}
+
+/// The lines of the balanced pairs, with the slack of all.
+std::optional<Fit> balanced_fit(const Fit& straight, const Component& component, std::span<const Clock> clocks,
+                                const PairSet& balanced) {
+    const Component joined = components_of(clocks.size(), balanced).front();
+    if (joined.members != component.members) return std::nullopt;
+    const Network network = network_of(joined, clocks, balanced, corners_of);
+    const Fit alone = Fit::hull(network);
+    Fit fit = Fit::given(straight.network(), alone.maps());
+    if (fit.worst_violation() > 0 || largest_bound(alone) / 4 > largest_bound(straight)) return std::nullopt;
+    return fit;
+}
+
 TimeMap shifted(const TimeMap& map, Time shift) {
     if (map.is_identity()) return TimeMap::shift(shift);
     std::vector<TimeMap::Knot> knots(map.knots().begin(), map.knots().end());
@@ -123,11 +141,14 @@ TimeMap shifted(const TimeMap& map, Time shift) {
 }
 
 void estimate_component(const Component& component, std::span<const Clock> clocks, const PairSet& pairs, Method method,
-                        Estimate& result) {
+                        const PairSet* balanced, Estimate& result) {
     const Network network = network_of(component, clocks, pairs, corners_of);
-    const Fit straight = Fit::hull(network);
+    Fit straight = Fit::hull(network);
     // Each piece has to span two or more of the windows that the pairs were kept in.
     const std::optional<Fit> curved = better_than(straight, method, pairs.windows() / 4);
+    if (!curved && balanced != nullptr) {
+        if (auto fit = balanced_fit(straight, component, clocks, *balanced)) straight = std::move(*fit);
+    }
     const Fit& best = curved ? *curved : straight;
     const bool consistent = best.worst_violation() == 0;
     result.consistent = result.consistent && consistent;
@@ -152,14 +173,14 @@ void estimate_component(const Component& component, std::span<const Clock> clock
 
 }  // namespace
 
-Estimate estimate(std::span<const Clock> clocks, const PairSet& pairs, Method method) {
+Estimate estimate(std::span<const Clock> clocks, const PairSet& pairs, Method method, const PairSet* balanced) {
     Estimate result;
     if (clocks.empty()) return result;
     result.method = method == Method::regression ? Method::regression : Method::hull;
     for (const Clock& clock : clocks)
         result.models.push_back({TimeMap::shift(clock.fallback_shift), std::nullopt, false});
     for (const Component& component : components_of(clocks.size(), pairs)) {
-        if (!component.edges.empty()) estimate_component(component, clocks, pairs, method, result);
+        if (!component.edges.empty()) estimate_component(component, clocks, pairs, method, balanced, result);
     }
     result.models.front() = {TimeMap(), 0, true};
     return result;

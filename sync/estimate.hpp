@@ -50,7 +50,11 @@ struct Estimate {
 ///
 /// Bounds follow from the order of each pair alone, whatever the latencies. They assume that drift is constant if a
 /// straight line fits, and otherwise that it changes no faster between the pairs than it does across them.
-Estimate estimate(std::span<const Clock> clocks, const PairSet& pairs, Method method = Method::automatic);
+///
+/// `balanced` names those of the pairs that took equally long both ways, as in a ping-pong. Their middle is nearer the
+/// truth than the middle of all, so their lines are taken if they are about as certain and no other pair refutes them.
+Estimate estimate(std::span<const Clock> clocks, const PairSet& pairs, Method method = Method::automatic,
+                  const PairSet* balanced = nullptr);
 
 /// The bound of another map for the same clock.
 std::optional<Time> bound_of(const TimeMap& map, const Model& model, const Clock& clock);

@@ -9,8 +9,6 @@
 namespace clocksync {
 namespace {
 
-/// The usual difference between the rates of two quartz clocks. It decides where the pairs do not.
-constexpr double typical_drift = 100e-6;
 /// Traffic in one direction cannot tell latency from offset, so it counts only where nothing else does.
 constexpr double one_way_penalty = 1000;
 /// Nanoseconds to which least squares are solved.
@@ -23,83 +21,6 @@ std::vector<Edge> edges_of(const std::vector<Link>& links) {
     return edges;
 }
 
-std::span<const Point> during(const std::vector<Point>& points, Interval period) {
-    const auto first = std::partition_point(points.begin(), points.end(), [&](auto& p) { return p.time < period.low; });
-    return {first, std::partition_point(first, points.end(), [&](auto& p) { return p.time <= period.high; })};
-}
-
-/// Draws a measured change of drift towards the one that leaves no drift, the more the less certain it is.
-Measurement with_prior(Measurement change, double current) {
-    const double trust = 1 / (1 + std::pow(change.error / typical_drift, 2));
-    const double error = std::isinf(change.error) ? typical_drift : change.error * std::sqrt(trust);
-    return {trust * change.value + (1 - trust) * current, std::max(error, 1e-13)};
-}
-
-/// The middle of the slopes whose band is nearly the widest. The very widest may lie anywhere on a plateau.
-double central_slope(const Corridor& corridor) {
-    const double width = corridor.width();
-    return corridor.slopes(width - 0.02 * std::abs(width) - 1).value_or(Interval{0, 0}).middle();
-}
-
-/// The least latency is taken to be constant, so the hull's edge across the middle of the traffic gives the drift.
-/// How well that holds shows in how closely each quarter of the traffic comes to that edge.
-Measurement one_way_drift(const Slack& slack, const Corridor& corridor) {
-    const bool forward = slack.ceiling.size() > slack.floor.size();
-    const std::vector<Point>& points = forward ? slack.ceiling : slack.floor;
-    const Interval period{points.front().time, points.back().time};
-    if (points.size() < 8 || period.length() <= 0) return {0, unbounded};
-    const double slope = forward ? corridor.ceiling_slope(period.middle()) : corridor.floor_slope(period.middle());
-    if (std::abs(slope) > max_drift) return {0, unbounded};
-
-    const auto edge = [&](const Corridor& part) {
-        return forward ? part.band(slope, 0).high : -part.band(slope, 0).low;
-    };
-    double gap = 1;
-    for (int quarter = 0; quarter < 4; ++quarter) {
-        const double start = period.low + quarter * period.length() / 4;
-        gap = std::max(gap, edge(slack.corridor({start, start + period.length() / 4})) - edge(corridor));
-    }
-    // Lateness that grows steadily looks just like drift, so this never outweighs traffic in both directions.
-    return {slope, std::max(4 * gap / period.length(), typical_drift / 100)};
-}
-
-Measurement hull_drift(const Slack& slack, double current) {
-    const Corridor corridor = slack.corridor();
-    const double width = corridor.width();
-    if (std::isinf(width)) {
-        Measurement drift = with_prior(one_way_drift(slack, corridor), current);
-        const Interval possible = corridor.slopes(0).value_or(Interval{});
-        drift.value = std::clamp(drift.value, possible.low, possible.high);
-        return drift;
-    }
-    const double slope = central_slope(corridor);
-    const Interval likely = corridor.slopes(width - std::abs(width) / 2 - 1).value_or(Interval{slope, slope});
-    Measurement drift = with_prior({slope, likely.length() / 4}, current);
-    drift.value = std::clamp(drift.value, likely.low, likely.high);
-    return drift;
-}
-
-/// The mean of both directions' slopes, weighted as in a regression with a common slope.
-Measurement regression_drift(const Slack& slack, double current) {
-    double moment = 0;
-    double spread = 0;
-    for (const std::vector<Point>* line : {&slack.ceiling, &slack.floor}) {
-        if (line->empty()) continue;
-        const double length = line->back().time - line->front().time;
-        moment += length * (line->back().value - line->front().value);
-        spread += length * length;
-    }
-    if (spread == 0) return {current, typical_drift};
-    const double latency = slack.two_way() ? std::abs(slack.room().length()) + 1 : 1e6;
-    return {moment / spread, latency / std::sqrt(spread)};
-}
-
-/// The middle of the room, or its only end. An error of 0 stands for the latter.
-Measurement centre(Interval room) {
-    if (std::isinf(room.length())) return {std::isinf(room.low) ? room.high : room.low, 0};
-    return {room.middle(), std::abs(room.length()) + 10};
-}
-
 std::vector<double> solve_offsets(const Graph& graph, std::vector<Measurement>& offsets) {
     double loosest = 1;
     for (const Measurement& offset : offsets) loosest = std::max(loosest, offset.error);
@@ -109,63 +30,8 @@ std::vector<double> solve_offsets(const Graph& graph, std::vector<Measurement>& 
     return graph.least_squares(offsets, tolerance);
 }
 
-/// The error along a link at each knot, from the pairs within a piece's length around it.
-std::vector<Measurement> local_offsets(const Slack& slack, std::size_t pieces, double step) {
-    std::vector<Interval> rooms;
-    std::vector<double> widths;
-    for (std::size_t knot = 0; knot <= pieces; ++knot) {
-        const double time = static_cast<double>(knot) * step;
-        const double reach = knot == 0 || knot == pieces ? step : step / 2;
-        const Corridor corridor = slack.corridor({time - reach, time + reach});
-        const bool sloped = std::isfinite(corridor.width());
-        const double slope = sloped ? std::clamp(central_slope(corridor), -max_drift, max_drift) : 0;
-        rooms.push_back(corridor.band(slope, time));
-        if (std::isfinite(rooms.back().length())) widths.push_back(std::abs(rooms.back().length()));
-    }
-    std::sort(widths.begin(), widths.end());
-    const double tight = widths.empty() ? 0 : 2 * widths[widths.size() / 4] + 10;
-
-    // Where the pairs are loose or missing, the middle says little: go straight between the tight knots.
-    std::vector<Measurement> offsets(rooms.size());
-    std::vector<std::size_t> anchors;
-    for (std::size_t knot = 0; knot <= pieces; ++knot) {
-        const Interval room = rooms[knot];
-        const bool anchored =
-            widths.empty() ? std::isfinite(room.low) || std::isfinite(room.high) : room.length() <= tight;
-        if (!anchored) continue;
-        offsets[knot] = centre(room);
-        anchors.push_back(knot);
-    }
-    for (std::size_t knot = 0; knot <= pieces && !anchors.empty(); ++knot) {
-        const auto next = std::lower_bound(anchors.begin(), anchors.end(), knot);
-        if (next != anchors.end() && *next == knot) continue;
-        const std::size_t left = next == anchors.begin() ? *next : *(next - 1);
-        const std::size_t right = next == anchors.end() ? left : *next;
-        const double share = left == right ? 0 : static_cast<double>(knot - left) / static_cast<double>(right - left);
-        const double value = std::lerp(offsets[left].value, offsets[right].value, share);
-        offsets[knot] = {std::clamp(value, rooms[knot].low, rooms[knot].high), 4 * tight};
-    }
-    return offsets;
-}
-
-}  // namespace
-
-Network::Network(std::vector<Clock> all_clocks, std::vector<Link> all_links)
-    : clocks(std::move(all_clocks)), links(std::move(all_links)), graph(clocks.size(), edges_of(links)) {}
-
-Interval Slack::room(Interval period) const {
-    Interval room;
-    for (const Point& point : during(ceiling, period)) room.high = std::min(room.high, point.value);
-    for (const Point& point : during(floor, period)) room.low = std::max(room.low, point.value);
-    return room;
-}
-
-Corridor Slack::corridor(Interval period, double allowance) const {
-    return {during(ceiling, period), during(floor, period), allowance};
-}
-
-// Starts from whole offsets along a tree, since clocks may be further apart than a double can say exactly.
-Fit::Fit(const Network& network) : network_(&network), slacks_(network.links.size()) {
+/// Whole offsets along a tree to start from, since clocks may be further apart than a double can say exactly.
+std::vector<TimeMap> rough_maps(const Network& network) {
     const auto fastest = [](const std::vector<Pair>& pairs) {
         Time least = time_limit;
         for (const Pair& pair : pairs) least = std::min(least, pair.received - pair.sent);
@@ -185,12 +51,27 @@ Fit::Fit(const Network& network) : network_(&network), slacks_(network.links.siz
         const Time shift = shifts[step.parent] + (step.forward ? -leads[step.edge] : leads[step.edge]);
         shifts[step.node] = std::clamp(shift, -time_limit, time_limit);
     }
-    for (const Time shift : shifts) maps_.push_back(TimeMap::shift(shift));
+    std::vector<TimeMap> maps(shifts.size());
+    std::transform(shifts.begin(), shifts.end(), maps.begin(), TimeMap::shift);
+    return maps;
+}
+
+}  // namespace
+
+Network::Network(std::vector<Clock> all_clocks, std::vector<Link> all_links)
+    : clocks(std::move(all_clocks)), links(std::move(all_links)), graph(clocks.size(), edges_of(links)) {}
+
+Fit::Fit(const Network& network, std::vector<TimeMap> maps)
+    : network_(&network), maps_(std::move(maps)), slacks_(network.links.size()) {
     measure();
 }
 
+Fit Fit::given(const Network& network, std::vector<TimeMap> lines) {
+    return {network, std::move(lines)};
+}
+
 Fit Fit::hull(const Network& network) {
-    Fit fit(network);
+    Fit fit(network, rough_maps(network));
     fit.fit_lines(hull_drift);
     fit.shift_into_order();
     fit.bend_into_order();
@@ -198,7 +79,7 @@ Fit Fit::hull(const Network& network) {
 }
 
 Fit Fit::regression(const Network& network) {
-    Fit fit(network);
+    Fit fit(network, rough_maps(network));
     fit.fit_lines(regression_drift);
     return fit;
 }
@@ -300,7 +181,7 @@ void Fit::fit_lines(Measurement (*drift_of)(const Slack&, double current)) {
             measurements[l] = drift_of(slacks_[l], (lead[from][1] - lead[to][1]) / duration_);
         }
         take_off_lines({}, network_->graph.least_squares(measurements, tolerance / duration_));
-        for (std::size_t l = 0; l < slacks_.size(); ++l) measurements[l] = centre(slacks_[l].room());
+        for (std::size_t l = 0; l < slacks_.size(); ++l) measurements[l] = constant_offset(slacks_[l]);
         take_off_lines(solve_offsets(network_->graph, measurements), {});
     }
 }

@@ -6,10 +6,10 @@
 #include <span>
 #include <vector>
 
-#include "sync/corridor.hpp"
 #include "sync/estimate.hpp"
 #include "sync/graph.hpp"
 #include "sync/pairs.hpp"
+#include "sync/slack.hpp"
 
 namespace clocksync {
 
@@ -28,18 +28,6 @@ struct Network {
     Graph graph;
 };
 
-/// What a link's pairs say about the error of the map of `to` less that of `from`. A forward pair's apparent
-/// latency is the most that this can be when it is sent, and a backward pair's, negated, the least.
-struct Slack {
-    std::vector<Point> ceiling;
-    std::vector<Point> floor;
-
-    bool two_way() const { return !ceiling.empty() && !floor.empty(); }
-    /// The constant errors that the points of that period allow.
-    Interval room(Interval period = {}) const;
-    Corridor corridor(Interval period = {}, double allowance = 0) const;
-};
-
 /// A map for each clock, straight on each of some equal pieces of the run, and the slack that they leave.
 ///
 /// Each step of fitting measures the errors that remain along each link, finds the errors of the clocks that
@@ -50,6 +38,8 @@ public:
     static Fit hull(const Network& network);
     /// Straight lines, for a network whose links hold the two points of `Traffic::regression`.
     static Fit regression(const Network& network);
+    /// Straight lines that were found otherwise.
+    static Fit given(const Network& network, std::vector<TimeMap> lines);
     /// The same with each piece cut in `parts`, fitted anew.
     Fit divided(std::size_t parts) const;
 
@@ -68,7 +58,7 @@ private:
     /// For each clock, the error of its map at each knot.
     using Errors = std::vector<std::vector<double>>;
 
-    explicit Fit(const Network& network);
+    Fit(const Network& network, std::vector<TimeMap> maps);
     void measure();
     void take_off(const Errors& errors);
     void take_off_lines(std::span<const double> offsets, std::span<const double> drifts);

@@ -24,7 +24,10 @@ void fit(Alignment& alignment, PairSources sources, SyncMethod method) {
         alignment.used[source] = sources[source] && alignment.by_source[source].count() > 0;
         if (alignment.used[source]) alignment.pairs.merge(alignment.by_source[source]);
     }
-    alignment.estimate = clocksync::estimate(alignment.domains.clocks(), alignment.pairs, method_for(method));
+    const PairSet& exchange = alignment.by_source[index(PairSource::exchange)];
+    const bool among_others = alignment.used[index(PairSource::exchange)] && exchange.count() < alignment.pairs.count();
+    alignment.estimate = clocksync::estimate(alignment.domains.clocks(), alignment.pairs, method_for(method),
+                                             among_others ? &exchange : nullptr);
 }
 
 /// Lost events make operations match the wrong partners, and one such pair can refute every model.

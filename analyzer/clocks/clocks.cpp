@@ -60,7 +60,7 @@ public:
             find_alignment();
         }
         Choice choice = exported ? as_exported() : fits ? fitted() : as_told();
-        if (fits && automatic && !definitions.from_mpirecord) prefer_recorded_if_better(choice);
+        if (fits && settings_ == ClockSettings{} && !definitions.from_mpirecord) prefer_recorded_if_better(choice);
         if (fits) repair(choice, clocks);
 
         clocks.method = choice.method;
@@ -212,9 +212,10 @@ private:
             clocks.violations_repaired = before - std::min(before, choice.left.count);
             clocks.largest_repair = repair.largest_shift;
             for (ClockId domain = 0; domain < domains().size(); ++domain) {
-                const clocksync::Model unmoved{TimeMap(), choice.bounds[domain]};
-                choice.bounds[domain] = clocksync::bound_of(choice.correction.repairs[domain], unmoved,
-                                                            {-clocksync::time_limit, clocksync::time_limit});
+                const TimeMap& shift = choice.correction.repairs[domain];
+                if (shift.is_identity() || !choice.bounds[domain]) continue;
+                *choice.bounds[domain] +=
+                    clocksync::distance(shift, TimeMap(), shift.knots().front().from, shift.knots().back().from);
             }
             return;
         }

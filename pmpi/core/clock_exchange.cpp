@@ -36,6 +36,7 @@ struct Message {
 };
 
 void return_balls(Peers& peers, std::uint32_t server) {
+    peers.doze_until_message(server);
     for (bool more = true; more;) {
         Ball ball;
         peers.receive(server, &ball, sizeof ball);
@@ -54,6 +55,7 @@ std::int64_t serve(Peers& peers, std::uint32_t other, std::uint64_t duration, st
         const bool last = trip == most_trips || (trip >= fewest_trips && sent > deadline);
         Ball ball{0, last ? 0U : 1U};
         peers.send(other, &ball, sizeof ball);
+        if (trip == 1) peers.doze_until_message(other);
         peers.receive(other, &ball, sizeof ball);
         const std::uint64_t received = read_clock();
         if (trip == 1) deadline = received + duration;  // the first trip may have to open a connection
@@ -95,6 +97,7 @@ ClockExchange::Result ClockExchange::run(Peers& peers) const {
             return_balls(peers, leaders_[partner]);
         }
     }
+    peers.doze_until_all();
     const std::vector<std::int64_t> steps = peers.gather_to_all(to_parent);
     for (std::size_t clock = own_clock_; clock != 0; clock -= std::bit_floor(clock)) {
         result.offset += steps[leaders_[clock]];

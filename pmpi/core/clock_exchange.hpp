@@ -11,7 +11,8 @@ namespace pmpi {
 /// A few milliseconds of ping-pong, which give the analyzer tight message pairs even in a program that has none.
 ///
 /// The first rank of each clock takes part, with its neighbours in a hypercube, so there are log2(clocks) rounds.
-/// On a single clock nothing is sent.
+/// On a single clock nothing is sent. The other ranks sleep: one that spins on the core of one of two partners delays
+/// only the messages to that partner, and half of that delay would be taken for an offset.
 class ClockExchange {
 public:
     /// Collective. `clock` is equal on ranks that share one.

@@ -19,6 +19,10 @@ public:
 
     virtual void send(std::uint32_t to, const void* data, std::size_t size) = 0;
     virtual void receive(std::uint32_t from, void* data, std::size_t size) = 0;
+    /// These two sleep while they wait, where MPI would spin: until `from` has sent something, and until all have
+    /// called.
+    virtual void doze_until_message(std::uint32_t from) = 0;
+    virtual void doze_until_all() = 0;
     /// From rank 0.
     virtual void broadcast(void* data, std::size_t size) = 0;
     virtual std::int64_t minimum(std::int64_t value) = 0;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <ctime>
+
 #include "pmpi/core/peers.hpp"
 #include "pmpi/mpi/library.hpp"
 
@@ -22,6 +24,14 @@ public:
     void receive(std::uint32_t from, void* data, std::size_t size) override {
         real.Recv(data, static_cast<int>(size), MPI_BYTE, static_cast<int>(from), 0, communicator_, MPI_STATUS_IGNORE);
     }
+    void doze_until_message(std::uint32_t from) override {
+        doze([&](int* done) { return real.Iprobe(static_cast<int>(from), 0, communicator_, done, MPI_STATUS_IGNORE); });
+    }
+    void doze_until_all() override {
+        MPI_Request barrier = MPI_REQUEST_NULL;
+        real.Ibarrier(communicator_, &barrier);
+        doze([&](int* done) { return real.Test(&barrier, done, MPI_STATUS_IGNORE); });
+    }
     void broadcast(void* data, std::size_t size) override {
         real.Bcast(data, static_cast<int>(size), MPI_BYTE, 0, communicator_);
     }
@@ -36,6 +46,16 @@ public:
     }
 
 private:
+    template <class Test>
+    static void doze(Test test) {
+        constexpr timespec nap{0, 300'000};
+        // A library may look at the network on only some of the calls, and report on the next.
+        constexpr int tests_per_nap = 16;
+        for (int done = 0, tests = 1; test(&done) == MPI_SUCCESS && done == 0; ++tests) {
+            if (tests % tests_per_nap == 0) nanosleep(&nap, nullptr);
+        }
+    }
+
     static std::uint32_t ask(int (*query)(MPI_Comm, int*), MPI_Comm communicator) {
         int answer = 0;
         query(communicator, &answer);

@@ -63,6 +63,7 @@ def test_drift_that_changes_is_followed():
 def test_what_a_straight_line_leaves_is_repaired_for_other_tools_too():
     clocks = analyze(wandering().write("run"), "--sync", "hull")["clocks"]
     assert clocks["violations_repaired"] > 1000 and clocks["violations_after"] == 0
+    assert 10e-6 < clocks["bound"] < 100e-6
     run(MPIANALYZE, "export", "run", "--sync", "hull", "--otf2", "copy")
     pairs = messages("copy/trace.otf2")
     assert len(pairs) == 4000 and all(sent <= received for sent, received in pairs)

@@ -90,6 +90,31 @@ TEST(Estimate, OneWayTrafficIsPutInOrderButHasNoBound) {
     EXPECT_LE(cluster.error(result, 1), 3 * microsecond);
 }
 
+TEST(Estimate, ManyFastPairsOutweighOneLateReply) {
+    Cluster cluster(13, 2, second);
+    cluster.stream(0, 1, 10);
+    cluster.stream(1, 0, 1, {0.04 * second});
+    EXPECT_LE(checked_error(cluster, cluster.estimate()), 100 * microsecond);
+}
+
+TEST(Estimate, BalancedPairsDecideIfTheyCoverTheRun) {
+    for (const bool to_the_end : {true, false}) {
+        Cluster cluster(14, 2, 10 * second);
+        const auto ping_pongs = [&](double begin) {
+            cluster.stream(0, 1, 100, {10 * microsecond}, begin, begin + 1e-3);
+            cluster.stream(1, 0, 100, {10 * microsecond}, begin, begin + 1e-3);
+        };
+        ping_pongs(0);
+        if (to_the_end) ping_pongs(1 - 1e-3);
+        const PairSet balanced = cluster.pairs;
+        cluster.stream(0, 1, 1000, {4 * microsecond});
+        cluster.stream(1, 0, 1000, {12 * microsecond});
+        const Time of_all = checked_error(cluster, cluster.estimate());
+        EXPECT_GT(of_all, 2.5 * microsecond);
+        EXPECT_LE(checked_error(cluster, cluster.estimate(Method::automatic, &balanced)), to_the_end ? 200 : of_all);
+    }
+}
+
 TEST(Estimate, OneWayRingHasBounds) {
     Cluster cluster(7, 6, 10 * second);
     for (ClockId node = 0; node < 6; ++node) cluster.stream(node, (node + 1) % 6, 1000);
