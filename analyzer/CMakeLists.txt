@@ -15,7 +15,19 @@ mpianalyze_module(analyzer
     delay/activity.cpp
     delay/claims.cpp
     delay/delay.cpp
+    efficiency/efficiency.cpp
     endings/endings.cpp
+    findings/catalogue.cpp
+    findings/inquiry.cpp
+    findings/patterns/late_receivers.cpp
+    findings/patterns/load_imbalance.cpp
+    findings/patterns/polling.cpp
+    findings/patterns/serialization.cpp
+    findings/patterns/slow_calls.cpp
+    findings/patterns/slow_node.cpp
+    findings/patterns/tiny_messages.cpp
+    findings/patterns/wrong_order.cpp
+    findings/samples.cpp
     kernel/kernel.cpp
     kernel/path_causes.cpp
     kernel/report.cpp
@@ -37,6 +49,7 @@ mpianalyze_module(analyzer
     read/thread_reader.cpp
     read/timeline_builder.cpp
     report/clocks.cpp
+    report/assessment.cpp
     report/json.cpp
     report/json_writer.cpp
     report/text.cpp
@@ -48,6 +61,7 @@ mpianalyze_module(analyzer
     team/mail.cpp
     team/team.cpp
     team/transport.cpp
+    traffic/traffic.cpp
     waits/rules.cpp
     waits/settle.cpp
     waits/waits.cpp)

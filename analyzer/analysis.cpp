@@ -58,13 +58,18 @@ Analysis::Analysis(const Team& team, const std::string& anchor, const Settings& 
     weigh_uncertainty(trace, results.messages.out_of_order, results.clocks);
 
     settings.progress("tracing waits to their causes", 0);
-    charge_delays(trace);
+    results.delay_details = charge_delays(trace);
 
     settings.progress("adding up", 0);
     results.profile = build_profile(trace);
     results.kernel = analyze_kernel(trace);
     results.endings = examine_endings(trace, symbols);
     if (team.leads()) results.summary = summarize(trace, results.profile, critical_path, symbols);
+    results.efficiency = measure_efficiency(trace, results.profile, critical_path);
+    results.traffic = measure_traffic(trace);
+
+    settings.progress("looking for what to fix", 0);
+    results.findings = find_problems(trace, results, symbols);
 
     symbols.report_problems(trace.anomalies);
     results.anomalies = collect_anomalies(trace);

@@ -5,13 +5,17 @@
 #include <vector>
 
 #include "analyzer/clocks/clocks.hpp"
+#include "analyzer/delay/detail.hpp"
+#include "analyzer/efficiency/efficiency.hpp"
 #include "analyzer/endings/endings.hpp"
+#include "analyzer/findings/finding.hpp"
 #include "analyzer/kernel/kernel.hpp"
 #include "analyzer/model/trace.hpp"
 #include "analyzer/profile/profile.hpp"
 #include "analyzer/profile/summary.hpp"
 #include "analyzer/settings.hpp"
 #include "analyzer/symbols/symbols.hpp"
+#include "analyzer/traffic/traffic.hpp"
 #include "analyzer/waits/waits.hpp"
 
 namespace analyzer {
@@ -23,6 +27,10 @@ struct Results {
     Profile profile;
     Summary summary;
     KernelResult kernel;
+    std::vector<DelayDetail> delay_details;
+    Efficiency efficiency;
+    Traffic traffic;
+    Findings findings;
     Endings endings;
     std::vector<Anomaly> anomalies;
     bool complete = true;

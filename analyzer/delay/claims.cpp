@@ -99,14 +99,18 @@ void post_claims(const Trace& trace, const Thread& thread, Cursor<Meeting>& ende
             acquaintances.note(ended[next]);
         const Time since = std::min(acquaintances.last_met(wait.cause), wait.begin);
         const RankId address = trace.definitions.rank_of(wait.cause);
-        Claim claim{{since, wait.end}, wait.amount, thread.id, wait.cause, 0, is_at_collective(wait.kind)};
+        Claim claim{{since, wait.end}, wait.amount, thread.id, wait.cause, 0, {}};
+        Duration own_work = 0;
         activity.measure({since, wait.begin}, work);
         for (const NodeId node : work.used()) {
             if (work[node] <= 0) continue;
             efforts.post(address, {work[node], thread.paths[node]});
             ++claim.efforts;
+            own_work += work[node];
         }
         work.clear();
+        claim.manner = {is_at_collective(wait.kind), wait.kind == WaitKind::late_receiver, wait.wrong_order,
+                        wait.kind == WaitKind::polling, own_work < wait.amount / 10};
         claims.post(address, claim);
         acquaintances.note(meeting_of(wait, thread.id, wait.cause));
     }

@@ -1,6 +1,7 @@
 // The waiting side of the delay analysis: each wait becomes a claim on the thread that ended it.
 #pragma once
 
+#include "analyzer/delay/detail.hpp"
 #include "analyzer/model/trace.hpp"
 #include "analyzer/team/mail.hpp"
 
@@ -12,7 +13,7 @@ struct Claim {
     ThreadId waiter;
     ThreadId cause;
     std::uint32_t efforts;  // how many Effort records belong to it
-    bool at_collective;
+    Manner manner;
 };
 
 /// Work that the waiter did in the interval of a claim.

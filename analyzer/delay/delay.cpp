@@ -27,7 +27,7 @@ struct Link {
     ThreadId waiter;
     ThreadId cause;
     std::uint32_t excesses;
-    bool at_collective;
+    Manner manner;
 };
 
 /// Waiting that was passed on to a link.
@@ -37,12 +37,20 @@ struct Consequence {
     std::uint64_t first_excess;
     ThreadId cause;
     std::uint32_t excesses;
-    bool at_collective;
+    Manner manner;
+};
+
+/// What one rank has to remember from the short-term costs until the long-term ones are known.
+struct Account {
+    Column<Excess> excesses;
+    std::vector<Table<NodeId, DelayDetail>> details;  // for each of Rank::threads
 };
 
 /// Shares out `amount` as `excess / whole`. The parts are rounded so that their errors do not add up.
+/// `interval` is that of the claim, for a short-term cost.
 template <class Excesses>
-void charge(Thread& cause, Duration DelayCost::*term, const Consequence& bill, Excesses& excesses) {
+void charge(Thread& cause, Table<NodeId, DelayDetail>& details, const Interval* interval, const Consequence& bill,
+            Excesses& excesses) {
     Duration excess_so_far = 0;
     Duration charged = 0;
     for (std::uint64_t at = bill.first_excess; at < bill.first_excess + bill.excesses; ++at) {
@@ -50,8 +58,18 @@ void charge(Thread& cause, Duration DelayCost::*term, const Consequence& bill, E
         excess_so_far += excess.time;
         const Duration part = scaled(bill.amount, excess_so_far, bill.whole) - charged;
         charged += part;
-        cause.delay_costs[excess.node].*term += part;
-        if (bill.at_collective) cause.delay_costs[excess.node].at_collectives += part;
+        DelayCost& cost = cause.delay_costs[excess.node];
+        (interval ? cost.short_term : cost.long_term) += part;
+        if (bill.manner.at_collective) cost.at_collectives += part;
+        DelayDetail& detail = details[excess.node];
+        if (bill.manner.late_receiver) detail.at_late_receivers += part;
+        if (bill.manner.wrong_order) detail.in_wrong_order += part;
+        if (bill.manner.polling) detail.in_polling += part;
+        if (bill.manner.idle) detail.of_idle_ranks += part;
+        if (interval && part > detail.worst) {
+            detail.worst = part;
+            detail.worst_interval = *interval;
+        }
     }
 }
 
@@ -118,8 +136,9 @@ private:
 };
 
 /// Charges the short-term costs, and keeps the excesses for the long-term ones.
-void answer_claims(const Trace& trace, Rank& rank, const Claims& mail, Column<Excess>& kept,
-                   BackwardSweep<Link>& sweep) {
+void answer_claims(const Trace& trace, Rank& rank, const Claims& mail, Account& account, BackwardSweep<Link>& sweep) {
+    Column<Excess>& kept = account.excesses;
+    account.details.resize(rank.threads.size());
     Outbox links(sweep.mail(), rank.id);
     Mail<Effort>::Reader efforts = mail.efforts.reader(rank.id);
     std::vector<std::unique_ptr<Comparison>> comparisons(rank.threads.size());
@@ -130,6 +149,8 @@ void answer_claims(const Trace& trace, Rank& rank, const Claims& mail, Column<Ex
         if (!comparison)
             comparison = std::make_unique<Comparison>(
                 trace, cause, std::max<std::size_t>(1024, store::block_size / 4 / rank.threads.size()));
+        Table<NodeId, DelayDetail>& details = account.details[trace.definitions.index_in_rank(claim.cause)];
+        details.resize(cause.paths.size());
         excesses.clear();
         const Duration waiting = comparison->compare(claim, efforts, excesses);
         Duration whole = waiting;
@@ -137,11 +158,10 @@ void answer_claims(const Trace& trace, Rank& rank, const Claims& mail, Column<Ex
         if (whole <= 0) return;
 
         const auto count = static_cast<std::uint32_t>(excesses.size());
-        charge(cause, &DelayCost::short_term, {claim.amount, whole, 0, claim.cause, count, claim.at_collective},
-               excesses);
+        charge(cause, details, &claim.interval, {claim.amount, whole, 0, claim.cause, count, claim.manner}, excesses);
         links.post(sweep.slice_of(claim.interval.end),
                    {claim.interval.end, claim.interval.begin, claim.amount, waiting, whole, kept.size(), claim.waiter,
-                    claim.cause, count, claim.at_collective});
+                    claim.cause, count, claim.manner});
         kept.append(excesses);
     });
     links.close();
@@ -168,7 +188,7 @@ public:
             const Link& link = simultaneous[at];
             if (passed_on_[at] > 0 && link.excesses > 0) {
                 consequences_.post(definitions_.rank_of(link.cause), {passed_on_[at], link.whole, link.first_excess,
-                                                                      link.cause, link.excesses, link.at_collective});
+                                                                      link.cause, link.excesses, link.manner});
             }
             if (link.cause_waiting <= 0) continue;
             const Factor weight = static_cast<Factor>(link.amount + passed_on_[at]) << fraction_bits;
@@ -231,15 +251,29 @@ private:
     std::vector<Duration> passed_on_;
 };
 
+void add_details(const Trace& trace, const Thread& thread, const Table<NodeId, DelayDetail>& details,
+                 std::vector<DelayDetail>& rows) {
+    Timeline timeline(thread, 1024);
+    for (std::uint32_t node = 0; node < details.size(); ++node) {
+        if (thread.delay_costs[NodeId{node}].total() <= 0) continue;
+        DelayDetail& detail = rows.emplace_back(details[NodeId{node}]);
+        detail.thread = thread.id;
+        detail.path = thread.paths[NodeId{node}];
+        if (detail.worst == 0) continue;
+        const PathId reached = timeline.path(timeline.step_at(detail.worst_interval.end));
+        if (trace.region_of(reached).kind == RegionKind::mpi) detail.late_call = reached;
+    }
+}
+
 }  // namespace
 
-void charge_delays(Trace& trace) {
-    std::vector<Column<Excess>> excesses(trace.ranks.size());
+std::vector<DelayDetail> charge_delays(Trace& trace) {
+    std::vector<Account> accounts(trace.ranks.size());
     BackwardSweep<Link> sweep(trace.team, trace.window, trace.wait_count());
     {
         const Claims claims(trace);
         trace.team.parallel(trace.ranks.size(), [&](std::size_t at) {
-            answer_claims(trace, trace.ranks[at], claims, excesses[at], sweep);
+            answer_claims(trace, trace.ranks[at], claims, accounts[at], sweep);
         });
     }
 
@@ -255,9 +289,16 @@ void charge_delays(Trace& trace) {
         const auto as_kept = [](const Consequence& a, const Consequence& b) { return a.first_excess < b.first_excess; };
         Sorter<Consequence, decltype(as_kept)> sorter(as_kept);
         consequences.each(rank.id, [&](const Consequence& consequence) { sorter.add(consequence); });
-        Cursor<Excess> kept(excesses[at]);
-        sorter.drain(
-            [&](const Consequence& bill) { charge(rank.thread(bill.cause), &DelayCost::long_term, bill, kept); });
+        Cursor<Excess> kept(accounts[at].excesses);
+        sorter.drain([&](const Consequence& bill) {
+            charge(rank.thread(bill.cause), accounts[at].details[trace.definitions.index_in_rank(bill.cause)], nullptr,
+                   bill, kept);
+        });
+    });
+    return gather_rows<DelayDetail>(trace, [&](const Rank& rank, std::vector<DelayDetail>& rows) {
+        const Account account = std::move(accounts[&rank - trace.ranks.data()]);
+        for (std::size_t index = 0; index < rank.threads.size(); ++index)
+            add_details(trace, rank.threads[index], account.details[index], rows);
     });
 }
 

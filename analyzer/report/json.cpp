@@ -1,8 +1,9 @@
 // The JSON report. docs/outputs.md describes its keys, which scripts rely on.
 #include <numeric>
 
-#include "analyzer/report/clocks.hpp"
 #include "analyzer/kernel/report.hpp"
+#include "analyzer/report/assessment.hpp"
+#include "analyzer/report/clocks.hpp"
 #include "analyzer/report/json_writer.hpp"
 #include "analyzer/report/report.hpp"
 
@@ -153,6 +154,7 @@ std::string json_report(const Analysis& analysis) {
     JsonWriter json;
     json.object([&] {
         write_run(json, analysis);
+        write_assessment(json, analysis);
         write_communication(json, results);
         write_critical_path(json, analysis);
         write_delay(json, results.summary.delay);

@@ -3,8 +3,9 @@
 
 #include <numeric>
 
-#include "analyzer/report/clocks.hpp"
 #include "analyzer/kernel/report.hpp"
+#include "analyzer/report/assessment.hpp"
+#include "analyzer/report/clocks.hpp"
 #include "analyzer/report/report.hpp"
 #include "analyzer/report/wording.hpp"
 #include "otf2writer/names.hpp"
@@ -228,7 +229,9 @@ std::string text_report(const Analysis& analysis) {
     Page page;
     write_title(page, analysis);
     write_endings(page, results.endings);
+    write_findings(page, analysis);
     write_time(page, results);
+    write_efficiency(page, results.efficiency);
     write_waits(page, analysis);
     write_causes(page, analysis);
     write_critical_path(page, analysis);

@@ -17,6 +17,12 @@ std::string three_digits(double value, std::string_view unit) {
     return fmt::format("{:.{}f} {}", value, size >= 99.95 ? 0 : size >= 9.995 ? 1 : 2, unit);
 }
 
+/// Whether `text` starts with a unit of time.
+bool is_unit(std::string_view text) {
+    const std::string_view word = text.substr(0, text.find_first_of(" .,)"));
+    return word == "s" || word == "ms" || word == "us" || word == "ns";
+}
+
 }  // namespace
 
 std::string time_text(double seconds) {
@@ -61,6 +67,8 @@ void Page::line(std::string_view lead, std::string_view text) {
     std::string_view rest = safe;
     while (current.size() + rest.size() > page_width) {
         std::size_t cut = rest.rfind(' ', page_width - std::min(page_width, current.size()));
+        // A number stays with its unit.
+        if (cut != std::string_view::npos && cut > 0 && is_unit(rest.substr(cut + 1))) cut = rest.rfind(' ', cut - 1);
         if (cut == std::string_view::npos) cut = rest.find(' ');
         if (cut == std::string_view::npos) break;
         text_.append(current).append(rest.substr(0, cut)).append("\n");

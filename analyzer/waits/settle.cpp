@@ -32,6 +32,12 @@ private:
     CallRole role_of(StepIndex step) { return trace_.region_of(timeline_.path(step)).role; }
     static bool is_polling(CallRole role) { return role == CallRole::test || role == CallRole::immediate_probe; }
 
+    /// Waitall, Waitany and Waitsome do not leave the earlier message for later.
+    bool takes_any_order(StepIndex step) {
+        const Region& call = trace_.region_of(timeline_.path(step));
+        return call.role == CallRole::wait && !call.name.ends_with("Wait");
+    }
+
     bool applies(const Candidate& candidate) {
         const CallRole role = role_of(candidate.step);
         if (candidate.kind == WaitKind::late_receiver) return role == CallRole::blocking_send || role == CallRole::wait;
@@ -60,7 +66,7 @@ private:
         if (waited.empty()) return;
         thread_.waits.push_back({waited.begin, waited.end, waited.length(), chosen.step, timeline_.node(chosen.step),
                                  chosen.cause, chosen.cause_step, chosen.communicator, chosen.kind, chosen.joins_all,
-                                 chosen.wrong_order});
+                                 chosen.wrong_order && !takes_any_order(chosen.step)});
     }
 
     /// The first of the polls before `end` that lead up to the successful one at `step` with hardly any work between.

@@ -1,0 +1,31 @@
+// What kind of waiting a delay cost consists of, and where to look at it.
+#pragma once
+
+#include "analyzer/model/ids.hpp"
+
+namespace analyzer {
+
+/// What is known of the wait with which a cost began.
+struct Manner {
+    bool at_collective : 1;
+    bool late_receiver : 1;
+    bool wrong_order : 1;
+    bool polling : 1;
+    bool idle : 1;  // the waiter had done next to nothing since the two last met
+};
+
+/// Of one thread and call path. The sums are parts of its DelayCost::total().
+struct DelayDetail {
+    ThreadId thread = none<ThreadId>;
+    PathId path = none<PathId>;
+    Duration at_late_receivers = 0;
+    Duration in_wrong_order = 0;
+    Duration in_polling = 0;
+    Duration of_idle_ranks = 0;
+
+    Duration worst = 0;               // the largest short-term cost of one wait
+    Interval worst_interval{};        // from when the two threads last met to the end of that wait
+    PathId late_call = none<PathId>;  // the MPI call that ended it
+};
+
+}  // namespace analyzer

@@ -1,0 +1,81 @@
+// The patterns. To add one, write a file in patterns/ and name its function here.
+#include <fmt/core.h>
+
+#include <array>
+
+#include "analyzer/findings/inquiry.hpp"
+#include "analyzer/findings/samples.hpp"
+#include "analyzer/report/wording.hpp"
+
+namespace analyzer {
+
+using Search = void(Inquiry&);
+
+Search find_slow_node;
+Search find_polling;
+Search find_tiny_messages;
+Search find_wrong_order;
+Search find_late_receivers;
+Search find_serialization;
+Search find_load_imbalance;
+Search find_slow_calls;
+
+namespace {
+
+/// The first to claim some lost time keeps it, so deeper causes and narrower patterns come first.
+constexpr std::array catalogue{
+    find_slow_node,       //
+    find_polling,         //
+    find_tiny_messages,   //
+    find_wrong_order,     //
+    find_late_receivers,  //
+    find_serialization,   //
+    find_load_imbalance,  //
+    find_slow_calls,
+};
+
+/// For a run without findings.
+void judge(const Trace& trace, const Results& results, Findings& findings) {
+    constexpr double healthy_efficiency = 0.9;
+    const Efficiency& efficiency = results.efficiency;
+    const std::string computing = percent_text(efficiency.parallel, 1);
+    if (efficiency.length <= 0) {
+        findings.verdict = "There is nothing to judge: no time was recorded between the start and the end of MPI.";
+    } else if (results.summary.calls.empty()) {
+        findings.verdict = "There are no MPI calls to judge. The critical path shows where the time goes.";
+    } else if (efficiency.parallel >= healthy_efficiency) {
+        findings.healthy = true;
+        findings.verdict = fmt::format(
+            "This run is healthy: its ranks compute for {} of the time, and nothing holds them up for long. To make it "
+            "faster, speed up the code on the critical path.",
+            computing);
+    } else if (efficiency.length * 10 < trace.window.length()) {
+        findings.verdict = fmt::format("This run is too short to judge: {} lie between the start and the end of MPI.",
+                                       time_text(seconds(efficiency.length)));
+    } else {
+        findings.verdict = fmt::format(
+            "No single cause stands out, though the ranks compute for only {} of the time. The lists below show where "
+            "the rest goes.",
+            computing);
+    }
+}
+
+}  // namespace
+
+Findings find_problems(const Trace& trace, const Results& results, Symbols& symbols) {
+    Findings findings;
+    if (trace.team.leads()) {
+        Inquiry inquiry(trace, results, symbols);
+        if (results.efficiency.length > 0) {
+            for (Search* search : catalogue) search(inquiry);
+        }
+        findings.list = inquiry.take_findings();
+        std::stable_sort(findings.list.begin(), findings.list.end(),
+                         [](const Finding& a, const Finding& b) { return a.cost > b.cost; });
+        if (findings.list.empty()) judge(trace, results, findings);
+    }
+    name_sampled_code(trace, findings.list, symbols);
+    return findings;
+}
+
+}  // namespace analyzer

@@ -1,0 +1,49 @@
+// What is worth fixing in a run.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "analyzer/model/ids.hpp"
+#include "analyzer/symbols/symbols.hpp"
+
+namespace analyzer {
+
+/// One time that a problem occurred.
+struct Occurrence {
+    RankId rank = none<RankId>;
+    Interval interval{};
+    Duration lost = 0;  // by one rank, that time
+};
+
+/// Its strings hold text from the trace.
+struct Finding {
+    std::string_view kind;       // in the JSON; it never changes
+    std::string_view variant{};  // tells the patterns of one kind apart; it never changes either
+    std::string_view title;
+    /// Seconds lost, summed over the ranks. No second is in the cost of two findings.
+    double cost = 0;
+    std::vector<RankId> ranks{};  // those at fault, ascending
+    PathId path = none<PathId>;   // the code at fault, if there is any
+    std::string where{};
+    SourceLocation source{};
+    std::string message;
+    std::string advice;
+    std::string caveat{};  // a sentence on why it may be wrong
+    Occurrence worst{};
+};
+
+struct Findings {
+    std::vector<Finding> list;  // the costliest first
+    /// A sentence or two on the run as a whole, if the list is empty.
+    std::string verdict;
+    bool healthy = false;
+};
+
+struct Results;
+
+/// Collective. Tries each pattern of the catalogue on the results so far. The findings are the leader's.
+Findings find_problems(const Trace& trace, const Results& results, Symbols& symbols);
+
+}  // namespace analyzer

@@ -1,0 +1,231 @@
+#include "analyzer/findings/inquiry.hpp"
+
+#include <fmt/core.h>
+
+#include <numeric>
+
+namespace analyzer {
+namespace {
+
+/// A finding costs at least this part of the time between MPI_Init and MPI_Finalize,
+constexpr double least_share = 0.02;
+/// and this part of the whole trace, so that a program that only starts and ends has none.
+constexpr double least_share_of_trace = 0.002;
+
+/// The ranks with nine tenths of the sum, and those that are not far behind them.
+std::vector<RankId> leading_ranks(std::vector<std::pair<RankId, double>> costs, double sum) {
+    std::stable_sort(costs.begin(), costs.end(), [](const auto& a, const auto& b) { return a.second > b.second; });
+    std::vector<RankId> ranks;
+    double covered = 0;
+    for (const auto& [rank, cost] : costs) {
+        if (covered >= 0.9 * sum && cost < costs[0].second / 2) break;
+        ranks.push_back(rank);
+        covered += cost;
+    }
+    std::sort(ranks.begin(), ranks.end());
+    return ranks;
+}
+
+}  // namespace
+
+WideKey place_of(const Trace& trace, PathId path) {
+    const CallPath& place = trace.paths[path];
+    // Without a call site, the caller tells the calls of one MPI function apart.
+    const bool by_caller = place.site == none<StringId> && trace.region_of(path).kind == RegionKind::mpi;
+    const RegionId caller = by_caller ? trace.paths[place.parent].region : none<RegionId>;
+    return {joined(number(caller), number(place.region)), joined(number(place.leads_to), number(place.site))};
+}
+
+std::string ranks_do(const std::vector<RankId>& ranks, std::string_view verb) {
+    std::string text = fmt::format("{} {}{}", name_ranks(ranks), verb, ranks.size() == 1 ? "s" : "");
+    text[0] = 'R';
+    return text;
+}
+
+std::pair<double, double> Load::split(const std::vector<RankId>& ranks) const {
+    double theirs = 0;
+    double others = 0;
+    for (std::uint32_t rank = 0; rank < per_rank.size(); ++rank)
+        (std::binary_search(ranks.begin(), ranks.end(), RankId{rank}) ? theirs : others) += per_rank[RankId{rank}];
+    const auto mean_of = [](double sum, std::size_t count) { return count > 0 ? sum / static_cast<double>(count) : 0; };
+    return {mean_of(theirs, ranks.size()), mean_of(others, per_rank.size() - ranks.size())};
+}
+
+Inquiry::Inquiry(const Trace& analyzed, const Results& so_far, Symbols& names)
+    : trace(analyzed), results(so_far), symbols(names) {
+    for (const DelayDetail& entry : results.delay_details)
+        details_[joined(number(entry.thread), number(entry.path))] = &entry;
+    FlatMap<WideKey, std::size_t> known;
+    unclaimed_.reserve(results.profile.rows.size());
+    for (const ProfileRow& entry : results.profile.rows) {
+        const auto index = static_cast<std::uint32_t>(unclaimed_.size());
+        unclaimed_.push_back({entry.delay.total(), std::max<Duration>(0, entry.time - entry.waiting)});
+        const Region& region = trace.region_of(entry.path);
+        if (!entry.takes_part || region.role == CallRole::init || region.role == CallRole::finalize ||
+            trace.paths[entry.path].region == unrecorded_region)
+            continue;
+        std::vector<Place>& places = region.kind == RegionKind::mpi ? calls_ : code_;
+        const std::size_t place = known.find_or_add(place_of(trace, entry.path), places.size());
+        if (place == places.size()) places.push_back({entry.path, {}});
+        places[place].rows.push_back(index);
+    }
+}
+
+const DelayDetail& Inquiry::detail(const ProfileRow& entry) const {
+    static constexpr DelayDetail nothing;
+    const DelayDetail* const* found = details_.find(joined(number(entry.thread), number(entry.path)));
+    return found ? **found : nothing;
+}
+
+std::vector<std::uint32_t> Inquiry::rows_where(const std::function<bool(const ProfileRow&)>& wanted) const {
+    std::vector<std::uint32_t> rows;
+    for (std::uint32_t index = 0; index < unclaimed_.size(); ++index) {
+        if (row(index).takes_part && wanted(row(index))) rows.push_back(index);
+    }
+    return rows;
+}
+
+Blame Inquiry::weigh(std::span<const std::uint32_t> rows, const std::function<Debt(const ProfileRow&)>& wanted) const {
+    Blame blame;
+    for (const std::uint32_t index : rows) {
+        const Debt asked = wanted(row(index));
+        const Debt debt{std::min(asked.waiting, unclaimed_[index].waiting), std::min(asked.own, unclaimed_[index].own)};
+        if (debt.waiting + debt.own > 0) blame.parts.emplace_back(index, debt);
+    }
+    sum_up(blame);
+    return blame;
+}
+
+void Inquiry::sum_up(Blame& blame) const {
+    std::vector<std::pair<RankId, double>> by_rank;
+    Duration largest = 0;
+    for (const auto& [index, debt] : blame.parts) {
+        const ProfileRow& entry = row(index);
+        blame.waiting += seconds(debt.waiting);
+        blame.own += seconds(debt.own);
+        if (by_rank.empty() || by_rank.back().first != entry.rank) by_rank.emplace_back(entry.rank, 0);
+        by_rank.back().second += seconds(debt.waiting + debt.own);
+        if (debt.waiting + debt.own > largest) {
+            largest = debt.waiting + debt.own;
+            blame.path = entry.path;
+            blame.late_call = detail(entry).late_call;
+        }
+        if (const Duration lost = std::min(detail(entry).worst, debt.waiting); lost > blame.worst.lost) {
+            blame.worst = {entry.rank, detail(entry).worst_interval, lost};
+        }
+    }
+    double at_that_call = 0;
+    for (const auto& [index, debt] : blame.parts)
+        at_that_call += detail(row(index)).late_call == blame.late_call ? seconds(debt.waiting) : 0;
+    if (at_that_call < blame.waiting / 2) blame.late_call = none<PathId>;
+    blame.culprits = leading_ranks(std::move(by_rank), blame.cost());
+}
+
+Blame Inquiry::waiting_caused(std::span<const std::uint32_t> rows) const {
+    return weigh(rows, [](const ProfileRow& entry) { return Debt{entry.delay.total(), 0}; });
+}
+
+Blame Inquiry::waiting_caused(std::span<const std::uint32_t> rows, Duration DelayDetail::*kind) const {
+    return weigh(rows, [&](const ProfileRow& entry) {
+        return Debt{entry.delay.total() > 0 ? detail(entry).*kind : 0, 0};
+    });
+}
+
+Blame Inquiry::behind(std::span<const LostTime> losses) const {
+    FlatMap<std::uint64_t, Duration> lost;
+    for (const LostTime& loss : losses) lost[joined(number(loss.rank), number(loss.path))] += loss.time;
+    Table<RankId, Duration> work(trace.rank_count());
+    for (const ProfileRow& entry : results.profile.rows) {
+        if (entry.takes_part) work[entry.rank] += entry.time - entry.waiting;
+    }
+    const auto others = static_cast<double>(trace.rank_count() - 1);
+    return weigh(rows_where([](const ProfileRow&) { return true; }), [&](const ProfileRow& entry) {
+        const Duration* here = lost.find(joined(number(entry.rank), number(entry.path)));
+        const Duration* anywhere = lost.find(joined(number(entry.rank), number(none<PathId>)));
+        Duration own = here ? *here : 0;
+        if (anywhere && work[entry.rank] > 0) own += scaled(*anywhere, entry.time - entry.waiting, work[entry.rank]);
+        // At worst, all other ranks wait for as long as this one was held up.
+        const double waiting = std::min(static_cast<double>(own) * others, static_cast<double>(entry.delay.total()));
+        return Debt{static_cast<Duration>(waiting), own};
+    });
+}
+
+Sufferers Inquiry::sufferers(const std::function<Duration(const WaitRow&)>& waited) const {
+    Sufferers found;
+    std::vector<std::pair<RankId, double>> by_rank;
+    FlatMap<std::uint64_t, double> by_path;
+    double sum = 0;
+    double most = 0;
+    for (const WaitRow& entry : results.profile.waits) {
+        const double time = seconds(waited(entry));
+        if (time <= 0) continue;
+        if (by_rank.empty() || by_rank.back().first != entry.rank) by_rank.emplace_back(entry.rank, 0);
+        by_rank.back().second += time;
+        sum += time;
+        if (const double so_far = by_path[number(entry.path)] += time; so_far > most) {
+            most = so_far;
+            found.path = entry.path;
+        }
+        if (const Duration lost = std::min(entry.longest.length(), waited(entry)); lost > found.worst.lost)
+            found.worst = {entry.rank, entry.longest, lost};
+    }
+    found.ranks = leading_ranks(std::move(by_rank), sum);
+    return found;
+}
+
+Load Inquiry::load(std::span<const std::uint32_t> rows) const {
+    Load load{Table<RankId, double>(trace.rank_count())};
+    for (const std::uint32_t index : rows) load.per_rank[row(index).rank] += seconds(unclaimed_[index].own);
+    load.mean = std::accumulate(load.per_rank.begin(), load.per_rank.end(), 0.0) / trace.rank_count();
+    load.most = *std::max_element(load.per_rank.begin(), load.per_rank.end());
+    return load;
+}
+
+double Inquiry::share(const Blame& blame, const std::function<Duration(const ProfileRow&)>& part) const {
+    double picked = 0;
+    double whole = 0;
+    for (const auto& [index, debt] : blame.parts) {
+        picked += seconds(part(row(index)));
+        whole += seconds(row(index).delay.total());
+    }
+    return whole > 0 ? picked / whole : 0;
+}
+
+bool Inquiry::is_overload(const Place& place, const Blame& blame) const {
+    if (load(place.rows).imbalance() < blame.waiting / 2) return false;
+    const CallPath& path = trace.paths[place.path];
+    if (path.leads_to == none<RegionId> || blame.culprits.size() * 2 <= trace.rank_count()) return true;
+    // The same code may lead up to a send on some ranks and to a receive on others.
+    const auto in_region = [&](const ProfileRow& entry) { return trace.paths[entry.path].region == path.region; };
+    return load(rows_where(in_region)).imbalance() >= blame.waiting / 4;
+}
+
+double Inquiry::rank_time() const {
+    return seconds(results.efficiency.length) * static_cast<double>(trace.rank_count());
+}
+
+bool Inquiry::matters(double cost) const {
+    const double whole_trace = seconds(trace.window.length()) * static_cast<double>(trace.rank_count());
+    return cost > 0 && cost >= least_share * rank_time() && cost >= least_share_of_trace * whole_trace;
+}
+
+void Inquiry::report(Finding finding, const Blame& blame) {
+    finding.cost += blame.cost();
+    if (!matters(finding.cost)) return;
+    for (const auto& [index, debt] : blame.parts) {
+        unclaimed_[index].waiting -= debt.waiting;
+        unclaimed_[index].own -= debt.own;
+    }
+    if (finding.ranks.empty()) finding.ranks = blame.culprits;
+    if (finding.path == none<PathId>) finding.path = blame.path;
+    if (finding.worst.rank == none<RankId>) finding.worst = blame.worst;
+    if (finding.worst.rank == none<RankId> && !finding.ranks.empty())
+        finding.worst = {finding.ranks[0], results.summary.critical_path.interval, 0};
+    if (finding.path != none<PathId>) {
+        if (finding.where.empty()) finding.where = symbols.describe(finding.path);
+        if (finding.source.file.empty()) finding.source = symbols.locate(finding.path);
+    }
+    findings_.push_back(std::move(finding));
+}
+
+}  // namespace analyzer

@@ -1,0 +1,57 @@
+// Some ranks have more work than others: always the same ones, or each in its turn.
+#include <fmt/core.h>
+
+#include "analyzer/findings/inquiry.hpp"
+#include "analyzer/report/wording.hpp"
+
+namespace analyzer {
+namespace {
+
+std::string consequence(Inquiry& inquiry, const Blame& blame) {
+    // The place names the call already if it is the code before it.
+    const bool named = blame.late_call == none<PathId> || inquiry.trace.paths[blame.path].leads_to != none<RegionId>;
+    return fmt::format("That {}keeps other ranks waiting for {} in all.",
+                       named ? "" : "delays " + inquiry.symbols.call_site(blame.late_call) + ", and ",
+                       time_text(blame.waiting));
+}
+
+Finding overload(Inquiry& inquiry, const Load& load, const Blame& blame) {
+    const auto [theirs, others] = load.split(blame.culprits);
+    const bool several = blame.culprits.size() > 1;
+    const std::string comparison =
+        blame.culprits.size() == inquiry.trace.rank_count()
+            ? fmt::format("The busiest rank spends {} there, the average one {}.", time_text(load.most),
+                          time_text(load.mean))
+            : fmt::format("{} {}{} there, the others {}.", ranks_do(blame.culprits, "spend"), time_text(theirs),
+                          several ? " each" : "", others > 0 ? time_text(others) + " on average" : "none");
+    return {.kind = "load_imbalance",
+            .variant = "static",
+            .title = "Load imbalance",
+            .message = comparison + " " + consequence(inquiry, blame),
+            .advice = fmt::format("Move work from {} to the others: divide it by its cost, not by the number of items.",
+                                  several ? "these ranks" : "this rank")};
+}
+
+Finding rotation(Inquiry& inquiry, const Load& load, const Blame& blame) {
+    return {.kind = "load_imbalance",
+            .variant = "rotating",
+            .title = "Rotating load imbalance",
+            .message = fmt::format("The slowest rank changes from step to step, so the totals hide it ({} on average, "
+                                   "{} at most). {}",
+                                   time_text(load.mean), time_text(load.most), consequence(inquiry, blame)),
+            .advice = "Rebalance as the work moves, or synchronize less often so that slow and fast steps even out."};
+}
+
+}  // namespace
+
+void find_load_imbalance(Inquiry& inquiry) {
+    for (const Place& place : inquiry.code()) {
+        const Blame blame = inquiry.waiting_caused(place.rows);
+        if (!inquiry.matters(blame.cost())) continue;
+        const Load load = inquiry.load(place.rows);
+        const bool always_the_same = blame.culprits.size() == 1 || inquiry.is_overload(place, blame);
+        inquiry.report(always_the_same ? overload(inquiry, load, blame) : rotation(inquiry, load, blame), blame);
+    }
+}
+
+}  // namespace analyzer
