@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <ctime>
 #include <unordered_set>
 #include <utility>
 
@@ -12,8 +13,8 @@ namespace {
 
 constexpr std::uint64_t time_for_all_rounds = 12'000'000;
 constexpr int fewest_trips = 4;
-constexpr int trips_per_batch = 64;
-constexpr int most_trips = 8 * trips_per_batch;
+constexpr int trips_per_batch = 16;
+constexpr int most_trips = 32 * trips_per_batch;
 
 /// Both directions carry this, so that they take equally long.
 struct Ball {
@@ -46,28 +47,42 @@ void return_balls(Peers& peers, std::uint32_t server) {
     }
 }
 
-/// Adds the fastest message each way in every batch to `pairs`. Returns the other clock minus this one.
+/// The fastest message each way, of some trips in a row. Those were made under the same conditions.
+struct Batch {
+    Message out, back;
+
+    /// Huge for a batch without trips.
+    std::uint64_t round_trip() const { return out.received - out.sent + back.received - back.sent; }
+};
+
+/// Adds the two messages of the best batch to `pairs`. Returns the other clock minus this one.
 std::int64_t serve(Peers& peers, std::uint32_t other, std::uint64_t duration, std::string& pairs) {
-    Message out, back, fastest_out, fastest_back;
+    Batch batch, best;
     std::uint64_t deadline = UINT64_MAX;
     for (int trip = 1;; ++trip) {
         const std::uint64_t sent = read_clock();
-        const bool last = trip == most_trips || (trip >= fewest_trips && sent > deadline);
+        // A busy node gets longer, as long as it has made few trips.
+        const std::uint64_t grace = trip < 4 * trips_per_batch ? duration : 0;
+        const bool last = trip == most_trips || (trip >= fewest_trips && sent - grace > deadline);
         Ball ball{0, last ? 0U : 1U};
         peers.send(other, &ball, sizeof ball);
         if (trip == 1) peers.doze_until_message(other);
         peers.receive(other, &ball, sizeof ball);
         const std::uint64_t received = read_clock();
         if (trip == 1) deadline = received + duration;  // the first trip may have to open a connection
-        out.keep_if_faster({sent, ball.arrived});
-        back.keep_if_faster({ball.left, received});
-        if (last || trip % trips_per_batch == 0) {
-            pairs += (pairs.empty() ? "" : " ") + out.text(peers.rank(), other) + " " + back.text(other, peers.rank());
-            fastest_out.keep_if_faster(std::exchange(out, {}));
-            fastest_back.keep_if_faster(std::exchange(back, {}));
-        }
-        if (last) return (fastest_out.flight() - fastest_back.flight()) / 2;
+        batch.out.keep_if_faster({sent, ball.arrived});
+        batch.back.keep_if_faster({ball.left, received});
+        if (!last && trip % trips_per_batch != 0) continue;
+        if (batch.round_trip() < best.round_trip()) best = batch;
+        if (last) break;
+        batch = {};
+        // Partners that take turns on one core are slow and lopsided. One that wakes up is given an idle core.
+        constexpr timespec nap{0, 1000};
+        nanosleep(&nap, nullptr);
     }
+    pairs +=
+        (pairs.empty() ? "" : " ") + best.out.text(peers.rank(), other) + " " + best.back.text(other, peers.rank());
+    return (best.out.flight() - best.back.flight()) / 2;
 }
 
 }  // namespace
