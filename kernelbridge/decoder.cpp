@@ -36,6 +36,12 @@ std::uint64_t word(Bytes record, std::size_t index) {
 
 }  // namespace
 
+std::string system_call_name(std::int64_t number) {
+    const auto* known = std::find_if(std::begin(system_call_names), std::end(system_call_names),
+                                     [number](const SystemCallName& call) { return call.number == number; });
+    return known != std::end(system_call_names) ? known->name : std::to_string(number);
+}
+
 Decoder::Decoder(Names& names, std::int64_t time_offset)
     : names_(names),
       time_offset_(time_offset),
@@ -99,7 +105,9 @@ void Decoder::on_switch(Bytes record, std::uint16_t flags) {
         // Interrupts end before a switch, except for soft ones on a real-time kernel.
         leave(Level::softirq);
         interrupt(Level::off_cpu, (flags & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) != 0 ? preempted_ : blocked_);
+        switched_out_ = time_;
     } else {
+        if (is_blocked()) time_blocked_ += time_between(switched_out_, time_);
         resume(Level::off_cpu);
     }
     if (const std::int64_t cpu = load<std::uint32_t>(record, 2 * sizeof(std::uint64_t)); cpu != cpu_) {
@@ -212,11 +220,7 @@ NameId Decoder::syscall_name(std::int64_t number) {
     if (number < 0 || number >= system_call_limit) return names_.intern("syscall:unknown");
     syscall_names_.resize(system_call_limit, no_name);
     NameId& id = syscall_names_[static_cast<std::size_t>(number)];
-    if (id == no_name) {
-        const auto* known = std::find_if(std::begin(system_call_names), std::end(system_call_names),
-                                         [number](const SystemCallName& call) { return call.number == number; });
-        id = names_.intern("syscall:" + (known != std::end(system_call_names) ? known->name : std::to_string(number)));
-    }
+    if (id == no_name) id = names_.intern("syscall:" + system_call_name(number));
     return id;
 }
 

@@ -10,6 +10,9 @@
 
 namespace kernelbridge {
 
+/// "fsync", or else the number.
+std::string system_call_name(std::int64_t number);
+
 /// A system call that has returned.
 struct SystemCall {
     std::int64_t number = -1;
@@ -45,6 +48,9 @@ public:
     /// have IDENTIFIER and TIME, with IP for a code address or RAW for a tracepoint's fields.
     void decode(Bytes record, std::vector<Event>& events);
 
+    /// As of the last record.
+    bool is_blocked() const { return !open_.empty() && open_.back().name == blocked_; }
+    std::uint64_t time_blocked() const { return time_blocked_; }
     bool in_system_call() const { return call_.number >= 0; }
 
     /// Makes way for events at `time` from elsewhere: none of the decoder's later events will be older.
@@ -98,6 +104,8 @@ private:
     std::vector<Interval> open_;
     std::int64_t time_ = 0;
     std::int64_t cpu_ = -1;
+    std::int64_t switched_out_ = 0;
+    std::uint64_t time_blocked_ = 0;
     bool in_fault_ = false;
     std::int64_t fault_begin_ = 0;  // of the part not yet written: never before the last event
     SystemCall call_;

@@ -33,6 +33,7 @@ enum class Kind : std::uint8_t {
     ran_instead,  // the process `name` had CPU `value` while this thread was ready to run
     woken_by,     // `name` woke this thread, which then spent `duration` on the run queue
     block_io,     // a request of `value` bytes; `name` is "DEVICE OPERATION"
+    blocked_in,   // another thread looked, and found this one asleep in the system call `name`
 };
 
 struct Event {

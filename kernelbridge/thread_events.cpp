@@ -1,10 +1,12 @@
 #include "kernelbridge/thread_events.hpp"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
+#include <charconv>
 
 #include "kernelbridge/daemon_client.hpp"
 #include "kernelbridge/decoder.hpp"
@@ -17,6 +19,18 @@ namespace {
 
 /// Asking the daemon for notes takes a system call, so it is not done at every read.
 constexpr std::int64_t note_interval = 20'000'000;
+
+constexpr int enough_looks = 32;
+
+/// The system call that a thread of this process sleeps in; negative if there is none.
+long sleeping_in(pid_t thread) {
+    const std::string path = "/proc/self/task/" + std::to_string(thread) + "/syscall";
+    const support::Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    std::array<char, 16> text{};
+    long number = -1;
+    if (read(file.get(), text.data(), text.size()) > 0) std::from_chars(text.begin(), text.end(), number);
+    return number;
+}
 
 /// Room for the records that arrive while the reader waits for a CPU. Most come from a process's first thread.
 std::size_t ring_size(const EventSettings& settings) {
@@ -34,6 +48,11 @@ struct ThreadEvents::State {
     bool open_software_event(std::uint64_t config, Role role, std::int64_t period = 1);
     void open_privileged(const EventSettings& settings);
     void read(std::int64_t until, bool last, std::vector<Event>& events);
+    bool wants_a_look() const {
+        return looks < enough_looks && !classes.has(Class::syscalls) &&
+               decoder.time_blocked() > time_between(start, now()) / 20;
+    }
+    void look(std::int64_t until);
     void collect_notes(std::int64_t time, bool last);
     void hand_over_notes(std::int64_t time, bool last, std::vector<Event>& events);
 
@@ -41,6 +60,9 @@ struct ThreadEvents::State {
     std::vector<std::string> warnings;
     Names names;
     const pthread_t thread = pthread_self();
+    const pid_t thread_id = gettid();
+    const std::int64_t start = now();
+    int looks = 0;
     const std::int64_t time_offset = time_namespace_offset();
     Decoder decoder{names, time_offset};
     std::unique_ptr<TcpStreams> tcp;
@@ -121,10 +143,20 @@ void ThreadEvents::State::read(std::int64_t until, bool last, std::vector<Event>
     events.insert(events.end(), held.begin(), later);
     held.erase(held.begin(), later);
 
+    if (!last && pthread_equal(thread, pthread_self()) == 0) look(until);
     if (!tcp && !daemon.connected() && notes.empty()) return;
     const std::int64_t time = std::max(std::min(until, now()), last_time);
     collect_notes(time, last);
     hand_over_notes(time, last, events);
+}
+
+void ThreadEvents::State::look(std::int64_t until) {
+    if (wants_a_look()) ++looks;
+    if (classes.has(Class::syscalls) || !held.empty() || !decoder.is_blocked()) return;
+    const long number = sleeping_in(thread_id);
+    // With a new record, the thread has woken meanwhile.
+    if (number >= 0 && ring.empty())
+        notes.push_back({std::min(until, now()), Kind::blocked_in, names.intern(system_call_name(number))});
 }
 
 void ThreadEvents::State::collect_notes(std::int64_t time, bool last) {
@@ -204,6 +236,10 @@ void ThreadEvents::finish(std::int64_t until, std::vector<Event>& events) {
     state_->ring = {};
     state_->tcp.reset();
     state_->notes.clear();
+}
+
+bool ThreadEvents::wants_a_look() const {
+    return state_->wants_a_look();
 }
 
 std::string_view ThreadEvents::name(NameId id) const {

@@ -49,6 +49,10 @@ public:
     /// The last `read`: also collects what mpirecordd still holds, and closes open intervals at `until`.
     void finish(std::int64_t until, std::vector<Event>& events);
 
+    /// Without the class `syscalls`, a `read` by another thread that finds this one asleep looks up in what. This is
+    /// true while a few more such reads would be worth their cost: the thread sleeps much, and has had few.
+    bool wants_a_look() const;
+
     /// The text of an event's `name`.
     std::string_view name(NameId id) const;
 

@@ -52,6 +52,7 @@ inline constexpr std::string_view tcp_receive = "kernel:tcp_receive";  // the sa
 inline constexpr std::string_view retransmit = "kernel:retransmit";    // "SENDER>RECEIVER"
 inline constexpr std::string_view ran_instead = "kernel:ran_instead";  // a process, with cpu
 inline constexpr std::string_view woken_by = "kernel:woken_by";        // a process, or "interrupt"
+inline constexpr std::string_view blocked_in = "kernel:blocked_in";    // a system call
 inline constexpr std::string_view block_io = "kernel:block_io";        // "DEVICE OPERATION", with bytes
 /// STRING: "send", "receive" or "collective", with the attributes peer, tag and communicator.
 inline constexpr std::string_view awaits = "mpirecord:awaits";

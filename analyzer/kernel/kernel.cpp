@@ -1,6 +1,7 @@
 #include "analyzer/kernel/kernel.hpp"
 
 #include <map>
+#include <tuple>
 
 #include "analyzer/kernel/path_causes.hpp"
 #include "analyzer/model/timeline.hpp"
@@ -14,6 +15,7 @@ namespace names = otf2writer::names;
 using Kind = NoteRow::Kind;
 
 bool is_avoidable(KernelState state, const Region& region) {
+    if (region.role == CallRole::init || region.role == CallRole::finalize) return false;
     if (region.kind != RegionKind::mpi || state == KernelState::preempted || state == KernelState::page_faults)
         return true;
     return region.role == CallRole::file;
@@ -21,44 +23,53 @@ bool is_avoidable(KernelState state, const Region& region) {
 
 void add_state_rows(const Trace& trace, const KernelVocabulary& vocabulary, const Rank& rank,
                     std::vector<KernelRow>& rows) {
-    struct Tally {
-        KernelRow row;
-        std::map<PathId, Duration> costs;
-    };
-    std::map<std::pair<KernelState, RegionId>, Tally> tallies;
+    std::map<std::pair<KernelState, RegionId>, KernelRow> tallies;
     for (const Thread& thread : rank.threads) {
-        Timeline timeline(thread);
         Overlaps<Wait> waits(thread.waits);
         Overlaps<Interval> path(thread.critical_path);
         each_kernel_piece(vocabulary, thread, [&](const KernelPiece& piece) {
             const Interval interval = piece.interval.within(trace.window);
             const bool counts = piece.begins && trace.window.contains(piece.interval.begin);
             if (interval.empty() && !counts) return;
-            Tally& tally =
-                tallies.try_emplace({piece.state, piece.detail}, Tally{{rank.id, piece.state, piece.detail}, {}})
+            KernelRow& row =
+                tallies.try_emplace({piece.state, piece.detail}, KernelRow{rank.id, piece.state, piece.detail})
                     .first->second;
-            KernelRow& row = tally.row;
             row.count += counts ? 1 : 0;
             row.time += interval.length();
             row.while_waiting += waits.covered(interval);
-            path.each(interval, [&](Interval on_path, const Interval&) {
-                row.on_path += on_path.length();
-                timeline.each_piece(on_path, [&](StepIndex step, Interval part) {
-                    const Duration cost = part.length() - waits.covered(part);
-                    if (cost <= 0 || !is_avoidable(piece.state, trace.region_of(timeline.path(step)))) return;
-                    row.cost += cost;
-                    tally.costs[timeline.path(step)] += cost;
-                    if (part.length() > row.longest.length()) row.longest = part;
+            row.on_path += path.covered(interval);
+        });
+    }
+    for (const auto& [key, row] : tallies) rows.push_back(row);
+}
+
+void add_losses(const Trace& trace, const KernelVocabulary& vocabulary, const Rank& rank, Interval run,
+                std::vector<KernelLoss>& rows) {
+    std::map<std::tuple<KernelState, RegionId, PathId>, KernelLoss> losses;
+    for (const Thread& thread : rank.threads) {
+        if (!thread.takes_part(trace.definitions)) continue;
+        Timeline timeline(thread);
+        Overlaps<Wait> waits(thread.waits);
+        Overlaps<Interval> critical_path(thread.critical_path);
+        each_kernel_piece(vocabulary, thread, [&](const KernelPiece& piece) {
+            timeline.each_piece(piece.interval.within(run), [&](StepIndex step, Interval part) {
+                const PathId path = timeline.path(step);
+                if (!is_avoidable(piece.state, trace.region_of(path))) return;
+                const Duration time = part.length() - waits.covered(part);
+                if (time <= 0) return;
+                KernelLoss& loss = losses
+                                       .try_emplace({piece.state, piece.detail, path},
+                                                    KernelLoss{rank.id, piece.state, piece.detail, path})
+                                       .first->second;
+                loss.time += time;
+                critical_path.each(part, [&](Interval on_path, const Interval&) {
+                    loss.on_path += on_path.length() - waits.covered(on_path);
+                    if (on_path.length() > loss.longest.length()) loss.longest = on_path;
                 });
             });
         });
     }
-    for (auto& [key, tally] : tallies) {
-        const auto costliest = std::max_element(tally.costs.begin(), tally.costs.end(),
-                                                [](const auto& a, const auto& b) { return a.second < b.second; });
-        if (costliest != tally.costs.end()) tally.row.costliest_path = costliest->first;
-        rows.push_back(tally.row);
-    }
+    for (const auto& [key, loss] : losses) rows.push_back(loss);
 }
 
 void add_note_rows(const Trace& trace, const KernelVocabulary& vocabulary, const Rank& rank,
@@ -66,7 +77,7 @@ void add_note_rows(const Trace& trace, const KernelVocabulary& vocabulary, const
     // In the order of NoteRow::Kind.
     const std::array parameters = {vocabulary.page_fault, vocabulary.major_fault, vocabulary.cpu,
                                    vocabulary.tracepoint, vocabulary.retransmit,  vocabulary.ran_instead,
-                                   vocabulary.woken_by,   vocabulary.block_io};
+                                   vocabulary.woken_by,   vocabulary.block_io,    vocabulary.blocked_in};
     const auto place_of = [&](ParameterId id) { return std::find(parameters.begin(), parameters.end(), id); };
     std::map<std::pair<Kind, StringId>, NoteRow> tallies;
     for (const Thread& thread : rank.threads) {
@@ -132,7 +143,7 @@ std::array<Duration, kernel_state_count> KernelResult::split_of_path(Duration le
     return split;
 }
 
-KernelResult analyze_kernel(const Trace& trace) {
+KernelResult analyze_kernel(const Trace& trace, Interval critical_path) {
     const KernelVocabulary vocabulary(trace.definitions);
     KernelResult result;
     result.classes = recorded_classes(trace);
@@ -144,6 +155,8 @@ KernelResult analyze_kernel(const Trace& trace) {
     result.extents.assign(extents.begin(), extents.end());
     result.rows = gather_rows<KernelRow>(
         trace, [&](const Rank& rank, auto& rows) { add_state_rows(trace, vocabulary, rank, rows); });
+    result.losses = gather_rows<KernelLoss>(
+        trace, [&](const Rank& rank, auto& rows) { add_losses(trace, vocabulary, rank, critical_path, rows); });
     result.notes = gather_rows<NoteRow>(
         trace, [&](const Rank& rank, auto& rows) { add_note_rows(trace, vocabulary, rank, rows); });
     result.shared_cores = find_shared_cores(trace, vocabulary);

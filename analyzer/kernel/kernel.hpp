@@ -18,12 +18,18 @@ struct KernelRow {
     Duration time = 0;
     Duration while_waiting = 0;
     Duration on_path = 0;
+};
 
-    /// The part of `on_path` that the program could do without. It leaves out polling, and also the system calls,
-    /// interrupts and sleep that MPI's own communication consists of.
-    Duration cost = 0;
-    PathId costliest_path = none<PathId>;
-    Interval longest{};  // piece of the cost
+/// Time between MPI_Init and MPI_Finalize that a rank could have done without. It leaves out all waiting, and the
+/// system calls, interrupts and sleep that MPI's own communication consists of.
+struct KernelLoss {
+    RankId rank;
+    KernelState state;
+    RegionId detail;
+    PathId path;
+    Duration time = 0;
+    Duration on_path = 0;
+    Interval longest{};  // on the path
 };
 
 /// One rank's instants of one kind, with one name.
@@ -36,7 +42,8 @@ struct NoteRow {
         retransmit,
         ran_instead,
         woken_by,
-        block_io
+        block_io,
+        blocked_in,
     };
 
     RankId rank;
@@ -49,7 +56,7 @@ struct NoteRow {
     Duration on_path = 0;  // for a migration, the time that the thread was ready and not running before it
 };
 
-/// Part of a rank's preempted cost, in which a thread of the same job had its CPU.
+/// Part of a rank's preempted time on the path, in which a thread of the same job had its CPU.
 struct SharedCore {
     RankId delayed;
     RankId by;
@@ -77,6 +84,7 @@ struct KernelResult {
     std::vector<std::string> classes;  // that any rank recorded
     Table<RankId, Duration> extents;   // the time of each rank's threads
     std::vector<KernelRow> rows;
+    std::vector<KernelLoss> losses;
     std::vector<NoteRow> notes;
     std::vector<SharedCore> shared_cores;
     std::vector<RetransmitDelay> retransmit_delays;
@@ -89,7 +97,7 @@ struct KernelResult {
 };
 
 /// Collective. The result is the leader's.
-KernelResult analyze_kernel(const Trace& trace);
+KernelResult analyze_kernel(const Trace& trace, Interval critical_path);
 
 /// "fsync" from the region "kernel:syscall:fsync"; "page fault"; "unknown" for none.
 std::string name_of_detail(const Trace& trace, RegionId detail);

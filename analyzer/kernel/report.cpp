@@ -71,8 +71,9 @@ void write_state(JsonWriter& json, const Analysis& analysis, KernelState state) 
         } else {
             json.key("by").shares(largest_first(details));
         }
-        if (state == KernelState::blocked)
-            write_counts(json.key("woken_by"), notes_by_name(analysis, Kind::woken_by, count_of));
+        if (state != KernelState::blocked) return;
+        write_counts(json.key("found_in"), notes_by_name(analysis, Kind::blocked_in, count_of));
+        write_counts(json.key("woken_by"), notes_by_name(analysis, Kind::woken_by, count_of));
     });
 }
 

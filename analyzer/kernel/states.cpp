@@ -52,6 +52,7 @@ KernelVocabulary::KernelVocabulary(const Definitions& definitions)
       ran_instead(definitions.parameter(names::parameter::ran_instead)),
       woken_by(definitions.parameter(names::parameter::woken_by)),
       block_io(definitions.parameter(names::parameter::block_io)),
+      blocked_in(definitions.parameter(names::parameter::blocked_in)),
       duration(definitions.attribute(names::attribute::duration)),
       age(definitions.attribute(names::attribute::age)),
       bytes(definitions.attribute(names::attribute::bytes)) {

@@ -37,7 +37,7 @@ public:
     /// `running` for a region that is not one of ours.
     KernelState state_of(RegionId region) const { return states_[region]; }
 
-    ParameterId page_fault, major_fault, cpu, tracepoint, retransmit, ran_instead, woken_by, block_io;
+    ParameterId page_fault, major_fault, cpu, tracepoint, retransmit, ran_instead, woken_by, block_io, blocked_in;
     AttributeId duration, age, bytes;
 
 private:

@@ -26,7 +26,7 @@ private:
 
 }  // namespace
 
-void Housekeeper::start(std::function<void()> round) {
+void Housekeeper::start(std::function<bool()> round) {
     epoll_ = support::Descriptor(epoll_create1(EPOLL_CLOEXEC));
     wake_ = support::Descriptor(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
     epoll_event event{EPOLLIN | EPOLLET, {nullptr}};
@@ -35,20 +35,21 @@ void Housekeeper::start(std::function<void()> round) {
     thread_ = std::thread([this, round = std::move(round)] { run(round); });
 }
 
-void Housekeeper::run(const std::function<void()>& round) {
+void Housekeeper::run(const std::function<bool()>& round) {
     here.active = never_recorded;
     pthread_setname_np(pthread_self(), "mpirecord");
-    constexpr std::uint64_t interval = std::uint64_t{round_interval_ms} * 1'000'000;
-    for (std::uint64_t due = read_clock() + interval; !stopping_;) {
+    constexpr std::uint64_t millisecond = 1'000'000;
+    int interval_ms = round_interval_ms;
+    for (std::uint64_t due = read_clock() + interval_ms * millisecond; !stopping_;) {
         epoll_event event{};
-        const int ready = epoll_wait(epoll_.get(), &event, 1, round_interval_ms);
+        const int ready = epoll_wait(epoll_.get(), &event, 1, interval_ms);
         if (stopping_ || (ready < 0 && errno != EINTR)) return;
         auto* stream = static_cast<Stream*>(event.data.ptr);
         if (stream != nullptr) stream->drain();
         if (stream == nullptr || read_clock() >= due) {
-            guarded(round);
+            guarded([&] { interval_ms = round() ? quick_interval_ms : round_interval_ms; });
             ++rounds_;
-            due = read_clock() + interval;
+            due = read_clock() + interval_ms * millisecond;
         }
     }
 }

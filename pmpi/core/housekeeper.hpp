@@ -14,9 +14,10 @@ namespace pmpi {
 class Housekeeper {
 public:
     static constexpr int round_interval_ms = 250;
+    static constexpr int quick_interval_ms = 17;
 
-    /// Calls `round` at every interval. Throws std::system_error.
-    void start(std::function<void()> round);
+    /// Calls `round` at every interval, which is the quick one after it has returned true. Throws std::system_error.
+    void start(std::function<bool()> round);
     void stop();
 
     /// Drains the stream whenever the descriptor is readable. Without a thread or a descriptor these do nothing.
@@ -27,7 +28,7 @@ public:
     void hurry() noexcept;
 
 private:
-    void run(const std::function<void()>& round);
+    void run(const std::function<bool()>& round);
 
     support::Descriptor epoll_;
     support::Descriptor wake_;

@@ -48,6 +48,7 @@ void KernelFeed::translate(const kernelbridge::Event& event) {
     case Kind::tcp_receive: return add_note(parameter::tcp_receive, event, names::attribute::bytes);
     case Kind::retransmit: return add_note(parameter::retransmit, event);
     case Kind::ran_instead: return add_note(parameter::ran_instead, event, names::attribute::cpu);
+    case Kind::blocked_in: return add_note(parameter::blocked_in, event);
     case Kind::woken_by: return add_note(parameter::woken_by, event);
     case Kind::block_io: return add_note(parameter::block_io, event, names::attribute::bytes);
     }

@@ -90,8 +90,10 @@ void Recorder::attach(const otf2writer::Directory& directory, std::uint32_t rank
     otf2writer::make_directories(directory.journals());
     log_.attach(directory.definition_log(rank));
     housekeeper_.start([this] {
-        for (Thread* thread : threads()) thread->stream().drain();
+        bool again_soon = false;
+        for (Thread* thread : threads()) again_soon |= thread->stream().drain();
         log_.touch();
+        return again_soon;
     });
 
     Thread* const first = here.thread;

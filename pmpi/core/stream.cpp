@@ -83,12 +83,13 @@ Stream::Room Stream::make_room() {
     return {&journal_.image(), merger_.state().consumed + otf2writer::JournalImage::capacity};
 }
 
-void Stream::drain() {
+bool Stream::drain() {
     const std::lock_guard lock(mutex_);
     attempt([&] {
         merge(false);
         journal_.commit(merger_.state());
     });
+    return kernel_ && !broken_ && mode != Mode::stopped && kernel_->events().wants_a_look();
 }
 
 void Stream::set_kernel_feed(std::unique_ptr<KernelFeed> feed) {

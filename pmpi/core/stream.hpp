@@ -31,7 +31,8 @@ public:
     Room make_room();
 
     /// Merges all that has happened so far into the event file.
-    void drain();
+    /// Returns whether the kernel's feed asks for another call soon.
+    bool drain();
 
     void set_kernel_feed(std::unique_ptr<KernelFeed> feed);
     /// Leaves open regions, and hands back the kernel feed, which is slow to close. With `close`, ends the file.

@@ -55,7 +55,8 @@ TEST(Kernel, PreemptionCostsNothingUntilTheWaitIsOver) {
     const auto analysis = trace.analyze();
     EXPECT_EQ(total(*analysis, preempted, &KernelRow::time), 75);
     EXPECT_EQ(total(*analysis, preempted, &KernelRow::while_waiting), 60);
-    EXPECT_EQ(total(*analysis, preempted, &KernelRow::cost), 5);
+    EXPECT_EQ(total(*analysis, preempted, &KernelRow::on_path), 5);
+    EXPECT_EQ(analysis->results.kernel.losses.at(0).time, 5 * ms);
     const Shares culprits =
         notes_by_name(*analysis, NoteRow::Kind::ran_instead, [](const NoteRow& row) { return row.on_path; });
     EXPECT_EQ(share_of(culprits, "backup (pid 7)"), 5 * ms);
