@@ -10,3 +10,5 @@ endfunction()
 
 add_custom_target(fuzzers)
 mpianalyze_fuzzer(perf_records kernelbridge)
+mpianalyze_fuzzer(journal otf2writer)
+mpianalyze_fuzzer(settings pmpi_settings)
