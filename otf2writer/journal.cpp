@@ -2,11 +2,12 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
 #include <memory>
-#include <stdexcept>
+#include <system_error>
 
 namespace otf2writer {
 namespace {
@@ -42,7 +43,12 @@ Journal::Journal() : mapping_(sizeof(JournalImage), PROT_READ | PROT_WRITE, MAP_
 Journal::Journal(const std::string& path, const Journal& from) {
     const support::Descriptor file = support::open_file(path, O_RDWR | O_CREAT | O_EXCL);
     // Writing every byte now takes the disk space. Finding none on a later store would raise SIGBUS.
-    support::write_at(file.get(), &from.image(), sizeof(JournalImage), 0);
+    try {
+        support::write_at(file.get(), &from.image(), sizeof(JournalImage), 0);
+    } catch (const std::system_error&) {
+        unlink(path.c_str());  // which leaves room to note the failure
+        throw;
+    }
     mapping_ = support::Mapping(sizeof(JournalImage), PROT_READ | PROT_WRITE, MAP_SHARED, file.get());
     if (!mapping_) support::throw_errno("cannot map " + path);
     std::atomic_ref(image().magic).store(JournalImage::current_magic, std::memory_order_release);
@@ -56,6 +62,7 @@ void Journal::commit(const MergeState& state) {
 }
 
 JournalContents parse_journal(std::string_view bytes, const PerKind<std::uint32_t>& defined) {
+    if (bytes.empty()) throw std::runtime_error("it has no journal");
     if (bytes.size() < offsetof(JournalImage, ring)) throw std::runtime_error("its journal is cut short");
     const auto image = std::make_unique<JournalImage>();
     const std::size_t size = std::min(bytes.size(), sizeof(JournalImage));

@@ -117,8 +117,8 @@ private:
 
 struct ThreadLocal {
     Thread* thread;
-    /// An object on the stack of the recorder's outermost function. MPI calls that come from deeper frames are
-    /// the library's own, or a signal handler's, and are passed through.
+    /// Not null while the recorder or MPI is at work in this thread. Calls that come meanwhile are the library's own,
+    /// a callback's or a signal handler's, and are passed through.
     const void* active;
 };
 

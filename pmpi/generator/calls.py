@@ -87,6 +87,7 @@ TABLE: list[tuple[str, Treatment]] = [
     ("Finalize", lifecycle("finalize()")),
     ("Abort", lifecycle("abort_job()", when="true")),
     ("Pcontrol", lifecycle("control($1)")),
+    (".*_create_errhandler|Errhandler_create", lifecycle("create_error_handler()")),
     ("Session_init", lifecycle("initialize_session($3)")),
     ("Session_finalize", lifecycle("finalize_session($1)")),
     ("Comm_create_from_group", lifecycle("create_from_group($1, $2, $5)", "communicator")),

@@ -1,36 +1,22 @@
 #include "pmpi/mpi/call.hpp"
 
+// The C library runs these cleanups for frames that longjmp skips, which it does for no other kind.
+extern "C" void _pthread_cleanup_push(_pthread_cleanup_buffer* buffer, void (*routine)(void*), void* argument);
+extern "C" void _pthread_cleanup_pop(_pthread_cleanup_buffer* buffer, int execute);
+
 namespace pmpi {
 namespace {
 
-/// Whether the call in `here.active` has entered a region.
-[[gnu::tls_model("initial-exec")]] constinit thread_local bool region_is_open = false;
+std::atomic<bool> has_error_handlers = false;
 
 }  // namespace
 
-Call::Call(const MpiFunction& function, const void* return_address) noexcept : polls_(function.pace == Pace::polls) {
-    if (here.active != nullptr) [[unlikely]] {
-        if (std::less<const void*>()(this, here.active)) return;
-        // The stack has shrunk past the active call, so an error handler left it by longjmp.
-        if (region_is_open && here.thread != nullptr) here.thread->leave(read_ticks(), false);
-    }
-    here.active = this;
-    region_is_open = false;
-    std::atomic_signal_fence(std::memory_order_seq_cst);
-
-    const Mode now = mode.load(std::memory_order_relaxed);
-    tracked_ = now != Mode::stopped;
-    if (!tracked_) return;
-    Thread* thread = here.thread != nullptr ? here.thread : adopt_thread();
-    if (thread == nullptr || now == Mode::paused) return;
-    const Site& site = thread->sites().at(return_address, &function, this);
-    if (site.region == otf2writer::no_id) return;
-    thread_ = thread;
-    region_is_open = true;
-    start_ = thread->enter(site.region, site.text, function.pace);
+int create_error_handler(Call& /*call*/, Forward forward) {
+    has_error_handlers = true;
+    return forward();
 }
 
-Call::~Call() {
+[[gnu::always_inline]] inline void Call::finish() noexcept {
     if (!outermost()) return;
     // After a fork from inside the call, the child has no thread.
     if (thread_ != nullptr && thread_ == here.thread) {
@@ -41,9 +27,34 @@ Call::~Call() {
         }
         thread_->await_nothing();
     }
-    region_is_open = false;
     std::atomic_signal_fence(std::memory_order_seq_cst);
     here.active = nullptr;
+}
+
+Call::Call(const MpiFunction& function, const void* return_address) noexcept : polls_(function.pace == Pace::polls) {
+    if (here.active != nullptr) return;
+    here.active = this;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    if (has_error_handlers.load(std::memory_order_relaxed)) [[unlikely]] {
+        may_be_skipped_ = true;
+        _pthread_cleanup_push(
+            &when_skipped_, [](void* call) { static_cast<Call*>(call)->finish(); }, this);
+    }
+
+    const Mode now = mode.load(std::memory_order_relaxed);
+    tracked_ = now != Mode::stopped;
+    if (!tracked_) return;
+    Thread* thread = here.thread != nullptr ? here.thread : adopt_thread();
+    if (thread == nullptr || now == Mode::paused) return;
+    const Site& site = thread->sites().at(return_address, &function, this);
+    if (site.region == otf2writer::no_id) return;
+    thread_ = thread;
+    start_ = thread->enter(site.region, site.text, function.pace);
+}
+
+Call::~Call() {
+    if (may_be_skipped_) _pthread_cleanup_pop(&when_skipped_, 0);
+    finish();
 }
 
 }  // namespace pmpi

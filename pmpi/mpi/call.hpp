@@ -1,5 +1,7 @@
 #pragma once
 
+#include <pthread.h>
+
 #include "pmpi/core/thread.hpp"
 
 namespace pmpi {
@@ -36,6 +38,7 @@ public:
     void mark_failed_poll() { failed_poll_ = true; }
 
 private:
+    void finish() noexcept;
     Ticks end() { return end_ != 0 ? end_ : end_ = read_ticks(); }
 
     Thread* thread_ = nullptr;
@@ -44,6 +47,8 @@ private:
     bool tracked_ = false;
     bool polls_;
     bool failed_poll_ = false;
+    bool may_be_skipped_ = false;
+    _pthread_cleanup_buffer when_skipped_;
 };
 
 /// The call into the MPI library, with the wrapper's arguments as they are at that moment.
@@ -59,5 +64,8 @@ private:
     const void* function_;
     int (*invoke_)(const void*);
 };
+
+/// From now on a call may be left by longjmp from the program's handler, and each prepares for that.
+int create_error_handler(Call& call, Forward forward);
 
 }  // namespace pmpi

@@ -16,7 +16,9 @@ void try_journal(std::string_view input) {
     static const auto image = std::make_unique<JournalImage>();
     auto* bytes = reinterpret_cast<char*>(image.get());
     std::memset(bytes, 0, offsetof(JournalImage, chunk));
-    const auto take = [&](void* into, std::size_t size) { input.remove_prefix(input.copy(static_cast<char*>(into), size)); };
+    const auto take = [&](void* into, std::size_t size) {
+        input.remove_prefix(input.copy(static_cast<char*>(into), size));
+    };
     MergeState& state = image->checkpoints[0].state;
     take(&image->head, 1);
     take(&image->awaited_count, sizeof image->awaited_count + 2 * sizeof(Awaited));
@@ -45,7 +47,9 @@ void try_definitions(std::string_view input) {
     const auto sum = static_cast<std::uint32_t>(checksum(body.data(), body.size()));
     std::string framed;
     for (const Definition& definition : standard_definitions()) serialize(definition, framed);
-    framed.append(1, static_cast<char>(body.size())).append(body).append(reinterpret_cast<const char*>(&sum), sizeof sum);
+    framed.append(1, static_cast<char>(body.size()))
+        .append(body)
+        .append(reinterpret_cast<const char*>(&sum), sizeof sum);
     for (std::string_view bytes : {input, std::string_view(framed)}) {
         Catalog catalog;
         catalog.merge(bytes);

@@ -116,7 +116,8 @@ TEST(Merger, NestsKernelIntervalsByTime) {
     Rank rank;
     rank.append<Type::enter>(10, 0, no_id);
     rank.append<Type::leave>(40);
-    rank.drain(100, {kernel_enter(2), kernel_leave(4), kernel_enter(20), kernel_leave(30), kernel_enter(50), kernel_leave(60)});
+    rank.drain(100, {kernel_enter(2), kernel_leave(4), kernel_enter(20), kernel_leave(30), kernel_enter(50),
+                     kernel_leave(60)});
     EXPECT_EQ(rank.recovered(), (Events{"+3@2", "-3@4", "+0@10", "+3@20", "-3@30", "-0@40", "+3@50", "-3@60"}));
 }
 

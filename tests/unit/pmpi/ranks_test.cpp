@@ -40,6 +40,8 @@ public:
         queue.front().copy(static_cast<char*>(data), size);
         queue.pop_front();
     }
+    void doze_until_message(std::uint32_t /*from*/) override {}  // `receive` sleeps anyway
+    void doze_until_all() override { gather_to_all(0); }
     void broadcast(void* data, std::size_t size) override {
         for (std::uint32_t to = 0; rank() == 0 && to < this->size(); ++to) send(to, data, size);
         receive(0, data, size);
@@ -89,7 +91,8 @@ TEST(Unification, OneFailedRankEndsItForAllAndKeepsTheJournals) {
         std::atomic<int> failures = 0;
         on_ranks(6, [&](Peers& peers) {
             std::optional<std::string> definitions;
-            if (peers.rank() != failing) serialize({.text = std::to_string(peers.rank())}, definitions.emplace());
+            if (peers.rank() != failing)
+                otf2writer::serialize({.text = std::to_string(peers.rank())}, definitions.emplace());
             failures += unify(peers, directory, definitions, true) ? 1 : 0;
         });
         EXPECT_EQ(failures, 6);

@@ -71,9 +71,9 @@ Settings settings_from(std::vector<const char*> environment) {
 }
 
 TEST(Settings, AreTakenAsPeopleTypeThem) {
-    const Settings settings = settings_from({"mpirecord_output=my run ", "MPIRECORD_KERNEL= Sched, FAULTS",
-                                             "MPIRECORD_SAMPLE_PERIOD=200 ms", "MPIRECORD_KERNEL_BUFFER=1.5m",
-                                             "MPIRECORD_PAPI=", "PATH=/bin"});
+    const Settings settings =
+        settings_from({"mpirecord_output=my run ", "MPIRECORD_KERNEL= Sched, FAULTS", "MPIRECORD_SAMPLE_PERIOD=200 ms",
+                       "MPIRECORD_KERNEL_BUFFER=1.5m", "MPIRECORD_PAPI=", "PATH=/bin"});
     EXPECT_EQ(settings.problems, std::vector<std::string>());
     EXPECT_EQ(settings.output, "my run");
     EXPECT_EQ(settings.kernel.classes.text(), "sched,faults");
