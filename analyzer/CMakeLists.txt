@@ -16,6 +16,7 @@ mpianalyze_module(analyzer
     delay/claims.cpp
     delay/delay.cpp
     efficiency/efficiency.cpp
+    endings/blockages.cpp
     endings/endings.cpp
     findings/catalogue.cpp
     findings/inquiry.cpp

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "analyzer/endings/blockages.hpp"
 #include "analyzer/model/trace.hpp"
 #include "analyzer/symbols/symbols.hpp"
 
@@ -17,17 +18,6 @@ struct EndingGroup {
     std::string where;  // the last MPI call; empty if there was none
 };
 
-/// An operation that an unfinished call was waiting for.
-struct Blockage {
-    RankId rank;
-    std::string where;
-    Awaited::Operation operation;
-    std::vector<RankId> waits_for;  // the peer, or the first members that have not arrived; empty for any sender
-    std::uint64_t missing;          // how many ranks that is, before the list was cut short
-    std::uint32_t tag;              // UINT32_MAX for any, and for a collective
-    std::string communicator;
-};
-
 /// All is empty for a job whose ranks all reached the end of MPI_Finalize.
 struct Endings {
     std::vector<EndingGroup> groups;
@@ -38,8 +28,5 @@ struct Endings {
 
 /// Collective; the result is the leader's. Also turns the recorder's warnings and losses into anomalies.
 Endings examine_endings(Trace& trace, Symbols& symbols);
-
-/// The cycle among `blockages` that Endings::deadlock holds; empty if there is none.
-std::vector<std::size_t> find_deadlock(const std::vector<Blockage>& blockages, std::size_t ranks);
 
 }  // namespace analyzer

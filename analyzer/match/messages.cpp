@@ -56,10 +56,10 @@ public:
         queues_.each([&](const WideKey& key, const Queue& queue) {
             Stream& stream = streams_[*by_sender_.find(key.high)];
             for (std::uint32_t at = queue.first; at != nothing; at = parked_[at].next)
-                visit(stream.cursor[parked_[at].position]);
+                visit(RankId{stream.sender}, stream.cursor[parked_[at].position]);
         });
         for (Stream& stream : streams_) {
-            for (; !stream.exhausted(); stream.advance()) visit(stream.cursor[stream.position]);
+            for (; !stream.exhausted(); stream.advance()) visit(RankId{stream.sender}, stream.cursor[stream.position]);
         }
     }
 
@@ -138,7 +138,8 @@ MessageMatching::MessageMatching(const Trace& trace) : trace_(trace), mail_(trac
     mail_.deliver();
 }
 
-Unmatched MessageMatching::each_message(const Rank& rank, const std::function<void(const Message&)>& visit) const {
+Unmatched MessageMatching::each_message(const Rank& rank, const std::function<void(const Message&)>& visit,
+                                        const std::function<void(const Transfer&)>& left_over) const {
     const Definitions& definitions = trace_.definitions;
     const auto is_data = [&](const Transfer& transfer) {
         return transfer.state == Transfer::message &&
@@ -178,8 +179,12 @@ Unmatched MessageMatching::each_message(const Rank& rank, const std::function<vo
         message.received = std::max(message.receive.enter, message.receive.leave - receive.record_offset);
         visit(message);
     }
-    inbox.each_left_over(
-        [&](const Envelope& envelope) { unmatched.sends += counts(envelope.transfer, envelope.start_enter) ? 1 : 0; });
+    inbox.each_left_over([&](RankId sender, const Envelope& envelope) {
+        unmatched.sends += counts(envelope.transfer, envelope.start_enter) ? 1 : 0;
+        Transfer send = envelope.transfer;
+        send.peer = sender;
+        if (left_over) left_over(send);
+    });
     return unmatched;
 }
 

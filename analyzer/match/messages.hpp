@@ -47,7 +47,9 @@ public:
     explicit MessageMatching(const Trace& trace);
 
     /// Visits what `rank` received, in the order of posting. Threads may do so for different ranks at once.
-    Unmatched each_message(const Rank& rank, const std::function<void(const Message&)>& visit) const;
+    /// Then `left_over` hears of each send that no receive took, with its sender as the peer.
+    Unmatched each_message(const Rank& rank, const std::function<void(const Message&)>& visit,
+                           const std::function<void(const Transfer&)>& left_over = {}) const;
 
     /// A send, as its receiver learns of it.
     struct Envelope {

@@ -18,7 +18,7 @@ enum class RegionKind : std::uint8_t {
     mpi,
     kernel,  // never on a timeline, but in Thread::kernel_spans
     openmp,
-    artificial,  // the three below, and the measurement system's own
+    artificial,  // the four below, and the measurement system's own
 };
 
 /// What the rules for waiting need to know about an MPI function.
@@ -56,6 +56,8 @@ inline constexpr RegionId program_region{0};
 inline constexpr RegionId thread_region{1};
 /// Where a thread is while recording is switched off.
 inline constexpr RegionId unrecorded_region{2};
+/// Where a thread is while the recorder writes out its events, unless that happens inside an MPI call.
+inline constexpr RegionId recorder_region{3};
 
 class Group {
 public:

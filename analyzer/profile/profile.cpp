@@ -114,6 +114,8 @@ void add_path_samples(const Trace& trace, const Rank& rank, std::vector<SampleRo
     const std::string stated(definitions.property(rank.id, otf2writer::names::rank_property::sample_period));
     const Duration period = stated.empty() ? definitions.sample_period : std::strtoll(stated.c_str(), nullptr, 10);
     FlatMap<std::uint64_t, std::size_t> places;
+    Duration sampled = 0;
+    Duration on_path = 0;
     for (const Thread& thread : rank.threads) {
         Timeline timeline(thread);
         Cursor<Interval> segments(thread.critical_path);
@@ -125,13 +127,18 @@ void add_path_samples(const Trace& trace, const Rank& rank, std::vector<SampleRo
             if (instant.time < segments[segment].begin) continue;
 
             const RegionId region = trace.paths[timeline.path(timeline.step_at(instant.time))].region;
-            const bool in_call = definitions.regions[region].kind == RegionKind::mpi;
+            const bool in_call = definitions.regions[region].kind == RegionKind::mpi || region == recorder_region;
             const SampleRow key{in_call ? none<StringId> : instant.string(), in_call ? region : none<RegionId>, 0};
             const std::size_t place = places.find_or_add(joined(number(key.address), number(key.call)), rows.size());
             if (place == rows.size()) rows.push_back(key);
             rows[place].time += period;
+            sampled += period;
         }
+        for (const Interval& interval : thread.critical_path) on_path += interval.length();
     }
+    // By chance, a rank may have more samples on the path than its time there can hold.
+    if (sampled <= std::max<Duration>(on_path, 0)) return;
+    for (SampleRow& row : rows) row.time = scaled(row.time, on_path, sampled);
 }
 
 struct CounterRow {

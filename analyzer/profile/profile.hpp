@@ -34,7 +34,7 @@ struct WaitRow {
 /// CPU samples on the critical path.
 struct SampleRow {
     StringId address;  // a code address, or in another tool's trace the name of a function
-    RegionId call;     // the MPI function that was running, or none
+    RegionId call;     // the MPI function that was running, recorder_region, or none
     Duration time;
 };
 

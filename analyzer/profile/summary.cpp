@@ -102,8 +102,8 @@ void summarize_regions(const Trace& trace, const Profile& profile, Summary& summ
         const RegionTotal& total = totals[RegionId{id}];
         if (total.visits == 0 && total.time == 0) continue;
         work[region.name] += total.work;
-        const bool is_frame =
-            region.role == CallRole::init || region.role == CallRole::finalize || RegionId{id} == unrecorded_region;
+        const bool is_frame = region.role == CallRole::init || region.role == CallRole::finalize ||
+                              RegionId{id} == unrecorded_region || RegionId{id} == recorder_region;
         (is_frame                         ? summary.starting_and_ending
          : region.kind == RegionKind::mpi ? summary.communicating
                                           : summary.computing) += seconds(total.work);

@@ -71,7 +71,7 @@ struct Summary {
     double computing = 0;
     double communicating = 0;
     double waiting = 0;
-    double starting_and_ending = 0;  // in MPI_Init and MPI_Finalize, or not recorded
+    double starting_and_ending = 0;  // in MPI_Init, MPI_Finalize, unrecorded_region and recorder_region
 
     std::vector<CallTotal> calls;
     std::array<WaitSummary, wait_kind_count> waits;

@@ -73,6 +73,7 @@ private:
 enum class EventType : std::uint8_t {
     timestamp = 5,
     attribute_list = 6,
+    buffer_flush = 10,
     measurement_on_off = 11,
     enter = 12,
     leave = 13,

@@ -30,6 +30,9 @@ constexpr AnomalyKind bare_records{"records_outside_calls", Severity::warning,
                                    "MPI records have no MPI call around them, so their waiting is not known."};
 constexpr AnomalyKind measurement_gaps{"measurement_gaps", Severity::note,
                                        "Recording was switched off for a while. That time is shown as (not recorded)."};
+constexpr AnomalyKind recorder_pauses{
+    "recorder_pauses", Severity::note,
+    "Writing out events took over 2% of the time, and may have made others wait. It is shown as (recorder)."};
 constexpr AnomalyKind untraced_collectives{
     "untraced_collectives", Severity::note,
     "The trace has no records for its nonblocking collectives, so their waiting is not known."};
@@ -127,6 +130,8 @@ inline void ThreadReader::set_time(Time time) {
     if (time < time_) [[unlikely]]
         ++seen_.reversed_times;
     time_ = std::max(time_, time);
+    if (time_ >= flush_end_) [[unlikely]]
+        timeline_.resume(std::exchange(flush_end_, latest_time));
 }
 
 inline void ThreadReader::read_attributes(Fields fields) {
@@ -205,6 +210,7 @@ void ThreadReader::read_rare_event(EventType type, Fields& fields) {
     case parameter_string:
     case parameter_int:
     case parameter_unsigned: return read_parameter(type, fields);
+    case buffer_flush: return note_flush(plan_.timer.nanoseconds(fields.fixed(8)));
     case measurement_on_off: return switch_recording(fields.byte() == OTF2_MEASUREMENT_ON);
     case program_begin: program_ = string(fields.number32()); return;
     case context_enter: return this->enter(context_region(fields.number32()), OTF2_MAPPING_CALLING_CONTEXT);
@@ -267,13 +273,23 @@ inline void ThreadReader::leave_call() {
                              static_cast<Duration>(inside ? length - std::min(length, inside->value) : 0)});
 }
 
+void ThreadReader::note_flush(Time end) {
+    if (end <= time_) return;
+    ++seen_.flushes;
+    flushing_ += end - time_;
+    if (!recording_) return;
+    timeline_.pause(time_, recorder_region);
+    flush_end_ = end;
+}
+
 void ThreadReader::switch_recording(bool on) {
     if (on == recording_) return;
     recording_ = on;
+    flush_end_ = latest_time;
     if (on) {
         timeline_.resume(time_);
     } else {
-        timeline_.pause(time_);
+        timeline_.pause(time_, unrecorded_region);
         ++seen_.gaps;
     }
 }
@@ -443,6 +459,8 @@ std::vector<CallPath> ThreadReader::finish() {
              &thread_.instant_attributes, &thread_.counter_values, &thread_.event_times}) {
         column->seal();
     }
+    if (seen_.flushes > 0 && flushing_ > (time_ - first_time_) / 50)
+        rank_.anomalies.add(recorder_pauses, seen_.flushes);
     rank_.anomalies.add(reversed_times, seen_.reversed_times);
     rank_.anomalies.add(undefined_regions, seen_.undefined_regions);
     rank_.anomalies.add(lost_kernel_events, seen_.lost);

@@ -67,6 +67,7 @@ private:
     std::uint32_t context_region(std::uint32_t local) const;
     void leave(std::uint32_t region);
     void leave_call();
+    void note_flush(Time end);
     void switch_recording(bool on);
 
     Place place();
@@ -96,6 +97,8 @@ private:
 
     Time time_ = earliest_time;
     Time first_time_ = 0;
+    Time flush_end_ = latest_time;
+    Duration flushing_ = 0;
     std::vector<EventAttribute> attributes_;      // of the next event
     std::uint32_t local_call_site_ = UINT32_MAX;  // the attribute's id, once it has been seen
     Peers peers_;
@@ -106,7 +109,8 @@ private:
     bool outside_call_ = false;      // the current record has no MPI call around it
 
     struct {
-        std::uint64_t reversed_times, stray_leaves, undefined_regions, bare_records, gaps, lost, untraced_collectives;
+        std::uint64_t reversed_times, stray_leaves, undefined_regions, bare_records, gaps, flushes, lost,
+            untraced_collectives;
     } seen_{};
 };
 

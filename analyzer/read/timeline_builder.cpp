@@ -52,14 +52,17 @@ void TimelineBuilder::unwind(Time time, std::uint32_t region) {
     }
 }
 
-void TimelineBuilder::pause(Time time) {
-    gap_ = node_for({PathId{0}, unrecorded_region});
+void TimelineBuilder::pause(Time time, RegionId region) {
+    paused_at_ = gap_ == none<NodeId> && !in_call_ ? step() + 1 : no_step;
+    gap_ = node_for({PathId{0}, region});
     if (!in_call_) begin_step(time, true);
 }
 
 void TimelineBuilder::resume(Time time) {
     gap_ = none<NodeId>;
-    if (!in_call_) begin_step(time, false);
+    if (in_call_) return;
+    if (step() == paused_at_) resumed_at_ = paused_at_ + 1;
+    begin_step(time, false);
 }
 
 std::vector<CallPath> TimelineBuilder::finish(Time time) {

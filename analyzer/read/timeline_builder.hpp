@@ -47,7 +47,7 @@ public:
         if (entry->kind == Entry::Kind::kernel) {
             enter_kernel(time, entry->region);
         } else if (entry->kind != Entry::Kind::looked_through) {
-            if (entry->lead_up != none<NodeId> && gap_ == none<NodeId>) open_node_ = entry->lead_up;
+            if (entry->lead_up != none<NodeId>) lead_up_to(entry->lead_up);
             node_ = entry->node;
             role_ = entry->role;
             in_call_ = entry->kind == Entry::Kind::call;
@@ -75,8 +75,8 @@ public:
     /// Starts a step in the same place, to set a record apart that has no MPI call around it.
     void split(Time time) { begin_step(time, false); }
 
-    /// Between the two, time outside MPI calls is spent in unrecorded_region.
-    void pause(Time time);
+    /// Between the two, time outside MPI calls is spent in `region`.
+    void pause(Time time, RegionId region);
     void resume(Time time);
 
     /// Closes what is open. Returns the thread's call paths, whose parents are NodeIds.
@@ -104,6 +104,14 @@ private:
         open_node_ = gap_ == none<NodeId> || in_call_ ? node_ : gap_;
         open_entered_ = entered;
         step_begin_ = time;
+    }
+
+    void lead_up_to(NodeId lead_up) {
+        if (gap_ != none<NodeId>) [[unlikely]]
+            return;
+        open_node_ = lead_up;
+        if (step() == resumed_at_) [[unlikely]]
+            thread_.steps.update(resumed_at_ - 2, [&](Step& before) { before.node_number = number(lead_up); });
     }
 
     void pop(Time time) {
@@ -135,6 +143,8 @@ private:
     NodeId node_{};
     NodeId open_node_{};
     NodeId gap_ = none<NodeId>;
+    StepIndex paused_at_ = no_step;
+    StepIndex resumed_at_ = no_step;  // if the pause was one step, the step before it leads up to the same call
     bool open_entered_ = true;
     bool in_call_ = false;
     CallRole role_ = CallRole::other;

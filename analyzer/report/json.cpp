@@ -106,6 +106,7 @@ void write_blockage(JsonWriter& json, const Blockage& blockage) {
                    : blockage.operation == receive ? "receive"
                                                    : "collective");
         json.key("waits_for").values(blockage.waits_for);
+        json.key("under_way").value(blockage.under_way);
         json.key("communicator").value(blockage.communicator);
         if (blockage.tag != UINT32_MAX) json.key("tag").value(blockage.tag);
     });

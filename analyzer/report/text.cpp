@@ -96,7 +96,7 @@ void write_endings(Page& page, const Endings& endings) {
     // Ranks that follow each other and wait for the same thing share a line.
     std::vector<std::pair<std::vector<RankId>, std::string>> lines;
     for (std::size_t at = 0; at < endings.blockages.size(); ++at) {
-        if (in_cycle[at]) continue;
+        if (in_cycle[at] || endings.blockages[at].under_way) continue;
         std::string text = blockage_text(endings.blockages[at]);
         if (lines.empty() || lines.back().second != text) lines.emplace_back(std::vector<RankId>(), std::move(text));
         std::vector<RankId>& ranks = lines.back().first;
@@ -120,7 +120,7 @@ void write_time(Page& page, const Results& results) {
               fmt::format("communicating ({}, {})", count_text(results.messages.matched, "message"),
                           size_text(static_cast<double>(results.messages.bytes))));
     if (summary.starting_and_ending > 0)
-        page.line(figure(summary.starting_and_ending, whole), "starting and ending MPI, or not recorded");
+        page.line(figure(summary.starting_and_ending, whole), "starting and ending MPI, and pauses of the recording");
 }
 
 /// ", on rank 3" or ", most on rank 3"; nothing if no rank stands out.

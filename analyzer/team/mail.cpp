@@ -8,7 +8,10 @@ namespace analyzer {
 namespace {
 
 constexpr std::size_t first_batch_size = 4096;
-constexpr std::size_t largest_batch_size = std::size_t{256} << 10;
+constexpr std::size_t usual_batch_size = std::size_t{256} << 10;
+/// Parcels stay in memory, so the batches of a sender with many addresses grow until its parcels are worth keeping.
+constexpr std::size_t largest_batch_size = std::size_t{4} << 20;
+constexpr std::size_t worthwhile_parcel_size = 4096;
 
 /// What a process sends in one round, to all others together. Each gets an equal part, so none is flooded.
 constexpr std::size_t round_size = std::size_t{4} << 20;
@@ -103,11 +106,12 @@ RawOutbox::RawOutbox(RawMail& mail, std::uint32_t sender) : mail_(mail), sender_
 }
 
 void RawOutbox::make_room() {
-    if (batch_.size() < largest_batch_size) {
-        batch_.resize(std::max(first_batch_size, 4 * batch_.size()));
-    } else {
+    if (batch_.size() >= usual_batch_size) {
+        const std::size_t known = parcels_.size();
         flush();
+        if (batch_.size() >= std::min(largest_batch_size, (parcels_.size() - known) * worthwhile_parcel_size)) return;
     }
+    batch_.resize(std::max(first_batch_size, 4 * batch_.size()));
 }
 
 void RawOutbox::flush() {

@@ -16,3 +16,4 @@ add_executable(other_mpi_user other_mpi_user.c)
 target_link_libraries(other_mpi_user PRIVATE other_mpi)
 set_target_properties(other_mpi other_mpi_user PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/programs" RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/programs")
+mpianalyze_mpi_program(deadlock SOURCES deadlock.c)

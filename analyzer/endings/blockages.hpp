@@ -1,0 +1,31 @@
+// What the unfinished calls of a job were waiting for, and whether that was a deadlock.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analyzer/model/trace.hpp"
+#include "analyzer/symbols/symbols.hpp"
+
+namespace analyzer {
+
+/// An operation that an unfinished call was waiting for.
+struct Blockage {
+    RankId rank;
+    std::string where;
+    Awaited::Operation operation;
+    std::vector<RankId> waits_for;  // the peer, or the first members that have not arrived; empty for any sender
+    std::uint64_t missing;          // how many ranks that is, before the list was cut short
+    std::uint32_t tag;              // UINT32_MAX for any, and for a collective
+    std::string communicator;
+    bool under_way = false;       // the other side has done its part, so it was about to finish
+    bool one_of_several = false;  // its call would also return for another operation
+};
+
+/// Collective. In the order of the ranks, on the leader.
+std::vector<Blockage> find_blockages(const Trace& trace, Symbols& symbols);
+
+/// Places in `blockages` that form a cycle; empty if there is none.
+std::vector<std::size_t> find_deadlock(const std::vector<Blockage>& blockages, std::size_t ranks);
+
+}  // namespace analyzer
