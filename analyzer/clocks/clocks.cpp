@@ -268,7 +268,7 @@ std::optional<Duration> Clocks::uncertainty(RankId one, RankId other) const {
 
 void weigh_uncertainty(Trace& trace, std::uint64_t messages_out_of_order, Clocks& clocks) {
     if (!clocks.checked) clocks.violations_before = clocks.violations_after = messages_out_of_order;
-    clocks.uncertain_waiting_of.assign(trace.rank_count(), 0);
+
     if (clocks.domains.size() == 1) return;
     struct Waiting {
         Duration all = 0;
@@ -287,9 +287,9 @@ void weigh_uncertainty(Trace& trace, std::uint64_t messages_out_of_order, Clocks
         return sum;
     });
     Duration all = 0;
-    for (RankId rank{}; number(rank) < waiting.size(); rank = RankId{number(rank) + 1}) {
-        all += waiting[number(rank)].all;
-        clocks.uncertain_waiting += clocks.uncertain_waiting_of[rank] = waiting[number(rank)].uncertain;
+    for (const Waiting& part : waiting) {
+        all += part.all;
+        clocks.uncertain_waiting += part.uncertain;
     }
     if (clocks.bound() && clocks.uncertain_waiting > all / 2) trace.anomalies.add(uncertain_waits);
 }

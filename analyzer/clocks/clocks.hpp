@@ -69,7 +69,6 @@ struct Clocks {
 
     /// From `weigh_uncertainty`: how much of the waiting the errors of the clocks could account for.
     Duration uncertain_waiting = 0;
-    Table<RankId, Duration> uncertain_waiting_of;
 
     /// The largest of all domains.
     std::optional<Duration> bound() const;

@@ -34,6 +34,16 @@ constexpr std::array catalogue{
     find_slow_calls,
 };
 
+/// A finding is in doubt if the clocks' errors could make up its worst instance, and half of its cost.
+void doubt_if_within_clock_error(Finding& finding, const Clocks& clocks) {
+    const std::optional<Duration> bound = clocks.bound();
+    if (2 * seconds(clocks.uncertain_waiting) < finding.cost || (bound && finding.worst.lost > 2 * *bound)) return;
+    if (!finding.caveat.empty()) finding.caveat += ' ';
+    finding.caveat += bound ? fmt::format("This is within the uncertainty of the clocks, each up to {} off.",
+                                          time_text(seconds(*bound)))
+                            : "This may come from the clocks, whose error has no bound.";
+}
+
 /// For a run without findings.
 void judge(const Trace& trace, const Results& results, Findings& findings) {
     constexpr double healthy_efficiency = 0.9;
@@ -70,6 +80,7 @@ Findings find_problems(const Trace& trace, const Results& results, Symbols& symb
             for (Search* search : catalogue) search(inquiry);
         }
         findings.list = inquiry.take_findings();
+        for (Finding& finding : findings.list) doubt_if_within_clock_error(finding, results.clocks);
         std::stable_sort(findings.list.begin(), findings.list.end(),
                          [](const Finding& a, const Finding& b) { return a.cost > b.cost; });
         if (findings.list.empty()) judge(trace, results, findings);

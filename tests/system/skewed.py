@@ -1,9 +1,12 @@
 """Writes foreign traces whose clocks are wrong in a known way, and reads traces back with libotf2."""
 import math
 import random
+import re
 
 import otf2
 from otf2.enums import CollectiveOp, GroupType, LocationType, Paradigm, RegionRole
+
+from harness import run
 
 START = 10**12
 LATENCY = 2000
@@ -48,10 +51,10 @@ class Run:
                 self.message(rank, 0)
             self.work(0, pause)
 
-    def barrier(self):
+    def barrier(self, delay=None):
         last = max(self.now)
         for rank in range(len(self.now)):
-            self.call(rank, "MPI_Barrier", last + self.delay(), CollectiveOp.BARRIER, 0)
+            self.call(rank, "MPI_Barrier", last + (delay or self.delay()), CollectiveOp.BARRIER, 0)
 
     def write(self, directory, sensor_on=None):
         with otf2.writer.open(directory, timer_resolution=10**9) as trace:
@@ -94,3 +97,15 @@ def messages(anchor):
             elif isinstance(event, otf2.events.MpiRecv):
                 receives.setdefault((event.sender, ranks[location]), []).append(event.time)
     return [pair for channel in sends for pair in zip(sends[channel], receives[channel])]
+
+
+def events(anchor, strict=True):
+    """For each location, what otf2-print says of its events, less their times."""
+    found = {}
+    for line in run("otf2-print", *["-Werror"] * strict, anchor).stdout.splitlines():
+        if match := re.match(r"([A-Z_]+) +(\d+) +\d+ (.*)", line):
+            location = match[2]
+            found.setdefault(location, []).append(match[1] + re.sub(r"Stop Time: \d+", "", match[3]))
+        elif line.startswith(" ") and found:
+            found[location].append(line.strip())
+    return found

@@ -1,4 +1,5 @@
 """Clock synchronization, on traces whose true times are known."""
+import json
 import os
 import re
 from pathlib import Path
@@ -6,8 +7,9 @@ from pathlib import Path
 import pytest
 from otf2.enums import CollectiveOp
 
-from harness import MPIANALYZE, MPICH_AID, MPIRECORD, TESTBED, analyze, need_program, need_root, program, record, run
-from skewed import START, Run, clock, messages
+from harness import (MPIANALYZE, MPICH_AID, MPIRECORD, TESTBED, analyze, launch, need_program, need_root, program,
+                     record, run)
+from skewed import START, Run, clock, events, messages
 
 DAY = 86400 * 10**9
 
@@ -112,6 +114,18 @@ def test_clocks_that_agree_are_not_moved_by_loose_messages():
     assert (clocks["method"], clocks["domains"][1]["offset"]) == ("recorded", 0)
 
 
+@pytest.mark.parametrize("latency, doubtful", [(2000, False), (3 * 10**6, True)])
+def test_a_finding_within_the_uncertainty_says_so(latency, doubtful):
+    job = Run([clock(), clock(DAY)])
+    job.barrier(latency)
+    for _ in range(50):
+        job.work(0, 10**7)
+        job.work(1, 8 * 10**6)
+        job.barrier(latency)
+    [finding] = [f for f in analyze(job.write("run"))["findings"] if f["kind"] == "load_imbalance"]
+    assert ("uncertainty of the clocks" in finding.get("caveat", "")) == doubtful
+
+
 def test_ranks_of_one_node_are_split_only_if_their_clocks_differ():
     for name, offset, domains in [("same", 0, 1), ("apart", 30 * 10**6, 2)]:
         job = Run([clock(), clock(offset)], nodes=[0, 0])
@@ -137,25 +151,21 @@ def test_a_lost_send_does_not_bend_the_clocks(nodes, offset):
     assert_offsets(job, report["clocks"], 5e-7)
 
 
-def test_results_do_not_depend_on_the_threads():
-    drifting().write("run")
-    assert analyze("run", "-j", "1")["clocks"] == analyze("run", "-j", "4", "--memory", "16M")["clocks"]
+@pytest.mark.parametrize("method", ["auto", "hull", "regression"])
+def test_results_do_not_depend_on_how_the_work_is_shared(method):
+    job = Run([clock(), clock(DAY, wander=20_000), clock(-10**9, ppm=30), clock(5)])
+    for _ in range(300):
+        job.ping_pongs(2)
+        job.barrier()
+    alone = analyze(job.write("run"), "--sync", method, "-j", "1")["clocks"]
+    assert alone["violations_after"] == 0 and (alone["violations_repaired"] > 0) == (method != "auto")
+    assert analyze("run", "--sync", method, "-j", "4", "--memory", "256M")["clocks"] == alone
+    shared = launch("openmpi", 3, MPIANALYZE, "--distributed", "run", "--sync", method, "--json", "-")
+    assert json.loads(shared.stdout)["clocks"] == alone
 
 
 def test_an_unknown_source_is_wrong_usage():
     assert "messages" in run(MPIANALYZE, "run", "--sync-from", "mesages", status=2).stderr
-
-
-def events(anchor):
-    """For each location, what otf2-print says of its events, less their times."""
-    found = {}
-    for line in run("otf2-print", "-Werror", anchor).stdout.splitlines():
-        if match := re.match(r"([A-Z_]+) +(\d+) +\d+ (.*)", line):
-            location = match[2]
-            found.setdefault(location, []).append(match[1] + re.sub(r"Stop Time: \d+", "", match[3]))
-        elif line.startswith(" ") and found:
-            found[location].append(line.strip())
-    return found
 
 
 def test_export_keeps_every_event_and_is_not_corrected_again():
