@@ -12,6 +12,10 @@ mpianalyze_module(analyzer
     clocks/evidence.cpp
     clocks/export.cpp
     clocks/tcp.cpp
+    compare/compare.cpp
+    compare/digest.cpp
+    compare/law.cpp
+    compare/scaling.cpp
     delay/activity.cpp
     delay/claims.cpp
     delay/delay.cpp
@@ -39,6 +43,9 @@ mpianalyze_module(analyzer
     model/definitions.cpp
     model/trace.cpp
     path/critical_path.cpp
+    predict/dependencies.cpp
+    predict/pace.cpp
+    predict/predict.cpp
     profile/profile.cpp
     profile/summary.cpp
     read/archive.cpp
@@ -51,6 +58,7 @@ mpianalyze_module(analyzer
     read/timeline_builder.cpp
     report/clocks.cpp
     report/assessment.cpp
+    report/forecasts.cpp
     report/json.cpp
     report/json_writer.cpp
     report/text.cpp
@@ -68,7 +76,7 @@ mpianalyze_module(analyzer
     waits/waits.cpp)
 target_link_libraries(analyzer
     PUBLIC clocksync otf2writer support fmt::fmt Threads::Threads
-    PRIVATE DW::DW nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+    PRIVATE Boost::headers DW::DW nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 # The times of a damaged trace can be anything. Their sums may be nonsense, but must not be undefined.
 target_compile_options(analyzer PUBLIC -fwrapv)
 
@@ -79,6 +87,7 @@ set_source_files_properties(clocks/export.cpp PROPERTIES INCLUDE_DIRECTORIES "${
 add_executable(mpianalyze
     cli/command.cpp
     cli/export_command.cpp
+    cli/forecast_commands.cpp
     cli/main.cpp
     cli/report_command.cpp
     cli/session.cpp

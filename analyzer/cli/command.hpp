@@ -54,6 +54,9 @@ Arguments parse_arguments(const std::vector<std::string>& words, const std::vect
 std::string describe_options(const std::vector<Option>& options);
 
 Command report_command();
+Command predict_command();
+Command compare_command();
+Command scaling_command();
 Command export_command();
 
 }  // namespace analyzer::cli

@@ -1,0 +1,173 @@
+// mpianalyze predict, compare and scaling
+#include <fmt/core.h>
+
+#include <charconv>
+#include <cmath>
+#include <set>
+
+#include "analyzer/cli/command.hpp"
+#include "analyzer/cli/session.hpp"
+#include "analyzer/report/forecasts.hpp"
+#include "support/text.hpp"
+
+namespace analyzer::cli {
+namespace {
+
+constexpr Option json_option{"json", "FILE", "also write the results as JSON; with -, in place of the text"};
+
+/// `suffix` may follow the number.
+template <class Number>
+std::optional<Number> parse_number(std::string_view text, std::string_view suffix = {}) {
+    text = support::trim(text);
+    if (text.ends_with(suffix)) text = support::trim(text.substr(0, text.size() - suffix.size()));
+    Number number{};
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+    return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
+}
+
+void write_reports(const Arguments& arguments, const Session& session, const std::string& text,
+                   const std::string& json) {
+    const std::optional<std::string> path = arguments.value("json");
+    if (path != "-") session.write("-", text);
+    if (path) session.write(*path, json);
+}
+
+/// Collective. What the leader passed.
+bool agree(const Session& session, bool leaders) {
+    return !session.team().broadcast(leaders ? "yes" : "").empty();
+}
+
+/// Collective. The result is the leader's.
+Digest digest_of(Session& session, const std::string& trace, Naming naming) {
+    const std::unique_ptr<Analysis> analysis = session.analyze(trace);
+    return session.team().leads() ? digest(*analysis, trace, naming) : Digest{};
+}
+
+Speedup parse_speedup(const std::string& text) {
+    constexpr double least_factor = 1e-6;
+    const std::size_t equals = text.rfind('=');
+    const std::string_view name = support::trim(std::string_view(text).substr(0, equals));
+    const std::optional<double> factor =
+        equals == std::string::npos ? std::nullopt : parse_number<double>(text.substr(equals + 1), "x");
+    if (name.empty() || !factor || !(*factor >= least_factor))
+        throw UsageError("--speedup takes a region and a factor above 0, such as solve=2, not '" + text + "'");
+    return {std::string(name), *factor};
+}
+
+Scenario parse_scenario(const Arguments& arguments) {
+    constexpr Duration most_latency = 100'000'000'000;
+    Scenario scenario{.without_noise = arguments.has("without-noise"), .ideal_network = arguments.has("ideal-network")};
+    for (const std::string& text : arguments.values("speedup")) scenario.speedups.push_back(parse_speedup(text));
+    if (const std::optional<std::string> text = arguments.value("latency")) {
+        scenario.latency = support::parse_duration(*text).value_or(-1);
+        if (scenario.latency < 0 || scenario.latency > most_latency)
+            throw UsageError("--latency takes a time from 0 to 100 s, such as 5us, not '" + *text + "'");
+    }
+    return scenario;
+}
+
+ExitStatus run_predict(const Arguments& arguments, Session& session) {
+    const Scenario scenario = parse_scenario(arguments);
+    const std::unique_ptr<Analysis> analysis = session.analyze(arguments.operands[0]);
+    session.settings().progress("replaying", 0);
+    Prediction prediction;
+    try {
+        prediction = predict(*analysis, scenario);
+    } catch (const UnknownRegion& error) {
+        throw UsageError(error.what());
+    }
+    if (!session.team().leads()) return ExitStatus::success;
+    session.clear_progress();
+    if (scenario.without_noise && !analysis->results.kernel.has_class("sched"))
+        say("this trace does not show when ranks were preempted, so there is no such noise to remove. mpirecord "
+            "records it by default.");
+    write_reports(arguments, session, prediction_text(*analysis, scenario, prediction),
+                  prediction_json(*analysis, scenario, prediction));
+    return ExitStatus::success;
+}
+
+ExitStatus run_compare(const Arguments& arguments, Session& session) {
+    std::optional<double> limit;
+    if (const std::optional<std::string> text = arguments.value("fail-above")) {
+        limit = parse_number<double>(*text, "%");
+        if (!limit || !std::isfinite(*limit))
+            throw UsageError("--fail-above takes a percentage, such as 5 or 2.5%, not '" + *text + "'");
+    }
+    Digest before = digest_of(session, arguments.operands[0], Naming::without_lines);
+    const Comparison runs =
+        compare(std::move(before), digest_of(session, arguments.operands[1], Naming::without_lines));
+    const bool exceeded = agree(session, limit && runs.percent > *limit);
+    if (session.team().leads()) {
+        write_reports(arguments, session, comparison_text(runs), comparison_json(runs));
+        if (exceeded)
+            say(fmt::format("the time changes by {:+.1f}%, which is above the limit of {:g}%", runs.percent, *limit));
+    }
+    return exceeded ? ExitStatus::threshold_exceeded : ExitStatus::success;
+}
+
+ExitStatus run_scaling(const Arguments& arguments, Session& session) {
+    const std::optional<std::string> text = arguments.value("ranks");
+    const std::uint32_t ranks = text ? parse_number<std::uint32_t>(*text).value_or(0) : 0;
+    if (ranks == 0) throw UsageError("scaling needs --ranks with the number of ranks to predict, such as --ranks 1024");
+    std::vector<Digest> runs;
+    std::set<std::size_t> sizes;
+    for (const std::string& trace : arguments.operands) {
+        runs.push_back(digest_of(session, trace, Naming::with_lines));
+        sizes.insert(runs.back().ranks);
+    }
+    if (agree(session, sizes.size() < 2))
+        throw UsageError("these runs all have the same number of ranks. Record two sizes at least, and better four.");
+    if (session.team().leads()) {
+        const Forecast result = forecast(std::move(runs), ranks);
+        write_reports(arguments, session, forecast_text(result), forecast_json(result));
+    }
+    return ExitStatus::success;
+}
+
+}  // namespace
+
+Command predict_command() {
+    return {
+        "predict",
+        "TRACE [OPTION...]",
+        "Say how long the run would take after a change",
+        1,
+        1,
+        {
+            {"speedup", "REGION=FACTOR",
+             "make a region, a sampled function, or the code before the MPI call at FILE:LINE that much faster", true},
+            {"without-noise", nullptr, "take away preemption and interrupts"},
+            {"latency", "TIME", "add this to every message: 5us"},
+            {"ideal-network", nullptr, "let communication take no time"},
+            json_option,
+        },
+        run_predict};
+}
+
+Command compare_command() {
+    return {"compare",
+            "OLD NEW [OPTION...]",
+            "Say what differs between two runs, and why",
+            2,
+            2,
+            {
+                {"fail-above", "PERCENT", "exit with status 3 if NEW takes more than this much longer"},
+                json_option,
+            },
+            run_compare};
+}
+
+Command scaling_command() {
+    return {"scaling",
+            "TRACE... --ranks N [OPTION...]",
+            "Predict a larger run from runs of several sizes",
+            2,
+            SIZE_MAX,
+            {
+                {"ranks", "N", "the number of ranks to predict"},
+                json_option,
+            },
+            run_scaling};
+}
+
+}  // namespace analyzer::cli

@@ -1,0 +1,72 @@
+#include "analyzer/compare/compare.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <limits>
+
+#include "analyzer/report/wording.hpp"
+
+namespace analyzer {
+namespace {
+
+double time_of(const NamedTimes& times, const std::string& name) {
+    const auto found = times.find(name);
+    return found == times.end() ? 0 : found->second;
+}
+
+Differences differences(const NamedTimes& before, const NamedTimes& after) {
+    Differences all;
+    for (const auto& [name, time] : before) all.push_back({name, time, time_of(after, name)});
+    for (const auto& [name, time] : after) {
+        if (!before.contains(name)) all.push_back({name, 0, time});
+    }
+    std::stable_sort(all.begin(), all.end(), [](const Difference& a, const Difference& b) {
+        return std::abs(a.change()) > std::abs(b.change());
+    });
+    return all;
+}
+
+std::string explain(const Comparison& runs) {
+    const double change = runs.after.length - runs.before.length;
+    if (std::abs(runs.percent) < 1) return {};
+    const char* direction = change > 0 ? "more" : "less";
+    const double preempted = time_of(runs.after.kernel, "preempted") - time_of(runs.before.kernel, "preempted");
+    if (!runs.kernel.empty() && preempted / change > 0.5) {
+        return fmt::format("The cause is the machine, not the code: the critical path waits {} {} for a CPU.",
+                           time_text(std::abs(preempted)), direction);
+    }
+    const auto largest = std::find_if(runs.regions.begin(), runs.regions.end(),
+                                      [&](const Difference& region) { return region.change() * change > 0; });
+    if (largest == runs.regions.end()) return {};
+    const double mean = time_of(runs.after.work, largest->name) - time_of(runs.before.work, largest->name);
+    const double of_all = mean / largest->change();
+    return fmt::format(
+        "The largest cause is {}, with {} {} on the critical path. {}", largest->name,
+        time_text(std::abs(largest->change())), direction,
+        of_all > 0.75  ? fmt::format("The ranks all spend {} time there.", direction)
+        : of_all > 0.1 ? fmt::format("Some ranks spend {} time there, and the others wait {}.", direction, direction)
+                       : fmt::format("The ranks spend no {} time there on average, but it holds others up {}.",
+                                     direction, direction));
+}
+
+}  // namespace
+
+Comparison compare(Digest before, Digest after) {
+    Comparison runs{std::move(before), std::move(after)};
+    if (runs.before.length > 0) {
+        runs.percent = 100 * (runs.after.length - runs.before.length) / runs.before.length;
+    } else if (runs.after.length > 0) {
+        runs.percent = std::numeric_limits<double>::infinity();
+    }
+    runs.regions = differences(runs.before.on_path, runs.after.on_path);
+    if (!runs.before.functions.empty() && !runs.after.functions.empty())
+        runs.functions = differences(runs.before.functions, runs.after.functions);
+    if (!runs.before.kernel.empty() && !runs.after.kernel.empty())
+        runs.kernel = differences(runs.before.kernel, runs.after.kernel);
+    runs.waits = differences(runs.before.waits, runs.after.waits);
+    runs.reason = explain(runs);
+    return runs;
+}
+
+}  // namespace analyzer
