@@ -24,9 +24,12 @@ mpianalyze_module(analyzer
     endings/endings.cpp
     findings/catalogue.cpp
     findings/inquiry.cpp
+    findings/kernel_stall.cpp
+    findings/patterns/kernel_work.cpp
     findings/patterns/late_receivers.cpp
     findings/patterns/load_imbalance.cpp
     findings/patterns/polling.cpp
+    findings/patterns/preemption.cpp
     findings/patterns/serialization.cpp
     findings/patterns/slow_calls.cpp
     findings/patterns/slow_node.cpp

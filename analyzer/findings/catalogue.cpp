@@ -11,6 +11,13 @@ namespace analyzer {
 
 using Search = void(Inquiry&);
 
+Search find_shared_core;
+Search find_os_noise;
+Search find_migrations;
+Search find_page_faults;
+Search find_slow_io;
+Search find_system_calls;
+Search find_retransmits;
 Search find_slow_node;
 Search find_polling;
 Search find_tiny_messages;
@@ -24,6 +31,13 @@ namespace {
 
 /// The first to claim some lost time keeps it, so deeper causes and narrower patterns come first.
 constexpr std::array catalogue{
+    find_shared_core,     //
+    find_os_noise,        //
+    find_migrations,      //
+    find_page_faults,     //
+    find_slow_io,         //
+    find_system_calls,    //
+    find_retransmits,     //
     find_slow_node,       //
     find_polling,         //
     find_tiny_messages,   //

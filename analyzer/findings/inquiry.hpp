@@ -109,6 +109,10 @@ public:
     /// ranks, the path and the worst occurrence, and the path supplies `where` and `source`, where they are not set.
     void report(Finding finding, const Blame& blame = {});
 
+    bool has_reported(std::string_view kind) const {
+        return std::any_of(findings_.begin(), findings_.end(), [&](const Finding& one) { return one.kind == kind; });
+    }
+
     std::vector<Finding> take_findings() { return std::move(findings_); }
 
 private:

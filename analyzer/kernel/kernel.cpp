@@ -159,6 +159,7 @@ KernelResult analyze_kernel(const Trace& trace, Interval critical_path) {
         trace, [&](const Rank& rank, auto& rows) { add_losses(trace, vocabulary, rank, critical_path, rows); });
     result.notes = gather_rows<NoteRow>(
         trace, [&](const Rank& rank, auto& rows) { add_note_rows(trace, vocabulary, rank, rows); });
+    result.preempted_cores = find_preempted_cores(trace, vocabulary);
     result.shared_cores = find_shared_cores(trace, vocabulary);
     result.retransmit_delays = find_retransmit_delays(trace, vocabulary);
     result.path_counters = count_on_path(trace);
@@ -168,7 +169,7 @@ KernelResult analyze_kernel(const Trace& trace, Interval critical_path) {
 std::string name_of_detail(const Trace& trace, RegionId detail) {
     if (detail == none<RegionId>) return "unknown";
     const std::string& name = trace.definitions.regions[detail].name;
-    if (name == names::kernel_region::fault) return "page fault";
+    if (name == names::kernel_region::fault) return std::string(page_fault_detail);
     return name.substr(name.find(':', names::kernel_region::prefix.size()) + 1);
 }
 

@@ -56,6 +56,13 @@ struct NoteRow {
     Duration on_path = 0;  // for a migration, the time that the thread was ready and not running before it
 };
 
+/// A rank's preempted time on the path, on one CPU.
+struct PreemptedCore {
+    RankId rank;
+    std::uint32_t cpu;
+    Duration time;
+};
+
 /// Part of a rank's preempted time on the path, in which a thread of the same job had its CPU.
 struct SharedCore {
     RankId delayed;
@@ -86,6 +93,7 @@ struct KernelResult {
     std::vector<KernelRow> rows;
     std::vector<KernelLoss> losses;
     std::vector<NoteRow> notes;
+    std::vector<PreemptedCore> preempted_cores;
     std::vector<SharedCore> shared_cores;
     std::vector<RetransmitDelay> retransmit_delays;
     std::vector<PathCounter> path_counters;
@@ -99,7 +107,9 @@ struct KernelResult {
 /// Collective. The result is the leader's.
 KernelResult analyze_kernel(const Trace& trace, Interval critical_path);
 
-/// "fsync" from the region "kernel:syscall:fsync"; "page fault"; "unknown" for none.
+inline constexpr std::string_view page_fault_detail = "page fault";
+
+/// "fsync" from the region "kernel:syscall:fsync"; `page_fault_detail`; "unknown" for none.
 std::string name_of_detail(const Trace& trace, RegionId detail);
 
 }  // namespace analyzer

@@ -96,6 +96,16 @@ void add_preemptions_on_path(const Trace& trace, const KernelVocabulary& vocabul
 
 }  // namespace
 
+std::vector<PreemptedCore> find_preempted_cores(const Trace& trace, const KernelVocabulary& vocabulary) {
+    if (vocabulary.cpu == none<ParameterId>) return {};
+    return gather_rows<PreemptedCore>(trace, [&](const Rank& rank, std::vector<PreemptedCore>& rows) {
+        std::map<std::uint32_t, Duration> times;
+        add_preemptions_on_path(trace, vocabulary, rank,
+                                [&](const Preemption& p) { times[p.cpu] += p.interval.length(); });
+        for (const auto& [cpu, time] : times) rows.push_back({rank.id, cpu, time});
+    });
+}
+
 std::vector<SharedCore> find_shared_cores(const Trace& trace, const KernelVocabulary& vocabulary) {
     if (vocabulary.cpu == none<ParameterId>) return {};
     Sample<Preemption> sample = share_with_all<Preemption>(

@@ -6,6 +6,8 @@
 
 namespace analyzer {
 
+std::vector<PreemptedCore> find_preempted_cores(const Trace& trace, const KernelVocabulary& vocabulary);
+
 /// Needs no privilege: it compares when the path was preempted with when the job's other threads ran on that CPU.
 std::vector<SharedCore> find_shared_cores(const Trace& trace, const KernelVocabulary& vocabulary);
 

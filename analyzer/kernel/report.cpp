@@ -14,13 +14,8 @@ namespace {
 using Kind = NoteRow::Kind;
 using Named = std::map<std::string, Duration>;
 
-Shares largest_first(const Named& named) {
-    Shares shares;
-    for (const auto& [name, time] : named) {
-        if (time > 0) shares.push_back({name, time});
-    }
-    std::stable_sort(shares.begin(), shares.end(), [](const Share& a, const Share& b) { return a.time > b.time; });
-    return shares;
+Shares by_name(const Analysis& analysis, Kind kind, Duration (*measure)(const NoteRow&)) {
+    return notes_by_name(analysis.results.kernel, analysis.trace, analysis.symbols, kind, measure);
 }
 
 Duration time_of(const NoteRow& row) {
@@ -65,15 +60,15 @@ void write_state(JsonWriter& json, const Analysis& analysis, KernelState state) 
                                                                   : count);
         json.key("while_waiting").value(waiting.total());
         if (state == KernelState::preempted) {
-            json.key("by").shares(notes_by_name(analysis, Kind::ran_instead, time_of));
+            json.key("by").shares(by_name(analysis, Kind::ran_instead, time_of));
         } else if (state == KernelState::page_faults) {
             json.key("major").value(major);
         } else {
             json.key("by").shares(largest_first(details));
         }
         if (state != KernelState::blocked) return;
-        write_counts(json.key("found_in"), notes_by_name(analysis, Kind::blocked_in, count_of));
-        write_counts(json.key("woken_by"), notes_by_name(analysis, Kind::woken_by, count_of));
+        write_counts(json.key("found_in"), by_name(analysis, Kind::blocked_in, count_of));
+        write_counts(json.key("woken_by"), by_name(analysis, Kind::woken_by, count_of));
     });
 }
 
@@ -140,15 +135,22 @@ void write_counters(Page& page, const Analysis& analysis) {
 
 }  // namespace
 
-Shares notes_by_name(const Analysis& analysis, Kind kind, Duration (*measure)(const NoteRow&),
-                     std::optional<RankId> rank) {
+Shares largest_first(const Named& named) {
+    Shares shares;
+    for (const auto& [name, time] : named) {
+        if (time > 0) shares.push_back({name, time});
+    }
+    std::stable_sort(shares.begin(), shares.end(), [](const Share& a, const Share& b) { return a.time > b.time; });
+    return shares;
+}
+
+Shares notes_by_name(const KernelResult& kernel, const Trace& trace, Symbols& symbols, Kind kind,
+                     Duration (*measure)(const NoteRow&)) {
     const bool by_function = kind == Kind::page_fault || kind == Kind::major_fault;
     Named named;
-    for (const NoteRow& row : analysis.results.kernel.notes) {
-        if (row.kind != kind || row.name == none<StringId> || (rank && row.rank != *rank) || measure(row) == 0)
-            continue;
-        named[by_function ? analysis.symbols.function_at(row.name) : analysis.trace.definitions.strings[row.name]] +=
-            measure(row);
+    for (const NoteRow& row : kernel.notes) {
+        if (row.kind != kind || row.name == none<StringId> || measure(row) == 0) continue;
+        named[by_function ? symbols.function_at(row.name) : trace.definitions.strings[row.name]] += measure(row);
     }
     return largest_first(named);
 }
@@ -165,7 +167,7 @@ void write_kernel(JsonWriter& json, const Analysis& analysis) {
         write_count(json.key("migrations"), analysis, Kind::migration);
         write_count(json.key("retransmits"), analysis, Kind::retransmit);
         write_block_io(json.key("block_io"), analysis);
-        write_counts(json.key("tracepoints"), notes_by_name(analysis, Kind::tracepoint, count_of));
+        write_counts(json.key("tracepoints"), by_name(analysis, Kind::tracepoint, count_of));
     });
 }
 
@@ -176,7 +178,7 @@ void write_kernel_on_path(JsonWriter& json, const Analysis& analysis) {
         for (std::size_t state = 0; state < kernel_state_count; ++state)
             json.key(key_of(static_cast<KernelState>(state))).time(split[state]);
     });
-    json.key("preempted_by").shares(notes_by_name(analysis, Kind::ran_instead, time_on_path));
+    json.key("preempted_by").shares(by_name(analysis, Kind::ran_instead, time_on_path));
     json.key("counters").object([&] {
         for (const auto& entry :
              counters_by(kernel, [&](PathId path) { return analysis.trace.region_of(path).name; })) {

@@ -1,7 +1,7 @@
 // The kernel's part of the JSON and text reports.
 #pragma once
 
-#include <optional>
+#include <map>
 
 #include "analyzer/kernel/kernel.hpp"
 #include "analyzer/profile/summary.hpp"
@@ -21,8 +21,11 @@ void write_kernel_on_path(JsonWriter& json, const Analysis& analysis);
 /// Lines for the critical path's section.
 void write_kernel_on_path(Page& page, const Analysis& analysis);
 
-/// One measure of the notes of a kind, by name, for one rank or for all. Faults go by function.
-Shares notes_by_name(const Analysis& analysis, NoteRow::Kind kind, Duration (*measure)(const NoteRow&),
-                     std::optional<RankId> rank = {});
+/// Leaves out those that are not positive.
+Shares largest_first(const std::map<std::string, Duration>& named);
+
+/// One measure of the notes of a kind, by name. Faults go by function.
+Shares notes_by_name(const KernelResult& kernel, const Trace& trace, Symbols& symbols, NoteRow::Kind kind,
+                     Duration (*measure)(const NoteRow&));
 
 }  // namespace analyzer

@@ -57,8 +57,8 @@ TEST(Kernel, PreemptionCostsNothingUntilTheWaitIsOver) {
     EXPECT_EQ(total(*analysis, preempted, &KernelRow::while_waiting), 60);
     EXPECT_EQ(total(*analysis, preempted, &KernelRow::on_path), 5);
     EXPECT_EQ(analysis->results.kernel.losses.at(0).time, 5 * ms);
-    const Shares culprits =
-        notes_by_name(*analysis, NoteRow::Kind::ran_instead, [](const NoteRow& row) { return row.on_path; });
+    const Shares culprits = notes_by_name(analysis->results.kernel, analysis->trace, analysis->symbols,
+                                          NoteRow::Kind::ran_instead, [](const NoteRow& row) { return row.on_path; });
     EXPECT_EQ(share_of(culprits, "backup (pid 7)"), 5 * ms);
 }
 
@@ -98,6 +98,9 @@ TEST(Kernel, ARetransmitExplainsAMessageThatTookLong) {
     const auto analysis = trace.analyze();
     ASSERT_EQ(analysis->results.kernel.retransmit_delays.size(), 1U);
     EXPECT_EQ(analysis->results.kernel.retransmit_delays[0].time, 200 * ms);
+    const std::vector<Finding>& findings = analysis->results.findings.list;
+    EXPECT_TRUE(
+        std::any_of(findings.begin(), findings.end(), [](const Finding& f) { return f.kind == "retransmits"; }));
 }
 
 TEST(Kernel, CountersGoToTheRegionsOnThePath) {
@@ -141,6 +144,97 @@ TEST(Kernel, StatesTileAnyWindowOfRandomlyNestedRegions) {
     Settings settings;
     settings.window = {300, 1700};
     EXPECT_EQ(trace.analyze(settings)->results.kernel.split_of_path(1400), expected);
+}
+
+/// Two ranks compute for 100 ms and meet. `stall` holds rank 1 up for 50 ms, from 20 ms on.
+std::vector<Finding> findings_when(const std::function<void(Script&)>& stall, const char* classes = "sched") {
+    TraceWriter trace(2);
+    trace.add_property(1, "MPIRECORD::KERNEL", classes);
+    trace[0].init().number(0, "kernel:cpu", 0).region("solve", 0, 100 * ms);
+    trace[1].init().number(0, "kernel:cpu", 3).region("solve", 0, 150 * ms, [&] { stall(trace[1]); });
+    trace[0].barrier(100 * ms, 150 * ms).finalize(150 * ms, 150 * ms);
+    trace[1].barrier(150 * ms, 150 * ms).finalize(150 * ms, 150 * ms);
+    return trace.analyze()->results.findings.list;
+}
+
+void expect_only(const std::vector<Finding>& findings, std::string_view kind, const std::string& words) {
+    ASSERT_EQ(findings.size(), 1U);
+    EXPECT_EQ(findings[0].kind, kind);
+    EXPECT_EQ(findings[0].ranks, std::vector{RankId{1}});
+    EXPECT_NEAR(findings[0].cost, 0.1, 1e-6);
+    EXPECT_NE(findings[0].message.find(words), std::string::npos) << findings[0].message;
+}
+
+void sleep(Script& rank) {
+    rank.region("kernel:blocked", 20 * ms, 70 * ms);
+}
+
+TEST(KernelFindings, NoiseIsNotTakenForImbalance) {
+    const auto preempt = [](Script& rank) { rank.region("kernel:preempted", 20 * ms, 70 * ms); };
+    expect_only(findings_when(preempt), "os_noise", "Rank 1 lost 50.0 ms to other processes on core 3");
+    expect_only(findings_when([&](Script& rank) {
+                    preempt(rank);
+                    rank.note(90 * ms, "kernel:ran_instead", "sha256sum (pid 812)", about(20 * ms, 70 * ms, 90 * ms));
+                }),
+                "os_noise", "to sha256sum (pid 812) on core 3");
+    expect_only(findings_when([](Script& rank) { rank.region("kernel:irq:eth0", 20 * ms, 70 * ms); }), "os_noise",
+                "the interrupts eth0");
+}
+
+TEST(KernelFindings, SleepIsSlowIoOnlyIfSomethingSaysSo) {
+    EXPECT_EQ(findings_when(sleep).at(0).kind, "load_imbalance");
+    const auto found_in = [](const char* call) {
+        return findings_when([=](Script& rank) {
+            rank.region("kernel:blocked", 20 * ms, 70 * ms, [&] { rank.note(30 * ms, "kernel:blocked_in", call); });
+        });
+    };
+    EXPECT_EQ(found_in("clock_nanosleep").at(0).kind, "load_imbalance");
+    expect_only(found_in("fsync"), "slow_io", "in fsync, all of it");
+    expect_only(
+        findings_when(
+            [](Script& rank) { rank.region("kernel:syscall:pwrite64", 20 * ms, 70 * ms, [&] { sleep(rank); }); },
+            "sched,syscalls"),
+        "slow_io", "in pwrite64");
+    expect_only(findings_when([](Script& rank) {
+                    sleep(rank);
+                    rank.note(90 * ms, "kernel:block_io", "sda write", about(20 * ms, 70 * ms, 90 * ms));
+                }),
+                "slow_io", "sda write");
+}
+
+TEST(KernelFindings, FaultsAndSystemCallsAreNamed) {
+    expect_only(findings_when([](Script& rank) {
+                    rank.region("kernel:fault", 20 * ms, 70 * ms,
+                                [&] { rank.note(70 * ms, "kernel:page_fault", "fill"); });
+                }),
+                "page_faults", "1 page fault in fill");
+    expect_only(findings_when([](Script& rank) {
+                    rank.region("kernel:fault", 20 * ms, 70 * ms, [&] { sleep(rank); })
+                        .note(70 * ms, "kernel:major_fault", "load");
+                }),
+                "major_faults", "1 major page fault in load");
+    expect_only(findings_when([](Script& rank) { rank.region("kernel:syscall:munmap", 20 * ms, 70 * ms); }),
+                "system_calls", "munmap");
+}
+
+TEST(KernelFindings, ManyMigrationsAreReported) {
+    const std::vector<Finding> findings = findings_when([](Script& rank) {
+        for (Time move = 1; move <= 20; ++move)
+            rank.region("kernel:preempted", move * ms, move * ms + 200 * us)
+                .number(move * ms + 200 * us, "kernel:cpu", 4 + move % 2);
+    });
+    EXPECT_EQ(findings.back().kind, "migrations");
+    EXPECT_NEAR(findings.back().cost, 0.008, 1e-6);
+}
+
+TEST(KernelFindings, YieldingWhileWaitingIsNoNoise) {
+    TraceWriter trace(2);
+    trace[0].init().region("MPI_Finalize", 1 * ms, 100 * ms,
+                           [&] { trace[0].region("kernel:preempted", 2 * ms, 99 * ms); });
+    trace[1].init().region("solve", 0, 100 * ms).finalize(100 * ms, 100 * ms);
+    const auto analysis = trace.analyze();
+    ASSERT_EQ(analysis->results.findings.list.size(), 1U);
+    EXPECT_NE(analysis->results.findings.list[0].kind, "os_noise");
 }
 
 }  // namespace
