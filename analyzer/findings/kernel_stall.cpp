@@ -53,7 +53,7 @@ std::string leaders_text(const Shares& shares) {
         const auto part = static_cast<double>(share.time);
         if (part >= 0.9 * whole) return share.name;
         if (!text.empty() && part < 0.1 * whole) break;
-        text += fmt::format("{}{} ({})", text.empty() ? "" : ", ", share.name, percent_text(part, whole));
+        text += fmt::format("{}{} at {}", text.empty() ? "" : ", ", share.name, percent_text(part, whole));
     }
     return text;
 }

@@ -26,7 +26,7 @@ struct KernelStall {
     Shares details;  // on the path, by system call or interrupt
 };
 
-/// "a (70%) and b (20%)": the first few of a list, or just "a" if it has nearly all.
+/// "a at 70%, b at 20%": the first few of a list, or just "a" if it has nearly all.
 std::string leaders_text(const Shares& shares);
 
 }  // namespace analyzer

@@ -2,8 +2,8 @@
 //
 //   stalled quiet | shared | fsync | faults | sleep | syscalls | exchange [ROUNDS]
 //
-// Each rank prints "RANK READY STALLED CPU": the seconds that the scheduler says it waited for a CPU, and those that
-// it spent in the stall.
+// Each rank prints "RANK READY STALLED OTHERS": the seconds that the scheduler says it waited for a CPU, those that
+// it spent in the stall, and the CPU time of its other threads.
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <mpi.h>
@@ -39,8 +39,12 @@ static double ready_time(void) {
     return 1e-9 * (double)ready;
 }
 
+static double other_threads_time(void) {
+    return seconds(CLOCK_PROCESS_CPUTIME_ID) - seconds(CLOCK_THREAD_CPUTIME_ID);
+}
+
 /// To the index-th of the CPUs that the process may use, going round.
-static int pin(int index) {
+static void pin(int index) {
     cpu_set_t cpus;
     sched_getaffinity(0, sizeof cpus, &cpus);
     int cpu = -1;
@@ -48,7 +52,6 @@ static int pin(int index) {
     CPU_ZERO(&cpus);
     CPU_SET(cpu, &cpus);
     require(sched_setaffinity(0, sizeof cpus, &cpus) == 0, "sched_setaffinity");
-    return cpu;
 }
 
 __attribute__((noinline)) static void compute(double duration) {
@@ -91,7 +94,8 @@ int main(int argc, char** argv) {
     int rank = 0;
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     const double ready_before = ready_time();
-    const int cpu = pin(strcmp(way, "shared") == 0 ? 0 : rank);
+    const double others_before = other_threads_time();
+    pin(strcmp(way, "shared") == 0 ? 0 : rank);
 
     double stalled = 0;
     for (int round = 0; round < rounds; ++round) {
@@ -106,7 +110,7 @@ int main(int argc, char** argv) {
         }
         MPI_Barrier(MPI_COMM_WORLD);
     }
-    printf("%d %f %f %d\n", rank, ready_time() - ready_before, stalled, cpu);
+    printf("%d %f %f %f\n", rank, ready_time() - ready_before, stalled, other_threads_time() - others_before);
     MPI_Finalize();
     return 0;
 }

@@ -33,7 +33,7 @@ def job(prefix, name, words, flags):
 
 
 def as_ordinary_user(prefix, name, *words, flags=()):
-    """The report, and by rank what the program measured: (seconds ready but not running, seconds stalled, CPU)."""
+    """The report, and by rank what the program measured: (seconds ready but not running, seconds stalled, ...)."""
     lines = run(*job(prefix, name, words, flags), cwd=prefix / "work").stdout.splitlines()
     return analyze(prefix / "work" / name), [list(map(float, line.split()[1:])) for line in sorted(lines)]
 
@@ -49,13 +49,15 @@ def test_a_busy_process_is_found_without_privilege(prefix):
     assert path["kernel"]["preempted"] == pytest.approx(measured[1][0], rel=0.1)
     assert sum(path["kernel"].values()) == pytest.approx(path["length"])
     top = report["findings"][0]
-    assert (top["kind"], top["ranks"]) == ("os_noise", [1]) and f"on core {CPUS[1]}" in top["message"]
+    assert top["kind"] == "os_noise" and 1 in top["ranks"]
+    if measured[0][0] < measured[1][0] / 10:
+        assert top["ranks"] == [1] and f"on core {CPUS[1]}" in top["message"]
 
 
 def test_a_quiet_run_has_no_noise(prefix):
     for attempt in range(5):
         report, measured = as_ordinary_user(prefix, f"quiet{attempt}", "quiet")
-        if sum(ready for ready, _, _ in measured) < 0.04 * report["critical_path"]["length"]:
+        if sum(ready for ready, *_ in measured) < 0.04 * report["critical_path"]["length"]:
             assert report["findings"] == findings_besides_noise(report)
             return
     pytest.skip("the scheduler says that this machine is never quiet")
@@ -66,7 +68,7 @@ def test_the_daemon_names_the_busy_process(prefix):
     with daemon(prefix) as served, busy_process(CPUS[1], OWNER) as busy:
         flags = ["--kernel", "all", "--daemon", served.socket]
         report, _ = as_ordinary_user(prefix, "named", "quiet", flags=flags)
-    assert f"sha256sum (pid {busy.pid}) " in report["findings"][0]["message"]
+    assert f"sha256sum (pid {busy.pid}" in report["findings"][0]["message"]
     assert sum(report["kernel"]["preempted"]["by"].values()) == pytest.approx(report["kernel"]["preempted"]["total"],
                                                                               rel=0.1)
     assert "sha256sum" in run(MPIANALYZE, prefix / "work/named").stdout

@@ -34,6 +34,20 @@ Table<RankId, double> own_doing(const Inquiry& inquiry) {
     return shared;
 }
 
+/// Joins "make (pid 7)" and "make (pid 9)" as "make (pid 7 and 1 more)".
+Shares by_program(const Shares& processes) {
+    std::map<std::string, Shares> programs;
+    for (const Share& process : processes)
+        programs[process.name.substr(0, process.name.rfind(" (pid "))].push_back(process);
+    std::map<std::string, Duration> named;
+    for (const auto& [program, members] : programs) {
+        std::string name = members[0].name;
+        if (members.size() > 1) name.insert(name.size() - 1, fmt::format(" and {} more", members.size() - 1));
+        for (const Share& member : members) named[name] += member.time;
+    }
+    return largest_first(named);
+}
+
 /// Who ran instead of these ranks on the critical path, without the job's own processes if they are known to have.
 Shares culprits(const Inquiry& inquiry, const std::vector<RankId>& ranks) {
     constexpr std::size_t longest_process_name = 15;
@@ -56,7 +70,7 @@ Shares culprits(const Inquiry& inquiry, const std::vector<RankId>& ranks) {
     }
     // The rest is threads that were not recorded, or another run of the same program.
     for (const auto& [name, time] : of_the_job) named[name] = unexplained > 0 ? scaled(time, unexplained, all_own) : 0;
-    return largest_first(named);
+    return by_program(largest_first(named));
 }
 
 /// " on core 3 of node17", for one rank that lost its time mostly there.
