@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cerrno>
+#include <csignal>
 #include <cstdint>
 #include <exception>
 #include <string_view>
@@ -13,6 +14,18 @@ enum class Mode : std::uint8_t { recording, paused, stopped };
 
 /// For the whole process. Once stopped, it stays so.
 extern std::atomic<Mode> mode;
+
+/// While one lives, a write of this thread to a closed pipe or past the file size limit fails, and raises no signal.
+class HarmlessWrites {
+public:
+    HarmlessWrites() noexcept;
+    HarmlessWrites(const HarmlessWrites&) = delete;
+    HarmlessWrites& operator=(const HarmlessWrites&) = delete;
+    ~HarmlessWrites();
+
+private:
+    sigset_t mask_before_{};
+};
 
 /// Prints "mpirecord: SENTENCE" as one line on stderr, with a single write.
 void say(std::string_view sentence) noexcept;

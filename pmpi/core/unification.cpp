@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "otf2writer/archive.hpp"
+#include "pmpi/core/guard.hpp"
 
 namespace pmpi {
 namespace {
@@ -147,6 +148,7 @@ private:
 
 std::optional<std::string> unify(Peers& peers, const otf2writer::Directory& directory,
                                  const std::optional<std::string>& definitions, bool complete) {
+    const HarmlessWrites harmless;  // libotf2 does not look at the limit
     return Unification(peers, directory).run(definitions, complete);
 }
 

@@ -129,8 +129,9 @@ TABLE: list[tuple[str, Treatment]] = [
 
     *collectives(),
 
-    ("Comm_(dup|dup_with_info|create|split|split_type)|Cart_(create|sub)|Graph_create|Dist_graph_create.*"
-     "|Intercomm_merge", creation("{$1}")),
+    ("Comm_dup.*", creation("{.parent = $1, .is_copy = true}")),
+    ("Comm_(create|split|split_type)|Cart_(create|sub)|Graph_create|Dist_graph_create.*|Intercomm_merge",
+     creation("{$1}")),
     ("Comm_create_group", creation("{$1, false, static_cast<std::uint64_t>($3)}")),
     ("Intercomm_create_from_groups", creation("{MPI_COMM_NULL, false, tag_of($5)}")),
     ("Intercomm_create|Comm_(accept|connect|join)", creation("{}")),

@@ -88,6 +88,14 @@ std::optional<Entry> describe(MPI_Comm handle) {
     return entry;
 }
 
+/// The same for a duplicate, without asking MPI: Open MPI takes quadratic time to translate ranks.
+std::optional<Entry> copy_of(MPI_Comm parent) {
+    const std::lock_guard lock(registry.mutex);
+    const Entry* entry = registry.find(parent);
+    if (entry == nullptr) return std::nullopt;
+    return Entry{entry->communicator, entry->groups};
+}
+
 std::uint32_t define(MPI_Comm handle, Entry entry, const Origin& origin, std::string_view name = {}) {
     otf2writer::DefinitionLog& log = Recorder::get().log();
     const std::lock_guard lock(registry.mutex);
@@ -131,8 +139,16 @@ void free_world_group() noexcept {
 
 void define_predefined_communicators() noexcept {
     guarded([] {
-        define(MPI_COMM_WORLD, describe(MPI_COMM_WORLD).value(), {.tag = tag_of("world")}, "MPI_COMM_WORLD");
-        const std::uint32_t self = Recorder::get().log().intern({.kind = Kind::group, .text = "self"});
+        otf2writer::DefinitionLog& log = Recorder::get().log();
+        Communicator world;
+        real.Comm_rank(MPI_COMM_WORLD, &world.rank);
+        real.Comm_size(MPI_COMM_WORLD, &world.size);
+        world.peers = world.size;
+        std::vector<std::uint64_t> all(world.size);
+        std::iota(all.begin(), all.end(), 0);
+        define(MPI_COMM_WORLD, {world, {log.intern({Kind::group, {}, all}), no_id}}, {.tag = tag_of("world")},
+               "MPI_COMM_WORLD");
+        const std::uint32_t self = log.intern({.kind = Kind::group, .text = "self"});
         define(MPI_COMM_SELF, {{no_id, 0, 1, 1, false}, {self, no_id}}, {}, "MPI_COMM_SELF");
     });
 }
@@ -171,7 +187,7 @@ int create_communicator(Call& call, const Origin& origin, const MPI_Comm* create
     std::uint32_t id = no_id;
     if (result == MPI_SUCCESS && *created != MPI_COMM_NULL) {
         guarded([&] {
-            if (auto entry = describe(*created)) {
+            if (auto entry = origin.is_copy ? copy_of(origin.parent) : describe(*created)) {
                 id = define(*created, std::move(*entry), origin);
                 return;
             }
@@ -193,11 +209,7 @@ int start_duplicate(Call& call, MPI_Comm parent, const MPI_Comm* created, const 
     if (result != MPI_SUCCESS) return result;
     Request pending;
     guarded([&] {
-        std::optional<Entry> copy;
-        {
-            const std::lock_guard lock(registry.mutex);
-            if (const Entry* entry = registry.find(parent)) copy = Entry{entry->communicator, entry->groups};
-        }
+        const std::optional<Entry> copy = copy_of(parent);
         if (!copy) return forget(*created, no_id);
         pending = {.kind = Request::collective,
                    .operation = OTF2_COLLECTIVE_OP_CREATE_HANDLE,

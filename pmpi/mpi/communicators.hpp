@@ -41,6 +41,7 @@ struct Origin {
     MPI_Comm parent = MPI_COMM_NULL;
     bool whole_parent = true;  // takes part in the call
     std::uint64_t tag = 0;
+    bool is_copy = false;  // has the parent's groups
 };
 
 std::uint64_t tag_of(const char* text);

@@ -9,7 +9,8 @@ static void greet(MPI_Comm communicator, int tag) {
     if (own == 1) MPI_Recv(&value, 1, MPI_INT, 0, tag, communicator, MPI_STATUS_IGNORE);
 }
 
-/* Messages by tag, in world ranks. 1 and 2: 3 to 2. 3: 0 to 2 and 1 to 3. 4: 0 to 3. 5: 1 to 3. 6: 2 to 0. */
+/* Messages by tag, in world ranks. 1 and 2: 3 to 2. 3: 0 to 2 and 1 to 3. 4: 0 to 3. 5: 1 to 3. 6: 2 to 0.
+ * 7: each to itself. */
 static void communicators(void) {
     MPI_Comm reversed, copy, half, inter, merged, some;
     MPI_Group world, pair;
@@ -32,6 +33,9 @@ static void communicators(void) {
     CHECK(rank == 0 || value == 2);
     MPI_Intercomm_merge(inter, rank % 2 == 0, &merged);
     greet(merged, 5);
+
+    MPI_Comm_dup(MPI_COMM_SELF, &copy);
+    MPI_Sendrecv_replace(&value, 1, MPI_INT, 0, 7, 0, 7, copy, MPI_STATUS_IGNORE);
 
     const int members[2] = {2, 0};
     MPI_Comm_group(WORLD, &world);

@@ -46,9 +46,9 @@ def test_lammps_on_four_ranks():
 
 def test_hpcc():
     need_program("hpcc")
-    example = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt")
-    need(example.exists(), f"{example} is not installed")
-    Path("hpccinf.txt").write_text(re.sub(r"^1000 ", "200 ", example.read_text(), flags=re.M))
+    # One 200 x 200 problem on a 2 x 2 grid. hpcc reads a value from the start of each line.
+    values = "title|title|HPL.out|8|1|200|1|40|0|1|2|2|16.0|1|2|1|4|1|2|1|1|1|1|1|1|2|64|0|0|1|8|unused|0|0|0|0"
+    Path("hpccinf.txt").write_text(values.replace("|", "\n") + "\n")
 
     def results():
         text = Path("hpccoutf.txt").read_text()

@@ -1,5 +1,7 @@
 """The recorder leaves the job as it was, wherever it is loaded and whatever goes wrong for it."""
+import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -108,6 +110,20 @@ def test_directory_that_cannot_be_made(mpi):
     assert job.stdout == "done\n"
     [line] = recorder_lines(job)
     assert "no trace" in line and "/proc/absent/run" in line
+
+
+def test_directory_that_is_removed_while_the_job_runs():
+    script = '"$@" & until [ -s count.0 ]; do sleep 0.01; done; rm -r run; touch stop; wait $!'
+    job = run("sh", "-c", script, "sh", MPIRECORD, "-o", "run", program("mpich", "counted"), 10**12)
+    assert job.stdout == "done\n" and "was removed" in job.stderr
+
+
+def test_closed_stderr_raises_no_signal():
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = ["timeout", "60", MPIRECORD, "-o", "run", program("mpich", "die"), "ok"]
+    assert subprocess.run(command, stderr=writer).returncode == 0
+    os.close(writer)
 
 
 def on_small_disk(options, script, *arguments):
