@@ -39,10 +39,7 @@ public:
         write_communicators();
         write_files();
         write_metrics();
-        for_each(Kind::property, [&](std::uint32_t, const Definition& property) {
-            OTF2_GlobalDefWriter_WriteLocationGroupProperty(writer_, property.numbers[0], property.references[0],
-                                                            OTF2_TYPE_STRING, string_value(property.references[1]));
-        });
+        write_properties();
     }
 
 private:
@@ -187,6 +184,23 @@ private:
                                                    OTF2_BASE_DECIMAL, 0, metric.references[2]);
             OTF2_GlobalDefWriter_WriteMetricClass(writer_, id, 1, &id, OTF2_METRIC_SYNCHRONOUS, OTF2_RECORDER_KIND_CPU);
         });
+    }
+
+    /// OTF2's Python module refuses a second property of one name, so a rank's values for a name are joined.
+    void write_properties() {
+        constexpr std::size_t longest_value = 64 << 10;
+        const std::uint32_t kernel = string(names::rank_property::kernel);
+        std::map<std::pair<std::uint64_t, std::uint32_t>, std::string> values;
+        for_each(Kind::property, [&](std::uint32_t, const Definition& property) {
+            std::string& value = values[{property.numbers[0], property.references[0]}];
+            if (value.size() > longest_value) return;
+            if (!value.empty()) value += property.references[0] == kernel ? ',' : ' ';
+            value += catalog_.at(Kind::string, property.references[1]).text;
+        });
+        for (const auto& [key, value] : values) {
+            OTF2_GlobalDefWriter_WriteLocationGroupProperty(writer_, key.first, key.second, OTF2_TYPE_STRING,
+                                                            string_value(string(value)));
+        }
     }
 
     Catalog& catalog_;

@@ -71,7 +71,7 @@ inline constexpr std::string_view irq = "kernel:irq";
 inline constexpr std::string_view softirq = "kernel:softirq";
 }  // namespace kernel_region
 
-/// String properties of a rank's location group. A name may occur more than once.
+/// String properties of a rank's location group.
 namespace rank_property {
 inline constexpr std::string_view ending = "MPIRECORD::ENDING";                // one of `names::ending`
 inline constexpr std::string_view clock = "MPIRECORD::CLOCK";                  // equal for ranks that share a clock

@@ -109,7 +109,7 @@ void give_up(std::string_view reason) noexcept {
     try {
         const bool attached = recorder != nullptr && recorder->attached();
         if (recorder != nullptr) {
-            recorder->note(otf2writer::names::rank_property::loss, "Recording stopped: " + std::string(reason));
+            recorder->note(otf2writer::names::rank_property::loss, "Recording stopped: " + std::string(reason) + ".");
         }
         if (recorder != nullptr && !recorder->may_speak()) return;
         say("recording has stopped on " + host_name() + ": " + std::string(reason) + ". The job goes on" +

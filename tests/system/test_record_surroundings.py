@@ -103,6 +103,10 @@ def test_misspelt_settings_are_named_with_the_nearest_and_the_job_is_recorded(mp
         assert any(wrong in line and right in line for line in lines), lines
     assert_whole(barriers=2)
     assert PrintedTrace().properties("SAMPLE_PERIOD")[0][1] == "200000000"
+    with pytest.importorskip("otf2").reader.open("run/trace.otf2") as trace:
+        [warnings] = [item.value for item in trace.definitions.location_group_properties
+                      if item.name == "MPIRECORD::WARNING" and item.location_group.name == "MPI Rank 1"]
+    assert "MPIRECORD_OUPUT" in warnings and "PAPI_NO_SUCH" in warnings
 
 
 def test_directory_that_cannot_be_made(mpi):
