@@ -87,16 +87,20 @@ include(Otf2Records)
 mpianalyze_list_otf2_records("${CMAKE_CURRENT_BINARY_DIR}/generated/otf2_records.hpp")
 set_source_files_properties(clocks/export.cpp PROPERTIES INCLUDE_DIRECTORIES "${CMAKE_CURRENT_BINARY_DIR}/generated")
 
+add_subdirectory(html)
+
 add_executable(mpianalyze
     cli/command.cpp
     cli/export_command.cpp
     cli/forecast_commands.cpp
     cli/main.cpp
+    cli/page_options.cpp
     cli/report_command.cpp
     cli/session.cpp
     cli/temporary_directory.cpp
-    report/hdf5.cpp)
-target_link_libraries(mpianalyze PRIVATE analyzer Boost::program_options HDF5::HDF5)
+    report/hdf5.cpp
+    report/perfetto.cpp)
+target_link_libraries(mpianalyze PRIVATE analyzer analyzer-html Boost::program_options HDF5::HDF5)
 set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_DEFINITIONS "MPIANALYZE_VERSION=\"${PROJECT_VERSION}\"")
 install(TARGETS mpianalyze RUNTIME DESTINATION bin)
 

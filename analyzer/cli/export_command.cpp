@@ -1,9 +1,15 @@
 // mpianalyze export TRACE
+#include <fcntl.h>
+
+#include <system_error>
+
 #include "analyzer/cli/command.hpp"
 #include "analyzer/cli/session.hpp"
 #include "analyzer/clocks/export.hpp"
 #include "analyzer/read/read.hpp"
 #include "analyzer/report/clocks.hpp"
+#include "analyzer/report/perfetto.hpp"
+#include "support/file.hpp"
 
 namespace analyzer::cli {
 namespace {
@@ -31,25 +37,49 @@ void export_synchronized(const std::string& original, const std::string& directo
         say("the copy lacks " + count_text(unknown, "record") + " of kinds that only a newer libotf2 knows");
 }
 
+void export_for_perfetto(const std::string& trace, const std::string& path, Session& session) {
+    const std::unique_ptr<Analysis> analysis = session.analyze(trace);
+    support::Descriptor file;
+    std::uint64_t size = 0;
+    export_perfetto(*analysis, [&](std::string_view text) {
+        if (path == "-") return session.write(path, text);
+        try {
+            if (!file) file = support::open_file(path, O_WRONLY | O_CREAT | O_TRUNC);
+            support::write_at(file.get(), text.data(), text.size(), std::exchange(size, size + text.size()));
+        } catch (const std::system_error& error) {
+            throw std::system_error(error.code(), "cannot write " + path);
+        }
+    });
+    session.clear_progress();
+    for (const Anomaly& anomaly : analysis->results.anomalies) {
+        if (anomaly.severity != Severity::note) say(anomaly.message);
+    }
+}
+
 ExitStatus run(const Arguments& arguments, Session& session) {
     const std::optional<std::string> directory = arguments.value("otf2");
-    if (!directory) throw UsageError("export needs --otf2 DIR");
-    export_synchronized(arguments.operands[0], *directory, session);
+    const std::optional<std::string> perfetto = arguments.value("perfetto");
+    if (directory.has_value() == perfetto.has_value())
+        throw UsageError("export needs either --otf2 DIR or --perfetto FILE");
+    if (directory) export_synchronized(arguments.operands[0], *directory, session);
+    if (perfetto) export_for_perfetto(arguments.operands[0], *perfetto, session);
     return ExitStatus::success;
 }
 
 }  // namespace
 
 Command export_command() {
-    return {"export",
-            "TRACE --otf2 DIR",
-            "Write the trace for other tools, with synchronized clocks",
-            1,
-            1,
-            {
-                {"otf2", "DIR", "write DIR/trace.otf2, for Vampir, Scalasca and other OTF2 readers"},
-            },
-            run};
+    return {
+        "export",
+        "TRACE (--otf2 DIR | --perfetto FILE)",
+        "Write the trace for other tools, with synchronized clocks",
+        1,
+        1,
+        {
+            {"otf2", "DIR", "write DIR/trace.otf2, for Vampir, Scalasca and other OTF2 readers"},
+            {"perfetto", "FILE", "write Chrome trace JSON, with messages as flows and the critical path as a track"},
+        },
+        run};
 }
 
 }  // namespace analyzer::cli

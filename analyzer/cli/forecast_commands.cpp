@@ -6,6 +6,7 @@
 #include <set>
 
 #include "analyzer/cli/command.hpp"
+#include "analyzer/cli/page_options.hpp"
 #include "analyzer/cli/session.hpp"
 #include "analyzer/report/forecasts.hpp"
 #include "support/text.hpp"
@@ -28,7 +29,7 @@ std::optional<Number> parse_number(std::string_view text, std::string_view suffi
 void write_reports(const Arguments& arguments, const Session& session, const std::string& text,
                    const std::string& json) {
     const std::optional<std::string> path = arguments.value("json");
-    if (path != "-") session.write("-", text);
+    if (path != "-" && arguments.value("html") != "-") session.write("-", text);
     if (path) session.write(*path, json);
 }
 
@@ -38,8 +39,9 @@ bool agree(const Session& session, bool leaders) {
 }
 
 /// Collective. The result is the leader's.
-Digest digest_of(Session& session, const std::string& trace, Naming naming) {
+Digest digest_of(Session& session, const std::string& trace, Naming naming, html::Report* page = nullptr) {
     const std::unique_ptr<Analysis> analysis = session.analyze(trace);
+    if (page) page->add_run(*analysis, trace);
     return session.team().leads() ? digest(*analysis, trace, naming) : Digest{};
 }
 
@@ -93,12 +95,19 @@ ExitStatus run_compare(const Arguments& arguments, Session& session) {
         if (!limit || !std::isfinite(*limit))
             throw UsageError("--fail-above takes a percentage, such as 5 or 2.5%, not '" + *text + "'");
     }
-    Digest before = digest_of(session, arguments.operands[0], Naming::without_lines);
-    const Comparison runs =
-        compare(std::move(before), digest_of(session, arguments.operands[1], Naming::without_lines));
+    std::optional<html::Report> page = requested_page(arguments, 2);
+    const auto digest_at = [&](std::size_t operand) {
+        return digest_of(session, arguments.operands[operand], Naming::without_lines, page ? &*page : nullptr);
+    };
+    Digest before = digest_at(0);
+    const Comparison runs = compare(std::move(before), digest_at(1));
     const bool exceeded = agree(session, limit && runs.percent > *limit);
     if (session.team().leads()) {
         write_reports(arguments, session, comparison_text(runs), comparison_json(runs));
+        if (page) {
+            page->add_comparison(comparison_json(runs));
+            session.write(*arguments.value("html"), page->page());
+        }
         if (exceeded)
             say(fmt::format("the time changes by {:+.1f}%, which is above the limit of {:g}%", runs.percent, *limit));
     }
@@ -150,10 +159,10 @@ Command compare_command() {
             "Say what differs between two runs, and why",
             2,
             2,
-            {
+            with_page_options({
                 {"fail-above", "PERCENT", "exit with status 3 if NEW takes more than this much longer"},
                 json_option,
-            },
+            }),
             run_compare};
 }
 

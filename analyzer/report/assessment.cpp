@@ -46,8 +46,9 @@ void write_section(JsonWriter& json, const Section& section) {
     json.key("speedup_bound").value(section.speedup_bound);
 }
 
-void write_traffic(JsonWriter& json, const Traffic& traffic) {
+void write_traffic(JsonWriter& json, const Traffic& traffic, bool with_matrix) {
     json.key("matrix").array([&] {
+        if (!with_matrix) return;
         for (const Flow& flow : traffic.matrix) {
             json.object([&] {
                 json.key("from").value(flow.sender);
@@ -111,7 +112,7 @@ void write_efficiency(Page& page, const Efficiency& efficiency) {
     }
 }
 
-void write_assessment(JsonWriter& json, const Analysis& analysis) {
+void write_assessment(JsonWriter& json, const Analysis& analysis, bool with_matrix) {
     const Results& results = analysis.results;
     json.key("findings").array([&] {
         for (const Finding& finding : results.findings.list)
@@ -129,7 +130,7 @@ void write_assessment(JsonWriter& json, const Analysis& analysis) {
         for (const Section& section : results.efficiency.sections)
             json.key(section.name).object([&] { write_section(json, section); });
     });
-    json.key("traffic").object([&] { write_traffic(json, results.traffic); });
+    json.key("traffic").object([&] { write_traffic(json, results.traffic, with_matrix); });
 }
 
 }  // namespace analyzer

@@ -13,6 +13,6 @@ void write_findings(Page& page, const Analysis& analysis);
 void write_efficiency(Page& page, const Efficiency& efficiency);
 
 /// The members "findings", "healthy", "efficiency", "sections" and "traffic".
-void write_assessment(JsonWriter& json, const Analysis& analysis);
+void write_assessment(JsonWriter& json, const Analysis& analysis, bool with_matrix);
 
 }  // namespace analyzer

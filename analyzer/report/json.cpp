@@ -150,12 +150,12 @@ void write_anomalies(JsonWriter& json, const std::vector<Anomaly>& anomalies) {
 
 }  // namespace
 
-std::string json_report(const Analysis& analysis) {
+std::string json_report(const Analysis& analysis, bool with_matrix) {
     const Results& results = analysis.results;
     JsonWriter json;
     json.object([&] {
         write_run(json, analysis);
-        write_assessment(json, analysis);
+        write_assessment(json, analysis, with_matrix);
         write_communication(json, results);
         write_critical_path(json, analysis);
         write_delay(json, results.summary.delay);

@@ -1,0 +1,72 @@
+// Where things are on a timeline's canvas, in CSS pixels.
+import { clamp } from './format.js';
+
+const axisHeight = 40;
+const tallestRow = 104;
+
+/** A row holds one lane, or several if there are more lanes than pixels. From its top come the band of states,
+ * the kernel's strip and the counter's strip. */
+export class Frame {
+    /** @param {Run} run @param {View} view @param {number} width @param {number} mostHeight */
+    constructor(run, view, width, mostHeight) {
+        this.run = run;
+        this.view = view;
+        this.left = run.nodes.length > 1 ? 150 : 76;
+        this.top = axisHeight;
+        this.width = Math.max(50, Math.floor(width) - this.left - 112);
+        this.right = this.left + this.width;
+        this.canvasWidth = this.right + 112;
+
+        const room = Math.max(60, Math.floor(mostHeight) - this.top);
+        this.lanesPerRow = Math.ceil(view.lanes / room);
+        this.rows = Math.ceil(view.lanes / this.lanesPerRow);
+        this.rowHeight = Math.min(tallestRow, Math.floor(room / this.rows));
+        this.height = this.rows * this.rowHeight;
+        this.bottom = this.top + this.height;
+
+        const counted = run.counters.some((counter) => counter.id === view.counter);
+        const gap = this.rowHeight < 5 ? 0 : Math.min(11, Math.ceil(this.rowHeight / 7));
+        this.kernelHeight = run.hasKernel && this.rowHeight >= 4 ? Math.round(this.rowHeight / 5) : 0;
+        this.counterHeight = counted && this.rowHeight >= 14 ? Math.round(this.rowHeight / 4) : 0;
+        this.bandHeight = this.rowHeight - gap - this.kernelHeight - this.counterHeight;
+        this.pixelsPerSecond = this.width / (view.to - view.from);
+    }
+
+    /** @param {number} time */
+    x(time) {
+        return this.left + (time - this.view.from) * this.pixelsPerSecond;
+    }
+
+    /** @param {number} x */
+    timeAt(x) {
+        return this.view.from + clamp(x - this.left, 0, this.width) / this.pixelsPerSecond;
+    }
+
+    /** @param {number} lane */
+    topOf(lane) {
+        return this.top + Math.floor((lane - this.view.firstLane) / this.lanesPerRow) * this.rowHeight;
+    }
+
+    /**
+     * The middle of a lane's band, or a place just outside the plot if the lane is.
+     * 
+     * @param {number} lane
+     */
+    middleOf(lane) {
+        return clamp(this.topOf(lane) + this.bandHeight / 2, this.top - 8, this.bottom + 8);
+    }
+
+    /** @param {number} y @returns {number} The first lane of the row, or -1. */
+    laneAt(y) {
+        if (y < this.top || y >= this.bottom) return -1;
+        return this.view.firstLane + Math.floor((y - this.top) / this.rowHeight) * this.lanesPerRow;
+    }
+
+    /** @param {(lanes: Lane[], top: number) => void} visit */
+    eachRow(visit) {
+        const end = this.view.firstLane + this.view.lanes;
+        for (let first = this.view.firstLane; first < end; first += this.lanesPerRow) {
+            visit(this.run.lanes.slice(first, Math.min(end, first + this.lanesPerRow)), this.topOf(first));
+        }
+    }
+}

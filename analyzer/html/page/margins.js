@@ -1,0 +1,105 @@
+// What surrounds the lanes: the time axis, the names of nodes and ranks, and the waiting that each rank caused.
+import { instantText, ticks, timeText } from './format.js';
+import { fitted } from './overlays.js';
+import { colour } from './palette.js';
+
+/** @typedef {import('./frame.js').Frame} Frame */
+
+/**
+ * The parts of the view for which the page holds only summaries.
+ * 
+ * @param {Run} run
+ * 
+ * @param {View} view
+ */
+export function summarizedParts(run, view) {
+    const parts = [];
+    let from = view.from;
+    for (const [begin, end] of [...run.details, [Infinity, Infinity]]) {
+        const to = Math.min(begin, view.to, run.report.window[1]);
+        if (to - from > 1e-9) parts.push([from, to]);
+        from = Math.max(from, end);
+    }
+    return parts;
+}
+
+/** @param {CanvasRenderingContext2D} context @param {Frame} frame */
+function drawAxis(context, frame) {
+    const { from, to } = frame.view;
+    const { step, values } = ticks(from, to, frame.width / 110);
+    context.fillStyle = colour('muted');
+    context.textAlign = 'center';
+    for (const time of values) {
+        context.fillText(`${instantText(time, step)} s`, frame.x(time), 9);
+        context.fillRect(Math.round(frame.x(time)), 17, 1, 5);
+    }
+    context.fillRect(frame.left, 22, frame.width, 1);
+
+    for (const [begin, end] of summarizedParts(frame.run, frame.view)) {
+        const width = frame.x(end) - frame.x(begin);
+        context.fillStyle = colour('line');
+        context.fillRect(frame.x(begin), 24, width, 13);
+        context.fillStyle = colour('muted');
+        if (width > 90) context.fillText('summarized', frame.x(begin) + width / 2, 31);
+    }
+}
+
+/** @param {CanvasRenderingContext2D} context @param {Frame} frame */
+function drawLaneNames(context, frame) {
+    const { nodes } = frame.run;
+    const [ink, muted, line] = ['ink', 'muted', 'line'].map(colour);
+    const last = { node: -1, nodeName: -Infinity, rankName: -Infinity };
+    frame.eachRow(([lane], top) => {
+        const y = top + Math.max(5, frame.bandHeight / 2);
+        if (nodes.length > 1 && lane.node !== last.node && top - last.nodeName >= 16) {
+            context.fillStyle = line;
+            context.fillRect(0, top - 1, frame.left - 4, 1);
+            context.textAlign = 'left';
+            context.fillStyle = muted;
+            context.fillText(fitted(context, nodes[lane.node], frame.left - 76), 0, Math.max(y, top + 7));
+            last.nodeName = top;
+        }
+        last.node = lane.node;
+        if (top - last.rankName < (frame.rowHeight < 13 ? 32 : 13)) return;
+        context.textAlign = 'right';
+        context.fillStyle = lane.index === 0 ? ink : muted;
+        context.fillText(lane.index === 0 ? `rank ${lane.rank}` : `${lane.rank}.${lane.index}`, frame.left - 8, y);
+        last.rankName = top;
+    });
+}
+
+/**
+ * A row of several ranks shows the largest, so that one culprit among thousands stands out.
+ * 
+ * @param {CanvasRenderingContext2D} context
+ * 
+ * @param {Frame} frame
+ */
+function drawDelays(context, frame) {
+    const delays = frame.run.report.delay.per_rank;
+    const largest = delays.reduce((a, b) => Math.max(a, b), 0);
+    if (largest === 0) return;
+    const left = frame.right + 14;
+    const [bar, muted] = ['blamed', 'muted'].map(colour);
+    context.textAlign = 'left';
+    context.fillStyle = muted;
+    context.fillText('Waiting caused', left, 16);
+    context.fillText('in the whole run', left, 30);
+    frame.eachRow((lanes, top) => {
+        const delay = Math.max(...lanes.map((lane) => (lane.index === 0 ? delays[lane.rank] : 0)));
+        const labelled = frame.rowHeight >= 28;
+        context.fillStyle = bar;
+        context.fillRect(left, top, (94 * delay) / largest, labelled ? 11 : Math.max(2, frame.bandHeight));
+        context.fillStyle = muted;
+        if (labelled && delay > 0) context.fillText(timeText(delay), left, top + 20);
+    });
+}
+
+/** @param {CanvasRenderingContext2D} context @param {Frame} frame */
+export function drawMargins(context, frame) {
+    context.save();
+    drawAxis(context, frame);
+    drawLaneNames(context, frame);
+    drawDelays(context, frame);
+    context.restore();
+}

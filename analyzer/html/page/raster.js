@@ -1,0 +1,162 @@
+// Paints the states of the lanes. Each column of pixels is a stacked bar of what happened in its time, so short
+// events count for what they are worth at any zoom.
+import { Code, eachBetween, indexAt } from './lanes.js';
+import { channels } from './palette.js';
+import { kernelKinds } from './run.js';
+
+/** From the top of a band to its bottom. */
+const states = ['waiting', 'mpi', 'other', 'computing', 'blamed'];
+const [waiting, mpi, other, computing, blamed] = states.keys();
+
+/** How much of each column of pixels goes to each of some colours. */
+export class Coverage {
+    /** @param {import('./frame.js').Frame} frame @param {number} width @param {number} layers */
+    constructor(frame, width, layers) {
+        this.from = frame.view.from;
+        this.scale = width / (frame.view.to - frame.view.from);
+        this.width = width;
+        this.layers = layers;
+        this.amounts = new Float32Array((width + 1) * layers);
+    }
+
+    /**
+     * @param {number} layer
+     * 
+     * @param {number} begin
+     * 
+     * @param {number} end Both inside the view.
+     * 
+     * @param {number} weight
+     */
+    add(layer, begin, end, weight) {
+        if (weight <= 0) return;
+        const { amounts, layers } = this;
+        const left = (begin - this.from) * this.scale;
+        const right = (end - this.from) * this.scale;
+        const first = Math.floor(left);
+        const last = Math.floor(right);
+        amounts[first * layers + layer] -= (left - first) * weight;
+        for (let x = first; x < last; ++x) amounts[x * layers + layer] += weight;
+        amounts[last * layers + layer] += (right - last) * weight;
+    }
+
+    /**
+     * Paints the stacks over what the image holds, and starts afresh.
+     * 
+     * @param {ImageData} image
+     * 
+     * @param {number} top
+     * 
+     * @param {number} height
+     * 
+     * @param {number[][]} colours
+     * 
+     * @param {number[]} background
+     */
+    flush(image, top, height, colours, background) {
+        const { amounts, layers, width } = this;
+        const pixels = image.data;
+        for (let x = 0; x < width; ++x) {
+            let layer = 0;
+            let left = amounts[x * layers] * height;
+            for (let y = top; y < top + height; ++y) {
+                let red = 0, green = 0, blue = 0, room = 1;
+                while (room > 0) {
+                    const taken = layer < layers ? Math.max(0, Math.min(room, left)) : room;
+                    const paint = layer < layers ? colours[layer] : background;
+                    red += taken * paint[0];
+                    green += taken * paint[1];
+                    blue += taken * paint[2];
+                    room -= taken;
+                    left -= taken;
+                    if (room > 0 && ++layer < layers) left = amounts[x * layers + layer] * height;
+                }
+                const at = 4 * (y * width + x);
+                pixels[at] = red;
+                pixels[at + 1] = green;
+                pixels[at + 2] = blue;
+                pixels[at + 3] = 255;
+            }
+        }
+        amounts.fill(0);
+    }
+}
+
+/**
+ * @param {Coverage} coverage
+ * @param {Lane} lane
+ * @param {View} view
+ * @param {number} weight
+ * @param {number | null} blamedPath It stands out for as long as another lane is waiting for this one.
+ */
+function coverStates(coverage, lane, view, weight, blamedPath) {
+    const { codes, paths, shares } = lane.pieces;
+    eachBetween(lane.pieces, view.from, view.to, (at, begin, end) => {
+        if (codes[at] === Code.computing) {
+            let rest = begin;
+            if (paths[at] === blamedPath) {
+                eachBetween(lane.awaited, begin, end, (_, from, to) => {
+                    coverage.add(computing, rest, from, weight);
+                    coverage.add(blamed, from, to, weight);
+                    rest = to;
+                });
+            }
+            coverage.add(computing, rest, end, weight);
+            return;
+        }
+        coverage.add(mpi, begin, end, weight * shares[3 * at]);
+        coverage.add(waiting, begin, end, weight * shares[3 * at + 1]);
+        coverage.add(other, begin, end, weight * shares[3 * at + 2]);
+        coverage.add(computing, begin, end, weight * (1 - shares[3 * at] - shares[3 * at + 1] - shares[3 * at + 2]));
+    });
+}
+
+/**
+ * What the kernel does to a rank that is only waiting costs nothing, so it is drawn faintly.
+ * 
+ * @param {Coverage} coverage
+ * 
+ * @param {Run} run
+ * 
+ * @param {Lane} lane
+ * 
+ * @param {View} view
+ */
+function coverKernel(coverage, run, lane, view) {
+    eachBetween(lane.kernel, view.from, view.to, (at, begin, end) => {
+        const kind = run.kindOfLabel[lane.kernel.labels[at]];
+        const piece = indexAt(lane.pieces, (lane.kernel.begins[at] + lane.kernel.ends[at]) / 2);
+        const idle = piece < 0 ? 0 : lane.pieces.shares[3 * piece + 1];
+        coverage.add(kind, begin, end, lane.kernel.values[at] * (1 - idle));
+        coverage.add(kernelKinds.length + kind, begin, end, lane.kernel.values[at] * idle);
+    });
+}
+
+/** @param {CanvasRenderingContext2D} context @param {import('./frame.js').Frame} frame */
+export function paintLanes(context, frame) {
+    const { run, view } = frame;
+    const device = (/** @type {number} */ length) => Math.round(length * devicePixelRatio);
+    const image = context.createImageData(device(frame.width), device(frame.height));
+    const background = channels('card');
+    const stateColours = states.map(channels);
+    const strong = kernelKinds.map(channels);
+    const faint = strong.map((colour) => colour.map((channel, at) => 0.25 * channel + 0.75 * background[at]));
+    const kernelColours = [...strong, ...faint];
+    const band = new Coverage(frame, image.width, stateColours.length);
+    const strip = new Coverage(frame, image.width, kernelColours.length);
+    const culprits = new Set(run.report.findings[view.finding]?.ranks);
+
+    frame.eachRow((lanes, top) => {
+        const bandTop = device(top - frame.top);
+        const stripTop = device(top - frame.top + frame.bandHeight);
+        for (const lane of lanes) {
+            const blamedPath = culprits.has(lane.rank) ? run.blamed_paths[view.finding] : null;
+            coverStates(band, lane, view, 1 / lanes.length, blamedPath);
+        }
+        band.flush(image, bandTop, stripTop - bandTop, stateColours, background);
+        if (frame.kernelHeight === 0) return;
+        coverKernel(strip, run, lanes[0], view);
+        strip.flush(image, stripTop, device(frame.kernelHeight), kernelColours, background);
+    });
+    context.putImageData(image, device(frame.left), device(frame.top));
+}

@@ -1,0 +1,175 @@
+// The first tab: findings, a picture of the run, efficiency, where the time went, and anomalies.
+import { card, div, element, fill, note, span, swatch } from './dom.js';
+import { countText, percentText, ranksText, timeText, titleText } from './format.js';
+import { go, link } from './fragment.js';
+import { sourceLink } from './source.js';
+import { shareTable, table } from './table.js';
+import { Timeline } from './timeline.js';
+import { findingView, viewAsFragment, wholeView } from './view.js';
+
+const findingsOnTop = 3;
+
+/** @param {Run} run @param {number} index @param {boolean} advised Whether to give the advice. */
+export function findingCard(run, index, advised) {
+    const finding = run.report.findings[index];
+    const destination = { run: run.number, tab: 'timeline', ...viewAsFragment(findingView(run, index)) };
+    const title = element('a', { href: link(destination), title: 'Show its worst instance' }, finding.title);
+    const place = run.paths[run.blamed_paths[index] ?? -1];
+    return element('article', {
+        className: 'card finding',
+        onclick: (event) => {
+            if (!(event.target instanceof HTMLAnchorElement) && getSelection()?.isCollapsed) go(destination);
+        },
+    },
+    element('h3', {}, span('badge', String(index + 1)), title, element('span', {
+        className: 'cost', title: `${timeText(finding.cost)} summed over the ranks`,
+    }, `${percentText(finding.gain, run.recorded_length)} of the run (${timeText(finding.gain)})`)),
+    element('p', { className: 'where' }, (place && sourceLink(run, place, finding.where)) || finding.where),
+    element('p', { className: 'message' }, finding.message, finding.caveat && ` ${finding.caveat}`),
+    advised && note('Try: ', finding.advice));
+}
+
+/** @param {TimeSplit} time */
+export function timeSplit(time, title = 'All ranks') {
+    /** @type {[string, string, number][]} */
+    const parts = [
+        ['computing', 'Computing', time.computing],
+        ['mpi', 'MPI, not waiting', time.communicating],
+        ['waiting', 'Waiting', time.waiting],
+        ['other', 'Starting and ending', time.starting_and_ending],
+    ];
+    const whole = parts.reduce((sum, part) => sum + part[2], 0);
+    const stack = div('stack', parts.map(([colour, , seconds]) => {
+        const node = swatch(colour);
+        node.style.width = `${(100 * seconds) / whole}%`;
+        return node;
+    }));
+    return [stack, table([
+        { title, content: ([colour, name]) => [swatch(colour), name] },
+        { title: 'Time', value: (part) => part[2] },
+        { title: 'Share', value: (part) => part[2], text: (seconds) => percentText(seconds, whole) },
+    ], parts)];
+}
+
+/** @param {RunReport} report */
+function efficiencyCard({ efficiency }) {
+    /** @type {[string, number, string][]} */
+    const factors = [
+        ['parallel', 0, 'The share of the run that the mean rank spends computing: the product of the next level.'],
+        ['load_balance', 1, 'The mean computing time of a rank, over the largest.'],
+        ['communication', 1, 'The largest computing time of a rank, over the length of the run.'],
+        ['serialization', 2, 'What dependencies between ranks would leave of it on an ideal network.'],
+        ['transfer', 2, 'The length of the run on an ideal network, over its real length.'],
+    ];
+    return card('efficiency', 'Efficiency', table([
+        {
+            title: 'Factor',
+            content: ([key, depth, title]) => element('span', { className: `depth-${depth}`, title }, titleText(key)),
+        },
+        { title: '', value: ([key]) => efficiency[key] ?? 0, text: percentText, bar: { whole: 1, colour: 'mpi' } },
+    ], factors));
+}
+
+/** @param {Run} run */
+function waitsCard({ report, wait_kinds: kinds }) {
+    /** @type {[Content, number][]} */
+    const times = kinds.map(({ key, title, explanation }) => [
+        element('span', { title: explanation }, titleText(title)), report.waits[key].total]);
+    return card('waits', 'Waiting', shareTable('Kind', times, report.time.waiting, 'waiting') || note('None.'));
+}
+
+/**
+ * The places that have the most of one measure.
+ * 
+ * @param {Run} run
+ * 
+ * @param {'delay' | 'on_path'} measure
+ * 
+ * @returns {[Content, number][]}
+ */
+function leadingPlaces(run, measure) {
+    /** @type {Map<string, [CallPath, number]>} */
+    const places = new Map();
+    for (const path of run.paths) {
+        places.set(path.description, [path, (places.get(path.description)?.[1] ?? 0) + path[measure]]);
+    }
+    return [...places.values()].sort((a, b) => b[1] - a[1]).slice(0, 6)
+        .map(([path, time]) => [sourceLink(run, path, path.description) || path.description, time]);
+}
+
+/** @param {Run} run */
+function pathCard(run) {
+    const path = run.report.critical_path;
+    /** @type {[string, number][]} */
+    const kernel = Object.entries(path.kernel).map(([state, time]) => [titleText(state), time]);
+    return card('critical-path', `Critical path: ${timeText(path.length)}`,
+        shareTable('Place', leadingPlaces(run, 'on_path'), path.length, 'muted'),
+        shareTable('Function, by samples', Object.entries(path.per_function), path.length, 'muted'),
+        run.hasKernel && shareTable('Kernel state', kernel, path.length, 'preempted'));
+}
+
+/** @param {RunReport} report */
+function endingsCard({ endings, deadlock, blocked }) {
+    const describe = (/** @type {Blockage} */ { rank, where, waits_for: peers }) => element('li', {},
+        `Rank ${rank} waits in ${where} for ${peers.length > 0 ? ranksText(peers) : 'any rank'}.`);
+    return endings.length > 0 && card('endings', deadlock.length > 0 ? 'Deadlock' : 'How the ranks ended',
+        element('ul', {},
+            (deadlock.length > 0 ? deadlock : blocked).slice(0, 12).map(describe),
+            endings.slice(0, 12).map(({ ranks, how, inside_call: inside, where }) => element('li', {},
+                `${ranksText(ranks)}: ${how}`, where && ` ${inside ? 'in' : 'after'} ${where}`))));
+}
+
+/** @param {RunReport} report */
+export function anomaliesCard({ anomalies }) {
+    return anomalies.length > 0 && card('anomalies', 'Anomalies', element('ul', {},
+        anomalies.map(({ severity, message }) => element('li', {}, span(`severity ${severity}`, severity), message))));
+}
+
+/** @param {Run} run @param {boolean} advised @param {number} first @param {number} [end] */
+export function findingCards(run, advised, first, end) {
+    return [...run.report.findings.keys()].slice(first, end).map((index) => findingCard(run, index, advised));
+}
+
+/** @param {Run} run */
+export function noFindings({ report, verdict }) {
+    return report.findings.length === 0 && div('card verdict', verdict);
+}
+
+/** @param {RunReport} report */
+function sectionsCard({ sections }) {
+    const rows = Object.entries(sections).sort((a, b) => b[1].time - a[1].time).slice(0, 20);
+    return rows.length > 0 && card('sections', 'Sections, with their time per rank', table([
+        { title: 'Section', content: ([name]) => name },
+        { title: 'Mean', value: ([, section]) => section.time },
+        { title: 'Largest', value: ([, section]) => section.max_time },
+        { title: 'Waiting', value: ([, section]) => section.waiting },
+        { title: 'Imbalance', value: ([, section]) => section.imbalance },
+        { title: 'Speedup bound', value: ([, section]) => section.speedup_bound, text: (bound) => bound.toFixed(1) },
+    ], rows));
+}
+
+/** @param {HTMLElement} parent @param {Run} run */
+export function showSummary(parent, run) {
+    const { report } = run;
+    const timeline = new Timeline(run, wholeView(run), () => 350);
+    timeline.canvas.onclick = () => go({ tab: 'timeline', ...viewAsFragment(timeline.view) });
+    const more = findingCards(run, true, findingsOnTop);
+    fill(parent,
+        endingsCard(report),
+        !report.complete && anomaliesCard(report),
+        noFindings(run),
+        div('columns', findingCards(run, true, 0, findingsOnTop)),
+        div('card', timeline.node),
+        div('columns',
+            card('time', 'Where the time went', timeSplit(report.time)),
+            efficiencyCard(report),
+            waitsCard(run)),
+        div('columns',
+            card('delay', 'What caused the waiting',
+                shareTable('Place', leadingPlaces(run, 'delay'), report.time.waiting, 'blamed') || note('Nothing.')),
+            pathCard(run)),
+        sectionsCard(report),
+        more.length > 0 && [element('h2', {}, countText(more.length, 'smaller finding')), div('columns', more)],
+        report.complete && anomaliesCard(report));
+    timeline.draw();
+}

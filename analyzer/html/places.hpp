@@ -1,0 +1,25 @@
+// The places in the program that the page names: call paths, source files and sampled lines.
+#pragma once
+
+#include <cstdint>
+
+#include "analyzer/html/html.hpp"
+#include "analyzer/report/json_writer.hpp"
+
+namespace analyzer::html {
+
+/// Writes the members "paths", "folded_paths", "samples" and "files", in about `most_bytes` or less. Returns each call
+/// path's number in the page. If there are too many, the smallest count as their callers.
+Table<PathId, std::uint32_t> write_places(JsonWriter& json, const Analysis& analysis, const SourceSettings& sources,
+                                          std::size_t most_bytes);
+
+struct SourceText {
+    std::string text;
+    std::string problem;  // a sentence, if there is no text
+};
+
+/// A trace may name any file, and a page gets passed around. So this reads only regular files that are named like
+/// source code.
+SourceText read_source(const std::string& path, const SourceSettings& sources, std::size_t most_bytes);
+
+}  // namespace analyzer::html
