@@ -2,7 +2,7 @@
 """What recording adds to TCP communication time: NetPIPE between two nodes of fake-cluster. Needs root.
 
 Each figure is the geometric mean, over message sizes from 1 B to 4 MiB, of the ratio to the unrecorded run. The
-settings take turns, and each size's time is its median over the rounds.
+settings take turns, and each size's time is its best over the rounds, as NetPIPE's own is over its trials.
 """
 import argparse
 import statistics
@@ -17,7 +17,7 @@ UNRECORDED = "unrecorded"
 
 # Smallest size, largest size and repeats. NetPIPE keeps the best of three trials, so a trial of small messages
 # must be long enough to hold the recorder's flushes.
-RANGES = [(1, 16384, 1500), (24576, 4 << 20, 30)]
+RANGES = [(1, 16384, 700), (24576, 4 << 20, 15)]
 
 # Rank N runs on the Nth CPU, as on nodes of their own.
 PINNED = ["sh", "-c", 'exec taskset -c "$OMPI_COMM_WORLD_RANK" "$@"', "sh"]
@@ -44,7 +44,7 @@ def netpipe(build: Path, setting: str) -> dict[int, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=SOURCE / "build")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=4)
     parser.add_argument("settings", nargs="*", default=SETTINGS, help="values of --kernel")
     arguments = parser.parse_args()
 
@@ -55,7 +55,7 @@ def main() -> None:
             for size, time in netpipe(arguments.build.resolve(), setting).items():
                 samples[setting][size].append(time)
 
-    times = {setting: {size: statistics.median(values) for size, values in samples[setting].items()}
+    times = {setting: {size: min(values) for size, values in samples[setting].items()}
              for setting in settings}
     print(f"{'--kernel':28}{'all sizes':>10}{'to 1 KiB':>10}{'1 B':>10}")
     for setting in settings:
