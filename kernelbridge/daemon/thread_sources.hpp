@@ -24,7 +24,10 @@ public:
     std::string open(const Classes& classes, pid_t thread, Sources& sources);
 
 private:
+    void hold(const Tracepoint& tracepoint);
+
     const Tracepoints& tracepoints_;
+    std::string softirq_filter_;
 
     /// Whoever closes a tracepoint's last event waits tens of milliseconds. With one of each here, no rank does.
     std::map<std::uint64_t, support::Descriptor> last_to_close_;

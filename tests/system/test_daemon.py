@@ -101,6 +101,12 @@ def test_no_descriptor_sees_other_processes(served):
     assert descriptors == 2 and 0 < system_calls < 5000
 
 
+def test_a_threads_own_sends_are_not_interrupts(served):
+    code = ("first.watch('irq')\ncount = first.counts()\nudp = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)\n"
+            "udp.bind(('127.0.0.1', 0))\nfor _ in range(5000): udp.sendto(b'x', udp.getsockname())\nanswer = count()")
+    assert 0 < client(served, code) < 5000
+
+
 @pytest.mark.parametrize("options, neighbour, named", [([], OWNER, True), ([], STRANGER, False),
                                                        (["--show-names"], STRANGER, True)])
 def test_other_users_names_are_hidden_unless_allowed(prefix, options, neighbour, named):
