@@ -13,7 +13,7 @@ SOURCE = Path(__file__).resolve().parents[1]
 OFFSETS = [0, 3600.123456789, 86400]
 LAMMPS = ["lmp", "-in", "/usr/share/lammps/examples/melt/in.melt", "-log", "none"]
 # The kernel classes that are recorded, and then how each recording is analyzed.
-CASES = {
+CASES: dict[str, list[list[str]]] = {
     "sched,faults,samples": [[], ["--sync-from", "exchange"], ["--sync-from", "messages"],
                              ["--sync-from", "collectives"], ["--sync", "regression"], ["--sync", "recorded"]],
     "tcp": [[], ["--sync-from", "tcp"]],
@@ -48,10 +48,11 @@ def main() -> None:
             for trace in traces:
                 if not trace.exists():
                     run(SOURCE / "tests/testbed/fake-cluster", "--mpi", "openmpi", "--offsets",
-                        ",".join(map(str, OFFSETS)), "--", programs / "mpirecord", "-o", trace, "--kernel", classes, *LAMMPS)
+                        ",".join(map(str, OFFSETS)), "--", programs / "mpirecord", "-o", trace, "--kernel", classes,
+                        *LAMMPS)
             for flags in analyses:
-                errors, bounds, inside = zip(*(
-                    worst_error(json.loads(run(programs / "mpianalyze", trace, "--json", "-", *flags))) for trace in traces))
+                reports = [json.loads(run(programs / "mpianalyze", trace, "--json", "-", *flags)) for trace in traces]
+                errors, bounds, inside = zip(*map(worst_error, reports))
                 print(f"{classes:22}{' '.join(flags) or 'defaults':26}{statistics.median(errors) * 1e6:17.2f}"
                       f"{max(errors) * 1e6:9.2f}{max(bounds) * 1e6:17.2f}  {sum(inside)} of {len(inside)}", flush=True)
 

@@ -21,6 +21,10 @@ constexpr AnomalyKind uncertain_waits{
     "uncertain_waits", Severity::warning,
     "Most of the waiting is within the possible error of the clocks, so who waited for whom is uncertain."};
 
+constexpr AnomalyKind unconfirmed_offsets{
+    "unconfirmed_clock_offsets", Severity::note,
+    "Most of the waiting rests on the trace's own clocks, which its messages say too little to confirm."};
+
 /// A tracer's own measurement of offsets is better than pairs that leave more room than this.
 constexpr Duration loose_bound = 50'000;
 /// Recorded offsets that are wrong by more than this are no measurement at all.
@@ -291,7 +295,8 @@ void weigh_uncertainty(Trace& trace, std::uint64_t messages_out_of_order, Clocks
         all += part.all;
         clocks.uncertain_waiting += part.uncertain;
     }
-    if (clocks.bound() && clocks.uncertain_waiting > all / 2) trace.anomalies.add(uncertain_waits);
+    if (!clocks.bound() || clocks.uncertain_waiting <= all / 2) return;
+    trace.anomalies.add(clocks.method == "recorded" ? unconfirmed_offsets : uncertain_waits);
 }
 
 Clocks synchronize_clocks(Trace& trace, const ClockSettings& settings) {

@@ -41,7 +41,7 @@ ThreadClocks::ThreadClocks(const Trace& trace)
             pack_vector(mine, thread.clock_offsets);
         }
     }
-    for (const Bytes& bytes : trace.team.transport().all_gather(std::move(mine))) {
+    for (const Bytes& bytes : trace.team.transport().all_gather(mine)) {
         for (Unpacker unpacker(bytes); !unpacker.done();) {
             const auto thread = unpacker.value<ThreadId>();
             const bool has_events = unpacker.value<bool>();

@@ -1,5 +1,6 @@
 #include "analyzer/clocks/export.hpp"
 
+#include <fmt/core.h>
 #include <otf2/otf2.h>
 
 #include <cstdlib>
@@ -423,8 +424,8 @@ std::uint64_t export_otf2(const Trace& trace, const Clocks& clocks, const std::s
     std::error_code ignored;
     for (const std::string& part : {parts[0], parts[1], parts[2], place.journals()}) {
         if (std::filesystem::exists(std::filesystem::symlink_status(part, ignored))) {
-            throw std::runtime_error("cannot export to " + directory + ": " + part +
-                                     " exists. Name another directory.");
+            throw std::runtime_error(
+                fmt::format("cannot export to {}: {} exists. Name another directory.", directory, part));
         }
     }
     otf2writer::make_directories(directory);

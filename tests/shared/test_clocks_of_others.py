@@ -30,7 +30,8 @@ def test_eztrace_shows_its_late_sender(flags):
     assert report["waits"]["late_sender"]["total"] == pytest.approx(0.4, rel=0.03)
 
 
-@pytest.mark.parametrize("expected", sorted(TRACES.glob("reference/*/expected.json")), ids=lambda path: path.parent.name)
+@pytest.mark.parametrize("expected", sorted(TRACES.glob("reference/*/expected.json")),
+                         ids=lambda path: path.parent.name)
 def test_offsets_between_ranks_of_one_node_are_not_applied(expected):
     clocks = analyze(expected.parent)["clocks"]
     assert (len(clocks["domains"]), clocks["method"], clocks["violations_after"]) == (1, "none", 0)

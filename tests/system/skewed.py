@@ -61,15 +61,17 @@ class Run:
             define = trace.definitions
             machine = define.system_tree_node("machine")
             nodes = {node: define.system_tree_node(f"n{node}", parent=machine) for node in set(self.nodes)}
-            locations = [define.location("main", group=define.location_group(f"rank {rank}", system_tree_parent=nodes[node]))
-                         for rank, node in enumerate(self.nodes)]
+            groups = [define.location_group(f"rank {rank}", system_tree_parent=nodes[node])
+                      for rank, node in enumerate(self.nodes)]
+            locations = [define.location("main", group=group) for group in groups]
             define.group("", group_type=GroupType.COMM_LOCATIONS, paradigm=Paradigm.MPI, members=locations)
             world = define.comm("MPI_COMM_WORLD", group=define.group(
                 "world", group_type=GroupType.COMM_GROUP, paradigm=Paradigm.MPI, members=range(len(locations))))
             for location, read, calls in zip(locations, self.clocks, self.calls):
                 events = trace.event_writer_from_location(location)
                 for name, begin, end, details in calls:
-                    region = define.region(name, source_file="MPI", paradigm=Paradigm.MPI, region_role=RegionRole.FUNCTION)
+                    region = define.region(name, source_file="MPI", paradigm=Paradigm.MPI,
+                                           region_role=RegionRole.FUNCTION)
                     events.enter(read(begin), region)
                     if name == "MPI_Send":
                         events.mpi_send(read(begin), details[0], world, 0, 8)

@@ -110,8 +110,9 @@ def test_clocks_that_agree_are_not_moved_by_loose_messages():
         job.work(1, 10**7)
         job.message(0, 1)
         job.message(1, 0)
-    clocks = analyze(job.write("run"))["clocks"]
-    assert (clocks["method"], clocks["domains"][1]["offset"]) == ("recorded", 0)
+    report = analyze(job.write("run"))
+    assert (report["clocks"]["method"], report["clocks"]["domains"][1]["offset"]) == ("recorded", 0)
+    assert "unconfirmed_clock_offsets" in anomalies(report)
 
 
 @pytest.mark.parametrize("latency, doubtful", [(2000, False), (3 * 10**6, True)])
