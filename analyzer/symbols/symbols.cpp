@@ -90,7 +90,9 @@ std::string Symbols::describe(PathId path) {
         return trace_.paths[path].leads_to == none<RegionId> ? call : "code before " + call;
     }
     const std::string brief = locate(path).brief();
-    return trace_.region_of(path).name + (brief.empty() ? "" : " (" + brief + ")");
+    const std::string& name = trace_.region_of(path).name;
+    // The names of OpenMP regions hold their place already.
+    return name.find(brief) == std::string::npos ? name + " (" + brief + ")" : name;
 }
 
 void Symbols::name_regions(Definitions& definitions) {

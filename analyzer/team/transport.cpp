@@ -29,7 +29,13 @@ std::string launcher_family() {
     }
     if (std::getenv("OMPI_COMM_WORLD_SIZE")) return "openmpi";
     if (std::getenv("PMI_RANK") || std::getenv("PMI_ID")) return "mpich";
-    return std::getenv("PMIX_RANK") ? "openmpi" : "";
+    if (std::getenv("PMIX_RANK")) return "openmpi";
+    const char* tasks = std::getenv("SLURM_STEP_NUM_TASKS");
+    if (tasks && std::strtol(tasks, nullptr, 10) > 1) {
+        throw std::runtime_error(
+            "--distributed cannot reach the other tasks. Give srun --mpi=pmix for Open MPI, or --mpi=pmi2 for MPICH.");
+    }
+    return "";
 }
 
 }  // namespace
