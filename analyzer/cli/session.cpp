@@ -17,6 +17,7 @@
 #include "analyzer/read/archive.hpp"
 #include "otf2writer/directory.hpp"
 #include "otf2writer/recovery.hpp"
+#include "support/file.hpp"
 #include "support/text.hpp"
 
 namespace analyzer::cli {
@@ -28,6 +29,8 @@ public:
     ProgressLine(const ProgressLine&) = delete;
     ProgressLine& operator=(const ProgressLine&) = delete;
     ~ProgressLine() { clear(); }
+
+    bool verbose() const { return verbose_; }
 
     void show(std::string_view phase, double done) {
         const std::lock_guard lock(mutex_);
@@ -142,6 +145,18 @@ std::size_t processes_here(Transport& transport) {
     return std::count(hosts.begin(), hosts.end(), hosts[transport.process()]);
 }
 
+/// Unlike getrusage, this leaves out the peak of the process that started this one.
+std::uint64_t peak_resident_bytes() {
+    constexpr std::string_view label = "VmHWM:";
+    try {
+        const std::string status = support::read_file("/proc/self/status");
+        const std::size_t found = status.find(label);
+        return found == std::string::npos ? 0 : std::strtoull(status.c_str() + found + label.size(), nullptr, 10) << 10;
+    } catch (const std::system_error&) {
+        return 0;
+    }
+}
+
 /// Buffers come and go for every rank, and fresh pages for each would cost more than the work done in them.
 void keep_heap_pages() {
 #ifdef M_MMAP_THRESHOLD
@@ -167,7 +182,7 @@ std::vector<Option> Session::options() {
         {"spill-dir", "DIR", "where that data goes (default: TMPDIR, or /tmp)"},
         {"threads,j", "N", "threads for each process (default: one for each CPU)"},
         {"distributed", nullptr, "share the ranks among the processes that mpirun or srun started"},
-        {"verbose,v", nullptr, "tell how long each phase takes"},
+        {"verbose,v", nullptr, "tell how long each phase takes, and how much memory was used"},
         {"help,h", nullptr, "show this text"},
         {"version", nullptr, "show the version"},
     };
@@ -199,7 +214,12 @@ Session::Session(const Arguments& arguments)
     settings_.progress = [line = progress_.get()](std::string_view phase, double done) { line->show(phase, done); };
 }
 
-Session::~Session() = default;
+Session::~Session() {
+    if (!progress_ || !progress_->verbose()) return;
+    clear_progress();
+    say(fmt::format("peak resident size {} MiB, spilled {} MiB", peak_resident_bytes() / mebibyte,
+                    store::spilled_bytes() / mebibyte));
+}
 
 void Session::clear_progress() const {
     if (progress_) progress_->clear();

@@ -6,12 +6,16 @@
 
 #include "analyzer/read/archive.hpp"
 #include "analyzer/read/thread_reader.hpp"
+#include "analyzer/store/set_aside.hpp"
 
 namespace analyzer {
 namespace {
 
 constexpr AnomalyKind no_mpi{"no_mpi", Severity::note,
                              "The trace holds no MPI calls, so there is a profile but no waiting."};
+
+/// About what a thread's call paths, results and parcels of mail take, none of which can spill.
+constexpr std::uint64_t bookkeeping_per_thread = 5 << 10;
 
 struct ReadRank {
     std::vector<std::vector<CallPath>> paths;  // of each thread
@@ -131,6 +135,7 @@ Trace read_trace(const Team& team, const std::string& anchor, const Settings& se
     const Archive archive = open_archive(anchor, trace.definitions, trace.anomalies);
     const Team::Share share = team.share(trace.rank_count());
     trace.ranks.resize(share.end - share.first);
+    store::set_aside(trace.definitions.threads.size() * bookkeeping_per_thread / team.processes());
 
     const ReadPlan plan(archive, trace.definitions, settings.window.from || settings.window.to);
     ReadProgress progress(settings.progress, trace.ranks.size());
@@ -150,7 +155,8 @@ Trace read_trace(const Team& team, const std::string& anchor, const Settings& se
     const auto is_call = [&](const CallPath& path) {
         return trace.definitions.regions[path.region].kind == RegionKind::mpi;
     };
-    if (std::none_of(trace.paths.begin(), trace.paths.end(), is_call)) trace.anomalies.add(no_mpi);
+    if (!trace.paths.empty() && std::none_of(trace.paths.begin(), trace.paths.end(), is_call))
+        trace.anomalies.add(no_mpi);
     return trace;
 }
 

@@ -13,6 +13,7 @@
 #include <system_error>
 #include <vector>
 
+#include "analyzer/store/set_aside.hpp"
 #include "support/file.hpp"
 
 namespace analyzer::store {
@@ -24,6 +25,7 @@ constexpr std::size_t slab_size = 8 * huge_page;
 struct Pool {
     std::mutex mutex;
     std::uint64_t limit = std::numeric_limits<std::uint64_t>::max();
+    std::uint64_t set_aside = 0;
     std::uint64_t blocks_in_use = 0;
     std::uint64_t small_bytes = 0;
     std::vector<support::Mapping> slabs;
@@ -37,7 +39,9 @@ struct Pool {
     std::uint64_t written = 0;
     std::vector<std::uint64_t> free_offsets;
 
-    std::uint64_t in_use() const { return blocks_in_use * block_size + small_bytes; }
+    std::uint64_t in_use() const {
+        return blocks_in_use * block_size + small_bytes + std::min(set_aside, limit / 4 * 3);
+    }
 
     std::byte* take() {
         ++blocks_in_use;
@@ -100,6 +104,11 @@ void configure(std::uint64_t resident_bytes, const std::string& spill_directory)
     const std::lock_guard lock(pool().mutex);
     pool().limit = resident_bytes;
     pool().directory = spill_directory;
+}
+
+void set_aside(std::uint64_t bytes) {
+    const std::lock_guard lock(pool().mutex);
+    pool().set_aside = bytes;
 }
 
 std::uint64_t available_memory() {

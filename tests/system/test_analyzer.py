@@ -139,14 +139,10 @@ def test_results_do_not_depend_on_threads_or_memory(ring):
 def test_memory_limit_bounds_the_resident_size():
     run(BUILD / "programs/halo-trace", "halo", 2, 30_000)
 
-    def peak(*options):
-        with subprocess.Popen([MPIANALYZE, "halo", *options], stdout=subprocess.DEVNULL) as process:
-            _, status, usage = os.wait4(process.pid, 0)
-        assert status == 0
-        return usage.ru_maxrss / 1024
+    def peak(memory):
+        return int(re.search(r"peak resident size (\d+) MiB", run(MPIANALYZE, "halo", "-v", "--memory", memory).stderr)[1])
 
-    idle = peak("--version")  # a child starts with the peak of its parent
-    assert peak("--memory", "48M") <= max(idle, 64) < peak("--memory", "4G")
+    assert peak("48M") <= 64 < 128 < peak("4G")
 
 
 def test_spilling_to_a_missing_or_full_disk_is_one_line(ring):

@@ -21,7 +21,8 @@ namespace {
 using namespace analyzer;
 
 void replace_file(const std::string& path, const std::string& bytes) {
-    support::write_at(support::open_file(path, O_WRONLY | O_CREAT | O_TRUNC).get(), bytes.data(), bytes.size(), 0);
+    unlink(path.c_str());  // after a truncation, ext4 would wait for the disk
+    support::write_at(support::open_file(path, O_WRONLY | O_CREAT).get(), bytes.data(), bytes.size(), 0);
 }
 
 std::string stem_of(const std::string& anchor) {
