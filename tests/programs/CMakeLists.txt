@@ -17,3 +17,6 @@ target_link_libraries(other_mpi_user PRIVATE other_mpi)
 set_target_properties(other_mpi other_mpi_user PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/programs" RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/programs")
 mpianalyze_mpi_program(deadlock SOURCES deadlock.c)
+mpianalyze_mpi_program(uses_papi SOURCES uses_papi.c LIBRARIES PAPI::PAPI)
+add_executable(without_perf without_perf.c)
+set_target_properties(without_perf PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/programs")

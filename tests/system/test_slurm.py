@@ -50,7 +50,8 @@ def with_spank(prefix):
     need(plugin.exists(), "the SPANK plugin was not built")
     (prefix / "plugstack.conf").write_text(f"required {plugin}\n")
     (prefix / "plugstack.conf").chmod(0o644)
-    return in_slurm(prefix, "spank", [f"PlugStackConfig={prefix}/plugstack.conf", "SchedulerParameters=batch_sched_delay=0"], """
+    settings = [f"PlugStackConfig={prefix}/plugstack.conf", "SchedulerParameters=batch_sched_delay=0"]
+    return in_slurm(prefix, "spank", settings, """
         $USER_DOES env LD_PRELOAD="$AID" srun -n 2 --mpirecord="$AWKWARD" "$STALLED" quiet 3; settle srun
         $USER_DOES srun --mpirecord env >default.env
         $USER_DOES srun sh -c 'env; ls /run/mpirecordd' >plain.env
