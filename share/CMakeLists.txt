@@ -1,3 +1,3 @@
 add_subdirectory(slurm)
-install(DIRECTORY modulefiles DESTINATION share/mpianalyze)
+install(DIRECTORY examples modulefiles DESTINATION share/mpianalyze)
 install(DIRECTORY examples DESTINATION share/mpianalyze)

@@ -41,13 +41,14 @@ std::string explain(const Comparison& runs) {
     if (largest == runs.regions.end()) return {};
     const double mean = time_of(runs.after.work, largest->name) - time_of(runs.before.work, largest->name);
     const double of_all = mean / largest->change();
-    return fmt::format(
-        "The largest cause is {}, with {} {} on the critical path. {}", largest->name,
-        time_text(std::abs(largest->change())), direction,
-        of_all > 0.75  ? fmt::format("The ranks all spend {} time there.", direction)
-        : of_all > 0.1 ? fmt::format("Some ranks spend {} time there, and the others wait {}.", direction, direction)
-                       : fmt::format("The ranks spend no {} time there on average, but it holds others up {}.",
-                                     direction, direction));
+    std::string spread =
+        "The average rank spends about as much time there as before, so it is the balance that differs.";
+    if (of_all > 0.1) {
+        spread = fmt::format("The average rank spends {} {} there{}.", time_text(std::abs(mean)), direction,
+                             of_all > 0.75 ? "" : ", so the change is uneven");
+    }
+    return fmt::format("The largest cause is {}, with {} {} on the critical path. {}", largest->name,
+                       time_text(std::abs(largest->change())), direction, spread);
 }
 
 }  // namespace

@@ -43,8 +43,12 @@ std::string complaint(const Analysis& analysis, const std::string& name) {
     const PathSummary& path = analysis.results.summary.critical_path;
     std::vector<std::string_view> names;
     for (const Shares* shares : {&path.per_region, &path.per_function}) {
-        for (const Share& share : *shares)
-            names.push_back(std::string_view(share.name).substr(0, share.name.find('(')));
+        for (const Share& share : *shares) {
+            std::string_view rest = std::string_view(share.name).substr(0, share.name.find('('));
+            for (; rest.find("::") != std::string_view::npos; rest.remove_prefix(rest.find("::") + 2))
+                names.push_back(rest);
+            names.push_back(rest);
+        }
     }
     const std::string_view nearest = support::nearest(name, names);
     return analysis.trace.team.broadcast(
