@@ -115,6 +115,7 @@ std::vector<Section> measure_sections(const Trace& trace, const Profile& profile
             links[at].section->add(row, links[at].section == own);
     }
     std::vector<Section> sections;
+    sections.reserve(totals.size());
     for (auto& [name, total] : totals) sections.push_back(total.finish(name, trace.rank_count(), all_useful));
     std::erase_if(sections, [](const Section& section) { return section.most <= 0; });
     std::stable_sort(sections.begin(), sections.end(),

@@ -58,10 +58,16 @@ void doubt_if_within_clock_error(Finding& finding, const Clocks& clocks) {
                             : "This may come from the clocks, whose error has no bound.";
 }
 
-/// For a run without findings.
-void judge(const Trace& trace, const Results& results, Findings& findings) {
+/// Gives a verdict on a run that has no findings, or is efficient and has only small ones.
+void judge(const Inquiry& inquiry, Findings& findings) {
     constexpr double healthy_efficiency = 0.9;
+    constexpr double small_share = 0.05;
+    const Results& results = inquiry.results;
     const Efficiency& efficiency = results.efficiency;
+    if (!findings.list.empty() &&
+        (efficiency.parallel < healthy_efficiency || findings.list[0].cost >= small_share * inquiry.rank_time()))
+        return;
+    findings.list.clear();
     const std::string computing = percent_text(efficiency.parallel, 1);
     if (efficiency.length <= 0) {
         findings.verdict = "There is nothing to judge: no time was recorded between the start and the end of MPI.";
@@ -73,7 +79,7 @@ void judge(const Trace& trace, const Results& results, Findings& findings) {
             "This run is healthy: its ranks compute for {} of the time, and nothing holds them up for long. To make it "
             "faster, speed up the code on the critical path.",
             computing);
-    } else if (efficiency.length * 10 < trace.window.length()) {
+    } else if (efficiency.length * 10 < inquiry.recorded_length()) {
         findings.verdict = fmt::format("This run is too short to judge: {} lie between the start and the end of MPI.",
                                        time_text(seconds(efficiency.length)));
     } else {
@@ -97,7 +103,7 @@ Findings find_problems(const Trace& trace, const Results& results, Symbols& symb
         for (Finding& finding : findings.list) doubt_if_within_clock_error(finding, results.clocks);
         std::stable_sort(findings.list.begin(), findings.list.end(),
                          [](const Finding& a, const Finding& b) { return a.cost > b.cost; });
-        if (findings.list.empty()) judge(trace, results, findings);
+        judge(inquiry, findings);
     }
     name_sampled_code(trace, findings.list, symbols);
     return findings;

@@ -26,6 +26,12 @@ std::vector<RankId> leading_ranks(std::vector<std::pair<RankId, double>> costs, 
     return ranks;
 }
 
+/// The recorder's own work, or a pause in the recording. Neither is the program's to fix.
+bool is_measurement(const Trace& trace, PathId path) {
+    const RegionId region = trace.paths[path].region;
+    return trace.region_of(path).kind == RegionKind::artificial && region != program_region && region != thread_region;
+}
+
 }  // namespace
 
 WideKey place_of(const Trace& trace, PathId path) {
@@ -59,10 +65,15 @@ Inquiry::Inquiry(const Trace& analyzed, const Results& so_far, Symbols& names)
     unclaimed_.reserve(results.profile.rows.size());
     for (const ProfileRow& entry : results.profile.rows) {
         const auto index = static_cast<std::uint32_t>(unclaimed_.size());
-        unclaimed_.push_back({entry.delay.total(), std::max<Duration>(0, entry.time - entry.waiting)});
+        // Work cannot keep each other thread waiting for much longer than it lasts. More than that is charged to it
+        // when its thread merely started late, which the program cannot help.
+        const Duration work = std::max<Duration>(0, entry.time - entry.waiting);
+        const bool plausible =
+            entry.delay.total() / static_cast<Duration>(4 * trace.definitions.threads.size()) <= work;
+        unclaimed_.push_back({plausible ? entry.delay.total() : 0, work});
         const Region& region = trace.region_of(entry.path);
         if (!entry.takes_part || region.role == CallRole::init || region.role == CallRole::finalize ||
-            trace.paths[entry.path].region == unrecorded_region)
+            is_measurement(trace, entry.path))
             continue;
         std::vector<Place>& places = region.kind == RegionKind::mpi ? calls_ : code_;
         const std::size_t place = known.find_or_add(place_of(trace, entry.path), places.size());
@@ -204,8 +215,12 @@ double Inquiry::rank_time() const {
     return seconds(results.efficiency.length) * static_cast<double>(trace.rank_count());
 }
 
+Duration Inquiry::recorded_length() const {
+    return trace.window.length() - (results.summary.critical_path.interval.length() - results.efficiency.length);
+}
+
 bool Inquiry::matters(double cost) const {
-    const double whole_trace = seconds(trace.window.length()) * static_cast<double>(trace.rank_count());
+    const double whole_trace = seconds(recorded_length()) * static_cast<double>(trace.rank_count());
     return cost > 0 && cost >= least_share * rank_time() && cost >= least_share_of_trace * whole_trace;
 }
 

@@ -102,6 +102,8 @@ public:
 
     /// Seconds that all ranks have together between MPI_Init and MPI_Finalize.
     double rank_time() const;
+    /// The whole window, less the pauses of the recording on the critical path.
+    Duration recorded_length() const;
     /// Whether that many seconds, summed over the ranks, are worth a finding.
     bool matters(double cost) const;
 

@@ -140,6 +140,13 @@ Table<NodeId, double> Changes::factors(const Thread& thread) const {
     timeline.each_piece(thread.extent(),
                         [&](StepIndex step, Interval piece) { samples[timeline.node(step)].time += piece.length(); });
     const Definitions& definitions = trace_.definitions;
+    // Waiting for a CPU shrinks with the need for one. Sleep does not.
+    for (const KernelSpan& span : thread.kernel_spans) {
+        if (definitions.regions[span.region].name != otf2writer::names::kernel_region::preempted) continue;
+        timeline.each_piece({span.begin, span.end}, [&](StepIndex step, Interval piece) {
+            samples[timeline.node(step)].time -= piece.length();
+        });
+    }
     const std::string stated(
         definitions.property(definitions.rank_of(thread.id), otf2writer::names::rank_property::sample_period));
     const double period = stated.empty() ? definitions.sample_period : std::strtod(stated.c_str(), nullptr);

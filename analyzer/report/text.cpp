@@ -161,6 +161,8 @@ void write_causes(Page& page, const Analysis& analysis) {
     const Summary& summary = analysis.results.summary;
     const std::vector<PathTotal>& costs = summary.delay.per_path;
     if (!waiting_matters(summary) || costs.empty() || seconds(costs[0].time) < negligible * summary.waiting) return;
+    // Several findings fill the screen, and tell of the same causes.
+    if (analysis.results.findings.list.size() > 1 && seconds(summary.delay.unexplained) < summary.waiting / 10) return;
     page.heading("What caused the waiting: work that made others wait");
     write_paths(page, analysis, costs, summary.waiting);
     if (seconds(summary.delay.unexplained) >= negligible * summary.waiting) {

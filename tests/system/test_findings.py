@@ -112,7 +112,7 @@ def test_tutorial_finds_the_slow_sort_in_an_unmodified_program():
         pytest.skip("needs CPU samples, which perf_event does not give this user")
     imbalance = next(finding for finding in analyze("slow")["findings"] if finding["kind"] == "load_imbalance")
     assert imbalance["where"].startswith("sort_distances (walkers.c:")
-    prediction = ask("predict", "slow", "--speedup", "sort_distances=25")
-    assert prediction["predicted"] < 0.85 * prediction["measured"]
+    quiet = ask("predict", "slow", "--without-noise")["predicted"]
+    assert ask("predict", "slow", "--without-noise", "--speedup", "sort_distances=25")["predicted"] < 0.75 * quiet
     functions = {function["name"]: function for function in ask("compare", "slow", "fixed")["functions"]}
     assert functions["sort_distances"]["new"] < functions["sort_distances"]["old"] / 10

@@ -15,6 +15,15 @@ std::string consequence(Inquiry& inquiry, const Blame& blame) {
                        time_text(blame.waiting));
 }
 
+std::string advice_for(const Region& region, bool several, bool alone) {
+    const char* them = several ? "these ranks" : "this rank";
+    if (region.kind == RegionKind::openmp && region.name.find("barrier") != std::string::npos)
+        return fmt::format("The time goes to the slowest thread of {}: even out the work before this barrier.", them);
+    if (alone)
+        return fmt::format("Make this code faster, or share it out: only {} run{} it.", them, several ? "" : "s");
+    return fmt::format("Move work from {} to the others: divide it by its cost, not by the number of items.", them);
+}
+
 Finding overload(Inquiry& inquiry, const Load& load, const Blame& blame) {
     const auto [theirs, others] = load.split(blame.culprits);
     const bool several = blame.culprits.size() > 1;
@@ -28,8 +37,8 @@ Finding overload(Inquiry& inquiry, const Load& load, const Blame& blame) {
             .variant = "static",
             .title = "Load imbalance",
             .message = comparison + " " + consequence(inquiry, blame),
-            .advice = fmt::format("Move work from {} to the others: divide it by its cost, not by the number of items.",
-                                  several ? "these ranks" : "this rank")};
+            .advice = advice_for(inquiry.trace.region_of(blame.path), several,
+                                 blame.culprits.size() < load.per_rank.size() && others < theirs / 20)};
 }
 
 Finding rotation(Inquiry& inquiry, const Load& load, const Blame& blame) {

@@ -54,6 +54,19 @@ TEST(Findings, EvenWorkIsHealthy) {
     EXPECT_TRUE(analysis->results.findings.healthy);
 }
 
+TEST(Findings, SmallLossLeavesAnEfficientRunHealthy) {
+    TraceWriter trace(4);
+    write_rounds(trace, 4, [](int rank, int) { return rank == 0 ? 104 * ms : 100 * ms; });
+    EXPECT_TRUE(trace.analyze()->results.findings.healthy);
+}
+
+TEST(Findings, LateStartIsNotTheFaultOfTheFirstCode) {
+    TraceWriter trace(2);
+    trace[0].barrier(0, 50 * ms).region("work", 50 * ms, 100 * ms);
+    trace[1].region("greet", 50 * ms - us, 50 * ms).barrier(50 * ms, 50 * ms).region("work", 50 * ms, 100 * ms);
+    EXPECT_EQ(found(*trace.analyze()), Names{});
+}
+
 TEST(Findings, OneBusyRankIsStaticImbalanceWithItsWorstRound) {
     TraceWriter trace(4);
     write_rounds(trace, 4, [](int rank, int round) { return rank != 2 ? 10 * ms : round == 1 ? 40 * ms : 20 * ms; });
