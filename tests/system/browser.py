@@ -11,12 +11,19 @@ from pathlib import Path
 
 PATIENCE = 60
 SHIFT = 8
+UNITS = {"s": 1, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9}
 FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
          "--disable-component-update", "--disable-sync", "--disable-dev-shm-usage", "--remote-debugging-pipe"]
 
 
 def find_chromium():
     return shutil.which(os.environ.get("MPIANALYZE_CHROMIUM", "chromium"))
+
+
+def seconds(text):
+    """A time as the page shows it."""
+    number, _, unit = text.replace("−", "-").partition(" ")
+    return float(number) * UNITS[unit] if unit else 0
 
 
 class Browser:

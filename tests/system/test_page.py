@@ -9,13 +9,12 @@ from urllib.parse import parse_qsl
 import pytest
 
 import skewed
-from browser import SHIFT, Browser, find_chromium
+from browser import SHIFT, Browser, find_chromium, seconds
 from harness import BUILD, MPIANALYZE, launch, need, program, record, run
 from relay import SOURCE, write_relay
 
 TABS = ["Timeline", "Source", "Profile", "Communication", "Clocks", "Summary"]
 PARTS = ["computing", "communicating", "waiting", "starting_and_ending"]
-UNITS = {"s": 1, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9}
 # Of a timeline on several nodes, in pixels.
 LEFT_MARGIN, RIGHT_MARGIN, AXIS = 150, 112, 40
 
@@ -45,11 +44,6 @@ def report_on(trace, *flags):
 def relay():
     Path("relay.c").write_text(SOURCE)
     return report_on(write_relay("relay"))
-
-
-def seconds(text):
-    number, _, unit = text.replace("−", "-").partition(" ")
-    return float(number) * UNITS[unit] if unit else 0
 
 
 def shown(value):

@@ -25,7 +25,7 @@ function verdict({ old, new: now, change, reason }) {
  * @param {(name: string) => string} nameText
  */
 function differencesCard(className, title, differences, largest, nameText = (name) => name) {
-    const rows = differences.filter((row) => row.old > 0 || row.new > 0).slice(0, 10);
+    const rows = differences.filter((row) => Math.max(row.old, row.new) > largest / 200).slice(0, 10);
     return rows.length > 0 && card(`differences ${className}`, title, table([
         { title: '', content: (row) => nameText(row.name) },
         { title: 'Old', value: (row) => row.old },
@@ -77,7 +77,8 @@ export function showComparison(parent, runs, comparison) {
         note(timelineHelp),
         div('halves',
             differencesCard('regions', 'On the critical path', regions, largest),
-            differencesCard('waits', 'Waiting, per rank', waits, largest, titleText),
+            differencesCard('waits', 'Waiting, per rank', waits, largest,
+                (name) => titleText(runs[0].wait_kinds.find(({ key }) => key === name)?.title ?? name)),
             differencesCard('functions', 'On the critical path, by sampled function', functions, largest),
             differencesCard('kernel', 'On the critical path, by kernel state', kernel, largest, titleText)),
         div('halves', runs.map((run, at) => div('rows',

@@ -3,8 +3,11 @@ import { clamp } from './format.js';
 
 const axisHeight = 40;
 const tallestRow = 104;
+/** Thinner rows would mix the states into one muddy colour, so lanes share taller ones instead. */
+const thinnestRow = 4;
+const sharedRow = 12;
 
-/** A row holds one lane, or several if there are more lanes than pixels. From its top come the band of states,
+/** A row holds one lane, or several if there are many. From its top come the band of states,
  * the kernel's strip and the counter's strip. */
 export class Frame {
     /** @param {Run} run @param {View} view @param {number} width @param {number} mostHeight */
@@ -18,16 +21,16 @@ export class Frame {
         this.canvasWidth = this.right + 112;
 
         const room = Math.max(60, Math.floor(mostHeight) - this.top);
-        this.lanesPerRow = Math.ceil(view.lanes / room);
+        this.lanesPerRow = view.lanes * thinnestRow <= room ? 1 : Math.ceil(view.lanes / Math.floor(room / sharedRow));
         this.rows = Math.ceil(view.lanes / this.lanesPerRow);
         this.rowHeight = Math.min(tallestRow, Math.floor(room / this.rows));
         this.height = this.rows * this.rowHeight;
         this.bottom = this.top + this.height;
 
         const counted = run.counters.some((counter) => counter.id === view.counter);
-        const gap = this.rowHeight < 5 ? 0 : Math.min(11, Math.ceil(this.rowHeight / 7));
-        this.kernelHeight = run.hasKernel && this.rowHeight >= 4 ? Math.round(this.rowHeight / 5) : 0;
-        this.counterHeight = counted && this.rowHeight >= 14 ? Math.round(this.rowHeight / 4) : 0;
+        const gap = Math.min(11, Math.ceil(this.rowHeight / 7));
+        this.kernelHeight = run.hasKernel ? Math.round(this.rowHeight / 5) : 0;
+        this.counterHeight = counted && this.rowHeight >= 14 && this.lanesPerRow === 1 ? Math.round(this.rowHeight / 4) : 0;
         this.bandHeight = this.rowHeight - gap - this.kernelHeight - this.counterHeight;
         this.pixelsPerSecond = this.width / (view.to - view.from);
     }
@@ -52,8 +55,10 @@ export class Frame {
      * 
      * @param {number} lane
      */
-    middleOf(lane) {
-        return clamp(this.topOf(lane) + this.bandHeight / 2, this.top - 8, this.bottom + 8);
+    middleOf(lane, lowerBy = 0) {
+        if (lane < this.view.firstLane) return this.top - 8;
+        if (lane >= this.view.firstLane + this.view.lanes) return this.bottom + 8;
+        return this.topOf(lane) + this.bandHeight / 2 + lowerBy;
     }
 
     /** @param {number} y @returns {number} The first lane of the row, or -1. */

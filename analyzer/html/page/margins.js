@@ -60,7 +60,7 @@ function drawLaneNames(context, frame) {
             last.nodeName = top;
         }
         last.node = lane.node;
-        if (top - last.rankName < (frame.rowHeight < 13 ? 32 : 13)) return;
+        if (top - last.rankName < (frame.rowHeight < 14 ? 32 : 14)) return;
         context.textAlign = 'right';
         context.fillStyle = lane.index === 0 ? ink : muted;
         context.fillText(lane.index === 0 ? `rank ${lane.rank}` : `${lane.rank}.${lane.index}`, frame.left - 8, y);

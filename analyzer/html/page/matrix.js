@@ -36,6 +36,7 @@ function heatMap(run, cells, measure, room) {
     const context = blankCanvas(canvas, margin + side * size + 12, margin + side * size + 6);
     const largest = [...cells.values()].reduce((most, cell) => Math.max(most, cell[measure]), 1);
     const [low, high] = ['card', 'link'].map(channels);
+    const [onStrong, onWeak] = ['card', 'ink'].map(colour);
 
     context.textAlign = 'center';
     for (const [index, cell] of cells) {
@@ -44,7 +45,7 @@ function heatMap(run, cells, measure, room) {
         const strength = 0.1 + 0.9 * Math.sqrt(cell[measure] / largest);
         context.fillStyle = `rgb(${low.map((channel, at) => channel + strength * (high[at] - channel))})`;
         context.fillRect(x, y, size, size);
-        context.fillStyle = colour(strength > 0.6 ? 'card' : 'ink');
+        context.fillStyle = strength > 0.6 ? onStrong : onWeak;
         if (size >= 64) context.fillText(text(cell[measure]), x + size / 2, y + size / 2);
     }
     context.strokeStyle = colour('line');

@@ -46,7 +46,7 @@ function nameIntervals(context, frame, track, y, nameOf) {
 /** @param {CanvasRenderingContext2D} context @param {Frame} frame */
 function drawNames(context, frame) {
     const { run } = frame;
-    if (frame.bandHeight < 13) return;
+    if (frame.bandHeight < 13 || frame.lanesPerRow > 1) return;
     const [ink, light, dark] = ['ink', 'on-dark', 'on-light'].map(colour);
     frame.eachRow(([lane], top) => {
         const { codes, paths, extras } = lane.pieces;
@@ -128,7 +128,7 @@ export function eachMessageInView(frame, visit) {
 function drawMessages(context, frame) {
     /** @type {number[][]} */
     const lines = [];
-    const most = (frame.width * Math.min(frame.rows, 24)) / 16;
+    const most = (frame.width * Math.min(frame.rows, 24)) / 12;
     const all = eachMessageInView(frame, (receiver, at, sender) => {
         const { sent, received } = frame.run.lanes[receiver].messages;
         return most > lines.push(
@@ -137,7 +137,7 @@ function drawMessages(context, frame) {
     if (!all) return null;
     context.save();
     context.strokeStyle = context.fillStyle = colour('ink');
-    context.globalAlpha = 0.4;
+    context.globalAlpha = lines.length > 100 ? 0.22 : 0.4;
     for (const [x0, y0, x1, y1] of lines) {
         context.beginPath();
         context.moveTo(x0, y0);
@@ -191,7 +191,7 @@ function drawCriticalPath(context, frame) {
     const drop = frame.bandHeight < 13 ? 0 : Math.max(frame.bandHeight / 5, Math.min(9, frame.bandHeight / 2));
     let previous = NaN;
     for (const [begin, end, lane] of pathSegments(frame)) {
-        const y = frame.middleOf(lane) + drop;
+        const y = frame.middleOf(lane, drop);
         across.moveTo(frame.x(begin), previous);
         across.lineTo(frame.x(begin), y);
         along.moveTo(frame.x(begin), y);

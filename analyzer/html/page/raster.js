@@ -92,16 +92,17 @@ export class Coverage {
 function coverStates(coverage, lane, view, weight, blamedPath) {
     const { codes, paths, shares } = lane.pieces;
     eachBetween(lane.pieces, view.from, view.to, (at, begin, end) => {
-        if (codes[at] === Code.computing) {
+        if (codes[at] === Code.computing || codes[at] === Code.mpi) {
+            const state = codes[at] === Code.mpi ? mpi : computing;
             let rest = begin;
             if (paths[at] === blamedPath) {
                 eachBetween(lane.awaited, begin, end, (_, from, to) => {
-                    coverage.add(computing, rest, from, weight);
+                    coverage.add(state, rest, from, weight);
                     coverage.add(blamed, from, to, weight);
                     rest = to;
                 });
             }
-            coverage.add(computing, rest, end, weight);
+            coverage.add(state, rest, end, weight);
             return;
         }
         coverage.add(mpi, begin, end, weight * shares[3 * at]);
@@ -121,14 +122,15 @@ function coverStates(coverage, lane, view, weight, blamedPath) {
  * @param {Lane} lane
  * 
  * @param {View} view
+ * @param {number} weight
  */
-function coverKernel(coverage, run, lane, view) {
+function coverKernel(coverage, run, lane, view, weight) {
     eachBetween(lane.kernel, view.from, view.to, (at, begin, end) => {
         const kind = run.kindOfLabel[lane.kernel.labels[at]];
         const piece = indexAt(lane.pieces, (lane.kernel.begins[at] + lane.kernel.ends[at]) / 2);
         const idle = piece < 0 ? 0 : lane.pieces.shares[3 * piece + 1];
-        coverage.add(kind, begin, end, lane.kernel.values[at] * (1 - idle));
-        coverage.add(kernelKinds.length + kind, begin, end, lane.kernel.values[at] * idle);
+        coverage.add(kind, begin, end, weight * lane.kernel.values[at] * (1 - idle));
+        coverage.add(kernelKinds.length + kind, begin, end, weight * lane.kernel.values[at] * idle);
     });
 }
 
@@ -155,7 +157,7 @@ export function paintLanes(context, frame) {
         }
         band.flush(image, bandTop, stripTop - bandTop, stateColours, background);
         if (frame.kernelHeight === 0) return;
-        coverKernel(strip, run, lanes[0], view);
+        for (const lane of lanes) coverKernel(strip, run, lane, view, 1 / lanes.length);
         strip.flush(image, stripTop, device(frame.kernelHeight), kernelColours, background);
     });
     context.putImageData(image, device(frame.left), device(frame.top));

@@ -100,7 +100,7 @@ export class Timeline {
         const lines = drawOverlays(context, frame);
         this.messageLines = lines ?? [];
         fill(this.legend, legend(run, view), !lines && span('muted', 'Zoom in to see messages.'),
-            frame.lanesPerRow > 1 && span('muted', `Each row of pixels blends ${frame.lanesPerRow} lanes.`));
+            frame.lanesPerRow > 1 && span('muted', `Each row adds up ${frame.lanesPerRow} lanes.`));
         fill(this.notes, summaryNote(run, view));
     }
 
