@@ -59,9 +59,9 @@ std::vector<PathId> heaviest_paths(const Trace& trace, const Profile& profile, s
 
     Table<PathId, double> weights(paths.size());
     for (const ProfileRow& row : profile.rows) weights[row.path] += std::abs(seconds(row.time + row.delay.total()));
-    for (auto path = paths.rbegin(); path != paths.rend(); ++path) {
-        const PathId parent = trace.paths[*path].parent;
-        if (parent != none<PathId>) weights[parent] += weights[*path];
+    for (std::uint32_t id = paths.size(); id-- > 0;) {
+        const PathId parent = trace.paths[PathId{id}].parent;
+        if (parent != none<PathId>) weights[parent] += weights[PathId{id}];
     }
     std::stable_sort(paths.begin(), paths.end(), [&](PathId a, PathId b) { return weights[a] > weights[b]; });
     paths.erase(std::remove_if(paths.begin() + static_cast<std::ptrdiff_t>(most), paths.end(),

@@ -43,6 +43,7 @@ type Amounts = { messages: number; bytes: number };
 type Blockage = { rank: number; where: string; waits_for: number[] };
 
 interface Finding {
+    kind: string;
     title: string;
     cost: number;
     gain: number;

@@ -21,16 +21,17 @@ export class Frame {
         this.canvasWidth = this.right + 112;
 
         const room = Math.max(60, Math.floor(mostHeight) - this.top);
-        this.lanesPerRow = view.lanes * thinnestRow <= room ? 1 : Math.ceil(view.lanes / Math.floor(room / sharedRow));
+        const allFit = view.lanes * thinnestRow <= room;
+        this.lanesPerRow = allFit ? 1 : Math.ceil(view.lanes / Math.floor(room / sharedRow));
         this.rows = Math.ceil(view.lanes / this.lanesPerRow);
         this.rowHeight = Math.min(tallestRow, Math.floor(room / this.rows));
         this.height = this.rows * this.rowHeight;
         this.bottom = this.top + this.height;
 
-        const counted = run.counters.some((counter) => counter.id === view.counter);
+        const counted = this.lanesPerRow === 1 && run.counters.some((counter) => counter.id === view.counter);
         const gap = Math.min(11, Math.ceil(this.rowHeight / 7));
         this.kernelHeight = run.hasKernel ? Math.round(this.rowHeight / 5) : 0;
-        this.counterHeight = counted && this.rowHeight >= 14 && this.lanesPerRow === 1 ? Math.round(this.rowHeight / 4) : 0;
+        this.counterHeight = counted && this.rowHeight >= 14 ? Math.round(this.rowHeight / 4) : 0;
         this.bandHeight = this.rowHeight - gap - this.kernelHeight - this.counterHeight;
         this.pixelsPerSecond = this.width / (view.to - view.from);
     }

@@ -20,7 +20,7 @@ export function fitted(context, text, width) {
     const needed = context.measureText(text).width;
     if (needed <= width) return text;
     const kept = Math.floor((text.length * width) / needed) - 2;
-    return kept < 6 ? '' : `${text.slice(0, kept)}…`;
+    return kept < 10 ? '' : `${text.slice(0, kept)}…`;
 }
 
 /**

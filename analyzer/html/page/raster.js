@@ -5,8 +5,8 @@ import { channels } from './palette.js';
 import { kernelKinds } from './run.js';
 
 /** From the top of a band to its bottom. */
-const states = ['waiting', 'mpi', 'other', 'computing', 'blamed'];
-const [waiting, mpi, other, computing, blamed] = states.keys();
+const states = ['waiting', 'mpi', 'other', 'computing', 'blamed', 'preempted'];
+const [waiting, mpi, other, computing, blamed, preempted] = states.keys();
 
 /** How much of each column of pixels goes to each of some colours. */
 export class Coverage {
@@ -83,25 +83,51 @@ export class Coverage {
 }
 
 /**
+ * Whether a finding is about the time that ranks were kept off their cores, and so not the fault of their code.
+ * @param {Finding | undefined} finding
+ */
+export function blamesPreemption(finding) {
+    return finding?.kind === 'os_noise' || finding?.kind === 'shared_core';
+}
+
+/**
+ * Visits what of an interval the chosen finding is about: preemption, or its code while another lane waits for it.
+ * @typedef {(path: number, begin: number, end: number, visit: (from: number, to: number) => void) => void} Blame
+ */
+
+/** @param {Run} run @param {View} view @param {Lane} lane @returns {Blame} */
+function blameOn(run, view, lane) {
+    const { kernel, awaited } = lane;
+    if (blamesPreemption(run.report.findings[view.finding])) {
+        return (_, begin, end, visit) => eachBetween(kernel, begin, end, (at, from, to) => {
+            const isPreempted = kernelKinds[run.kindOfLabel[kernel.labels[at]]] === 'preempted';
+            if (isPreempted) visit(from, from + (to - from) * kernel.values[at]);
+        });
+    }
+    return (path, begin, end, visit) => {
+        if (path === run.blamed_paths[view.finding]) eachBetween(awaited, begin, end, (_, from, to) => visit(from, to));
+    };
+}
+
+/**
  * @param {Coverage} coverage
  * @param {Lane} lane
  * @param {View} view
  * @param {number} weight
- * @param {number | null} blamedPath It stands out for as long as another lane is waiting for this one.
+ * @param {Blame | null} blame
+ * @param {number} blameLayer
  */
-function coverStates(coverage, lane, view, weight, blamedPath) {
+function coverStates(coverage, lane, view, weight, blame, blameLayer) {
     const { codes, paths, shares } = lane.pieces;
     eachBetween(lane.pieces, view.from, view.to, (at, begin, end) => {
         if (codes[at] === Code.computing || codes[at] === Code.mpi) {
             const state = codes[at] === Code.mpi ? mpi : computing;
             let rest = begin;
-            if (paths[at] === blamedPath) {
-                eachBetween(lane.awaited, begin, end, (_, from, to) => {
-                    coverage.add(state, rest, from, weight);
-                    coverage.add(blamed, from, to, weight);
-                    rest = to;
-                });
-            }
+            blame?.(paths[at], begin, end, (from, to) => {
+                coverage.add(state, rest, from, weight);
+                coverage.add(blameLayer, from, to, weight);
+                rest = to;
+            });
             coverage.add(state, rest, end, weight);
             return;
         }
@@ -147,13 +173,14 @@ export function paintLanes(context, frame) {
     const band = new Coverage(frame, image.width, stateColours.length);
     const strip = new Coverage(frame, image.width, kernelColours.length);
     const culprits = new Set(run.report.findings[view.finding]?.ranks);
+    const blameLayer = blamesPreemption(run.report.findings[view.finding]) ? preempted : blamed;
 
     frame.eachRow((lanes, top) => {
         const bandTop = device(top - frame.top);
         const stripTop = device(top - frame.top + frame.bandHeight);
         for (const lane of lanes) {
-            const blamedPath = culprits.has(lane.rank) ? run.blamed_paths[view.finding] : null;
-            coverStates(band, lane, view, 1 / lanes.length, blamedPath);
+            const blame = culprits.has(lane.rank) ? blameOn(run, view, lane) : null;
+            coverStates(band, lane, view, 1 / lanes.length, blame, blameLayer);
         }
         band.flush(image, bandTop, stripTop - bandTop, stateColours, background);
         if (frame.kernelHeight === 0) return;

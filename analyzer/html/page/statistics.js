@@ -16,7 +16,7 @@ function addUp(run, lanes, from, to) {
     const time = { computing: 0, communicating: 0, waiting: 0, starting_and_ending: 0 };
     const messages = { count: 0, bytes: 0 };
     /** @type {Map<string, number>[]} */
-    const [places, onPath, kernel] = [new Map(), new Map(), new Map()];
+    const [places, onPath, kernel, rivals] = [new Map(), new Map(), new Map(), new Map()];
     for (const lane of lanes) {
         const { shares, paths } = lane.pieces;
         eachBetween(lane.pieces, from, to, (at, begin, end) => {
@@ -32,13 +32,16 @@ function addUp(run, lanes, from, to) {
         eachBetween(lane.kernel, from, to, (at, begin, end) => {
             add(kernel, run.kernel_labels[lane.kernel.labels[at]], (end - begin) * lane.kernel.values[at]);
         });
+        eachBetween(lane.rivals, from, to, (at, begin, end) => {
+            add(rivals, run.rival_labels[lane.rivals.labels[at]], (end - begin) * lane.rivals.values[at]);
+        });
         lane.messages.received.forEach((received, at) => {
             if (received < from || received > to) return;
             messages.count += 1;
             messages.bytes += lane.messages.bytes[at];
         });
     }
-    return { time, places, onPath, kernel, messages };
+    return { time, places, onPath, kernel, rivals, messages };
 }
 
 /**
@@ -51,7 +54,7 @@ function addUp(run, lanes, from, to) {
 export function statistics(run, view) {
     const [from, to] = view.selection ?? [view.from, view.to];
     const lanes = run.lanes.slice(view.firstLane, view.firstLane + view.lanes).filter((lane) => lane.takesPart);
-    const { time, places, onPath, kernel, messages } = addUp(run, lanes, from, to);
+    const { time, places, onPath, kernel, rivals, messages } = addUp(run, lanes, from, to);
     const whole = Object.values(time).reduce((a, b) => a + b);
     const [begin, end] = [from, to].map((instant) => instantText(instant, (to - from) / 1000));
     const complete = summarizedParts(run, { ...view, from, to }).length === 0;
@@ -63,5 +66,6 @@ export function statistics(run, view) {
             div('', timeSplit(time, 'Lanes in view')),
             div('', shareTable('Place', [...places], whole, 'mpi')),
             div('', shareTable('On the critical path', [...onPath], to - from, 'muted')),
-            div('', shareTable('Kernel', [...kernel], whole, 'preempted'))));
+            div('', shareTable('Kernel', [...kernel], whole, 'preempted')),
+            rivals.size > 0 && div('', shareTable('Ran instead', [...rivals], whole, 'preempted'))));
 }

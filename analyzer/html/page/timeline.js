@@ -5,7 +5,7 @@ import { Frame } from './frame.js';
 import { describePoint } from './inspect.js';
 import { drawMargins, summarizedParts } from './margins.js';
 import { drawOverlays } from './overlays.js';
-import { paintLanes } from './raster.js';
+import { blamesPreemption, paintLanes } from './raster.js';
 import { kernelKinds } from './run.js';
 import { confined, moved, wholeView, zoomed, zoomedLanes } from './view.js';
 
@@ -16,8 +16,10 @@ function legend(run, view) {
     const counter = run.counters.find(({ id }) => id === view.counter);
     return [
         item('computing', 'Computing'),
-        typeof run.blamed_paths[view.finding] === 'number' &&
-            item('blamed', `Finding ${view.finding + 1}, while others wait for it`),
+        blamesPreemption(run.report.findings[view.finding])
+            ? item('preempted', `Finding ${view.finding + 1}: kept off its core`)
+            : typeof run.blamed_paths[view.finding] === 'number' &&
+                item('blamed', `Finding ${view.finding + 1}, while others wait for it`),
         item('mpi', 'MPI'),
         item('waiting', 'Waiting'),
         view.path && span('thin', swatch('path'), 'Critical path'),
