@@ -135,7 +135,8 @@ void Recorder::note(std::string_view name, std::string_view value) {
     }
 }
 
-void Recorder::warn(const std::string& sentence) {
+void Recorder::warn(std::string sentence) {
+    if (!sentence.ends_with('.')) sentence += '.';
     constexpr std::size_t max_warnings = 64;
     {
         const std::lock_guard lock(notes_mutex_);

@@ -49,7 +49,7 @@ public:
     /// Stores a property of this rank.
     void note(std::string_view name, std::string_view value);
     /// Stores a warning, and keeps it to be printed. A repeated one is dropped.
-    void warn(const std::string& sentence);
+    void warn(std::string sentence);
     std::vector<std::string> take_warnings();
     /// Whether this rank is the first of the job to ask, and so is to tell the user of a trouble.
     bool may_speak() const noexcept;

@@ -132,7 +132,7 @@ TABLE: list[tuple[str, Treatment]] = [
     ("Comm_dup.*", creation("{.parent = $1, .is_copy = true}")),
     ("Comm_(create|split|split_type)|Cart_(create|sub)|Graph_create|Dist_graph_create.*|Intercomm_merge",
      creation("{$1}")),
-    ("Comm_create_group", creation("{$1, false, static_cast<std::uint64_t>($3)}")),
+    ("Comm_create_group", creation("{$1, false, tag_of($3)}")),
     ("Intercomm_create_from_groups", creation("{MPI_COMM_NULL, false, tag_of($5)}")),
     ("Intercomm_create|Comm_(accept|connect|join)", creation("{}")),
     ("Comm_spawn.*", Treatment("communicator", "COLL_OTHER", "create_communicator({}, $-2)")),

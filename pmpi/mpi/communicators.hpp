@@ -44,7 +44,11 @@ struct Origin {
     bool is_copy = false;  // has the parent's groups
 };
 
+/// Never 0, which is the tag of calls that have none and so are ordered among themselves only.
 std::uint64_t tag_of(const char* text);
+inline std::uint64_t tag_of(int tag) {
+    return std::uint64_t{1} << 32 | static_cast<std::uint32_t>(tag);
+}
 
 int create_communicator(Call& call, const Origin& origin, const MPI_Comm* created, Forward forward);
 int start_duplicate(Call& call, MPI_Comm parent, const MPI_Comm* created, const MPI_Request* request, Forward forward);

@@ -10,7 +10,7 @@ static void greet(MPI_Comm communicator, int tag) {
 }
 
 /* Messages by tag, in world ranks. 1 and 2: 3 to 2. 3: 0 to 2 and 1 to 3. 4: 0 to 3. 5: 1 to 3. 6: 2 to 0.
- * 7: each to itself. */
+ * 7: each to itself. 8: 0 to 1. */
 static void communicators(void) {
     MPI_Comm reversed, copy, half, inter, merged, some;
     MPI_Group world, pair;
@@ -37,8 +37,15 @@ static void communicators(void) {
     MPI_Comm_dup(MPI_COMM_SELF, &copy);
     MPI_Sendrecv_replace(&value, 1, MPI_INT, 0, 7, 0, 7, copy, MPI_STATUS_IGNORE);
 
-    const int members[2] = {2, 0};
+    /* Two communicators with one parent and one group, made in either order. */
     MPI_Comm_group(WORLD, &world);
+    if (rank % 2 == 0) MPI_Comm_idup(WORLD, &copy, &request);
+    MPI_Comm_create_group(WORLD, world, 0, &some);
+    if (rank % 2 == 1) MPI_Comm_idup(WORLD, &copy, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    greet(some, 8);
+
+    const int members[2] = {2, 0};
     MPI_Group_incl(world, 2, members, &pair);
     if (rank % 2 == 0) {
         MPI_Comm_create_group(WORLD, pair, 7, &some);

@@ -57,10 +57,10 @@ def test_failed_polls_fold_into_few_regions_with_exact_counts(mpi):
 def test_peers_are_the_right_world_ranks(mpi):
     trace = recorded(mpi, 4, "groups", "communicators")
     expected = [(1, 3, 2), (2, 3, 2), (3, 0, 2), (3, 1, 3), (4, 0, 3), (5, 1, 3), (6, 2, 0)]
-    expected += [(7, rank, rank) for rank in range(4)]
+    expected += [(7, rank, rank) for rank in range(4)] + [(8, 0, 1)]
     assert sorted((event.number("Tag"), event.rank, event.peer()) for event in trace.of("MPI_SEND")) == expected
     assert sorted((event.number("Tag"), event.peer(), event.rank) for event in trace.of("MPI_RECV")) == expected
-    assert_messages(11, 44)
+    assert_messages(12, 48)
 
 
 def test_collectives_count_bytes_from_significant_arguments_only(mpi):

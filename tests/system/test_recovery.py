@@ -155,3 +155,13 @@ def test_damaged_journal_costs_only_its_own_rank(file, damage):
     trace = PrintedTrace()
     assert trace.entered(rank=1)["MPI_Allreduce"] == 2000
     assert trace.properties("LOSS") or trace.properties("ENDING")[0] == (0, "missing")
+
+
+@pytest.mark.parametrize("archive", sorted((SOURCE / "tests/released").glob("*.tar.xz")), ids=lambda path: path.name)
+def test_what_earlier_releases_stored_opens_whole(archive):
+    """Each archive has the journals of `die abort` and the trace of `messages persistent`. They are never made anew."""
+    shutil.unpack_archive(archive)
+    assert analyze("killed")["calls"]["MPI_Allreduce"]["count"] == 4000
+    assert PrintedTrace("killed").properties("ENDING")[1] == (1, "aborted")
+    finished = analyze("finished")
+    assert finished["complete"] and finished["messages"]["matched"] == 10
