@@ -44,11 +44,13 @@ Directory::Listing Directory::list_journals() const {
         Location location;
         if (!take_number(name, location.rank)) continue;
         if (name == "defs") listing.ranks.push_back(location.rank);
-        if (take_number(name, location.thread) && name == "ring") listing.locations.push_back(location);
+        if (take_number(name, location.thread) && (name == "ring" || name == "events"))
+            listing.locations.push_back(location);
     }
     if (error) throw std::system_error(error, "cannot read " + journals());
     std::sort(listing.ranks.begin(), listing.ranks.end());
     std::sort(listing.locations.begin(), listing.locations.end());
+    listing.locations.erase(std::unique(listing.locations.begin(), listing.locations.end()), listing.locations.end());
     return listing;
 }
 

@@ -33,7 +33,7 @@ struct Directory {
     /// The one rank that manages to remove this file speaks for all, even on a full disk.
     std::string speaking_token() const { return journals() + "/token"; }
 
-    /// The ranks that have a definition log and the locations that have a journal, both sorted.
+    /// The ranks that have a definition log and the locations that have files, both sorted.
     struct Listing {
         std::vector<std::uint32_t> ranks;
         std::vector<Location> locations;

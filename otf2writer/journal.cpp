@@ -1,6 +1,8 @@
 #include "otf2writer/journal.hpp"
 
 #include <fcntl.h>
+#include <linux/fs.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -42,6 +44,11 @@ Journal::Journal() : mapping_(sizeof(JournalImage), PROT_READ | PROT_WRITE, MAP_
 
 Journal::Journal(const std::string& path, const Journal& from) {
     const support::Descriptor file = support::open_file(path, O_RDWR | O_CREAT | O_EXCL);
+    // On btrfs, a store would otherwise need new space each time that its page has been written back.
+    if (int flags = 0; ioctl(file.get(), FS_IOC_GETFLAGS, &flags) == 0) {
+        flags |= FS_NOCOW_FL;
+        ioctl(file.get(), FS_IOC_SETFLAGS, &flags);
+    }
     // Writing every byte now takes the disk space. Finding none on a later store would raise SIGBUS.
     try {
         support::write_at(file.get(), &from.image(), sizeof(JournalImage), 0);

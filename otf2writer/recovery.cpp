@@ -64,7 +64,8 @@ void recover_in_place(const Directory& directory) {
 
     const Scratch staging(directory.path + "/" + staging_prefix);
     const Directory& made = staging.directory();
-    salvage(directory, made, false);
+    // Once there is an anchor, nobody looks at the journals again.
+    if (const std::string unread = salvage(directory, made, false); !unread.empty()) throw std::runtime_error(unread);
     // An interrupted MPI_Finalize or recovery leaves files here. They are made from the journals, as ours are.
     rename(directory.locations().c_str(), (made.path + "/superseded").c_str());
     move_file(made.locations(), directory.locations());

@@ -18,16 +18,26 @@ namespace {
 
 namespace property = names::rank_property;
 
+/// A file that is there and cannot be read may be readable next time, or by another user.
+struct ReadFailure {
+    std::string message;
+
+    void note(const std::runtime_error& error) {
+        const auto* system = dynamic_cast<const std::system_error*>(&error);
+        if (system != nullptr && system->code() != std::errc::no_such_file_or_directory) message = error.what();
+    }
+};
+
 /// The valid definitions of a log, serialized; none if it cannot be read.
-std::string read_log(const std::string& path) {
+std::string read_log(const std::string& path, ReadFailure& failure) {
     constexpr std::uint64_t largest = 1 << 30;
     try {
         const support::Descriptor file = support::open_file(path, O_RDONLY | O_NONBLOCK);
         std::string bytes(std::min(support::file_size(file.get()), largest), '\0');
         bytes.resize(support::read_at(file.get(), bytes.data(), bytes.size(), 0));
         if (bytes.starts_with(DefinitionLog::heading)) return bytes.substr(DefinitionLog::heading.size());
-    } catch (const std::system_error&) {
-        // The rank is reported as missing.
+    } catch (const std::system_error& error) {
+        failure.note(error);
     }
     return {};
 }
@@ -75,13 +85,14 @@ class Salvage {
 public:
     Salvage(const Directory& from, const Directory& to, bool running) : from_(from), to_(to), running_(running) {}
 
-    void run() {
+    std::string run() {
         const Directory::Listing listing = from_.list_journals();
         make_directories(events_.locations());
         for (const std::uint32_t rank : listing.ranks) {
             const auto first = std::lower_bound(listing.locations.begin(), listing.locations.end(), Location{rank, 0});
             add_rank(rank, {first, std::upper_bound(first, listing.locations.end(), Location{rank, UINT32_MAX})});
         }
+        if (ranks_.empty() && !failure_.message.empty()) throw NothingToSalvage(failure_.message);
         if (ranks_.empty()) {
             throw NothingToSalvage("no rank left a readable journal in " + from_.journals() +
                                    ": the job ended in MPI_Init, or is from a later version of mpirecord");
@@ -90,6 +101,7 @@ public:
             if (!ranks_.contains(rank)) add_missing_rank(rank);
         }
         write_archive();
+        return failure_.message;
     }
 
 private:
@@ -117,13 +129,14 @@ private:
         for (const Location location : threads) {
             try {
                 if (auto bytes = read_journal(from_.journal(location))) journals[location] = std::move(*bytes);
-            } catch (const std::runtime_error&) {
+            } catch (const std::runtime_error& error) {
+                failure_.note(error);
                 journals[location] = {};
             }
         }
         journals.try_emplace({rank, 0});
 
-        const std::string log = read_log(from_.definition_log(rank));
+        const std::string log = read_log(from_.definition_log(rank), failure_);
         std::string_view rest = log;
         Catalog own;
         const Renumbering to_own = own.merge(rest);
@@ -154,13 +167,14 @@ private:
             note(location.rank, property::loss, "Thread " + std::to_string(location.thread) + " lost " + what + ".");
         };
         const support::Descriptor target = support::open_file(events_.events(location), O_WRONLY | O_CREAT | O_EXCL);
-        const support::Descriptor source(
-            open(from_.growing_events(location).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+        support::Descriptor source;
         JournalContents contents;
         try {
+            source = support::open_file(from_.growing_events(location), O_RDONLY | O_NONBLOCK);
             contents = parse_journal(journal, defined);
             load_last_chunk(contents, source, *chunk_);
         } catch (const std::runtime_error& damage) {
+            failure_.note(damage);
             lose(std::string("its last events: ") + damage.what());
             contents = {};
             if (source) contents.state.file = whole_chunks(source.get());
@@ -210,18 +224,20 @@ private:
     bool running_;
     std::uint32_t size_ = 0;
     std::unique_ptr<EventFile::Chunk> chunk_ = std::make_unique<EventFile::Chunk>();
+    ReadFailure failure_;
     Catalog catalog_;
     std::map<std::uint32_t, Rank> ranks_;
 };
 
 }  // namespace
 
-void salvage(const Directory& from, const Directory& to, bool running) {
-    Salvage(from, to, running).run();
+std::string salvage(const Directory& from, const Directory& to, bool running) {
+    return Salvage(from, to, running).run();
 }
 
 bool written_on_another_machine(const std::string& log) {
-    const std::string bytes = read_log(log);
+    ReadFailure ignored;
+    const std::string bytes = read_log(log, ignored);
     std::string_view rest = bytes;
     Catalog own;
     own.merge(rest);

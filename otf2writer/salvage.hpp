@@ -13,8 +13,9 @@ struct NothingToSalvage : std::runtime_error {
 };
 
 /// Writes a whole archive in the empty directory `to`. What cannot be read in `from` is left out and named in the
-/// rank's properties. Throws NothingToSalvage, or another std::runtime_error if `to` cannot be written.
-void salvage(const Directory& from, const Directory& to, bool running);
+/// rank's properties. Returns the error of a read that might succeed another time, or nothing.
+/// Throws NothingToSalvage, or another std::runtime_error if `to` cannot be written.
+std::string salvage(const Directory& from, const Directory& to, bool running);
 
 /// Whether a definition log says that it comes from another running kernel than this one.
 bool written_on_another_machine(const std::string& log);

@@ -25,6 +25,11 @@ add_library(pmpi_core OBJECT
     core/unification.cpp)
 target_link_libraries(pmpi_core PUBLIC pmpi_settings otf2writer Threads::Threads)
 
+# With a C++ library of its own, the recorder calls no operator new of the program's, and does not mind an older
+# libstdc++ in the process.
+include(CheckLinkerFlag)
+check_linker_flag(CXX -static-libstdc++ HAS_STATIC_LIBSTDCXX)
+
 # A part of the recorder exports only what exports.map in `folder` lists, and stays loaded.
 function(mpianalyze_recorder_part target folder)
     set(exports "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/exports.map")
@@ -34,6 +39,7 @@ function(mpianalyze_recorder_part target folder)
         install(TARGETS ${target} LIBRARY DESTINATION lib)
     else()
         set_target_properties(${target} PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/mpirecord")
+        target_link_options(${target} PRIVATE $<$<BOOL:${HAS_STATIC_LIBSTDCXX}>:-static-libstdc++> LINKER:--gc-sections)
         install(TARGETS ${target} LIBRARY DESTINATION lib/mpirecord)
     endif()
     add_dependencies(mpirecord ${target})

@@ -3,35 +3,15 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 
-#include <csignal>
-
 #include "pmpi/core/thread.hpp"
 
 namespace pmpi {
-namespace {
-
-/// A new thread inherits the mask, and so never runs one of the program's handlers.
-class SignalsBlocked {
-public:
-    SignalsBlocked() {
-        sigset_t all;
-        sigfillset(&all);
-        pthread_sigmask(SIG_SETMASK, &all, &before_);
-    }
-    ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
-private:
-    sigset_t before_{};
-};
-
-}  // namespace
-
 void Housekeeper::start(std::function<bool()> round) {
     epoll_ = support::Descriptor(epoll_create1(EPOLL_CLOEXEC));
     wake_ = support::Descriptor(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
     epoll_event event{EPOLLIN | EPOLLET, {nullptr}};
     if (epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, wake_.get(), &event) != 0) support::throw_errno("cannot poll");
-    const SignalsBlocked blocked;
+    const SignalsDeferred deferred;  // the thread inherits the mask, and so never runs the program's handlers
     thread_ = std::thread([this, round = std::move(round)] { run(round); });
 }
 
@@ -72,6 +52,7 @@ void Housekeeper::forget(int descriptor) {
 }
 
 void Housekeeper::hurry() noexcept {
+    const NoCancellation uninterrupted;
     const std::uint64_t before = rounds_;
     if (stopping_ || eventfd_write(wake_.get(), 1) != 0) return;
     const timespec pause{0, 200'000};

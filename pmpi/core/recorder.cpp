@@ -105,6 +105,7 @@ void Recorder::attach(const otf2writer::Directory& directory, std::uint32_t rank
         for (std::uint32_t number = 0; number < threads_.size(); ++number) {
             threads_[number]->assign(directory, {rank, number});
         }
+        for (Thread* ended : free_threads_) ended->stream().make_room();
         assigning_ = true;
     }
     first->make_room();

@@ -98,6 +98,12 @@ std::uint32_t Sites::section(std::string_view name) {
 
 const Site& SiteCache::look_further(const void* address, const MpiFunction* function, const void* frame) noexcept {
     static constexpr Site unrecorded;
+    const Site& binding = entry(address);
+    if (binding.address == address && binding.function == function && binding.caller_slot != 0) {
+        const void* caller = stack_word(frame, binding.caller_slot);
+        const Site& cached = entry(caller);
+        if (cached.address == caller && cached.function == function && !cached.in_binding) return cached;
+    }
     const Site* found = &unrecorded;
     guarded([&] {
         Site& site = entry(address);
@@ -114,7 +120,6 @@ const Site& SiteCache::user_site(Site& binding, const void* frame) {
     if (binding.caller_slot != 0) {
         const void* caller = stack_word(frame, binding.caller_slot);
         Site& cached = entry(caller);
-        if (cached.address == caller && cached.function == function && !cached.in_binding) return cached;
         const Site* known = sites_.find(caller, function);
         if (known != nullptr && !known->in_binding) return &cached == &binding ? *known : cached = *known;
     }

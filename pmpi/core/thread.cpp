@@ -1,7 +1,7 @@
 #include "pmpi/core/thread.hpp"
 
 #include <otf2/OTF2_Definitions.h>
-#include <pthread.h>
+#include <otf2/OTF2_Events.h>
 #include <sys/resource.h>
 
 #include "pmpi/core/recorder.hpp"
@@ -21,16 +21,6 @@ std::uint32_t locations_with_descriptors() {
     return std::clamp<rlim_t>(limit.rlim_cur / 32, 2, 512);
 }
 
-/// A write is a cancellation point, and a cancellation must not unwind through the recorder.
-class NoCancellation {
-public:
-    NoCancellation() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before_); }
-    ~NoCancellation() { pthread_setcancelstate(before_, nullptr); }
-
-private:
-    int before_ = 0;
-};
-
 }  // namespace
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local ThreadLocal here{};
@@ -46,12 +36,13 @@ void Thread::assign(const otf2writer::Directory& directory, otf2writer::Location
 }
 
 void Thread::make_room() noexcept {
-    const NoCancellation uninterrupted;
+    const SignalsDeferred deferred;
     const bool was_assigned = assigned_;
     const Stream::Room room = stream_.make_room();
     image_ = room.image != nullptr ? room.image : &discarded;
     limit_ = room.image != nullptr ? room.limit : UINT64_MAX;
     if (was_assigned != assigned_) return make_room();
+    if (resuming_.exchange(false)) append<Type::measurement>(read_ticks(), OTF2_MEASUREMENT_ON);
     if (was_assigned && room.image != nullptr && !std::exchange(sources_open_, true)) {
         guarded([&] { open_sources(); });
     }
@@ -113,6 +104,7 @@ void Thread::release(std::unique_ptr<KernelFeed> feed) {
 }
 
 void Thread::retire() noexcept {
+    const NoCancellation uninterrupted;
     guarded([&] { release(stream_.end(false)); });
     for (std::size_t i = 0; i < metrics_.size(); ++i) metrics_[i].before += std::exchange(counter_values_[i], 0);
     counters_.reset();

@@ -63,6 +63,11 @@ public:
 
     /// Gives the stream its place in the recording. Any thread may call this; the owner follows at its next event.
     void assign(const otf2writer::Directory& directory, otf2writer::Location location);
+    /// Has the owner write, at its next event, that the pause it began is over. Any thread may call this.
+    void resume() {
+        resuming_ = true;
+        limit_ = 0;
+    }
     /// Empties the ring, and opens what the thread lacks.
     void make_room() noexcept;
     /// The thread is ending. Another may take its place afterwards.
@@ -111,6 +116,7 @@ private:
     std::vector<Counter> metrics_;
     std::vector<std::int64_t> counter_values_;
     std::atomic<bool> assigned_ = false;
+    std::atomic<bool> resuming_ = false;
     bool lean_ = false;  // gets no descriptors to keep
     bool sources_open_ = false;
 };

@@ -53,15 +53,19 @@ private:
         attempt([&] { bytes = make(); });
         const std::uint64_t size = bytes.size();
         peers_.send(to, &size, sizeof size);
-        peers_.send(to, bytes.data(), size);
+        for (std::size_t at = 0; at < size; at += piece_size)
+            peers_.send(to, &bytes[at], std::min(piece_size, size - at));
     }
 
     std::string receive(std::uint32_t from) {
         std::uint64_t size = 0;
         peers_.receive(from, &size, sizeof size);
         std::string bytes;
-        attempt([&] { bytes.resize(size); });
-        peers_.receive(from, bytes.data(), bytes.size());
+        for (std::size_t at = 0; at < size; at += piece_size) {
+            const std::size_t count = std::min(piece_size, size - at);
+            peers_.receive(from, piece_.data(), count);
+            attempt([&] { bytes.append(piece_.data(), count); });
+        }
         good_ &= size > 0;
         return bytes;
     }
@@ -132,6 +136,10 @@ private:
         if (peers_.rank() == 0) unlink(directory_.speaking_token().c_str());
         rmdir(directory_.journals().c_str());  // succeeds for the last rank
     }
+
+    /// A rank that has failed, perhaps for lack of memory, must still take whole what it is sent.
+    static constexpr std::size_t piece_size = 32 << 10;
+    std::array<char, piece_size> piece_{};
 
     Peers& peers_;
     const otf2writer::Directory& directory_;

@@ -84,12 +84,12 @@ FETCHED = "{$11 == MPI_NO_OP ? 0 : $2, $3}, {$5, $6}"
 # A regular expression for the name without "MPI_"; the first that matches counts.
 TABLE: list[tuple[str, Treatment]] = [
     ("Init|Init_thread", lifecycle("initialize()")),
-    ("Finalize", lifecycle("finalize()")),
+    ("Finalize", lifecycle("finalize()", when="true")),
     ("Abort", lifecycle("abort_job()", when="true")),
     ("Pcontrol", lifecycle("control($1)")),
     (".*_create_errhandler|Errhandler_create", lifecycle("create_error_handler()")),
-    ("Session_init", lifecycle("initialize_session($3)")),
-    ("Session_finalize", lifecycle("finalize_session($1)")),
+    ("Session_init", lifecycle("initialize_session()")),
+    ("Session_finalize", lifecycle("finalize_session()")),
     ("Comm_create_from_group", lifecycle("create_from_group($1, $2, $5)", "communicator")),
 
     ("(S|Bs|Rs|Ss)end", point_to_point("send({$2, $3}, {$4, $5, $6})")),
@@ -137,7 +137,8 @@ TABLE: list[tuple[str, Treatment]] = [
     ("Intercomm_create|Comm_(accept|connect|join)", creation("{}")),
     ("Comm_spawn.*", Treatment("communicator", "COLL_OTHER", "create_communicator({}, $-2)")),
     ("Comm_idup.*", Treatment("communicator", "COLL_OTHER", "start_duplicate($1, $-2, $-1)")),
-    ("Comm_(free|disconnect)", Treatment("communicator", "COLL_OTHER", "free_communicator($1)")),
+    ("Comm_free", Treatment("communicator", "COLL_OTHER", "free_communicator($1)")),
+    ("Comm_disconnect", Treatment("communicator", "COLL_OTHER", "disconnect($1)")),
 
     ("Win_create|Win_create_dynamic", one_sided("create_window($-2, $-1)", "COLL_OTHER")),
     ("Win_allocate.*", one_sided("create_window($-3, $-1)", "COLL_OTHER")),

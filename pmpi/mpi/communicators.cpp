@@ -235,4 +235,9 @@ int free_communicator(Call& call, const MPI_Comm* handle, Forward forward) {
     return result;
 }
 
+int disconnect(Call& call, const MPI_Comm* handle, Forward forward) {
+    if (handle != nullptr) wait_for_freed_receives(call, find_communicator(*handle).id);
+    return free_communicator(call, handle, forward);
+}
+
 }  // namespace pmpi

@@ -53,5 +53,6 @@ inline std::uint64_t tag_of(int tag) {
 int create_communicator(Call& call, const Origin& origin, const MPI_Comm* created, Forward forward);
 int start_duplicate(Call& call, MPI_Comm parent, const MPI_Comm* created, const MPI_Request* request, Forward forward);
 int free_communicator(Call& call, const MPI_Comm* handle, Forward forward);
+int disconnect(Call& call, const MPI_Comm* handle, Forward forward);
 
 }  // namespace pmpi

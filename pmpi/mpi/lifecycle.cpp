@@ -21,8 +21,13 @@ struct State {
     bool finished = false;
     bool world_model = false;  // MPI_Init was called, so MPI_Finalize ends the recording
     Call* finalizing = nullptr;
+    std::atomic<Thread*> paused_by = nullptr;
 #ifdef MPI_SESSION_NULL
-    MPI_Session first_session = MPI_SESSION_NULL;  // ends the recording otherwise
+    /// Without MPI_Init, the recorder has a session of its own, which it ends with the last of the program's.
+    std::mutex sessions_mutex;
+    MPI_Session own_session = MPI_SESSION_NULL;
+    int open_sessions = 0;
+    std::atomic<bool> joining = false;
 #endif
 };
 
@@ -67,10 +72,20 @@ int copy_nothing(MPI_Comm /*self*/, int /*key*/, void* /*extra*/, void* /*value*
     return MPI_SUCCESS;
 }
 
-void switch_mode(Mode from, Mode to, OTF2_MeasurementMode record) {
-    if (mode.compare_exchange_strong(from, to) && here.thread != nullptr) {
-        here.thread->append<otf2writer::Type::measurement>(read_ticks(), record);
-    }
+void pause_recording() {
+    Mode before = Mode::recording;
+    if (!mode.compare_exchange_strong(before, Mode::paused)) return;
+    state.paused_by = here.thread;
+    if (here.thread != nullptr) here.thread->append<otf2writer::Type::measurement>(read_ticks(), OTF2_MEASUREMENT_OFF);
+}
+
+void resume_recording() {
+    Mode before = Mode::paused;
+    if (!mode.compare_exchange_strong(before, Mode::recording)) return;
+    Thread* const paused = state.paused_by.exchange(nullptr);
+    if (paused == nullptr) return;
+    paused->resume();
+    if (paused == here.thread) paused->make_room();
 }
 
 }  // namespace
@@ -97,9 +112,11 @@ int initialize(Call& /*call*/, Forward forward) {
 int finalize(Call& call, Forward forward) {
     if (!state.world_model || state.finalizing != nullptr) return forward();
     state.finalizing = &call;
-    here.active = nullptr;  // so that the calls of the program's callbacks are recorded
+    const void* const before =
+        std::exchange(here.active, nullptr);  // so that the calls of the program's callbacks are recorded
     const int result = forward();
     state.finalizing = nullptr;
+    here.active = before;
     return result;
 }
 
@@ -111,9 +128,9 @@ int abort_job(Call& /*call*/, Forward forward) {
 int control(Call& /*call*/, int level, Forward forward) {
     constexpr int flush = 2;
     if (level == 0) {
-        switch_mode(Mode::recording, Mode::paused, OTF2_MEASUREMENT_OFF);
+        pause_recording();
     } else if (level != flush) {
-        switch_mode(Mode::paused, Mode::recording, OTF2_MEASUREMENT_ON);
+        resume_recording();
     } else if (here.thread != nullptr) {
         here.thread->make_room();
     }
@@ -122,50 +139,64 @@ int control(Call& /*call*/, int level, Forward forward) {
 
 #ifdef MPI_SESSION_NULL
 
-int initialize_session(Call& /*call*/, const MPI_Session* session, Forward forward) {
-    const int result = forward();
-    if (result != MPI_SUCCESS || state.finished || state.world_model) return result;
-    allow_concurrent_requests();
-    if (state.first_session != MPI_SESSION_NULL) return result;
+namespace {
+
+MPI_Group own_world() {
     MPI_Group world = MPI_GROUP_NULL;
-    if (real.Group_from_session_pset(*session, "mpi://WORLD", &world) != MPI_SUCCESS) {
-        give_up("the session has no process set mpi://WORLD");
-        return result;
+    real.Group_from_session_pset(state.own_session, "mpi://WORLD", &world);
+    return world;
+}
+
+void start_job_in_session(MPI_Group group) {
+    MPI_Group world = own_world();
+    int world_size = 0, size = 0;
+    real.Group_size(world, &world_size);
+    real.Group_size(group, &size);
+    MPI_Comm all = MPI_COMM_NULL;
+    if (size == world_size && !state.joining.exchange(true) &&
+        real.Comm_create_from_group(world, "mpirecord", MPI_INFO_NULL, MPI_ERRORS_RETURN, &all) == MPI_SUCCESS) {
+        start_job(all);
+        real.Comm_free(&all);
     }
-    state.first_session = *session;
-    set_world_group(world);
+    real.Group_free(&world);
+}
+
+}  // namespace
+
+int initialize_session(Call& /*call*/, Forward forward) {
+    const int result = forward();
+    if (result != MPI_SUCCESS) return result;
+    const std::lock_guard lock(state.sessions_mutex);
+    allow_concurrent_requests();
+    if (state.open_sessions++ > 0 || state.finished || state.world_model) return result;
+    if (real.Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, &state.own_session) == MPI_SUCCESS) {
+        set_world_group(own_world());
+    } else {
+        state.own_session = MPI_SESSION_NULL;
+        give_up("MPI gave the recorder no session");
+    }
     return result;
 }
 
 int create_from_group(Call& call, MPI_Group group, const char* tag, const MPI_Comm* created, Forward forward) {
-    if (!call.tracked() && (state.job || state.finished)) return forward();
-    const int result = create_communicator(call, {MPI_COMM_NULL, false, tag_of(tag)}, created, forward);
-    if (result != MPI_SUCCESS || state.job || state.first_session == MPI_SESSION_NULL) return result;
-    MPI_Group world = MPI_GROUP_NULL;
-    int world_size = 0, size = 0, rank = 0;
-    real.Group_from_session_pset(state.first_session, "mpi://WORLD", &world);
-    real.Group_size(world, &world_size);
-    real.Group_rank(world, &rank);
-    real.Group_free(&world);
-    real.Group_size(group, &size);
-    if (size != world_size) return result;
-    MPI_Comm ordered = MPI_COMM_NULL;
-    real.Comm_split(*created, 0, rank, &ordered);
-    start_job(ordered);
-    real.Comm_free(&ordered);
+    const int result =
+        call.tracked() ? create_communicator(call, {MPI_COMM_NULL, false, tag_of(tag)}, created, forward) : forward();
+    if (result == MPI_SUCCESS && !state.world_model && state.own_session != MPI_SESSION_NULL)
+        start_job_in_session(group);
     return result;
 }
 
-int finalize_session(Call& call, const MPI_Session* session, Forward forward) {
-    if (state.world_model || session == nullptr || *session != state.first_session) return forward();
-    if (state.job) {
+int finalize_session(Call& call, Forward forward) {
+    const int result = forward();
+    const std::lock_guard lock(state.sessions_mutex);
+    if (result != MPI_SUCCESS || --state.open_sessions > 0 || state.own_session == MPI_SESSION_NULL) return result;
+    if (!state.world_model) {
+        if (!state.job && is_first_rank()) say("no trace of a session that made no communicator of all ranks.");
         finish_job(call);
-    } else {
-        if (is_first_rank()) say("no trace of a session that made no communicator of all ranks.");
         free_world_group();
     }
-    state.first_session = MPI_SESSION_NULL;
-    return forward();
+    real.Session_finalize(&state.own_session);
+    return result;
 }
 
 #endif

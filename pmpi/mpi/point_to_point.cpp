@@ -84,7 +84,9 @@ int start_send_receive(Call& call, Buffer sent, Envelope to, Buffer received, En
     Request begun = receiving(from);
     if (begun.kind == Request::silent) return start_send(call, sent, to, request, forward);
     if (out.kind == Request::send) begun.kind = Request::exchange;
-    begun.blind = true;  // MPICH leaves the status of this call unset
+#ifdef MPICH_VERSION
+    begun.blind = true;  // it leaves the status of this call unset
+#endif
     begun.received = received.bytes();
     begin_request(call, begun);
     if (out.kind == Request::send) call.at_start<Type::isend>(out.peer, out.scope, out.tag, out.sent, begun.id + 1);

@@ -1,4 +1,5 @@
 // The records that open and close each kind of request.
+#include "pmpi/core/recorder.hpp"
 #include "pmpi/mpi/requests.hpp"
 
 namespace pmpi {
@@ -6,8 +7,17 @@ namespace {
 
 using otf2writer::Type;
 
+[[gnu::cold, gnu::noinline]] void lose_receive(Call& call, const Request& request) {
+    call.at_end<Type::cancelled>(request.id);
+    guarded([] {
+        Recorder::get().note(otf2writer::names::rank_property::loss,
+                             "MPI did not tell which message a wildcard MPI_Isendrecv received.");
+    });
+}
+
 void complete_receive(Call& call, const Request& request, const MPI_Status& status) {
     constexpr std::uint32_t any = otf2writer::names::attribute::any;
+    if (request.blind && (request.peer == any || request.tag == any)) return lose_receive(call, request);
     const std::uint32_t peer = request.peer != any ? request.peer : status.MPI_SOURCE;
     const std::uint32_t tag = request.tag != any ? request.tag : status.MPI_TAG;
     if (static_cast<int>(peer) < 0) return call.at_end<Type::cancelled>(request.id);

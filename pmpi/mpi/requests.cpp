@@ -123,7 +123,8 @@ private:
 };
 
 /// Records and frees the held receives that are done; with `all`, frees the others too.
-void release_freed(Call& call, bool all) {
+/// Those on the communicator `awaited` are waited for.
+void release_freed(Call& call, bool all, std::uint32_t awaited = otf2writer::no_id) {
     decltype(pending.freed) held;
     {
         const Lock lock;
@@ -132,7 +133,9 @@ void release_freed(Call& call, bool all) {
     std::erase_if(held, [&](auto& entry) {
         int done = 0;
         MPI_Status status;
-        real.Request_get_status(entry.first, &done, &status);
+        do {
+            real.Request_get_status(entry.first, &done, &status);
+        } while (done == 0 && entry.second.scope == awaited);
         if (done != 0) complete_request(call, entry.second, status);
         if (done != 0 || all) real.Request_free(&entry.first);
         return done != 0 || all;
@@ -227,6 +230,10 @@ int free_request(Call& call, MPI_Request* request, Forward forward) {
 
 void settle_freed_receives(Call& call) {
     release_freed(call, true);
+}
+
+void wait_for_freed_receives(Call& call, std::uint32_t communicator) {
+    release_freed(call, false, communicator);
 }
 
 [[gnu::flatten]] int complete_one(Call& call, const MPI_Request* request, const int* flag, MPI_Status*& status,

@@ -47,4 +47,7 @@ int poll(Call& call, const int* flag, Forward forward);
 /// Records the receives that the program freed before they were done, as far as they are by now, and frees them all.
 void settle_freed_receives(Call& call);
 
+/// MPI_Comm_disconnect waits until the communicator has no request left, and so would wait for these for ever.
+void wait_for_freed_receives(Call& call, std::uint32_t communicator);
+
 }  // namespace pmpi

@@ -63,6 +63,64 @@ static void message_in_finalize(void) {
     MPI_Finalize();
 }
 
+static void finalize_and_exit(MPI_Comm* communicator, int* error, ...) {
+    (void)communicator, (void)error;
+    MPI_Finalize();
+    exit(0);
+}
+
+static void finalize_in_error_handler(void) {
+    MPI_Errhandler handler;
+    MPI_Init(NULL, NULL);
+    learn_rank();
+    barriers();
+    MPI_Comm_create_errhandler(finalize_and_exit, &handler);
+    MPI_Comm_set_errhandler(WORLD, handler);
+    if (rank == 0) MPI_Send(&rank, 1, MPI_INT, size, 0, WORLD);
+    MPI_Finalize();
+}
+
+/* One message, whose receive is freed before it comes. */
+static void freed_then_disconnected(void) {
+    static int value;
+    MPI_Comm copy;
+    MPI_Request request;
+    start();
+    MPI_Comm_dup(WORLD, &copy);
+    if (rank == 0) MPI_Irecv(&value, 1, MPI_INT, 1, 0, copy, &request);
+    if (rank == 0) MPI_Request_free(&request);
+    barriers();
+    if (rank == 1) MPI_Ssend(&value, 1, MPI_INT, 0, 0, copy);
+    MPI_Comm_disconnect(&copy);
+    MPI_Finalize();
+}
+
+static void* call_while_cancelled(void* unused) {
+    MPI_Datatype type;
+    pthread_cancel(pthread_self());
+    MPI_Type_dup(MPI_INT, &type);
+    pthread_testcancel();
+    return unused;
+}
+
+static void cancelled_thread(void) {
+    start();
+    on_thread(call_while_cancelled, NULL);
+    end();
+}
+
+static void* resume(void* unused) {
+    MPI_Pcontrol(1);
+    return unused;
+}
+
+static void resumed_by_another_thread(void) {
+    start();
+    MPI_Pcontrol(0);
+    on_thread(resume, NULL);
+    end();
+}
+
 static void* whole_program(void* unused) {
     start();
     end();
@@ -179,13 +237,15 @@ static void signals(void) {
 
 #ifdef MPI_SESSION_NULL
 static void session_only(void) {
-    MPI_Session session;
+    MPI_Session unused, session;
     MPI_Group group;
     MPI_Comm all;
+    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &unused);
     MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
     MPI_Group_from_session_pset(session, "mpi://WORLD", &group);
     MPI_Comm_create_from_group(group, "test", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &all);
     MPI_Group_free(&group);
+    MPI_Session_finalize(&unused);
     for (int i = 0; i < 3; i++) MPI_Barrier(all);
     MPI_Comm_free(&all);
     MPI_Session_finalize(&session);
@@ -203,6 +263,10 @@ int main(int argc, char** argv) {
         CASE(concurrent_threads),
         CASE(children),
         CASE(signals),
+        CASE(finalize_in_error_handler),
+        CASE(freed_then_disconnected),
+        CASE(cancelled_thread),
+        CASE(resumed_by_another_thread),
 #ifdef MPI_SESSION_NULL
         CASE(session_only),
 #endif

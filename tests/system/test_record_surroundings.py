@@ -21,13 +21,21 @@ def assert_whole(directory="run", barriers=6, messages=0):
 @pytest.mark.parametrize("case, messages, locations", [
     ("finalize_at_exit", 0, 2), ("finalize_in_destructor", 0, 2), ("message_in_finalize", 1, 2),
     ("init_on_thread", 0, 2), ("thread_before_init", 0, 4), ("short_threads", 2000, 4), ("concurrent_threads", 4000, 10),
-    ("children", 0, 2)])
+    ("children", 0, 2), ("finalize_in_error_handler", 0, 2), ("freed_then_disconnected", 1, 2),
+    ("cancelled_thread", 0, 4)])
 def test_unusual_lifetimes(mpi, case, messages, locations):
     record(mpi, 2, program(mpi, "lifetimes"), case)
     assert_whole(messages=messages)
     trace = PrintedTrace()
     trace.check_requests()
     assert len({event.location for event in trace.events}) == locations
+
+
+def test_pause_that_another_thread_ends():
+    record("mpich", 2, program("mpich", "lifetimes"), "resumed_by_another_thread")
+    assert_whole()
+    assert [(event.location, event.text) for event in PrintedTrace().of("MEASUREMENT_ON_OFF", rank=0)] == [
+        (0, "Mode: OFF"), (0, "Mode: ON")]
 
 
 def test_program_with_only_a_session():

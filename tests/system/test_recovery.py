@@ -142,6 +142,16 @@ def test_read_only_directory_is_recovered_elsewhere():
     assert "MPI_Allreduce" in Path("report.json").read_text()
 
 
+def test_file_that_cannot_be_read_now_does_not_settle_the_trace():
+    killed_job()
+    ring = Path("run/trace.journal/0.0.ring")
+    ring.rename("aside")
+    ring.symlink_to(ring.name)  # a loop, which fails to open even for root
+    assert analyze()["calls"]["MPI_Allreduce"]["count"] == 2000
+    Path("aside").replace(ring)
+    assert analyze()["calls"]["MPI_Allreduce"]["count"] == 4000
+
+
 @pytest.mark.parametrize("file", ["0.defs", "0.0.ring"])
 @pytest.mark.parametrize("damage", ["removed", "cut", "overwritten"])
 def test_damaged_journal_costs_only_its_own_rank(file, damage):
