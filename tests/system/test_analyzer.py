@@ -120,7 +120,8 @@ def test_hdf5_tables_agree_with_the_json(halo):
         tables = {name: pandas.DataFrame(table[:]) for name, table in file.items()}
     waits, path, profile = tables["waits"], tables["critical_path"], tables["profile"]
     assert (len(tables["messages"]), tables["messages"]["bytes"].sum()) == (384, report["messages"]["bytes"])
-    assert waits[waits["kind"] == b"late_sender"]["time"].sum() == pytest.approx(report["waits"]["late_sender"]["total"])
+    late_senders = waits[waits["kind"] == b"late_sender"]
+    assert late_senders["time"].sum() == pytest.approx(report["waits"]["late_sender"]["total"])
     assert (path["end"] - path["begin"]).sum() == pytest.approx(report["critical_path"]["length"])
     assert list(path["end"][:-1]) == list(path["begin"][1:])
     assert profile[profile["region"] == b"extra_work"]["visits"].sum() == 8
@@ -140,7 +141,8 @@ def test_memory_limit_bounds_the_resident_size():
     run(BUILD / "programs/halo-trace", "halo", 2, 30_000)
 
     def peak(memory):
-        return int(re.search(r"peak resident size (\d+) MiB", run(MPIANALYZE, "halo", "-v", "--memory", memory).stderr)[1])
+        account = run(MPIANALYZE, "halo", "-v", "--memory", memory).stderr
+        return int(re.search(r"peak resident size (\d+) MiB", account)[1])
 
     assert peak("48M") <= 64 < 128 < peak("4G")
 
