@@ -79,7 +79,9 @@ struct Channel {
     CommId communicator;
     RankId sender;
     std::uint32_t tag;
-    auto operator<=>(const Channel&) const = default;
+
+    auto key() const { return std::tie(receiver, communicator, sender, tag); }
+    bool operator<(const Channel& other) const { return key() < other.key(); }
 };
 
 struct ChannelRow {

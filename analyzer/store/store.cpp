@@ -1,10 +1,12 @@
 #include "analyzer/store/store.hpp"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <limits>
 #include <mutex>
@@ -22,6 +24,20 @@ namespace {
 constexpr std::size_t huge_page = std::size_t{2} << 20;
 constexpr std::size_t slab_size = 8 * huge_page;
 
+/// Writes to one file take turns, so CPUs write to different ones. The top bits of an offset say which.
+constexpr int offset_bits = 60;
+constexpr std::size_t spill_files = 8;
+
+struct SpillFile {
+    support::Descriptor descriptor;
+    std::uint64_t end = 0;
+    std::vector<std::uint64_t> free_offsets;
+};
+
+std::uint64_t within_file(std::uint64_t offset) {
+    return offset % (std::uint64_t{1} << offset_bits);
+}
+
 struct Pool {
     std::mutex mutex;
     std::uint64_t limit = std::numeric_limits<std::uint64_t>::max();
@@ -34,10 +50,10 @@ struct Pool {
     std::vector<std::byte*> free_blocks;
 
     std::string directory = "/tmp";
-    support::Descriptor file;
-    std::uint64_t file_end = 0;
+    std::array<SpillFile, spill_files> files;
     std::uint64_t written = 0;
-    std::vector<std::uint64_t> free_offsets;
+
+    SpillFile& file_of(std::uint64_t offset) { return files[offset >> offset_bits]; }
 
     std::uint64_t in_use() const {
         return blocks_in_use * block_size + small_bytes + std::min(set_aside, limit / 4 * 3);
@@ -64,14 +80,15 @@ struct Pool {
         slabs.push_back(std::move(slab));
     }
 
-    void open_file() {
-        file = support::Descriptor(open(directory.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600));
-        if (file) return;
+    support::Descriptor open_file() const {
+        support::Descriptor file(open(directory.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600));
+        if (file) return file;
         // Network file systems have no O_TMPFILE.
         std::string name = directory + "/mpianalyze-spill-XXXXXX";
         file = support::Descriptor(mkostemp(name.data(), O_CLOEXEC));
         if (!file) fail(std::error_code(errno, std::generic_category()));
         unlink(name.c_str());
+        return file;
     }
 
     [[noreturn]] void fail(std::error_code error) const {
@@ -169,15 +186,17 @@ std::uint64_t spill(const std::byte* data, std::size_t size) {
     {
         Pool& shared = pool();
         const std::lock_guard lock(shared.mutex);
-        if (!shared.file) shared.open_file();
+        const std::uint64_t start = static_cast<std::uint64_t>(sched_getcpu()) % spill_files << offset_bits;
+        SpillFile& file = shared.file_of(start);
+        if (!file.descriptor) file.descriptor = shared.open_file();
         if (!takes_whole_block(size)) {
-            offset = std::exchange(shared.file_end, shared.file_end + size);
-        } else if (shared.free_offsets.empty()) {
-            offset = (shared.file_end + 4095) / 4096 * 4096;
-            shared.file_end = offset + block_size;
+            offset = start + std::exchange(file.end, file.end + size);
+        } else if (file.free_offsets.empty()) {
+            file.end = (file.end + block_size - 1) / block_size * block_size;
+            offset = start + std::exchange(file.end, file.end + block_size);
         } else {
-            offset = shared.free_offsets.back();
-            shared.free_offsets.pop_back();
+            offset = file.free_offsets.back();
+            file.free_offsets.pop_back();
         }
         shared.written += size;
     }
@@ -188,12 +207,12 @@ std::uint64_t spill(const std::byte* data, std::size_t size) {
 void release_spilled(std::uint64_t offset, std::size_t size) {
     if (!takes_whole_block(size)) return;
     const std::lock_guard lock(pool().mutex);
-    pool().free_offsets.push_back(offset);
+    pool().file_of(offset).free_offsets.push_back(offset);
 }
 
 void read_spilled(std::uint64_t offset, std::byte* data, std::size_t size) {
     try {
-        if (support::read_at(pool().file.get(), data, size, offset) != size) {
+        if (support::read_at(pool().file_of(offset).descriptor.get(), data, size, within_file(offset)) != size) {
             pool().fail(std::make_error_code(std::errc::io_error));
         }
     } catch (const std::system_error& error) {
@@ -203,7 +222,7 @@ void read_spilled(std::uint64_t offset, std::byte* data, std::size_t size) {
 
 void overwrite_spilled(std::uint64_t offset, const std::byte* data, std::size_t size) {
     try {
-        support::write_at(pool().file.get(), data, size, offset);
+        support::write_at(pool().file_of(offset).descriptor.get(), data, size, within_file(offset));
     } catch (const std::system_error& error) {
         pool().fail(error.code());
     }
