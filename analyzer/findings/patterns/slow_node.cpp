@@ -75,9 +75,10 @@ void find_slow_node(Inquiry& inquiry) {
     }
     if (slower_places == 0 || ranks.size() * slower_places < 2) return;
 
+    const double lost_share = 1 - others / theirs;
     const Blame blame = inquiry.weigh(rows, [&](const ProfileRow& row) {
         if (!std::binary_search(ranks.begin(), ranks.end(), row.rank)) return Debt{};
-        return Debt{row.delay.total(), static_cast<Duration>(row.time * (1 - others / theirs))};
+        return Debt{row.delay.total(), static_cast<Duration>(row.time * lost_share)};
     });
     const std::string& node = definitions.nodes[definitions.ranks[ranks[0]].node];
     inquiry.report({.kind = "slow_node",
