@@ -43,7 +43,7 @@ std::string readable_name(const std::string& symbol) {
     // A compiler's copies and pieces of a function are that function.
     for (const char* clone : {".constprop.", ".isra.", ".part.", ".cold", ".lto_priv.", ".llvm."})
         end = std::min(end, symbol.find(clone));
-    const std::string bare = symbol.substr(0, end);
+    std::string bare = symbol.substr(0, end);
     const std::unique_ptr<char, decltype(&std::free)> demangled(
         bare.starts_with("_Z") ? abi::__cxa_demangle(bare.c_str(), nullptr, nullptr, nullptr) : nullptr, &std::free);
     if (!demangled) return bare;
