@@ -19,15 +19,17 @@ class Bench:
     def __init__(self, build: Path, scratch: Path, turns: int) -> None:
         self.build, self.scratch, self.turns = build, scratch, turns
         self.output = scratch / "trace"
-        self.recorders = {"none": [], "mpirecord": [str(build / "bin/mpirecord"), "-o", str(self.output)],
-                          "eztrace": ["eztrace", "-t", "openmpi", "-o", str(self.output)]}
+        self.recorders: dict[str, list[str]] = {
+            "none": [], "mpirecord": [str(build / "bin/mpirecord"), "-o", str(self.output)],
+            "eztrace": ["eztrace", "-t", "openmpi", "-o", str(self.output)]}
 
     def program(self, name: str) -> str:
         return str(self.build / "programs/openmpi" / name)
 
     def run(self, recorder: str, ranks: int, *command: str) -> str:
         shutil.rmtree(self.output, ignore_errors=True)
-        launcher = ["timeout", "300", shutil.which("mpirun.openmpi") or "mpirun", "--allow-run-as-root", "-n", str(ranks)]
+        mpirun = shutil.which("mpirun.openmpi") or "mpirun"
+        launcher = ["timeout", "300", mpirun, "--allow-run-as-root", "-n", str(ranks)]
         return subprocess.run([*launcher, *self.recorders[recorder], *command], cwd=self.scratch, check=True,
                               capture_output=True, text=True).stdout
 

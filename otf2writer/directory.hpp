@@ -12,7 +12,10 @@ struct Location {
     std::uint32_t thread = 0;
 
     std::uint64_t id() const { return std::uint64_t{thread} << 32 | rank; }
-    auto operator<=>(const Location&) const = default;
+    bool operator==(const Location&) const = default;
+    bool operator<(const Location& other) const {
+        return rank != other.rank ? rank < other.rank : thread < other.thread;
+    }
 };
 
 /// While a job runs, everything is in `journals()`. The anchor file is made last and the journals are removed

@@ -18,7 +18,7 @@ template <class Begin>
     case Type::name:                                                                        \
         if constexpr ((code) != Layout::custom) begin().template plain<Type::name>(record); \
         return (code) != Layout::custom;
-        OTF2WRITER_RECORD_TYPES(OTF2WRITER_CASE)
+        OTF2WRITER_RECORD_TYPES(OTF2WRITER_CASE)  // NOLINT(bugprone-branch-clone): the custom types are alike here
 #undef OTF2WRITER_CASE
     }
     return false;

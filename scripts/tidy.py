@@ -51,9 +51,12 @@ def check(file: Path, flags: list[str], build: Path, version: bytes) -> bool:
 
 
 def nearest_command(file: Path, commands: dict[Path, str]) -> str:
-    """A file outside this build, such as a fuzz target, borrows the include paths of the whole project."""
+    """A file that is not compiled by itself borrows from one beside it, or else the whole project's include paths."""
     if file in commands:
         return commands[file]
+    for other, command in commands.items():
+        if (other.parent, other.suffix) == (file.parent, file.suffix):
+            return command
     words = [word for command in commands.values() for word in compiler_flags(command) if word.startswith("-I")]
     standard = ["-std=gnu++20"] if file.suffix == ".cpp" else []
     return shlex.join(["cc", *standard, *sorted(set(words)), "-o"])

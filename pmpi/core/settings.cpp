@@ -63,6 +63,7 @@ void apply(Settings& settings, const Option& option, std::string_view value) {
 
 std::string unknown_variable(std::string_view name) {
     std::vector<std::string> known;
+    known.reserve(all_options.size());
     for (const Option& option : all_options) known.push_back(option.variable());
     const std::vector<std::string_view> views(known.begin(), known.end());
     return std::string(name) + " is not a setting, and is ignored. The nearest is " +

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <stdexcept>
 
 #include "otf2writer/archive.hpp"
@@ -94,8 +95,9 @@ private:
             attempt([&] { upward = Renumbering::parse(bytes); });
         }
         const auto unified = [&](const Renumbering& ids) { return upward ? ids.then(*upward) : ids; };
-        for (auto child = children_.rbegin(); child != children_.rend(); ++child) {
-            send(child->first, [&] { return unified(child->second).serialized(); });
+        std::reverse(children_.begin(), children_.end());  // the largest subtree first
+        for (const auto& child : children_) {
+            send(child.first, [&] { return unified(child.second).serialized(); });
         }
         attempt([&] { unified_ = unified(own_); });
     }

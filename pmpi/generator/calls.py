@@ -92,10 +92,10 @@ TABLE: list[tuple[str, Treatment]] = [
     ("Session_finalize", lifecycle("finalize_session()")),
     ("Comm_create_from_group", lifecycle("create_from_group($1, $2, $5)", "communicator")),
 
-    ("(S|Bs|Rs|Ss)end", point_to_point("send({$2, $3}, {$4, $5, $6})")),
+    ("(S|Bs|Rs|Ss)end", point_to_point("blocking_send({$2, $3}, {$4, $5, $6})")),
     ("I(|b|r|s)send", point_to_point("start_send({$2, $3}, {$4, $5, $6}, $7)")),
     ("(S|Bs|Rs|Ss)end_init", point_to_point("make_persistent(Direction::out, 0, {$2, $3}, {$4, $5, $6}, $7)")),
-    ("Recv", point_to_point("receive({$4, $5, $6}, $7)")),
+    ("Recv", point_to_point("blocking_receive({$4, $5, $6}, $7)")),
     ("Irecv", point_to_point("start_receive({$4, $5, $6}, $7)")),
     ("Recv_init", point_to_point("make_persistent(Direction::in, 0, {$2, $3}, {$4, $5, $6}, $7)")),
     ("Psend_init", point_to_point("make_persistent(Direction::out, $2, {$3, $4}, {$5, $6, $7}, $9)")),

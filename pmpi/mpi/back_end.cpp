@@ -13,6 +13,7 @@ namespace {
 
 void warn_of_misspelt_filters(Recorder& recorder) {
     std::vector<std::string_view> names;
+    names.reserve(wrappers().size());
     for (const Wrapper& wrapper : wrappers()) names.push_back(wrapper.function->name);
     for (const std::string& problem : check_filter(recorder.settings().filter, names)) recorder.warn(problem);
 }

@@ -46,12 +46,12 @@ int finish_starting(Call& call, const Request& begun, const MPI_Request* request
 
 }  // namespace
 
-[[gnu::flatten]] int send(Call& call, Buffer buffer, Envelope to, Forward forward) {
+[[gnu::flatten]] int blocking_send(Call& call, Buffer buffer, Envelope to, Forward forward) {
     write_send(call, buffer, to);
     return forward();
 }
 
-[[gnu::flatten]] int receive(Call& call, Envelope from, MPI_Status*& status, Forward forward) {
+[[gnu::flatten]] int blocking_receive(Call& call, Envelope from, MPI_Status*& status, Forward forward) {
     const Request expected = receiving(from);
     if (expected.kind == Request::silent) return forward();
     call.await(Awaited::receive, expected.scope, expected.peer, expected.tag);
@@ -63,7 +63,7 @@ int finish_starting(Call& call, const Request& begun, const MPI_Request* request
 
 int send_receive(Call& call, Buffer buffer, Envelope to, Envelope from, MPI_Status*& status, Forward forward) {
     write_send(call, buffer, to);
-    return receive(call, from, status, forward);
+    return blocking_receive(call, from, status, forward);
 }
 
 [[gnu::flatten]] int start_send(Call& call, Buffer buffer, Envelope to, const MPI_Request* request, Forward forward) {

@@ -15,8 +15,8 @@ struct Envelope {
 
 enum class Direction { out, in };
 
-int send(Call& call, Buffer buffer, Envelope to, Forward forward);
-int receive(Call& call, Envelope from, MPI_Status*& status, Forward forward);
+int blocking_send(Call& call, Buffer buffer, Envelope to, Forward forward);
+int blocking_receive(Call& call, Envelope from, MPI_Status*& status, Forward forward);
 int send_receive(Call& call, Buffer buffer, Envelope to, Envelope from, MPI_Status*& status, Forward forward);
 
 int start_send(Call& call, Buffer buffer, Envelope to, const MPI_Request* request, Forward forward);

@@ -22,3 +22,5 @@ add_executable(without_perf without_perf.c)
 set_target_properties(without_perf PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/programs")
 mpianalyze_mpi_program(walkers SOURCES ../../share/examples/walkers.c OPTIONS -O2)
 mpianalyze_mpi_program(walkers_fixed SOURCES ../../share/examples/walkers.c OPTIONS -O2 -DFIXED)
+
+mpianalyze_mpi_program(particles SOURCES "${PROJECT_SOURCE_DIR}/share/examples/particles.c" LIBRARIES m)

@@ -57,8 +57,9 @@ class PrintedTrace:
 
     def properties(self, name):
         """The values of a rank property, as (rank, value)."""
-        pattern = rf'Location Group: "MPI Rank (\d+)" <\d+>, Name: "MPIRECORD::{name}" <\d+>, Type: STRING, Value: "(.*)" <'
-        return sorted((int(rank), value) for rank, value in re.findall(pattern, run("otf2-print", "-G", self.anchor).stdout))
+        pattern = rf'"MPI Rank (\d+)" <\d+>, Name: "MPIRECORD::{name}" <\d+>, Type: STRING, Value: "(.*)" <'
+        definitions = run("otf2-print", "-G", self.anchor).stdout
+        return sorted((int(rank), value) for rank, value in re.findall(pattern, definitions))
 
     def check_requests(self):
         """Every request that is started has an id of its own and exactly one end."""

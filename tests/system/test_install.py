@@ -8,9 +8,9 @@ import pytest
 
 from harness import BUILD, SOURCE, launch, need_program, program, run
 
-DOCUMENTED = ["bin/mpirecord", "bin/mpianalyze", "sbin/mpirecordd", "lib/libmpirecord.so", "include/mpirecord/sections.h",
-              "share/mpianalyze/slurm/prolog", "share/mpianalyze/slurm/epilog", "share/mpianalyze/slurm/task-prolog",
-              "lib/slurm/mpirecord-spank.so"]
+DOCUMENTED = ["bin/mpirecord", "bin/mpianalyze", "sbin/mpirecordd", "lib/libmpirecord.so",
+              "include/mpirecord/sections.h", "share/mpianalyze/slurm/prolog", "share/mpianalyze/slurm/epilog",
+              "share/mpianalyze/slurm/task-prolog", "lib/slurm/mpirecord-spank.so"]
 
 
 @pytest.fixture(scope="module")

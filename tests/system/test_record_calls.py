@@ -20,7 +20,8 @@ def recorded(mpi, ranks, name, *arguments, flags=NO_KERNEL):
 
 def assert_messages(count, size):
     messages = analyze()["messages"]
-    assert [messages[key] for key in ("matched", "bytes", "unmatched_sends", "unmatched_receives")] == [count, size, 0, 0]
+    assert (messages["matched"], messages["bytes"]) == (count, size)
+    assert messages["unmatched_sends"] == messages["unmatched_receives"] == 0
 
 
 @pytest.mark.parametrize("case, count", [("completions", 560), ("persistent", 10), ("cancelled_and_freed", 2),
@@ -90,7 +91,7 @@ def test_one_sided_communication(mpi):
                      "RMA_PUT": 2, "RMA_GET": 1, "RMA_ATOMIC": 1, "RMA_GROUP_SYNC": 4, "RMA_REQUEST_LOCK": 1,
                      "RMA_ACQUIRE_LOCK": 1, "RMA_RELEASE_LOCK": 1, "RMA_OP_COMPLETE_BLOCKING": 3,
                      "RMA_OP_COMPLETE_NON_BLOCKING": 1}
-    assert [(event.number("Remote"), event.number("Bytes")) for event in trace.of("RMA_PUT", rank=1)] == [(2, 4), (0, 4)]
+    assert [(put.number("Remote"), put.number("Bytes")) for put in trace.of("RMA_PUT", rank=1)] == [(2, 4), (0, 4)]
     assert len({event.text for event in trace.of("RMA_WIN_CREATE")}) == 1
     assert analyze()["complete"]
 
@@ -134,7 +135,7 @@ def test_fortran_calls_are_recorded_once_at_their_own_lines(mpi, binding):
     assert_messages(1, 4)
     sites = [re.search(r"/program\+(0x\w+)#", event.text)[1] for event in trace.of("ENTER", rank=0)
              if event.region == "MPI_Allreduce"]
-    lines = [int(re.search(r":(\d+)", line)[1]) for line in run("addr2line", "-e", "program", *sites).stdout.splitlines()]
+    lines = [int(line) for line in re.findall(r":(\d+)", run("addr2line", "-e", "program", *sites).stdout)]
     assert lines == [n for n, line in enumerate(source.read_text().splitlines(), 1) if line.endswith("site")] * 3
 
 

@@ -20,9 +20,9 @@ def assert_whole(directory="run", barriers=6, messages=0):
 
 @pytest.mark.parametrize("case, messages, locations", [
     ("finalize_at_exit", 0, 2), ("finalize_in_destructor", 0, 2), ("message_in_finalize", 1, 2),
-    ("init_on_thread", 0, 2), ("thread_before_init", 0, 4), ("short_threads", 2000, 4), ("concurrent_threads", 4000, 10),
-    ("children", 0, 2), ("finalize_in_error_handler", 0, 2), ("freed_then_disconnected", 1, 2),
-    ("cancelled_thread", 0, 4)])
+    ("init_on_thread", 0, 2), ("thread_before_init", 0, 4), ("short_threads", 2000, 4),
+    ("concurrent_threads", 4000, 10), ("children", 0, 2), ("finalize_in_error_handler", 0, 2),
+    ("freed_then_disconnected", 1, 2), ("cancelled_thread", 0, 4)])
 def test_unusual_lifetimes(mpi, case, messages, locations):
     record(mpi, 2, program(mpi, "lifetimes"), case)
     assert_whole(messages=messages)
@@ -106,8 +106,8 @@ def test_misspelt_settings_are_named_with_the_nearest_and_the_job_is_recorded(mp
                         "--papi", "PAPI_NO_SUCH"])
     lines = recorder_lines(job)
     assert len(lines) == 5
-    for wrong, right in (("MPIRECORD_OUPUT", "MPIRECORD_OUTPUT"), ("fault", "faults"), ("mpi_alreduce", "MPI_Allreduce"),
-                         ("PAPI_NO_SUCH", "papi_")):
+    for wrong, right in (("MPIRECORD_OUPUT", "MPIRECORD_OUTPUT"), ("fault", "faults"),
+                         ("mpi_alreduce", "MPI_Allreduce"), ("PAPI_NO_SUCH", "papi_")):
         assert any(wrong in line and right in line for line in lines), lines
     assert_whole(barriers=2)
     assert PrintedTrace().properties("SAMPLE_PERIOD")[0][1] == "200000000"
