@@ -12,8 +12,10 @@ if(papi_headers MATCHES "SONAME +([^ \n]+)")
 endif()
 target_include_directories(kernelbridge SYSTEM PRIVATE "${PAPI_INCLUDE_DIR}")
 set_property(SOURCE counters.cpp PROPERTY COMPILE_DEFINITIONS
-    MPIANALYZE_PAPI_SONAME="${papi_soname}" MPIANALYZE_PAPI_PATH="${papi_path}"
-    $<$<BOOL:${MPIANALYZE_SANITIZE}>:MPIANALYZE_SANITIZED>)
+    MPIANALYZE_PAPI_SONAME="${papi_soname}" MPIANALYZE_PAPI_PATH="${papi_path}")
+if(MPIANALYZE_SANITIZE)
+    set_property(SOURCE counters.cpp APPEND PROPERTY COMPILE_DEFINITIONS MPIANALYZE_SANITIZED)
+endif()
 
 # The names of system calls come from this architecture's header.
 execute_process(COMMAND "${CMAKE_C_COMPILER}" -dM -E -include sys/syscall.h -x c /dev/null
