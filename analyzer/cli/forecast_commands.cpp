@@ -88,6 +88,14 @@ ExitStatus run_predict(const Arguments& arguments, Session& session) {
     return ExitStatus::success;
 }
 
+/// Why the new run does not pass --fail-above. One that cannot be shown to pass does not.
+std::optional<std::string> failure_to_meet(double limit, const Comparison& runs) {
+    if (runs.after.ended_early) return "the new run ended early, so it does not pass --fail-above";
+    if (runs.after.length <= 0) return "the new run has no critical path to compare; check --from and --to";
+    if (runs.percent <= limit) return std::nullopt;
+    return fmt::format("the time changes by {:+.1f}%, which is above the limit of {:g}%", runs.percent, limit);
+}
+
 ExitStatus run_compare(const Arguments& arguments, Session& session) {
     std::optional<double> limit;
     if (const std::optional<std::string> text = arguments.value("fail-above")) {
@@ -101,15 +109,14 @@ ExitStatus run_compare(const Arguments& arguments, Session& session) {
     };
     Digest before = digest_at(0);
     const Comparison runs = compare(std::move(before), digest_at(1));
-    const bool exceeded = agree(session, limit && runs.percent > *limit);
+    const bool exceeded = agree(session, limit && failure_to_meet(*limit, runs));
     if (session.team().leads()) {
         write_reports(arguments, session, comparison_text(runs), comparison_json(runs));
         if (page) {
             page->add_comparison(comparison_json(runs));
             session.write(*arguments.value("html"), page->page());
         }
-        if (exceeded)
-            say(fmt::format("the time changes by {:+.1f}%, which is above the limit of {:g}%", runs.percent, *limit));
+        if (exceeded) say(failure_to_meet(*limit, runs).value_or(""));
     }
     return exceeded ? ExitStatus::threshold_exceeded : ExitStatus::success;
 }

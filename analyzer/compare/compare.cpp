@@ -31,9 +31,13 @@ std::string explain(const Comparison& runs) {
     const double change = runs.after.length - runs.before.length;
     if (std::abs(runs.percent) < 1) return {};
     const char* direction = change > 0 ? "more" : "less";
-    const double preempted = time_of(runs.after.kernel, "preempted") - time_of(runs.before.kernel, "preempted");
+    // On an equally busy machine, more work is preempted for longer. Only the rest is the machine's doing.
+    const double before = time_of(runs.before.kernel, "preempted");
+    const double after = time_of(runs.after.kernel, "preempted");
+    const double work_before = runs.before.length - before;
+    const double preempted = after - (work_before > 0 ? before * (runs.after.length - after) / work_before : before);
     if (!runs.kernel.empty() && preempted / change > 0.5) {
-        return fmt::format("The cause is the machine, not the code: the critical path waits {} {} for a CPU.",
+        return fmt::format("The largest cause is the machine: the critical path waits {} {} for a CPU.",
                            time_text(std::abs(preempted)), direction);
     }
     const auto largest = std::find_if(runs.regions.begin(), runs.regions.end(),

@@ -25,6 +25,7 @@ Digest digest(const Analysis& analysis, const std::string& trace, Naming naming)
     run.trace = trace;
     run.ranks = analysis.trace.rank_count();
     run.complete = results.complete;
+    run.ended_early = !analysis.results.endings.groups.empty();
     run.duration = seconds(analysis.trace.window.length());
     run.length = seconds(path.interval.length());
     run.efficiency = results.efficiency.parallel;

@@ -16,6 +16,7 @@ struct Digest {
     std::string trace;
     std::size_t ranks = 0;
     bool complete = true;
+    bool ended_early = false;
     double duration = 0;
     double length = 0;  // of the critical path
     double efficiency = 1;

@@ -74,6 +74,13 @@ def test_compare_fails_above_the_limit_and_says_why(recorded):
     assert ask("compare", short, short, "--fail-above", "0")["percent"] == 0
 
 
+def test_compare_does_not_pass_a_run_that_it_cannot_judge(recorded):
+    whole = recorded("barrier", ranks=2)
+    assert "--from" in run(MPIANALYZE, "compare", whole, whole, "--from", "1h", "--fail-above", "5", status=3).stderr
+    record("mpich", 2, program("mpich", "die"), "abort", output="aborted", status=None)
+    assert "ended early" in run(MPIANALYZE, "compare", whole, "aborted", "--fail-above", "5", status=3).stderr
+
+
 def test_scaling_finds_the_law(recorded):
     """On p ranks, the slowest works for 0.1 p - 0.05 seconds."""
     traces = [recorded("barrier", ranks=ranks) for ranks in (1, 2, 4, 6)]

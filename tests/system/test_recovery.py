@@ -92,7 +92,7 @@ def test_deadlock_is_named_with_its_source_lines(mpi):
         time.sleep(0.5)
     report = run(MPIANALYZE, "run").stdout
     source = (SOURCE / "tests/programs/messages.c").read_text().splitlines()
-    assert "deadlock" in report.lower()
+    assert "deadlock" in report.lower() and "Costly communication" not in report
     for call in ("if (rank == 0) MPI_Recv(&value, 1, MPI_INT, 1, 5,", "if (rank == 1) MPI_Wait("):
         [line] = [number for number, text in enumerate(source, 1) if call in text]
         assert f"messages.c:{line}" in report

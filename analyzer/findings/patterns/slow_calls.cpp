@@ -22,6 +22,10 @@ std::string advice_for(const Region& call, double seconds_per_call) {
 }  // namespace
 
 void find_slow_calls(Inquiry& inquiry) {
+    // A call that never returned has no known wait, and its time is no transfer. The ending tells of it.
+    for (const Blockage& blockage : inquiry.results.endings.blockages) {
+        if (!blockage.under_way) return;
+    }
     for (const Place& place : inquiry.calls()) {
         std::uint64_t calls = 0;
         double own = 0;

@@ -177,6 +177,10 @@ TEST(Compare, NamesTheRegionOrElseTheMachine) {
     after.kernel = {{"preempted", 1}};
     EXPECT_NE(compare(before, after).reason.find("machine"), std::string::npos);
     EXPECT_EQ(compare(before, before).reason, "");
+
+    before.kernel = {{"preempted", 0.75}};
+    after.kernel = {{"preempted", 1.5}};
+    EXPECT_NE(compare(before, after).reason.find("solve"), std::string::npos) << "the machine was as busy as before";
 }
 
 TEST(Scaling, FindsKnownLawsThroughNoise) {
