@@ -26,8 +26,16 @@ class Bench:
     def program(self, name: str) -> str:
         return str(self.build / "programs/openmpi" / name)
 
+    def touch_page_cache(self) -> None:
+        """A virtual machine pays its host for the first use of a page. That is not to fall on one variant alone."""
+        with (self.scratch / "filler").open("wb") as filler:
+            for _ in range(256):
+                filler.write(bytes(1 << 20))
+        (self.scratch / "filler").unlink()
+
     def run(self, recorder: str, ranks: int, *command: str) -> str:
         shutil.rmtree(self.output, ignore_errors=True)
+        self.touch_page_cache()
         mpirun = shutil.which("mpirun.openmpi") or "mpirun"
         launcher = ["timeout", "300", mpirun, "--allow-run-as-root", "-n", str(ranks)]
         return subprocess.run([*launcher, *self.recorders[recorder], *command], cwd=self.scratch, check=True,
@@ -92,16 +100,23 @@ def footprint(bench: Bench) -> None:
 
 
 def lammps(bench: Bench) -> None:
+    """Whole runs vary by more than the recorder costs, so each stretch of 50 steps also counts at its fastest."""
     script = bench.scratch / "in.melt"
     enlarged = re.sub(r"block 0 10 0 10 0 10", "block 0 20 0 20 0 20", MELT.read_text())
-    script.write_text(re.sub(r"^run\s+\d+", "run 1500", enlarged, flags=re.MULTILINE))
-    results = bench.in_turns(["none", "mpirecord"], lambda recorder: numbers_after(
-        "Loop time of", bench.run(recorder, 2, "lmp", "-in", str(script), "-log", "none")))
-    plain, recorded = results["none"][0], results["mpirecord"][0]
+    script.write_text(re.sub(r"^run\s+\d+", "thermo_style custom step cpu\nrun 1300", enlarged, flags=re.MULTILINE))
+
+    def stretches(recorder: str) -> list[float]:
+        output = bench.run(recorder, 2, "lmp", "-in", str(script), "-log", "none")
+        times = [float(time) for time in re.findall(r"^ *\d+ +([\d.]+) *$", output, re.MULTILINE)]
+        return [after - before for before, after in zip(times, times[1:])]
+
+    results = bench.in_turns(["none", "mpirecord"], stretches)
+    plain, recorded = ([sum(turn) for turn in zip(*results[name])] for name in ("none", "mpirecord"))
     changes = sorted(100 * (a / b - 1) for a, b in zip(recorded, plain))
+    fastest = {name: sum(min(stretch) for stretch in figures) for name, figures in results.items()}
     print(f"LAMMPS melt, 32,000 atoms: {statistics.median(plain):.2f} s; recorded {statistics.median(changes):+.2f}% "
-          f"(turns from {changes[0]:+.2f}% to {changes[-1]:+.2f}%; best against best "
-          f"{100 * (min(recorded) / min(plain) - 1):+.2f}%)")
+          f"(turns from {changes[0]:+.2f}% to {changes[-1]:+.2f}%); "
+          f"by fastest stretches {100 * (fastest['mpirecord'] / fastest['none'] - 1):+.2f}%")
 
 
 def main() -> None:
