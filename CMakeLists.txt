@@ -21,6 +21,7 @@ include(Toolchain)
 include(Modules)
 include(Dependencies)
 include(MpiLibraries)
+include(Plugins)
 
 add_subdirectory(support)
 add_subdirectory(otf2writer)
