@@ -16,6 +16,10 @@ constexpr std::array all_options{
     Option{"output", "DIR", "where the trace goes (also -o); default: program, job and time"},
     Option{"kernel", "CLASSES", "kernel events: sched,faults,samples (the default), more from --check, all or none"},
     Option{"papi", "EVENTS", "PAPI counters to read at every call and region"},
+    Option{"probe", "FUNCTIONS", "functions of the unmodified program to count and time"},
+    Option{"mpit", "VARIABLES", "MPI_T performance variables to sample"},
+    Option{"openmp", "", "record OpenMP regions, barriers and locks"},
+    Option{"plugin", "PLUGINS", "shared objects that extend the recorder"},
     Option{"exclude", "CALLS", "functions (wildcards allowed) or classes of MPI calls to leave out"},
     Option{"include", "CALLS", "those to record all the same, such as MPI_Wtime or the class local"},
     Option{"sample-period", "TIME", "CPU time between samples; default 4ms"},
@@ -46,6 +50,16 @@ void apply(Settings& settings, const Option& option, std::string_view value) {
         settings.kernel.daemon_socket = value;
     } else if (option.name == "papi") {
         settings.papi = value;
+    } else if (option.name == "probe") {
+        settings.probe = value;
+    } else if (option.name == "mpit") {
+        settings.mpit = value;
+    } else if (option.name == "plugin") {
+        settings.plugin = value;
+    } else if (option.name == "openmp") {
+        const auto on = support::parse_switch(value);
+        if (!on) return reject("yes or no");
+        settings.openmp = *on;
     } else if (option.name == "exclude") {
         settings.filter.excluded = support::split_list(support::lower_case(value));
     } else if (option.name == "include") {

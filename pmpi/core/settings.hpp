@@ -13,7 +13,7 @@ namespace pmpi {
 
 struct Option {
     std::string_view name;
-    std::string_view value;
+    std::string_view value;  // empty for a switch
     std::string_view help;
 
     std::string variable() const;
@@ -38,6 +38,10 @@ struct Settings {
     std::string output;  // empty for a name made of program, job and time
     kernelbridge::EventSettings kernel;
     std::string papi;
+    std::string probe;
+    std::string mpit;
+    std::string plugin;
+    bool openmp = false;
     Filter filter;
     /// A sentence for each setting that was not understood, and so has its default.
     std::vector<std::string> problems;

@@ -50,7 +50,9 @@ void print_help() {
         std::printf("  --%-20s%s\n", usage.c_str(), std::string(option.help).c_str());
     }
     std::printf("  --%-20s%s\n  --help, --version\n\n", "check", "what can be recorded here, and how to get the rest");
-    std::printf("Each option with a value is also a variable: --papi is MPIRECORD_PAPI.\nClasses of MPI calls:");
+    std::printf(
+        "Each option is also a variable: --papi is MPIRECORD_PAPI, --openmp is MPIRECORD_OPENMP=1.\nClasses of MPI "
+        "calls:");
     for (const std::string_view name : call_classes) std::printf(" %s", std::string(name).c_str());
     std::puts("");
 }
@@ -83,6 +85,7 @@ char** take_options(char** words) {
             std::exit(0);
         }
         const Option& option = find_option(name == "o" ? "output" : name, typed);
+        if (typed == word && option.value.empty()) word += "=1";
         if (typed == word && words[1] == nullptr)
             fail(wrong_usage, typed + " needs " + std::string(option.value) + ".");
         std::string value = typed == word ? *++words : word.substr(typed.size() + 1);
