@@ -144,7 +144,7 @@ std::optional<protocol::Message> await_message(int socket, std::int64_t deadline
 
 }  // namespace
 
-DaemonClient::Grant DaemonClient::watch(const EventSettings& settings) {
+DaemonClient::Grant DaemonClient::watch(const EventSettings& settings, pid_t thread) {
     const Classes wanted = settings.classes.privileged();
     Grant grant;
     std::string failure = daemon_hangs ? no_answer : hung_up;
@@ -152,7 +152,7 @@ DaemonClient::Grant DaemonClient::watch(const EventSettings& settings) {
     for (int attempt = 0; attempt < 2 && failure == hung_up; ++attempt) {
         grant = {};
         failure = find_daemon(settings);
-        if (failure.empty()) failure = negotiate(wanted, grant);
+        if (failure.empty()) failure = negotiate(wanted, thread, grant);
     }
     if (failure.empty()) return grant;
     socket_ = {};
@@ -185,9 +185,9 @@ std::string DaemonClient::find_daemon(const EventSettings& settings) {
                  "ask the administrator to start mpirecordd, or run as root";
 }
 
-std::string DaemonClient::negotiate(const Classes& wanted, Grant& grant) {
+std::string DaemonClient::negotiate(const Classes& wanted, pid_t thread, Grant& grant) {
     // If this fails, the reason is among the answers.
-    protocol::send(socket_.get(), Type::watch, std::to_string(gettid()) + " " + wanted.text());
+    protocol::send(socket_.get(), Type::watch, std::to_string(thread) + " " + wanted.text());
     const std::int64_t deadline = now() + longest_start;
     while (auto message = await_message(socket_.get(), deadline)) {
         if (message->type == Type::refused) return "mpirecordd refuses: " + support::printable(message->body);

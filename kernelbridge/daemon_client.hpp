@@ -24,8 +24,8 @@ public:
     };
     using Visitor = std::function<void(const protocol::Note&)>;
 
-    /// Asks for the privileged classes in `settings`, for the calling thread.
-    Grant watch(const EventSettings& settings);
+    /// Asks for the privileged classes in `settings`, for a thread of this process.
+    Grant watch(const EventSettings& settings, pid_t thread);
 
     bool connected() const { return static_cast<bool>(socket_); }
 
@@ -38,7 +38,7 @@ public:
 private:
     /// These return why they failed, or nothing.
     std::string find_daemon(const EventSettings& settings);
-    std::string negotiate(const Classes& wanted, Grant& grant);
+    std::string negotiate(const Classes& wanted, pid_t thread, Grant& grant);
 
     support::Descriptor socket_;
 };

@@ -1,12 +1,12 @@
 #include "kernelbridge/thread_events.hpp"
 
 #include <fcntl.h>
-#include <pthread.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <charconv>
+#include <csignal>
 
 #include "kernelbridge/daemon_client.hpp"
 #include "kernelbridge/decoder.hpp"
@@ -33,12 +33,12 @@ long sleeping_in(pid_t thread) {
 }
 
 /// Room for the records that arrive while the reader waits for a CPU. Most come from a process's first thread.
-std::size_t ring_size(const EventSettings& settings) {
+std::size_t ring_size(const EventSettings& settings, pid_t thread) {
     if (settings.ring_size != 0) return settings.ring_size;
     const bool busy = settings.classes.has(Class::syscalls) || settings.classes.has(Class::tcp) ||
                       !settings.classes.tracepoints().empty();
     const std::size_t size = busy ? 4 << 20 : 512 << 10;
-    return gettid() == getpid() ? size : size / 4;
+    return thread == getpid() ? size : size / 4;
 }
 
 }  // namespace
@@ -52,6 +52,7 @@ struct ThreadEvents::State {
         return looks < enough_looks && !classes.has(Class::syscalls) &&
                decoder.time_blocked() > time_between(start, now()) / 20;
     }
+    bool called_by_owner() const { return gettid() == thread_id; }
     void look(std::int64_t until);
     void collect_notes(std::int64_t time, bool last);
     void hand_over_notes(std::int64_t time, bool last, std::vector<Event>& events);
@@ -59,8 +60,7 @@ struct ThreadEvents::State {
     Classes classes;
     std::vector<std::string> warnings;
     Names names;
-    const pthread_t thread = pthread_self();
-    const pid_t thread_id = gettid();
+    pid_t thread_id = 0;
     const std::int64_t start = now();
     int looks = 0;
     const std::int64_t time_offset = time_namespace_offset();
@@ -82,7 +82,7 @@ void ThreadEvents::State::open(const EventSettings& settings) {
     owner.sample_type |= PERF_SAMPLE_CPU;
     // The names that `wakeups` gives belong to the intervals of `sched`.
     owner.context_switch = wanted.has(Class::sched) || wanted.has(Class::wakeups);
-    ring = Ring(owner, 0, -1, ring_size(settings));
+    ring = Ring(owner, thread_id, -1, ring_size(settings, thread_id));
     if (!ring) {
         warnings.push_back("no kernel events: " + explain_failure(errno));
         return;
@@ -107,7 +107,7 @@ void ThreadEvents::State::open(const EventSettings& settings) {
 }
 
 void ThreadEvents::State::open_privileged(const EventSettings& settings) {
-    DaemonClient::Grant grant = daemon.watch(settings);
+    DaemonClient::Grant grant = daemon.watch(settings, thread_id);
     warnings.insert(warnings.end(), grant.warnings.begin(), grant.warnings.end());
     if (grant.classes.has(Class::tcp)) tcp = std::make_unique<TcpStreams>(names);
     decoder.watch_system_calls(grant.classes.has(Class::syscalls), tcp.get());
@@ -129,7 +129,7 @@ bool ThreadEvents::State::open_software_event(std::uint64_t config, Role role, s
     perf_event_attr attributes = event_attributes(PERF_TYPE_SOFTWARE, config);
     attributes.sample_type |= PERF_SAMPLE_IP;
     attributes.sample_period = static_cast<std::uint64_t>(period);
-    support::Descriptor event = open_event(attributes, 0, -1);
+    support::Descriptor event = open_event(attributes, thread_id, -1);
     if (!event || !ring.attach(event.get())) return false;
     decoder.add_source(event_id(event.get()), {role});
     descriptors.push_back(std::move(event));
@@ -143,7 +143,7 @@ void ThreadEvents::State::read(std::int64_t until, bool last, std::vector<Event>
     events.insert(events.end(), held.begin(), later);
     held.erase(held.begin(), later);
 
-    if (!last && pthread_equal(thread, pthread_self()) == 0) look(until);
+    if (!last && !called_by_owner()) look(until);
     if (!tcp && !daemon.connected() && notes.empty()) return;
     const std::int64_t time = std::max(std::min(until, now()), last_time);
     collect_notes(time, last);
@@ -160,9 +160,7 @@ void ThreadEvents::State::look(std::int64_t until) {
 }
 
 void ThreadEvents::State::collect_notes(std::int64_t time, bool last) {
-    const auto up_to_date = [&] {
-        return pthread_equal(thread, pthread_self()) != 0 || (ring.empty() && !decoder.in_system_call());
-    };
+    const auto up_to_date = [&] { return called_by_owner() || (ring.empty() && !decoder.in_system_call()); };
     if (tcp) tcp->settle(up_to_date, notes);
 
     if (!last && time < next_notes) return;
@@ -190,8 +188,11 @@ void ThreadEvents::State::hand_over_notes(std::int64_t time, bool last, std::vec
     last_time = time;
 }
 
-ThreadEvents::ThreadEvents(const EventSettings& settings) : state_(std::make_unique<State>()) {
+ThreadEvents::ThreadEvents(const EventSettings& settings, pid_t thread) : state_(std::make_unique<State>()) {
+    state_->thread_id = thread != 0 ? thread : gettid();
     if (!settings.classes.empty()) state_->open(settings);
+    // A thread that has ended meanwhile lacks nothing.
+    if (!state_->warnings.empty() && tgkill(getpid(), state_->thread_id, 0) != 0) state_->warnings.clear();
 }
 
 ThreadEvents::ThreadEvents(ThreadEvents&&) noexcept = default;

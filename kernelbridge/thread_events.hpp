@@ -1,6 +1,8 @@
 // The kernel's events for one thread.
 #pragma once
 
+#include <sys/types.h>
+
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -22,11 +24,11 @@ struct EventSettings {
 
 inline constexpr std::int64_t shortest_sample_period = 20'000;
 
-/// Opened by a thread for itself. Afterwards any thread may use it, one at a time.
+/// Any thread may open and use it, one at a time.
 class ThreadEvents {
 public:
-    /// What cannot be had becomes a warning.
-    explicit ThreadEvents(const EventSettings& settings);
+    /// For a thread of this process, or with 0 for the calling one. What cannot be had becomes a warning.
+    explicit ThreadEvents(const EventSettings& settings, pid_t thread = 0);
     ThreadEvents(ThreadEvents&&) noexcept;
     ThreadEvents& operator=(ThreadEvents&&) noexcept;
     ~ThreadEvents();

@@ -22,7 +22,8 @@ add_library(pmpi_core OBJECT
     core/stream.cpp
     core/symbol_table.cpp
     core/thread.cpp
-    core/unification.cpp)
+    core/unification.cpp
+    core/worker_threads.cpp)
 target_link_libraries(pmpi_core PUBLIC pmpi_settings otf2writer Threads::Threads)
 
 # With a C++ library of its own, the recorder calls no operator new of the program's, and does not mind an older

@@ -19,7 +19,7 @@ void Housekeeper::run(const std::function<bool()>& round) {
     here.active = never_recorded;
     pthread_setname_np(pthread_self(), "mpirecord");
     constexpr std::uint64_t millisecond = 1'000'000;
-    int interval_ms = round_interval_ms;
+    int interval_ms = quick_interval_ms;
     for (std::uint64_t due = read_clock() + interval_ms * millisecond; !stopping_;) {
         epoll_event event{};
         const int ready = epoll_wait(epoll_.get(), &event, 1, interval_ms);
@@ -37,7 +37,7 @@ void Housekeeper::run(const std::function<bool()>& round) {
 void Housekeeper::stop() {
     if (!thread_.joinable()) return;
     stopping_ = true;
-    eventfd_write(wake_.get(), 1);
+    wake();
     thread_.join();
 }
 
@@ -49,6 +49,10 @@ void Housekeeper::watch(int descriptor, Stream& stream) {
 
 void Housekeeper::forget(int descriptor) {
     if (descriptor >= 0) epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, descriptor, nullptr);
+}
+
+void Housekeeper::wake() {
+    eventfd_write(wake_.get(), 1);
 }
 
 void Housekeeper::hurry() noexcept {

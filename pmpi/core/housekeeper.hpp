@@ -16,7 +16,8 @@ public:
     static constexpr int round_interval_ms = 250;
     static constexpr int quick_interval_ms = 17;
 
-    /// Calls `round` at every interval, which is the quick one after it has returned true. Throws std::system_error.
+    /// Calls `round` at every interval, which is the quick one at first and after it has returned true. Throws
+    /// std::system_error.
     void start(std::function<bool()> round);
     void stop();
 
@@ -24,6 +25,8 @@ public:
     void watch(int descriptor, Stream& stream);
     void forget(int descriptor);
 
+    /// Asks for a round now.
+    void wake();
     /// Asks for a round now, and waits a little for it. Safe in a signal handler.
     void hurry() noexcept;
 

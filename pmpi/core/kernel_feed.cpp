@@ -9,8 +9,9 @@ namespace pmpi {
 namespace names = otf2writer::names;
 using otf2writer::Type;
 
-KernelFeed::KernelFeed(const kernelbridge::EventSettings& settings, otf2writer::DefinitionLog& log, CodeMap& code)
-    : source_(settings), log_(log), code_(code) {}
+KernelFeed::KernelFeed(const kernelbridge::EventSettings& settings, pid_t thread, otf2writer::DefinitionLog& log,
+                       CodeMap& code)
+    : source_(settings, thread), log_(log), code_(code) {}
 
 std::span<const otf2writer::Record> KernelFeed::read(std::uint64_t until, bool last) {
     events_.clear();

@@ -12,10 +12,11 @@
 
 namespace pmpi {
 
-/// Turns one thread's kernel events into records for the merger. Opened by that thread, and used under its lock.
+/// Turns one thread's kernel events into records for the merger. Used under its stream's lock.
 class KernelFeed {
 public:
-    KernelFeed(const kernelbridge::EventSettings& settings, otf2writer::DefinitionLog& log, CodeMap& code);
+    KernelFeed(const kernelbridge::EventSettings& settings, pid_t thread, otf2writer::DefinitionLog& log,
+               CodeMap& code);
 
     kernelbridge::ThreadEvents& events() { return source_; }
 

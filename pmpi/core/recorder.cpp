@@ -38,17 +38,26 @@ Recorder::Recorder() : settings_(Settings::from_environment(environ)) {
     for (const std::string& problem : settings_.problems) warn(problem);
 }
 
+/// Call it under `threads_mutex_`.
+Thread* Recorder::find_location(pid_t id) {
+    Thread* thread = nullptr;
+    if (!free_threads_.empty()) {
+        thread = free_threads_.back();
+        free_threads_.pop_back();
+    } else if (threads_.size() < max_locations) {
+        thread = threads_.emplace_back(std::make_unique<Thread>(*this)).get();
+        if (assigning_) thread->assign(directory_, {*rank_, static_cast<std::uint32_t>(threads_.size() - 1)});
+    }
+    if (thread != nullptr) thread->give_to(id);
+    return thread;
+}
+
 Thread* Recorder::adopt() {
     Thread* thread = nullptr;
     {
         const std::lock_guard lock(threads_mutex_);
-        if (!free_threads_.empty()) {
-            thread = free_threads_.back();
-            free_threads_.pop_back();
-        } else if (threads_.size() < max_locations) {
-            thread = threads_.emplace_back(std::make_unique<Thread>(*this)).get();
-            if (assigning_) thread->assign(directory_, {*rank_, static_cast<std::uint32_t>(threads_.size() - 1)});
-        }
+        const auto as_worker = workers_.extract(gettid());
+        thread = as_worker ? as_worker.mapped() : find_location(gettid());
     }
     if (thread == nullptr) {
         note(property::loss, "More than " + std::to_string(max_locations) + " threads at once were not recorded.");
@@ -71,6 +80,42 @@ void Recorder::release(Thread& thread) {
     free_threads_.push_back(&thread);
 }
 
+/// Returns whether to look again soon.
+bool Recorder::follow_workers() {
+    if (mode == Mode::stopped || (kernel_settings().classes.empty() && settings_.probe.empty())) return false;
+    const WorkerThreads::Changes changes = worker_search_.look();
+    for (const pid_t id : changes.ended) {
+        std::unique_lock lock(threads_mutex_);
+        const auto worker = workers_.extract(id);
+        lock.unlock();
+        if (worker) release(*worker.mapped());
+    }
+    for (const pid_t id : changes.working) {
+        std::unique_lock lock(threads_mutex_);
+        if (std::any_of(threads_.begin(), threads_.end(), [&](const auto& known) { return known->id() == id; }))
+            continue;
+        Thread* const thread = find_location(id);
+        if (thread == nullptr) break;
+        workers_[id] = thread;
+        // Under the lock, since this moves the journal, which only an owner may do once there is one.
+        thread->stream().make_room();
+    }
+    return worker_search_.expects_more();
+}
+
+void Recorder::switch_classes(const kernelbridge::Classes& classes) {
+    const std::lock_guard lock(notes_mutex_);
+    switched_classes_ = classes;
+    housekeeper_.wake();
+}
+
+kernelbridge::EventSettings Recorder::kernel_settings() {
+    const std::lock_guard lock(notes_mutex_);
+    kernelbridge::EventSettings settings = settings_.kernel;
+    if (switched_classes_) settings.classes = *switched_classes_;
+    return settings;
+}
+
 std::vector<Thread*> Recorder::threads() {
     const std::lock_guard lock(threads_mutex_);
     std::vector<Thread*> list;
@@ -89,9 +134,13 @@ void Recorder::attach(const otf2writer::Directory& directory, std::uint32_t rank
     describe_rank(ranks);
     otf2writer::make_directories(directory.journals());
     log_.attach(directory.definition_log(rank));
+    worker_search_.look();
     housekeeper_.start([this] {
-        bool again_soon = false;
-        for (Thread* thread : threads()) again_soon |= thread->stream().drain();
+        bool again_soon = !attached() || follow_workers();
+        for (Thread* thread : threads()) {
+            if (attached()) thread->open_kernel_events();
+            again_soon |= thread->stream().drain();
+        }
         log_.touch();
         return again_soon;
     });

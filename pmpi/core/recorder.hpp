@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -15,6 +16,7 @@
 #include "pmpi/core/housekeeper.hpp"
 #include "pmpi/core/settings.hpp"
 #include "pmpi/core/sites.hpp"
+#include "pmpi/core/worker_threads.hpp"
 
 namespace pmpi {
 
@@ -37,9 +39,17 @@ public:
     Sites& sites() { return sites_; }
     Housekeeper& housekeeper() { return housekeeper_; }
 
-    /// A free location, or a new one. Null past the limit.
+    /// For the calling thread: the location that it was given as a worker, a free one, or a new one. Null past the
+    /// limit.
     Thread* adopt();
     void release(Thread& thread);
+    /// All locations, by thread number. They last as long as the process.
+    std::vector<Thread*> threads();
+
+    /// Records these kernel classes on all threads, from the housekeeper's next round on. Never waits.
+    void switch_classes(const kernelbridge::Classes& classes);
+    /// The user's settings, with the classes that are now wanted.
+    kernelbridge::EventSettings kernel_settings();
 
     /// Moves everything into the directory. The calling thread becomes thread 0. Throws std::system_error.
     void attach(const otf2writer::Directory& directory, std::uint32_t rank, std::uint32_t ranks);
@@ -64,7 +74,8 @@ private:
     Recorder();
     void begin_program(Thread& thread);
     void describe_rank(std::uint32_t ranks);
-    std::vector<Thread*> threads();
+    Thread* find_location(pid_t id);
+    bool follow_workers();
 
     Settings settings_;
     otf2writer::DefinitionLog log_;
@@ -79,9 +90,12 @@ private:
     std::mutex threads_mutex_;
     std::vector<std::unique_ptr<Thread>> threads_;  // by thread number
     std::vector<Thread*> free_threads_;
+    std::map<pid_t, Thread*> workers_;  // threads that have a location and have not called the recorder
+    WorkerThreads worker_search_;
     bool assigning_ = false;  // new locations go straight into the directory
 
     std::mutex notes_mutex_;
+    std::optional<kernelbridge::Classes> switched_classes_;
     std::optional<std::uint32_t> rank_;
     std::vector<std::pair<std::string, std::string>> early_notes_;
     std::set<std::string> warned_;

@@ -92,9 +92,16 @@ bool Stream::drain() {
     return kernel_ && !broken_ && mode != Mode::stopped && kernel_->events().wants_a_look();
 }
 
-void Stream::set_kernel_feed(std::unique_ptr<KernelFeed> feed) {
+std::unique_ptr<KernelFeed> Stream::exchange_kernel_feed(std::unique_ptr<KernelFeed> feed) {
     const std::lock_guard lock(mutex_);
-    kernel_ = std::move(feed);
+    if (kernel_) {
+        attempt([&] {
+            merge(true);
+            journal_.commit(merger_.state());
+            feed->read(merger_.state().scale.time, false);  // both feeds have had these
+        });
+    }
+    return std::exchange(kernel_, std::move(feed));
 }
 
 std::unique_ptr<KernelFeed> Stream::end(bool close) {

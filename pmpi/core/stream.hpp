@@ -34,7 +34,8 @@ public:
     /// Returns whether the kernel's feed asks for another call soon.
     bool drain();
 
-    void set_kernel_feed(std::unique_ptr<KernelFeed> feed);
+    /// Goes on with this feed from now, and hands back the one before it.
+    std::unique_ptr<KernelFeed> exchange_kernel_feed(std::unique_ptr<KernelFeed> feed);
     /// Leaves open regions, and hands back the kernel feed, which is slow to close. With `close`, ends the file.
     std::unique_ptr<KernelFeed> end(bool close);
 

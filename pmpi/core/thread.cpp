@@ -21,6 +21,11 @@ std::uint32_t locations_with_descriptors() {
     return std::clamp<rlim_t>(limit.rlim_cur / 32, 2, 512);
 }
 
+std::string too_many_threads() {
+    return "only " + std::to_string(locations_with_descriptors()) +
+           " threads of a rank have kernel events and counters. Raise ulimit -n for more.";
+}
+
 }  // namespace
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local ThreadLocal here{};
@@ -44,7 +49,10 @@ void Thread::make_room() noexcept {
     if (was_assigned != assigned_) return make_room();
     if (resuming_.exchange(false)) append<Type::measurement>(read_ticks(), OTF2_MEASUREMENT_ON);
     if (was_assigned && room.image != nullptr && !std::exchange(sources_open_, true)) {
-        guarded([&] { open_sources(); });
+        guarded([&] {
+            open_counters();
+            open_kernel_events();
+        });
     }
 }
 
@@ -58,33 +66,37 @@ Ticks Thread::pause_to_make_room(Ticks start) noexcept {
     return end;
 }
 
-void Thread::open_sources() {
+void Thread::open_counters() {
     const Settings& settings = recorder_.settings();
-    if (lean_) {
-        if (settings.kernel.classes.empty() && settings.papi.empty()) return;
-        return recorder_.warn("only " + std::to_string(locations_with_descriptors()) +
-                              " threads of a rank have kernel events and counters. Raise ulimit -n for more.");
-    }
+    if (settings.papi.empty()) return;
+    if (lean_) return recorder_.warn(too_many_threads());
     otf2writer::DefinitionLog& log = recorder_.log();
-    if (auto counters = std::make_unique<kernelbridge::Counters>(settings.papi); !settings.papi.empty()) {
-        for (const std::string& warning : counters->warnings()) recorder_.warn(warning);
-        metrics_.resize(counters->counters().size());
-        counter_values_.assign(metrics_.size(), 0);
-        for (std::size_t i = 0; i < metrics_.size(); ++i) {
-            const kernelbridge::CounterInfo& info = counters->counters()[i];
-            metrics_[i].metric =
-                log.intern({otf2writer::Kind::metric,
-                            {log.string(info.name), log.string(info.description), log.string(info.unit)},
-                            {OTF2_METRIC_TYPE_PAPI, OTF2_METRIC_ACCUMULATED_START, OTF2_TYPE_UINT64}});
-        }
-        if (!metrics_.empty()) counters_ = std::move(counters);
+    auto counters = std::make_unique<kernelbridge::Counters>(settings.papi);
+    for (const std::string& warning : counters->warnings()) recorder_.warn(warning);
+    metrics_.resize(counters->counters().size());
+    counter_values_.assign(metrics_.size(), 0);
+    for (std::size_t i = 0; i < metrics_.size(); ++i) {
+        const kernelbridge::CounterInfo& info = counters->counters()[i];
+        metrics_[i].metric = log.intern({otf2writer::Kind::metric,
+                                         {log.string(info.name), log.string(info.description), log.string(info.unit)},
+                                         {OTF2_METRIC_TYPE_PAPI, OTF2_METRIC_ACCUMULATED_START, OTF2_TYPE_UINT64}});
     }
+    if (!metrics_.empty()) counters_ = std::move(counters);
+}
 
-    auto feed = std::make_unique<KernelFeed>(settings.kernel, log, recorder_.code());
+void Thread::open_kernel_events() {
+    const std::lock_guard lock(kernel_mutex_);
+    const kernelbridge::EventSettings settings = recorder_.kernel_settings();
+    if (id_ == 0 || !assigned_ || std::exchange(kernel_classes_, settings.classes) == settings.classes) return;
+    if (lean_) {
+        if (!settings.classes.empty()) recorder_.warn(too_many_threads());
+        return;
+    }
+    auto feed = std::make_unique<KernelFeed>(settings, id_, recorder_.log(), recorder_.code());
     for (const std::string& warning : feed->events().take_warnings()) recorder_.warn(warning);
     recorder_.note(otf2writer::names::rank_property::kernel, feed->events().classes().text());
     const int descriptor = feed->events().descriptor();
-    stream_.set_kernel_feed(std::move(feed));
+    release(stream_.exchange_kernel_feed(std::move(feed)));
     recorder_.housekeeper().watch(descriptor, stream_);
 }
 
@@ -105,7 +117,12 @@ void Thread::release(std::unique_ptr<KernelFeed> feed) {
 
 void Thread::retire() noexcept {
     const NoCancellation uninterrupted;
-    guarded([&] { release(stream_.end(false)); });
+    guarded([&] {
+        const std::lock_guard lock(kernel_mutex_);
+        id_ = 0;
+        kernel_classes_.reset();
+        release(stream_.end(false));
+    });
     for (std::size_t i = 0; i < metrics_.size(); ++i) metrics_[i].before += std::exchange(counter_values_[i], 0);
     counters_.reset();
     regions_ = {};

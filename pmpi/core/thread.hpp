@@ -3,6 +3,8 @@
 
 #include <atomic>
 #include <memory>
+#include <mutex>
+#include <optional>
 #include <vector>
 
 #include "kernelbridge/counters.hpp"
@@ -70,6 +72,11 @@ public:
     }
     /// Empties the ring, and opens what the thread lacks.
     void make_room() noexcept;
+    /// The kernel's id of the thread that has this location; 0 while it is free.
+    pid_t id() const { return id_; }
+    void give_to(pid_t thread) { id_ = thread; }
+    /// Opens kernel events of the classes that are now wanted, unless it has them. Any thread may call this.
+    void open_kernel_events();
     /// The thread is ending. Another may take its place afterwards.
     void retire() noexcept;
     /// Ends the event file. Any thread may call this.
@@ -98,7 +105,7 @@ private:
     /// Returns the time afterwards.
     Ticks pause_to_make_room(Ticks start) noexcept;
     void append_counters(Ticks time) noexcept;
-    void open_sources();
+    void open_counters();
     void release(std::unique_ptr<KernelFeed> feed);
 
     otf2writer::JournalImage* image_ = nullptr;
@@ -119,6 +126,9 @@ private:
     std::atomic<bool> resuming_ = false;
     bool lean_ = false;  // gets no descriptors to keep
     bool sources_open_ = false;
+    std::atomic<pid_t> id_ = 0;
+    std::mutex kernel_mutex_;
+    std::optional<kernelbridge::Classes> kernel_classes_;  // that were asked for
 };
 
 struct ThreadLocal {
