@@ -182,7 +182,10 @@ private:
             OTF2_GlobalDefWriter_WriteMetricMember(writer_, id, metric.references[0], metric.references[1],
                                                    metric.numbers[0], metric.numbers[1], metric.numbers[2],
                                                    OTF2_BASE_DECIMAL, 0, metric.references[2]);
-            OTF2_GlobalDefWriter_WriteMetricClass(writer_, id, 1, &id, OTF2_METRIC_SYNCHRONOUS, OTF2_RECORDER_KIND_CPU);
+            // Only PAPI's are read as regions are entered and left.
+            const OTF2_MetricOccurrence occurrence =
+                metric.numbers[0] == OTF2_METRIC_TYPE_PAPI ? OTF2_METRIC_SYNCHRONOUS : OTF2_METRIC_ASYNCHRONOUS;
+            OTF2_GlobalDefWriter_WriteMetricClass(writer_, id, 1, &id, occurrence, OTF2_RECORDER_KIND_CPU);
         });
     }
 

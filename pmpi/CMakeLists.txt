@@ -14,6 +14,7 @@ add_library(pmpi_core OBJECT
     core/housekeeper.cpp
     core/job.cpp
     core/kernel_feed.cpp
+    core/metrics.cpp
     core/process.cpp
     core/program_regions.cpp
     core/recorder.cpp
@@ -21,6 +22,7 @@ add_library(pmpi_core OBJECT
     core/sites.cpp
     core/stream.cpp
     core/symbol_table.cpp
+    core/tap.cpp
     core/thread.cpp
     core/unification.cpp
     core/worker_threads.cpp)

@@ -157,6 +157,7 @@ void Recorder::attach(const otf2writer::Directory& directory, std::uint32_t rank
         for (Thread* ended : free_threads_) ended->stream().make_room();
         assigning_ = true;
     }
+    first->stream().carry(metrics_);
     first->make_room();
     first_journal_ = &first->image();
 }

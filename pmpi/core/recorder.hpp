@@ -14,6 +14,7 @@
 #include "otf2writer/journal.hpp"
 #include "pmpi/core/code_map.hpp"
 #include "pmpi/core/housekeeper.hpp"
+#include "pmpi/core/metrics.hpp"
 #include "pmpi/core/settings.hpp"
 #include "pmpi/core/sites.hpp"
 #include "pmpi/core/worker_threads.hpp"
@@ -37,6 +38,7 @@ public:
     otf2writer::DefinitionLog& log() { return log_; }
     CodeMap& code() { return code_; }
     Sites& sites() { return sites_; }
+    Metrics& metrics() { return metrics_; }
     Housekeeper& housekeeper() { return housekeeper_; }
 
     /// For the calling thread: the location that it was given as a worker, a free one, or a new one. Null past the
@@ -81,6 +83,7 @@ private:
     otf2writer::DefinitionLog log_;
     CodeMap code_{log_};
     Sites sites_{log_, code_, settings_.filter};
+    Metrics metrics_{log_};
     Housekeeper housekeeper_;
     otf2writer::Directory directory_;
     std::string speaking_token_;

@@ -7,6 +7,7 @@
 
 #include "pmpi/core/clock.hpp"
 #include "pmpi/core/guard.hpp"
+#include "pmpi/core/metrics.hpp"
 
 namespace pmpi {
 namespace {
@@ -34,6 +35,7 @@ void Stream::attempt(Work work) {
     broken_ = !guarded([&] {
         try {
             work();
+            tap_.follow(journal_.image().chunk.data(), merger_.state().file);
         } catch (const std::system_error& failure) {
             journal_.image().error = failure.code().value();
             throw;
@@ -45,10 +47,12 @@ void Stream::attempt(Work work) {
 void Stream::write(const void* data, std::size_t size, std::uint64_t offset) {
     if (!events_ && events_path_.empty()) events_ = nameless_file();
     support::write_at(events_ ? events_.get() : support::open_file(events_path_, O_WRONLY).get(), data, size, offset);
+    tap_.follow_whole(static_cast<const std::uint8_t*>(data), offset + size);
 }
 
 void Stream::assign(const otf2writer::Directory& directory, otf2writer::Location location, bool keep_open) {
     const std::lock_guard lock(mutex_);
+    tap_.set_thread(location.thread);
     attempt([&] {
         events_path_ = directory.growing_events(location);
         journal_path_ = directory.journal(location);
@@ -58,11 +62,17 @@ void Stream::assign(const otf2writer::Directory& directory, otf2writer::Location
     });
 }
 
+void Stream::carry(Metrics& metrics) {
+    const std::lock_guard lock(mutex_);
+    metrics_ = &metrics;
+}
+
 void Stream::merge(bool last) {
     // Kernel events are read first: every record that the thread made before them is then behind `head`.
     const otf2writer::TickScale now = current_scale();
     std::span<const otf2writer::Record> kernel;
     if (kernel_ && mode != Mode::stopped) kernel = kernel_->read(now.time, last);
+    if (metrics_ != nullptr) kernel = metrics_->merge_into(kernel, now.time);
     otf2writer::JournalImage& image = journal_.image();
     const std::uint64_t head = std::atomic_ref(image.head).load(std::memory_order_acquire);
     if (log_.error() != 0) throw std::system_error(log_.error(), std::generic_category(), "cannot write");

@@ -8,8 +8,11 @@
 #include "otf2writer/directory.hpp"
 #include "otf2writer/journal.hpp"
 #include "pmpi/core/kernel_feed.hpp"
+#include "pmpi/core/tap.hpp"
 
 namespace pmpi {
+
+class Metrics;
 
 /// A location's journal, kernel events and event file. Its thread and the housekeeper both drain it, under its lock.
 ///
@@ -21,6 +24,9 @@ public:
 
     /// Moves the events into the recording. A stream that is not to `keep_open` its file opens it for each write.
     void assign(const otf2writer::Directory& directory, otf2writer::Location location, bool keep_open);
+
+    /// Has the rank's metrics merged into this stream.
+    void carry(Metrics& metrics);
 
     /// Where the thread may write next.
     struct Room {
@@ -54,6 +60,8 @@ private:
     otf2writer::Journal journal_;
     otf2writer::Merger merger_;
     std::unique_ptr<KernelFeed> kernel_;
+    Metrics* metrics_ = nullptr;
+    Tap tap_;
     support::Descriptor events_;
     std::string events_path_;
     std::string journal_path_;  // not empty while the journal is still to be moved there
