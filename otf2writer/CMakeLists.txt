@@ -11,5 +11,6 @@ mpianalyze_module(otf2writer
     merger.cpp
     names.cpp
     recovery.cpp
-    salvage.cpp)
+    salvage.cpp
+    status.cpp)
 target_link_libraries(otf2writer PUBLIC support OTF2::OTF2)

@@ -5,6 +5,8 @@
 
 #include <system_error>
 
+#include "otf2writer/names.hpp"
+
 namespace otf2writer {
 
 DefinitionLog::DefinitionLog() : pending_(heading) {
@@ -50,8 +52,27 @@ std::uint32_t DefinitionLog::intern(const Definition& definition) {
     serialize(definition, bytes);
     const std::lock_guard lock(mutex_);
     const auto [entry, is_new] = ids_.try_emplace(checksum(bytes.data(), bytes.size()));
-    if (is_new) entry->second = append(definition.kind, bytes);
+    if (is_new) keep_name(definition, entry->second = append(definition.kind, bytes));
     return entry->second;
+}
+
+void DefinitionLog::keep_name(const Definition& definition, std::uint32_t id) {
+    const std::string& text = definition.text;
+    if (definition.kind == Kind::string &&
+        (text.starts_with(names::source_file::mpi) || text == names::source_file::kernel ||
+         text == names::kernel_region::preempted || text == names::kernel_region::blocked)) {
+        names_.emplace(id, text);
+    }
+    if (definition.kind != Kind::region) return;
+    const auto name = names_.find(definition.references.at(0)), file = names_.find(definition.references.at(2));
+    if (name == names_.end() || file == names_.end()) return;
+    const bool is_call = file->second == names::source_file::mpi;
+    if (is_call || file->second == names::source_file::kernel) named_regions_.push_back({id, name->second, is_call});
+}
+
+std::vector<DefinitionLog::NamedRegion> DefinitionLog::named_regions() {
+    const std::lock_guard lock(mutex_);
+    return named_regions_;
 }
 
 void DefinitionLog::touch() {

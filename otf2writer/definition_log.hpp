@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <vector>
 
 #include "otf2writer/definitions.hpp"
 #include "support/file.hpp"
@@ -32,6 +33,14 @@ public:
     std::uint32_t intern(const Definition& definition);
     std::uint32_t string(std::string_view text) { return intern({.text = std::string(text)}); }
 
+    struct NamedRegion {
+        std::uint32_t id;
+        std::string name;
+        bool is_call;  // of MPI; or else the kernel's
+    };
+    /// The regions that a rank's status tells of, by ascending id: MPI functions, and time off the CPU.
+    std::vector<NamedRegion> named_regions();
+
     /// The errno of the first write that failed, after which ids mean nothing; or 0.
     int error() const { return error_.load(std::memory_order_relaxed); }
 
@@ -43,6 +52,7 @@ public:
 
 private:
     std::uint32_t append(Kind kind, const std::string& bytes);
+    void keep_name(const Definition& definition, std::uint32_t id);
 
     std::mutex mutex_;
     support::Descriptor file_;
@@ -51,6 +61,8 @@ private:
     std::atomic<int> error_ = 0;
     PerKind<std::uint32_t> counts_{};
     std::unordered_map<std::uint64_t, std::uint32_t> ids_;  // by checksum, since a group can be large
+    std::unordered_map<std::uint32_t, std::string> names_;  // the strings that may name one of `named_regions_`
+    std::vector<NamedRegion> named_regions_;
 };
 
 }  // namespace otf2writer

@@ -31,6 +31,7 @@ struct Directory {
 
     std::string journals() const { return path + "/trace.journal"; }
     std::string definition_log(std::uint32_t rank) const { return journals() + "/" + std::to_string(rank) + ".defs"; }
+    std::string status(std::uint32_t rank) const { return journals() + "/" + std::to_string(rank) + ".status"; }
     std::string journal(Location at) const { return stem(at) + ".ring"; }
     std::string growing_events(Location at) const { return stem(at) + ".events"; }
     /// The one rank that manages to remove this file speaks for all, even on a full disk.

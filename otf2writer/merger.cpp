@@ -10,12 +10,29 @@ namespace otf2writer {
 
 namespace {
 
+template <Type type>
+[[gnu::always_inline]] inline void count_message(const Record& record, Tally& tally) {
+    constexpr bool sends = type == Type::send || type == Type::isend;
+    if constexpr (sends || type == Type::recv || type == Type::irecv) {
+        Tally::Messages& messages = sends ? tally.sent : tally.received;
+        ++messages.count;
+        messages.bytes += field<type, 3>(record);
+    }
+}
+
+[[gnu::always_inline]] inline void count_visit(Tally::Total& total, std::uint64_t enter, std::uint64_t leave) {
+    ++total.count;
+    total.time += leave - enter;
+    total.last_leave = leave;
+}
+
 /// Writes a record whose layout has an OTF2 code, through the encoder that `begin` returns. False for any other.
 template <class Begin>
-[[gnu::always_inline]] inline bool write_plain(const Record& record, Begin begin) {
+[[gnu::always_inline]] inline bool write_plain(const Record& record, Tally& tally, Begin begin) {
     switch (record.type) {
 #define OTF2WRITER_CASE(name, code, fields)                                                 \
     case Type::name:                                                                        \
+        count_message<Type::name>(record, tally);                                           \
         if constexpr ((code) != Layout::custom) begin().template plain<Type::name>(record); \
         return (code) != Layout::custom;
         OTF2WRITER_RECORD_TYPES(OTF2WRITER_CASE)  // NOLINT(bugprone-branch-clone): the custom types are alike here
@@ -26,8 +43,8 @@ template <class Begin>
 
 }  // namespace
 
-Merger::Merger(EventFile::Sink sink, EventFile::Chunk& chunk, const MergeState& state)
-    : file_(std::move(sink), chunk, state.file), state_(state) {}
+Merger::Merger(EventFile::Sink sink, EventFile::Chunk& chunk, const MergeState& state, Tally tally)
+    : file_(std::move(sink), chunk, state.file), state_(state), tally_(std::move(tally)) {}
 
 Encoder& Merger::begin(std::uint64_t time) {
     Encoder& encoder = file_.begin(time);
@@ -37,14 +54,29 @@ Encoder& Merger::begin(std::uint64_t time) {
 
 void Merger::enter(std::uint64_t time, std::uint32_t region, std::uint32_t site) {
     if (state_.depth == MergeState::max_depth) return;
-    state_.open_regions[state_.depth++] = region;
     Encoder& encoder = begin(time);
+    tally_.open[state_.depth] = {encoder.last_time, site};
+    state_.open_regions[state_.depth++] = region;
     if (site != no_id) encoder.string_attribute(standard::call_site, site);
     encoder.enter(region);
 }
 
 void Merger::leave(std::uint64_t time) {
-    if (state_.depth > 0) begin(time).leave(state_.open_regions[--state_.depth]);
+    if (state_.depth == 0) return;
+    begin(time).leave(state_.open_regions[--state_.depth]);
+    count_leave();
+}
+
+/// For the region that has just been left.
+void Merger::count_leave() {
+    Tally::Total* total = tally_.total(state_.open_regions[state_.depth]);
+    if (total == nullptr) return;
+    const std::uint64_t enter = tally_.open[state_.depth].enter, leave = file_.encoder().last_time;
+    count_visit(*total, enter, leave);
+    if (std::any_of(tally_.open.begin(), tally_.open.begin() + state_.depth,
+                    [](const Tally::Visit& visit) { return visit.site != no_id; })) {
+        total->time_in_call += leave - enter;
+    }
 }
 
 /// The same as `write`, for the records that make up nearly all of a journal. A store of a byte may change any
@@ -65,14 +97,17 @@ std::uint64_t Merger::write_common(std::span<const Record> ring, std::uint64_t i
         };
         if (record.type == Type::enter && depth < MergeState::max_depth) {
             const std::uint32_t region = record.words[0], site = record.words[1];
-            state_.open_regions[depth++] = region;
             state_.last_enter = time;
-            begun();
+            tally_.open[depth] = {begun().last_time, site};
+            state_.open_regions[depth++] = region;
             if (site != no_id) encoder.string_attribute(standard::call_site, site);
             encoder.enter(region);
         } else if (record.type == Type::leave && depth > 0) {
-            begun().leave(state_.open_regions[--depth]);
-        } else if (!write_plain(record, begun)) {
+            const std::uint32_t region = state_.open_regions[depth - 1];
+            if (region >= tally_.regions.size()) break;
+            begun().leave(region);
+            count_visit(tally_.regions[region], tally_.open[--depth].enter, encoder.last_time);
+        } else if (!write_plain(record, tally_, begun)) {
             break;
         }
     }
@@ -110,7 +145,7 @@ void Merger::write(const Record& record, std::uint64_t time) {
     case Type::parameter_signed:
         begin(time).parameter(record.words[0], static_cast<std::int64_t>(record.longs[0]));
         break;
-    default: write_plain(record, [&]() -> Encoder& { return begin(time); });
+    default: write_plain(record, tally_, [&]() -> Encoder& { return begin(time); });
     }
 }
 
@@ -184,8 +219,16 @@ bool Merger::extend_run(std::uint32_t region, std::uint64_t enter, std::uint64_t
     if (slot == run.calls.size()) return false;
     if (slot == run.functions) run.calls[run.functions++] = {region, 0};
     ++run.calls[slot].count;
-    run.time_inside += leave - std::min(enter, leave);
+    const std::uint64_t inside = leave - std::min(enter, leave);
+    run.time_inside += inside;
     run.end = leave;
+    if (Tally::Total* total = tally_.total(region)) {
+        ++total->count;
+        total->time += inside;
+    }
+    ++tally_.failed_polls;
+    tally_.last_poll = leave;
+    tally_.polled_region = region;
     return true;
 }
 
@@ -195,7 +238,8 @@ void Merger::end_run() {
         if (slot > 0) enter(run.end, run.calls[slot].region, no_id);
         add_attribute(standard::call_count, OTF2_TYPE_UINT64, run.calls[slot].count);
         add_attribute(standard::call_time, OTF2_TYPE_UINT64, slot == 0 ? run.time_inside : 0);
-        leave(run.end);
+        // Not `leave`, since the tally has these calls already.
+        if (state_.depth > 0) begin(run.end).leave(state_.open_regions[--state_.depth]);
     }
 }
 

@@ -6,6 +6,7 @@
 
 #include "otf2writer/event_file.hpp"
 #include "otf2writer/record.hpp"
+#include "otf2writer/tally.hpp"
 
 namespace otf2writer {
 
@@ -47,7 +48,7 @@ struct PollRun {
 
 /// All that is needed to go on with a location's event file. It is stored in the journal as it is.
 struct MergeState {
-    static constexpr std::size_t max_depth = 256;
+    static constexpr std::size_t max_depth = Tally::max_depth;
 
     EventFile::State file;
     TickScale scale;
@@ -68,7 +69,7 @@ struct MergeState {
 /// the few nanoseconds that the two clocks differ, is moved to the interval's end.
 class Merger {
 public:
-    Merger(EventFile::Sink sink, EventFile::Chunk& chunk, const MergeState& state);
+    Merger(EventFile::Sink sink, EventFile::Chunk& chunk, const MergeState& state, Tally tally = {});
 
     /// Takes all of `kernel`, and the records from `state().consumed` to `head` of the ring (whose size is a
     /// power of two) that are not later than `scale.ticks`.
@@ -82,6 +83,7 @@ public:
     void close();
 
     const MergeState& state() const { return state_; }
+    const Tally& tally() const { return tally_; }
 
 private:
     std::uint64_t write_common(std::span<const Record> ring, std::uint64_t index, std::uint64_t head,
@@ -92,6 +94,7 @@ private:
     Encoder& begin(std::uint64_t time);
     void enter(std::uint64_t time, std::uint32_t region, std::uint32_t site);
     void leave(std::uint64_t time);
+    void count_leave();
     void leave_kernel(std::uint64_t time);
     bool extend_run(std::uint32_t region, std::uint64_t enter, std::uint64_t leave);
     void end_run();
@@ -101,6 +104,7 @@ private:
     MergeState state_;
     std::size_t attribute_count_ = 0;
     std::array<Encoder::Attribute, Encoder::max_attributes> attributes_{};  // of the next event
+    Tally tally_;
 };
 
 }  // namespace otf2writer
