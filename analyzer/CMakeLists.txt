@@ -76,7 +76,14 @@ mpianalyze_module(analyzer
     traffic/traffic.cpp
     waits/rules.cpp
     waits/settle.cpp
-    waits/waits.cpp)
+    waits/waits.cpp
+    watch/diagnosis.cpp
+    watch/follower.cpp
+    watch/job.cpp
+    watch/json.cpp
+    watch/screen.cpp
+    watch/terminal.cpp
+    watch/whereabouts.cpp)
 target_link_libraries(analyzer
     PUBLIC clocksync otf2writer support fmt::fmt Threads::Threads
     PRIVATE Boost::headers DW::DW nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
@@ -98,6 +105,7 @@ add_executable(mpianalyze
     cli/report_command.cpp
     cli/session.cpp
     cli/temporary_directory.cpp
+    cli/watch_command.cpp
     report/hdf5.cpp
     report/perfetto.cpp)
 target_link_libraries(mpianalyze PRIVATE analyzer analyzer-html Boost::program_options HDF5::HDF5)

@@ -30,6 +30,17 @@ po::options_description description_of(const std::vector<Option>& options) {
     return description;
 }
 
+std::vector<std::string> with_bare_values(std::vector<std::string> words, const std::vector<Option>& options) {
+    for (std::size_t at = 0; at < words.size() && words[at] != "--"; ++at) {
+        if (at + 1 < words.size() && !words[at + 1].starts_with("--")) continue;
+        for (const Option& option : options) {
+            if (option.bare_value && words[at] == "--" + std::string(long_name(option)))
+                words[at].append("=").append(option.bare_value);
+        }
+    }
+    return words;
+}
+
 }  // namespace
 
 std::optional<std::string> Arguments::value(std::string_view name) const {
@@ -48,7 +59,8 @@ Arguments parse_arguments(const std::vector<std::string>& words, const std::vect
     try {
         // An abbreviation would stop working when a later version adds a similar option.
         const int style = po::command_line_style::default_style & ~po::command_line_style::allow_guessing;
-        parsed = po::command_line_parser(words).options(description).style(style).run().options;
+        parsed =
+            po::command_line_parser(with_bare_values(words, options)).options(description).style(style).run().options;
     } catch (const po::unknown_option& error) {
         std::vector<std::string_view> names(options.size());
         std::transform(options.begin(), options.end(), names.begin(), long_name);

@@ -24,6 +24,7 @@ struct Option {
     const char* value_name;  // null for a switch
     const char* help;
     bool repeatable = false;
+    const char* bare_value = nullptr;  // stands in if the option is last, or another follows it
 };
 
 struct Arguments {
@@ -58,5 +59,6 @@ Command predict_command();
 Command compare_command();
 Command scaling_command();
 Command export_command();
+Command watch_command();
 
 }  // namespace analyzer::cli

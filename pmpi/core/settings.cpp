@@ -24,6 +24,7 @@ constexpr std::array all_options{
     Option{"include", "CALLS", "those to record all the same, such as MPI_Wtime or the class local"},
     Option{"sample-period", "TIME", "CPU time between samples; default 4ms"},
     Option{"kernel-buffer", "SIZE", "each thread's ring for kernel events, such as 1M"},
+    Option{"watch-interval", "TIME", "how often a rank publishes for mpianalyze watch, or off; default 750ms"},
     Option{"daemon", "SOCKET", "where mpirecordd listens, if not in its usual place"},
 };
 
@@ -68,6 +69,10 @@ void apply(Settings& settings, const Option& option, std::string_view value) {
         const auto period = support::parse_duration(value);
         if (!period || *period < kernelbridge::shortest_sample_period) return reject("a time of 20us or more");
         settings.kernel.sample_period = *period;
+    } else if (option.name == "watch-interval") {
+        const auto interval = support::parse_switch(value) == false ? 0 : support::parse_duration(value);
+        if (!interval || *interval < 0) return reject("a time, such as 5s, or off");
+        settings.watch_interval = *interval;
     } else if (option.name == "kernel-buffer") {
         const auto size = support::parse_size(value);
         if (!size || *size < (4 << 10)) return reject("a size of 4K or more");

@@ -43,6 +43,7 @@ struct Settings {
     std::string plugin;
     bool openmp = false;
     Filter filter;
+    std::uint64_t watch_interval = 750'000'000;  // nanoseconds; 0 if nothing is to be published
     /// A sentence for each setting that was not understood, and so has its default.
     std::vector<std::string> problems;
 
