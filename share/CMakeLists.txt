@@ -1,3 +1,5 @@
+add_subdirectory(completion)
+add_subdirectory(man)
 add_subdirectory(slurm)
 install(DIRECTORY examples modulefiles DESTINATION share/mpianalyze)
 install(DIRECTORY examples DESTINATION share/mpianalyze)
