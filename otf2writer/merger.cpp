@@ -74,7 +74,7 @@ void Merger::count_leave() {
     const std::uint64_t enter = tally_.open[state_.depth].enter, leave = file_.encoder().last_time;
     count_visit(*total, enter, leave);
     if (std::any_of(tally_.open.begin(), tally_.open.begin() + state_.depth,
-                    [](const Tally::Visit& visit) { return visit.site != no_id; })) {
+                    [&](const Tally::Visit& visit) { return visit.site != no_id && visit.enter <= enter; })) {
         total->time_in_call += leave - enter;
     }
 }
@@ -226,6 +226,8 @@ bool Merger::extend_run(std::uint32_t region, std::uint64_t enter, std::uint64_t
         ++total->count;
         total->time += inside;
     }
+    // The run's region spans the gaps too, but what the kernel did before this poll was not inside a call.
+    if (state_.depth > state_.kernel_depth) tally_.open[state_.depth - state_.kernel_depth - 1].enter = enter;
     ++tally_.failed_polls;
     tally_.last_poll = leave;
     tally_.polled_region = region;

@@ -8,6 +8,7 @@ target_link_libraries(mpirecord PRIVATE pmpi_settings)
 target_compile_definitions(mpirecord PRIVATE MPIANALYZE_VERSION="${PROJECT_VERSION}")
 
 add_library(pmpi_core OBJECT
+    core/activity_meter.cpp
     core/clock.cpp
     core/clock_exchange.cpp
     core/code_map.cpp
@@ -17,6 +18,7 @@ add_library(pmpi_core OBJECT
     core/metrics.cpp
     core/process.cpp
     core/program_regions.cpp
+    core/publisher.cpp
     core/recorder.cpp
     core/request_table.cpp
     core/sites.cpp

@@ -93,7 +93,7 @@ private:
 
     void in_lines() {
         std::string last;
-        for (look(2 * refresh); !follower_.is_over(); look(2 * refresh)) {
+        for (look(750ms); !follower_.is_over(); look(750ms)) {
             if (json_) write_json(json_of(*job_, nullptr));
             std::string text = json_ == "-" ? "" : plain_text(*job_, most_rows);
             if (text != last) session_.write("-", text + "\n");

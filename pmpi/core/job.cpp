@@ -111,6 +111,7 @@ void Job::finish(Peers& peers, const std::function<void()>& when_all_are_here) {
     const std::optional<std::string> definitions = close_rank();
     print_warnings(peers);
     const std::optional<std::string> failure = unify(peers, directory_, definitions, unfiltered);
+    if (!failure) Recorder::get().publisher().withdraw();
 
     const bool speaks = peers.minimum(failure && !failure->empty() ? peers.rank() : peers.size()) == peers.rank();
     if (speaks) say("the trace could not be finished: " + *failure + ". The journals are kept.");

@@ -134,6 +134,9 @@ void Recorder::attach(const otf2writer::Directory& directory, std::uint32_t rank
     describe_rank(ranks);
     otf2writer::make_directories(directory.journals());
     log_.attach(directory.definition_log(rank));
+    if (!publisher_.start(directory, rank, ranks, settings_.watch_interval)) {
+        warn("the job cannot be watched, because the recorder could not start a thread");
+    }
     worker_search_.look();
     housekeeper_.start([this] {
         bool again_soon = !attached() || follow_workers();
@@ -141,6 +144,7 @@ void Recorder::attach(const otf2writer::Directory& directory, std::uint32_t rank
             if (attached()) thread->open_kernel_events();
             again_soon |= thread->stream().drain();
         }
+        if (attached()) publisher_.round(threads(), log_);
         log_.touch();
         return again_soon;
     });
@@ -218,6 +222,7 @@ std::optional<std::vector<otf2writer::Definition>> Recorder::close() {
     housekeeper_.stop();
     bool whole = attached() && mode != Mode::stopped;
     if (otf2writer::JournalImage* journal = first_journal_) std::atomic_ref(journal->ending) = Ending::finalized;
+    if (attached()) publisher_.round(threads(), log_);
     {
         const std::lock_guard lock(threads_mutex_);
         assigning_ = false;

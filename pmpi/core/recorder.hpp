@@ -15,6 +15,7 @@
 #include "pmpi/core/code_map.hpp"
 #include "pmpi/core/housekeeper.hpp"
 #include "pmpi/core/metrics.hpp"
+#include "pmpi/core/publisher.hpp"
 #include "pmpi/core/settings.hpp"
 #include "pmpi/core/sites.hpp"
 #include "pmpi/core/worker_threads.hpp"
@@ -40,6 +41,7 @@ public:
     Sites& sites() { return sites_; }
     Metrics& metrics() { return metrics_; }
     Housekeeper& housekeeper() { return housekeeper_; }
+    Publisher& publisher() { return publisher_; }
 
     /// For the calling thread: the location that it was given as a worker, a free one, or a new one. Null past the
     /// limit.
@@ -85,6 +87,7 @@ private:
     Sites sites_{log_, code_, settings_.filter};
     Metrics metrics_{log_};
     Housekeeper housekeeper_;
+    Publisher publisher_;
     otf2writer::Directory directory_;
     std::string speaking_token_;
     std::atomic<otf2writer::JournalImage*> first_journal_ = nullptr;

@@ -22,11 +22,11 @@ support::Descriptor nameless_file() {
 
 }  // namespace
 
-Stream::Stream(otf2writer::DefinitionLog& log) : log_(log), merger_(merger_from({})) {}
+Stream::Stream(otf2writer::DefinitionLog& log) : log_(log), merger_(merger_from({}, {})) {}
 
-otf2writer::Merger Stream::merger_from(const otf2writer::MergeState& state) {
+otf2writer::Merger Stream::merger_from(const otf2writer::MergeState& state, const otf2writer::Tally& tally) {
     return {[this](const void* data, std::size_t size, std::uint64_t at) { write(data, size, at); },
-            journal_.image().chunk, state};
+            journal_.image().chunk, state, tally};
 }
 
 template <class Work>
@@ -87,7 +87,7 @@ Stream::Room Stream::make_room() {
         journal_.commit(merger_.state());
         if (journal_path_.empty()) return;
         journal_ = otf2writer::Journal(std::exchange(journal_path_, {}), journal_);
-        merger_ = merger_from(merger_.state());
+        merger_ = merger_from(merger_.state(), merger_.tally());
     });
     if (broken_ || merger_.state().closed != 0) return {nullptr, 0};
     return {&journal_.image(), merger_.state().consumed + otf2writer::JournalImage::capacity};

@@ -45,13 +45,20 @@ public:
     /// Leaves open regions, and hands back the kernel feed, which is slow to close. With `close`, ends the file.
     std::unique_ptr<KernelFeed> end(bool close);
 
+    /// Calls `look(merger, journal image, kernel feed or null)` under the lock, so it must be quick.
+    template <class Look>
+    void inspect(Look look) {
+        const std::lock_guard lock(mutex_);
+        look(std::as_const(merger_), journal_.image(), kernel_.get());
+    }
+
     /// Nothing unless the file is ended and whole.
     std::optional<otf2writer::EventFile::State> result();
 
 private:
     template <class Work>
     void attempt(Work work);
-    otf2writer::Merger merger_from(const otf2writer::MergeState& state);
+    otf2writer::Merger merger_from(const otf2writer::MergeState& state, const otf2writer::Tally& tally);
     void merge(bool last);
     void write(const void* data, std::size_t size, std::uint64_t offset);
 

@@ -25,3 +25,7 @@ mpianalyze_mpi_program(walkers SOURCES ../../share/examples/walkers.c OPTIONS -O
 mpianalyze_mpi_program(walkers_fixed SOURCES ../../share/examples/walkers.c OPTIONS -O2 -DFIXED)
 
 mpianalyze_mpi_program(particles SOURCES "${PROJECT_SOURCE_DIR}/share/examples/particles.c" LIBRARIES m)
+
+mpianalyze_mpi_program(watched SOURCES watched.c)
+add_library(stuck_status MODULE stuck_status.c)
+set_target_properties(stuck_status PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/programs")

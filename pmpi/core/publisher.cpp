@@ -1,0 +1,168 @@
+#include "pmpi/core/publisher.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <condition_variable>
+#include <system_error>
+#include <thread>
+
+#include "otf2writer/salvage.hpp"
+#include "pmpi/core/activity_meter.hpp"
+#include "pmpi/core/housekeeper.hpp"
+#include "pmpi/core/thread.hpp"
+
+namespace pmpi {
+
+using namespace std::chrono_literals;
+using otf2writer::Status;
+
+struct Publisher::State {
+    void write_until_withdrawn();
+    void write(const std::string& text);
+    void remove() const;
+    void measure(std::span<Thread* const> threads, otf2writer::DefinitionLog& log);
+
+    otf2writer::Directory directory;
+    std::string path;
+
+    // For `round` alone.
+    std::uint64_t interval = 0;
+    std::uint64_t due = 0;
+    ActivityMeter meter;
+    Status status;
+
+    // For the writing thread alone.
+    bool created = false;
+
+    std::mutex mutex;
+    std::condition_variable changed;
+    std::string unwritten;
+    bool writing = false;
+    bool withdrawn = false;
+    bool abandoned = false;  // in the middle of a write
+};
+
+/// In place, since other nodes may keep looking at a file that was replaced; and closed each time, since NFS sends
+/// the data then.
+void Publisher::State::write(const std::string& text) {
+    try {
+        const support::Descriptor file =
+            support::open_file(path, O_WRONLY | O_NONBLOCK | O_NOFOLLOW | (created ? 0 : O_CREAT | O_EXCL));
+        created = true;
+        support::write_at(file.get(), text.data(), text.size(), 0);
+    } catch (const std::exception&) {
+        // Whoever watches sees that the rank has fallen silent.
+    }
+}
+
+void Publisher::State::remove() const {
+    unlink(path.c_str());
+    rmdir(directory.journals().c_str());  // succeeds for the last rank
+}
+
+void Publisher::State::write_until_withdrawn() {
+    here.active = never_recorded;
+    pthread_setname_np(pthread_self(), "mpirecord-watch");
+    std::unique_lock lock(mutex);
+    for (;;) {
+        changed.wait(lock, [&] { return withdrawn || !unwritten.empty(); });
+        if (withdrawn) break;
+        const std::string text = std::exchange(unwritten, {});
+        writing = true;
+        lock.unlock();
+        write(text);
+        lock.lock();
+        writing = false;
+        changed.notify_all();
+    }
+    const bool left_to_us = abandoned;
+    lock.unlock();
+    if (left_to_us) remove();
+}
+
+void Publisher::State::measure(std::span<Thread* const> threads, otf2writer::DefinitionLog& log) {
+    meter.begin(log.named_regions());
+    for (Thread* thread : threads) {
+        thread->stream().inspect(
+            [&](const otf2writer::Merger& merger, otf2writer::JournalImage& image, KernelFeed* feed) {
+                // The thread changes these without the lock, but not while it waits for long enough to matter.
+                const std::size_t count = std::atomic_ref(image.awaited_count).load(std::memory_order_acquire);
+                meter.add(merger.state(), merger.tally(),
+                          std::span(image.awaited).first(std::min(count, image.awaited.size())));
+                if (thread != threads[0]) return;
+                status.sees_switches = feed != nullptr && feed->events().classes().has(kernelbridge::Class::sched);
+            });
+    }
+    meter.finish(read_clock(), status);
+}
+
+Publisher::Publisher() = default;
+Publisher::~Publisher() = default;
+
+bool Publisher::start(const otf2writer::Directory& directory, std::uint32_t rank, std::uint32_t ranks,
+                      std::uint64_t interval) {
+    if (interval == 0) return true;
+    constexpr std::uint64_t round_length = std::uint64_t{Housekeeper::round_interval_ms} * 1'000'000;
+    auto state = std::make_shared<State>();
+    state->directory = directory;
+    state->path = directory.status(rank);
+    // Rounds come a little late, so that the one nearest to the interval would often be missed.
+    state->interval = interval - std::min(interval, round_length / 4);
+    state->status.rank = rank;
+    state->status.ranks = ranks;
+    state->status.interval = interval + round_length;
+    state->status.program = program_invocation_short_name;
+    state->status.host = host_name();
+    state->status.boot_id = otf2writer::boot_id();
+    try {
+        const SignalsDeferred deferred;
+        std::thread([state] { state->write_until_withdrawn(); }).detach();
+    } catch (const std::system_error&) {
+        return false;
+    }
+    state_ = std::move(state);
+    return true;
+}
+
+void Publisher::round(std::span<Thread* const> threads, otf2writer::DefinitionLog& log) {
+    if (!state_ || threads.empty()) return;
+    State& state = *state_;
+    otf2writer::Ending ending{};
+    threads[0]->stream().inspect([&](const auto& /*merger*/, otf2writer::JournalImage& image, const auto* /*feed*/) {
+        ending = std::atomic_ref(image.ending).load();
+    });
+    const bool has_ended = std::exchange(state.status.ending, ending) != ending;
+    const std::uint64_t now = read_clock();
+    if (now < state.due && !has_ended) return;
+    state.due = now + state.interval;
+
+    state.measure(threads, log);
+    ++state.status.sequence;
+    const Mode current = mode;
+    state.status.recording = current == Mode::recording ? Status::Recording::on
+                             : current == Mode::paused  ? Status::Recording::paused
+                                                        : Status::Recording::stopped;
+    std::string text = format_status(state.status);
+    std::unique_lock lock(state.mutex);
+    state.unwritten = std::move(text);
+    state.changed.notify_all();
+    if (has_ended && ending != otf2writer::Ending::finalized) {
+        state.changed.wait_for(lock, 10ms, [&] { return state.unwritten.empty() && !state.writing; });
+    }
+}
+
+void Publisher::withdraw() {
+    if (!state_) return;
+    State& state = *state_;
+    std::unique_lock lock(state.mutex);
+    state.withdrawn = true;
+    state.changed.notify_all();
+    // Removing a file waits for a write to it.
+    state.abandoned = !state.changed.wait_for(lock, 2s, [&] { return !state.writing; });
+    if (state.abandoned) return;
+    lock.unlock();
+    state.remove();
+}
+
+}  // namespace pmpi
