@@ -1,5 +1,6 @@
 #include "analyzer/profile/profile.hpp"
 
+#include <cmath>
 #include <cstdlib>
 #include <numeric>
 
@@ -145,12 +146,16 @@ struct CounterRow {
     RankId rank;
     CounterId counter;
     double value;
+    double least;
+    double most;
 };
 
 void add_counter_rows(const Trace& trace, const Rank& rank, std::vector<CounterRow>& rows) {
     struct Series {
         double sum = 0;
         double last = 0;
+        double least = HUGE_VAL;
+        double most = -HUGE_VAL;
         std::uint64_t inside = 0;
     };
     for (const Thread& thread : rank.threads) {
@@ -166,15 +171,33 @@ void add_counter_rows(const Trace& trace, const Rank& rank, std::vector<CounterR
                 series.sum += value.value >= series.last ? value.value - series.last : value.value;
             }
             series.last = value.value;
+            series.least = std::min(series.least, value.value);
+            series.most = std::max(series.most, value.value);
             ++series.inside;
         }
         for (std::uint32_t id = 0; id < all.size(); ++id) {
             const Series& series = all[CounterId{id}];
             const bool is_level = trace.definitions.counters[CounterId{id}].mode == Counter::Mode::absolute;
-            if (series.inside > 0)
-                rows.push_back(
-                    {rank.id, CounterId{id}, is_level ? series.sum / static_cast<double>(series.inside) : series.sum});
+            if (series.inside == 0) continue;
+            const double value = is_level ? series.sum / static_cast<double>(series.inside) : series.sum;
+            rows.push_back({rank.id, CounterId{id}, value, series.least, series.most});
         }
+    }
+}
+
+void add_counters(const Trace& trace, Profile& profile) {
+    profile.counters.resize(trace.definitions.counters.size());
+    profile.counter_ranges.resize(trace.definitions.counters.size());
+    Table<CounterId, RankId> last_rank(trace.definitions.counters.size());
+    for (const CounterRow& row :
+         gather_rows<CounterRow>(trace, [&](const Rank&rank, auto&rows) { add_counter_rows(trace, rank, rows); })) {
+        profile.counters[row.counter].resize(trace.rank_count());
+        profile.counters[row.counter][row.rank] += row.value;
+        CounterRange& range = profile.counter_ranges[row.counter];
+        const bool same_rank = std::exchange(last_rank[row.counter], row.rank) == row.rank;
+        range = range.ranks == 0 ? CounterRange{row.least, row.most, 1}
+                                 : CounterRange{std::min(range.least, row.least), std::max(range.most, row.most),
+                                                range.ranks + (same_rank ? 0 : 1)};
     }
 }
 
@@ -197,12 +220,7 @@ Profile build_profile(const Trace& trace) {
     profile.waits = gather_rows<WaitRow>(trace, add_wait_rows);
     profile.path_samples =
         gather_rows<SampleRow>(trace, [&](const Rank& rank, auto& rows) { add_path_samples(trace, rank, rows); });
-    profile.counters.resize(trace.definitions.counters.size());
-    for (const CounterRow& row :
-         gather_rows<CounterRow>(trace, [&](const Rank&rank, auto&rows) { add_counter_rows(trace, rank, rows); })) {
-        profile.counters[row.counter].resize(trace.rank_count());
-        profile.counters[row.counter][row.rank] += row.value;
-    }
+    add_counters(trace, profile);
     const std::vector<std::uint64_t> events =
         per_rank(trace, [&](const Rank& rank) { return count_events(trace, rank); });
     profile.events = std::accumulate(events.begin(), events.end(), std::uint64_t{0});

@@ -38,6 +38,13 @@ struct SampleRow {
     Duration time;
 };
 
+/// Of all values of a counter.
+struct CounterRange {
+    double least = 0;
+    double most = 0;
+    std::uint32_t ranks = 0;  // that have any
+};
+
 /// Rows are in the order of the ranks. Those that would be all zero are left out.
 struct Profile {
     std::vector<ProfileRow> rows;
@@ -46,6 +53,7 @@ struct Profile {
     /// The increase of a count, or the mean of a level, summed over a rank's threads. Empty for a counter without
     /// values.
     Table<CounterId, Table<RankId, double>> counters;
+    Table<CounterId, CounterRange> counter_ranges;
     std::uint64_t events = 0;
 };
 

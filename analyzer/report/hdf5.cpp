@@ -167,6 +167,11 @@ struct SegmentOfThread {
     ThreadId thread;
 };
 
+struct ValueOfThread {
+    CounterValue value;
+    ThreadId thread;
+};
+
 /// Collective. Brings what `produce(rank, post)` posts to the leader, in the order of the ranks.
 template <class Row, class Produce>
 void send_to_leader(const Trace& trace, Mail<Row>& mail, Produce produce) {
@@ -180,7 +185,8 @@ void send_to_leader(const Trace& trace, Mail<Row>& mail, Produce produce) {
 
 /// The tables with a row for each event of some kind.
 struct Details {
-    explicit Details(const Trace& trace) : messages(trace.team, 1), waits(trace.team, 1), segments(trace.team, 1) {
+    explicit Details(const Trace& trace)
+        : messages(trace.team, 1), waits(trace.team, 1), segments(trace.team, 1), values(trace.team, 1) {
         const MessageMatching matching(trace);
         send_to_leader(trace, messages, [&](const Rank& rank, const auto& post) {
             matching.each_message(rank, [&](const Message& m) {
@@ -199,11 +205,19 @@ struct Details {
                 for (const Interval& interval : thread.critical_path) post({interval, thread.id});
             }
         });
+        send_to_leader(trace, values, [&](const Rank& rank, const auto& post) {
+            for (const Thread& thread : rank.threads) {
+                for (const CounterValue& value : thread.counter_values) {
+                    if (trace.window.contains(value.time)) post({value, thread.id});
+                }
+            }
+        });
     }
 
     Mail<MessageRow> messages;
     Mail<WaitOfThread> waits;
     Mail<SegmentOfThread> segments;
+    Mail<ValueOfThread> values;
 };
 
 void write_paths(hid_t file, const Analysis& analysis) {
@@ -306,6 +320,40 @@ void write_details(hid_t file, const Trace& trace, const Details& details) {
     segments.close();
 }
 
+void write_counters(hid_t file, const Analysis& analysis, const Details& details) {
+    using enum Field::Type;
+    const Definitions& definitions = analysis.trace.definitions;
+    std::vector<std::string_view> names, units;
+    for (const Counter& counter : definitions.counters) {
+        names.emplace_back(counter.name);
+        units.emplace_back(counter.unit);
+    }
+    const std::array<std::string_view, 2> kinds{"count", "level"};
+    TableWriter counters(file, "counters",
+                         {{"counter", integer},
+                          {"rank", integer},
+                          text_field("name", names),
+                          text_field("unit", units),
+                          text_field("kind", kinds),
+                          {"value", real}});
+    for (std::uint32_t id = 0; id < names.size(); ++id) {
+        const std::string_view kind = kinds[definitions.counters[CounterId{id}].mode == Counter::Mode::absolute];
+        std::uint32_t rank = 0;
+        for (const double value : analysis.results.profile.counters[CounterId{id}]) {
+            counters.add(id, rank++, names[id], units[id], kind, value);
+        }
+    }
+    counters.close();
+
+    TableWriter values(file, "counter_values",
+                       {{"counter", integer}, {"rank", integer}, {"thread", integer}, {"time", real}, {"value", real}});
+    details.values.each(0, [&](const ValueOfThread& row) {
+        values.add(row.value.counter, definitions.rank_of(row.thread), definitions.index_in_rank(row.thread),
+                   seconds(row.value.time - analysis.trace.extent.begin), row.value.value);
+    });
+    values.close();
+}
+
 void write_anomalies(hid_t file, const std::vector<Anomaly>& anomalies) {
     std::vector<std::string_view> kinds, messages;
     for (const Anomaly& anomaly : anomalies) {
@@ -351,6 +399,7 @@ void write_hdf5_report(const Analysis& analysis, const std::string& path) {
         write_attributes(file, analysis);
         write_paths(file, analysis);
         write_details(file, analysis.trace, details);
+        write_counters(file, analysis, details);
         write_anomalies(file, analysis.results.anomalies);
         file.close();
     } catch (const std::system_error& error) {

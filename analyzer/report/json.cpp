@@ -91,6 +91,10 @@ void write_counters(JsonWriter& json, const Analysis& analysis) {
                 json.key("total").value(std::accumulate(values.begin(), values.end(), 0.0));
                 json.key("per_rank").values(values);
                 json.key("unit").value(counter.unit);
+                json.key("kind").value(counter.mode == Counter::Mode::absolute ? "level" : "count");
+                if (counter.mode != Counter::Mode::absolute) return;
+                json.key("min").value(analysis.results.profile.counter_ranges[CounterId{id}].least);
+                json.key("max").value(analysis.results.profile.counter_ranges[CounterId{id}].most);
             });
         }
     });

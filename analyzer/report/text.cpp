@@ -195,18 +195,22 @@ void write_critical_path(Page& page, const Analysis& analysis) {
     write_kernel_on_path(page, analysis);
 }
 
-void write_counters(Page& page, const Analysis& analysis) {
+void write_counters(Page& page, const Analysis& analysis, bool levels) {
     std::string text;
-    std::size_t shown = 0;
-    for (std::uint32_t id = 0; id < analysis.trace.definitions.counters.size() && shown < 2 * longest_list; ++id) {
+    std::size_t count = 0;
+    for (std::uint32_t id = 0; id < analysis.trace.definitions.counters.size(); ++id) {
         const Counter& counter = analysis.trace.definitions.counters[CounterId{id}];
         const Table<RankId, double>& values = analysis.results.profile.counters[CounterId{id}];
-        if (values.empty()) continue;
-        text += fmt::format("{}{} {:.4g}{}", shown++ > 0 ? ", " : "", counter.name,
-                            std::accumulate(values.begin(), values.end(), 0.0),
+        const CounterRange& range = analysis.results.profile.counter_ranges[CounterId{id}];
+        if (values.empty() || (counter.mode == Counter::Mode::absolute) != levels) continue;
+        if (++count > 2 * longest_list) continue;
+        text += fmt::format("{}{} {:.4g}{}", count > 1 ? ", " : "", counter.name,
+                            std::accumulate(values.begin(), values.end(), 0.0) / (levels ? range.ranks : 1),
                             counter.unit.empty() || counter.unit == "#" ? "" : " " + counter.unit);
+        if (levels && range.least < range.most) text += fmt::format(" ({:.4g} to {:.4g})", range.least, range.most);
     }
-    if (shown > 0) page.heading("Counters, summed over the ranks: " + text);
+    if (count > 2 * longest_list) text += fmt::format(", and {} more in --json", count - 2 * longest_list);
+    if (count > 0) page.heading((levels ? "Levels, the mean of a rank: " : "Counters, summed over the ranks: ") + text);
 }
 
 void write_anomalies(Page& page, const std::vector<Anomaly>& anomalies) {
@@ -237,7 +241,7 @@ std::string text_report(const Analysis& analysis) {
     write_waits(page, analysis);
     write_causes(page, analysis);
     write_critical_path(page, analysis);
-    write_counters(page, analysis);
+    for (const bool levels : {false, true}) write_counters(page, analysis, levels);
     write_clocks(page, results.clocks);
     write_anomalies(page, results.anomalies);
     return page.text();
