@@ -1,17 +1,20 @@
-// Ranks do equal work between barriers, each on a CPU of its own, and the kernel stalls rank 1 in one way.
+// Ranks do equal work between barriers, each on a CPU of its own, and the kernel stalls the last rank in one way.
 //
-//   stalled quiet | shared | fsync | faults | sleep | syscalls | exchange [ROUNDS]
+//   stalled quiet | shared | fsync | faults | mapped | moves | sleep | syscalls | exchange | drops [ROUNDS]
 //
 // Each rank prints "RANK READY STALLED OTHERS": the seconds that the scheduler says it waited for a CPU, those that
 // it spent in the stall, and the CPU time of its other threads.
 #define _GNU_SOURCE
 #include <fcntl.h>
+#include <linux/filter.h>
 #include <mpi.h>
+#include <netinet/in.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -45,8 +48,9 @@ static double other_threads_time(void) {
 
 /// To the index-th of the CPUs that the process may use, going round.
 static void pin(int index) {
-    cpu_set_t cpus;
-    sched_getaffinity(0, sizeof cpus, &cpus);
+    static cpu_set_t allowed;
+    if (CPU_COUNT(&allowed) == 0) sched_getaffinity(0, sizeof allowed, &allowed);
+    cpu_set_t cpus = allowed;
     int cpu = -1;
     for (index %= CPU_COUNT(&cpus); index >= 0; index -= CPU_ISSET(cpu, &cpus) != 0) ++cpu;
     CPU_ZERO(&cpus);
@@ -80,7 +84,42 @@ __attribute__((noinline)) static void touch_fresh_memory(void) {
     munmap((void*)memory, size);
 }
 
+__attribute__((noinline)) static void read_mapped_table(void) {
+    static char page[4096];
+    enum { pages = 1024 };
+    static int file = -1;
+    if (file < 0) {
+        file = open(".", O_RDWR | O_TMPFILE, 0600);
+        for (int count = 0; count < pages; ++count) require(write(file, page, sizeof page) > 0, "table");
+        fsync(file);
+    }
+    posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED);
+    volatile char* table = mmap(NULL, pages * sizeof page, PROT_READ, MAP_SHARED, file, 0);
+    require(table != MAP_FAILED, "mmap");
+    madvise((void*)table, pages * sizeof page, MADV_RANDOM);
+    for (size_t index = 0; index < pages; ++index) (void)table[index * sizeof page];
+    munmap((void*)table, pages * sizeof page);
+}
+
+/// Has the kernel drop what arrives on this process's TCP connections for a while.
+static void drop_segments(void) {
+    struct sock_filter nothing = BPF_STMT(BPF_RET | BPF_K, 0);
+    const struct sock_fprog filter = {1, &nothing};
+    for (int option = SO_ATTACH_FILTER; option <= SO_DETACH_FILTER; ++option) {
+        for (int fd = 0; fd < 256; ++fd) {
+            int protocol = 0;
+            socklen_t size = sizeof protocol;
+            getsockopt(fd, SOL_SOCKET, SO_PROTOCOL, &protocol, &size);
+            if (protocol == IPPROTO_TCP) setsockopt(fd, SOL_SOCKET, option, &filter, sizeof filter);
+        }
+        if (option == SO_ATTACH_FILTER) compute(0.05);
+    }
+}
+
 static void stall(const char* way) {
+    if (strcmp(way, "mapped") == 0) read_mapped_table();
+    if (strcmp(way, "drops") == 0) drop_segments();
+    for (int count = 0; strcmp(way, "moves") == 0 && count < 1000; ++count) pin(count);
     if (strcmp(way, "fsync") == 0) checkpoint();
     if (strcmp(way, "faults") == 0) touch_fresh_memory();
     if (strcmp(way, "sleep") == 0) usleep(30000);
@@ -92,16 +131,19 @@ int main(int argc, char** argv) {
     const char* way = argc > 1 ? argv[1] : "quiet";
     const int rounds = argc > 2 ? atoi(argv[2]) : 15;
     int rank = 0;
+    int ranks = 0;
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &ranks);
     const double ready_before = ready_time();
     const double others_before = other_threads_time();
     pin(strcmp(way, "shared") == 0 ? 0 : rank);
 
     double stalled = 0;
     for (int round = 0; round < rounds; ++round) {
-        compute(0.02);
+        // A segment is dropped only if it is sent after the stall has begun.
+        compute(strcmp(way, "drops") == 0 && rank == 0 ? 0.04 : 0.02);
         const double start = seconds(CLOCK_MONOTONIC);
-        if (rank == 1) stall(way);
+        if (rank == ranks - 1) stall(way);
         stalled += seconds(CLOCK_MONOTONIC) - start;
         if (strcmp(way, "exchange") == 0) {
             static char message[100000];

@@ -121,6 +121,39 @@ def test_a_rank_stalled_by_page_faults_is_blamed(prefix):
     assert not report["complete"] or report["kernel"]["page_faults"]["count"] >= 15 * 8192
 
 
+def test_a_rank_that_waits_for_a_mapped_file_is_blamed(prefix):
+    need(run("stat", "-fc", "%T", prefix).stdout != "tmpfs\n", "this temporary directory is never read from a disk")
+    report, _ = as_ordinary_user(prefix, "mapped", "mapped", 8)
+    [finding] = [finding for finding in report["findings"] if finding["kind"] == "major_faults"]
+    assert finding["ranks"] == [1] and "read_mapped_table" in finding["message"]
+    assert report["kernel"]["page_faults"]["major"] == pytest.approx(8 * 1024, rel=0.05)
+
+
+def test_moves_between_cores_are_counted(prefix):
+    record("openmpi", 1, prefix / STALLED, "moves", 4)
+    assert analyze()["kernel"]["migrations"]["count"] == pytest.approx(4000, abs=10)
+
+
+def test_interrupts_that_take_a_core_are_named(prefix):
+    need_daemon()
+    # Each sample is a timer interrupt. Without the class sched, other processes cannot outweigh them.
+    record("openmpi", 1, prefix / STALLED, "quiet", flags=["--kernel", "samples,irq", "--sample-period", "20us"])
+    report = analyze()
+    path = report["critical_path"]
+    assert report["kernel"]["interrupts"]["count"] > 2000 and 0.002 < path["kernel"]["interrupts"] < path["length"] / 2
+    named = any("to the interrupts " in finding["message"] for finding in report["findings"])
+    assert named == (path["kernel"]["interrupts"] >= max(0.01, path["length"] / 20))
+
+
+def test_dropped_segments_are_blamed_on_retransmits(prefix):
+    need_daemon()
+    run(TESTBED / "fake-cluster", "--mpi", "openmpi", "--", MPIRECORD, "-o", "run", "--kernel", "default,tcp",
+        prefix / STALLED, "drops", 5)
+    report = analyze()
+    assert report["kernel"]["retransmits"]["per_rank"][0] >= 2
+    assert "retransmits" in [finding["kind"] for finding in report["findings"]]
+
+
 def test_every_system_call_of_a_storm_is_recorded_or_counted_as_lost(prefix):
     need_daemon()
     record("openmpi", 2, prefix / STALLED, "syscalls", 2, flags=["--kernel", "syscalls"])
