@@ -80,11 +80,14 @@ void DefinitionLog::touch() {
     if (file_) futimens(file_.get(), nullptr);
 }
 
-std::string DefinitionLog::contents() {
-    const std::lock_guard lock(mutex_);
-    if (!file_) return pending_.substr(heading.size());
-    std::string bytes(size_ - heading.size(), '\0');
-    bytes.resize(support::read_at(file_.get(), bytes.data(), bytes.size(), heading.size()));
+std::string DefinitionLog::contents(std::uint64_t skipped) {
+    const std::uint64_t begin = heading.size() + skipped;
+    std::unique_lock lock(mutex_);
+    if (!file_) return pending_.substr(begin);
+    const std::uint64_t end = size_;
+    lock.unlock();  // the file only grows, and the program's threads must not wait for a read
+    std::string bytes(end - begin, '\0');
+    bytes.resize(support::read_at(file_.get(), bytes.data(), bytes.size(), begin));
     return bytes;
 }
 

@@ -47,8 +47,8 @@ public:
     /// Shows other nodes, which may not see the lock, that the process is alive.
     void touch();
 
-    /// All definitions, serialized. Throws std::system_error.
-    std::string contents();
+    /// All definitions, serialized, less the first `skipped` bytes. Throws std::system_error.
+    std::string contents(std::uint64_t skipped = 0);
 
 private:
     std::uint32_t append(Kind kind, const std::string& bytes);

@@ -27,7 +27,13 @@ add_library(pmpi_core OBJECT
     core/tap.cpp
     core/thread.cpp
     core/unification.cpp
-    core/worker_threads.cpp)
+    core/worker_threads.cpp
+    plugins/cpu_allowance.cpp
+    plugins/dictionary.cpp
+    plugins/event_reader.cpp
+    plugins/host.cpp
+    plugins/plugin.cpp
+    plugins/plugins.cpp)
 target_link_libraries(pmpi_core PUBLIC pmpi_settings otf2writer Threads::Threads)
 
 # With a C++ library of its own, the recorder calls no operator new of the program's, and does not mind an older

@@ -10,6 +10,7 @@
 #include "pmpi/core/recorder.hpp"
 #include "pmpi/core/thread.hpp"
 #include "pmpi/core/unification.hpp"
+#include "pmpi/plugins/plugins.hpp"
 #include "support/text.hpp"
 
 namespace pmpi {
@@ -89,6 +90,7 @@ Job::Job(Peers& peers) : directory_{agree_on_directory(peers)} {
     clocks_.emplace(peers, otf2writer::checksum(clock.data(), clock.size()));
     exchange_clocks(peers);
     if (mode != Mode::stopped) guarded([&] { Recorder::get().attach(directory_, peers.rank(), peers.size()); });
+    if (mode != Mode::stopped) guarded([&] { start_plugins(Recorder::get(), peers.rank(), peers.size()); });
     print_warnings(peers);
 }
 
@@ -107,6 +109,7 @@ void Job::finish(Peers& peers, const std::function<void()>& when_all_are_here) {
     if (directory_.path.empty()) return;
     const bool unfiltered = peers.all_agree(Recorder::get().settings().filter.excluded.empty());
     when_all_are_here();
+    guarded(stop_plugins);
     exchange_clocks(peers);
     const std::optional<std::string> definitions = close_rank();
     print_warnings(peers);

@@ -2,6 +2,7 @@
 // libmpirecord.so jumps to these, finding each as "core_" and its own name.
 #include "pmpi/core/recorder.hpp"
 #include "pmpi/core/thread.hpp"
+#include "pmpi/plugins/plugins.hpp"
 
 namespace pmpi {
 namespace {
@@ -71,13 +72,18 @@ void core___cyg_profile_func_exit(const void* function, const void* /*caller*/) 
 
 void core_mpirecord_section_begin(const char* name) {
     const Visit visit;
-    if (Thread* thread = visit.thread()) enter(*thread, section(name), true);
+    if (visit.thread() == nullptr) return;
+    trigger_plugins(MPIRECORD_CAUSE_SECTION_BEGIN, name);
+    enter(*visit.thread(), section(name), true);
 }
 
 void core_mpirecord_section_end(const char* name) {
     static std::atomic<bool> warned;
     const Visit visit;
-    if (visit.thread() != nullptr && !leave(*visit.thread(), section(name))) {
+    if (visit.thread() == nullptr) return;
+    if (leave(*visit.thread(), section(name))) {
+        trigger_plugins(MPIRECORD_CAUSE_SECTION_END, name);
+    } else {
         warn_once(warned, "mpirecord_section_end named a section that was not open on its thread, and was ignored.");
     }
 }

@@ -8,6 +8,7 @@
 #include "otf2writer/archive.hpp"
 #include "otf2writer/salvage.hpp"
 #include "pmpi/core/thread.hpp"
+#include "pmpi/plugins/plugins.hpp"
 #include "support/text.hpp"
 
 namespace pmpi {
@@ -139,6 +140,7 @@ void Recorder::attach(const otf2writer::Directory& directory, std::uint32_t rank
     }
     worker_search_.look();
     housekeeper_.start([this] {
+        supervise_plugins();
         bool again_soon = !attached() || follow_workers();
         for (Thread* thread : threads()) {
             if (attached()) thread->open_kernel_events();

@@ -92,6 +92,7 @@ EXPORT __cyg_profile_func_enter
 EXPORT __cyg_profile_func_exit
 EXPORT mpirecord_section_begin
 EXPORT mpirecord_section_end
+EXPORT mpirecord_trigger
 #include "mpi_exports.inc"
 
 .section .note.GNU-stack, "", %progbits

@@ -9,6 +9,7 @@
 #include "pmpi/core/settings.hpp"
 #include "pmpi/front/start_notice.hpp"
 #include "pmpi/launcher/watcher.hpp"
+#include "support/plugin_file.hpp"
 #include "support/text.hpp"
 
 namespace pmpi {
@@ -67,8 +68,17 @@ const Option& find_option(const std::string& name, const std::string& as_typed) 
                           std::string(support::nearest(name, names)) + "; --help lists them all.");
 }
 
+void add_plugins(std::string& list, const std::string& value) {
+    for (support::PluginRequest& request : support::parse_plugins(value)) {
+        std::error_code ignored;
+        if (!request.is_shipped()) request.file = fs::absolute(request.file, ignored);
+        list += (list.empty() ? "" : ",") + request.text();
+    }
+}
+
 /// Sets a variable for each option, and returns the program's words.
 char** take_options(char** words) {
+    std::string plugins;
     for (; *words != nullptr && **words == '-'; ++words) {
         std::string word = *words;
         if (word == "--") return words + 1;
@@ -96,7 +106,8 @@ char** take_options(char** words) {
         // The program may change its directory before it starts MPI.
         std::error_code ignored;
         if (option.name == "output" && !value.empty()) value = fs::absolute(value, ignored);
-        setenv(option.variable().c_str(), value.c_str(), 1);
+        if (option.name == "plugin") add_plugins(plugins, value);
+        setenv(option.variable().c_str(), (option.name == "plugin" ? plugins : value).c_str(), 1);
     }
     return words;
 }

@@ -10,6 +10,7 @@ mpianalyze_mpi_program(groups SOURCES groups.c)
 mpianalyze_mpi_program(lifetimes SOURCES lifetimes.c LIBRARIES Threads::Threads)
 mpianalyze_mpi_program(messages SOURCES messages.c)
 mpianalyze_mpi_program(workers SOURCES workers.c LIBRARIES Threads::Threads)
+mpianalyze_mpi_program(plugged SOURCES plugged.c LIBRARIES mpianalyze::headers Threads::Threads)
 mpianalyze_mpi_program(regions SOURCES regions.c OPTIONS -finstrument-functions -I${PROJECT_SOURCE_DIR}/pmpi/include)
 
 add_library(other_mpi SHARED other_mpi.c)
