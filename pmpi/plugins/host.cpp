@@ -1,7 +1,7 @@
 #include "pmpi/plugins/host.hpp"
 
-#include <array>
-#include <cstdio>
+#include <cstdlib>
+#include <cstring>
 #include <stdexcept>
 
 #include "pmpi/core/guard.hpp"
@@ -18,17 +18,26 @@ Plugin& plugin_of(Host host) {
     return *reinterpret_cast<const Plugin::Host*>(host)->plugin;
 }
 
+/// Not in a thread_local: this library's must fit in the little room that the loader keeps for those loaded late.
+const char* keep_for_thread(const char* text) noexcept {
+    static pthread_key_t key;
+    static const bool has_key = pthread_key_create(&key, std::free) == 0;
+    void* const before = has_key ? pthread_getspecific(key) : nullptr;
+    char* const copy = strdup(text);
+    const bool kept = has_key && copy != nullptr && pthread_setspecific(key, copy) == 0;
+    std::free(kept ? before : copy);
+    return kept ? copy : "out of memory";
+}
+
 /// Turns an exception into the reason that the interface returns.
 template <class Work>
 const char* attempt(Host host, Work work) noexcept {
-    thread_local std::array<char, 1024> reason;
     const NoCancellation uninterrupted;
     try {
         work(plugin_of(host));
         return nullptr;
     } catch (const std::exception& failure) {
-        std::snprintf(reason.data(), reason.size(), "%s", failure.what());
-        return reason.data();
+        return keep_for_thread(failure.what());
     }
 }
 
