@@ -12,6 +12,8 @@ import tempfile
 from pathlib import Path
 from typing import Callable
 
+from lockstep import Launch, in_lockstep
+
 MELT = Path("/usr/share/lammps/examples/melt/in.melt")
 
 
@@ -33,13 +35,14 @@ class Bench:
                 filler.write(bytes(1 << 20))
         (self.scratch / "filler").unlink()
 
+    def launcher(self, ranks: int) -> list[str]:
+        return ["timeout", "300", shutil.which("mpirun.openmpi") or "mpirun", "--allow-run-as-root", "-n", str(ranks)]
+
     def run(self, recorder: str, ranks: int, *command: str) -> str:
         shutil.rmtree(self.output, ignore_errors=True)
         self.touch_page_cache()
-        mpirun = shutil.which("mpirun.openmpi") or "mpirun"
-        launcher = ["timeout", "300", mpirun, "--allow-run-as-root", "-n", str(ranks)]
-        return subprocess.run([*launcher, *self.recorders[recorder], *command], cwd=self.scratch, check=True,
-                              capture_output=True, text=True).stdout
+        return subprocess.run([*self.launcher(ranks), *self.recorders[recorder], *command], cwd=self.scratch,
+                              check=True, capture_output=True, text=True).stdout
 
     def in_turns(self, recorders: list[str], measure: Callable[[str], list[float]]) -> dict[str, list[list[float]]]:
         """For each recorder and each of its figures, the values of all turns. The order alternates."""
@@ -100,23 +103,24 @@ def footprint(bench: Bench) -> None:
 
 
 def lammps(bench: Bench) -> None:
-    """Whole runs vary by more than the recorder costs, so each stretch of 50 steps also counts at its fastest."""
+    """Whole runs vary by more than the recorder costs, so the two take turns every 10 steps."""
     script = bench.scratch / "in.melt"
     enlarged = re.sub(r"block 0 10 0 10 0 10", "block 0 20 0 20 0 20", MELT.read_text())
-    script.write_text(re.sub(r"^run\s+\d+", "thermo_style custom step cpu\nrun 1300", enlarged, flags=re.MULTILINE))
+    ending = "thermo 10\nthermo_style custom step\nthermo_modify flush yes\nrun 1300"
+    script.write_text(re.sub(r"^run\s+\d+", ending, enlarged, flags=re.MULTILINE))
 
-    def stretches(recorder: str) -> list[float]:
-        output = bench.run(recorder, 2, "lmp", "-in", str(script), "-log", "none")
-        times = [float(time) for time in re.findall(r"^ *\d+ +([\d.]+) *$", output, re.MULTILINE)]
-        return [after - before for before, after in zip(times, times[1:])]
+    def launch(recorder: str) -> Launch:
+        return lambda wrapper, lines: [*bench.launcher(2), "--bind-to", "none", *wrapper, *bench.recorders[recorder],
+                                       "lmp", "-in", str(script), "-log", str(lines), "-screen", "none"]
 
-    results = bench.in_turns(["none", "mpirecord"], stretches)
-    plain, recorded = ([sum(turn) for turn in zip(*results[name])] for name in ("none", "mpirecord"))
-    changes = sorted(100 * (a / b - 1) for a, b in zip(recorded, plain))
-    fastest = {name: sum(min(stretch) for stretch in figures) for name, figures in results.items()}
-    print(f"LAMMPS melt, 32,000 atoms: {statistics.median(plain):.2f} s; recorded {statistics.median(changes):+.2f}% "
-          f"(turns from {changes[0]:+.2f}% to {changes[-1]:+.2f}%); "
-          f"by fastest stretches {100 * (fastest['mpirecord'] / fastest['none'] - 1):+.2f}%")
+    times = []
+    for turn in range(bench.turns):
+        order = 1 if turn % 2 == 0 else -1
+        jobs = in_lockstep([launch("none"), launch("mpirecord")][::order], lambda line: line.strip().isdigit())
+        times.append([sum(line.seconds for line in lines[1:]) for lines in jobs[::order]])
+    changes = sorted(100 * (recorded / plain - 1) for plain, recorded in times)
+    print(f"LAMMPS melt, 32,000 atoms: {statistics.median(plain for plain, _ in times):.2f} s; "
+          f"recorded {statistics.median(changes):+.2f}% (turns from {changes[0]:+.2f}% to {changes[-1]:+.2f}%)")
 
 
 def main() -> None:
