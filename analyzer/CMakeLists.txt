@@ -34,6 +34,7 @@ mpianalyze_module(analyzer
     findings/patterns/slow_calls.cpp
     findings/patterns/slow_node.cpp
     findings/patterns/tiny_messages.cpp
+    findings/patterns/unexpected_queue.cpp
     findings/patterns/wrong_order.cpp
     findings/samples.cpp
     kernel/kernel.cpp
@@ -45,6 +46,12 @@ mpianalyze_module(analyzer
     model/anomalies.cpp
     model/definitions.cpp
     model/trace.cpp
+    mpit/held_sends.cpp
+    mpit/library.cpp
+    mpit/queue_growth.cpp
+    mpit/report.cpp
+    mpit/route.cpp
+    mpit/settings.cpp
     path/critical_path.cpp
     predict/dependencies.cpp
     predict/pace.cpp

@@ -67,6 +67,7 @@ Analysis::Analysis(const Team& team, const std::string& anchor, const Settings& 
     if (team.leads()) results.summary = summarize(trace, results.profile, critical_path, symbols);
     results.efficiency = measure_efficiency(trace, results.profile, critical_path);
     results.traffic = measure_traffic(trace);
+    results.library = examine_library(trace, critical_path);
 
     settings.progress("looking for what to fix", 0);
     results.findings = find_problems(trace, results, symbols);

@@ -11,6 +11,7 @@
 #include "analyzer/findings/finding.hpp"
 #include "analyzer/kernel/kernel.hpp"
 #include "analyzer/model/trace.hpp"
+#include "analyzer/mpit/library.hpp"
 #include "analyzer/profile/profile.hpp"
 #include "analyzer/profile/summary.hpp"
 #include "analyzer/settings.hpp"
@@ -30,6 +31,7 @@ struct Results {
     std::vector<DelayDetail> delay_details;
     Efficiency efficiency;
     Traffic traffic;
+    MpiLibrary library;
     Findings findings;
     Endings endings;
     std::vector<Anomaly> anomalies;

@@ -70,6 +70,7 @@ Comparison compare(Digest before, Digest after) {
     if (!runs.before.kernel.empty() && !runs.after.kernel.empty())
         runs.kernel = differences(runs.before.kernel, runs.after.kernel);
     runs.waits = differences(runs.before.waits, runs.after.waits);
+    runs.settings = changed_settings(runs.before.settings, runs.after.settings);
     runs.reason = explain(runs);
     return runs;
 }

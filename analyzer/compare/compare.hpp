@@ -30,7 +30,8 @@ struct Comparison {
     Differences functions{};
     Differences kernel{};  // empty unless both runs recorded the kernel
     Differences waits{};
-    std::string reason{};  // a sentence on the largest cause; empty if the runs hardly differ
+    std::vector<SettingChange> settings{};  // of the MPI library
+    std::string reason{};                   // a sentence on the largest cause; empty if the runs hardly differ
 };
 
 Comparison compare(Digest before, Digest after);

@@ -31,6 +31,7 @@ Digest digest(const Analysis& analysis, const std::string& trace, Naming naming)
     run.efficiency = results.efficiency.parallel;
     run.messages = results.messages.matched;
     run.bytes = results.messages.bytes;
+    run.settings = results.library.settings;
 
     Table<PathId, double> work(analysis.trace.paths.size());
     for (const ProfileRow& row : results.profile.rows)

@@ -28,6 +28,7 @@ struct Digest {
     NamedTimes functions;  // on the critical path, from samples
     NamedTimes kernel;     // on the critical path, by state; empty if the kernel was not recorded
     NamedTimes waits;      // by kind, per rank
+    LibrarySettings settings;
 };
 
 /// Line numbers tell more call sites apart, but differ between builds.

@@ -27,6 +27,8 @@ Search find_serialization;
 Search find_load_imbalance;
 Search find_slow_calls;
 
+std::optional<Finding> find_growing_queue(const Inquiry& inquiry);
+
 namespace {
 
 /// The first to claim some lost time keeps it, so deeper causes and narrower patterns come first.
@@ -104,6 +106,11 @@ Findings find_problems(const Trace& trace, const Results& results, Symbols& symb
         std::stable_sort(findings.list.begin(), findings.list.end(),
                          [](const Finding& a, const Finding& b) { return a.cost > b.cost; });
         judge(inquiry, findings);
+        if (std::optional<Finding> risk = find_growing_queue(inquiry)) {
+            findings.list.push_back(std::move(*risk));
+            findings.verdict.clear();
+            findings.healthy = false;
+        }
     }
     name_sampled_code(trace, findings.list, symbols);
     return findings;

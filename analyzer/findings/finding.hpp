@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "analyzer/model/ids.hpp"
+#include "analyzer/mpit/route.hpp"
 #include "analyzer/symbols/symbols.hpp"
 
 namespace analyzer {
@@ -32,6 +33,7 @@ struct Finding {
     std::string advice;
     std::string caveat{};  // a sentence on why it may be wrong
     Occurrence worst{};
+    std::vector<Setting> settings{};  // of the MPI library, that the advice gives
 };
 
 struct Findings {

@@ -27,6 +27,17 @@ void write_finding(JsonWriter& json, const Finding& finding, const Analysis& ana
     }
     json.key("message").value(finding.message);
     json.key("advice").value(finding.advice);
+    if (!finding.settings.empty()) {
+        json.key("settings").array([&] {
+            for (const Setting& setting : finding.settings) {
+                json.object([&] {
+                    json.key("name").value(setting.name);
+                    json.key("value").value(setting.value);
+                    json.key("environment").value(setting.environment);
+                });
+            }
+        });
+    }
     if (!finding.caveat.empty()) json.key("caveat").value(finding.caveat);
     if (finding.worst.rank == none<RankId>) return;
     json.key("worst").object([&] {
@@ -78,17 +89,22 @@ void write_findings(Page& page, const Analysis& analysis) {
         page.heading(findings.verdict);
         return;
     }
-    const std::size_t shown = std::min(longest_list, findings.list.size());
+    // A finding without a cost is a risk, which its place in the list does not measure.
+    const auto is_shown = [&](std::size_t at) { return at < longest_list || findings.list[at].cost == 0; };
+    std::size_t shown = 0;
+    for (std::size_t at = 0; at < findings.list.size(); ++at) shown += is_shown(at) ? 1 : 0;
     page.heading(shown == findings.list.size()
                      ? "Most worth fixing"
                      : fmt::format("Most worth fixing ({} of {}; --json has all)", shown, findings.list.size()));
-    for (std::size_t at = 0; at < shown; ++at) {
+    for (std::size_t at = 0; at < findings.list.size(); ++at) {
+        if (!is_shown(at)) continue;
         const Finding& finding = findings.list[at];
         const double gain = gain_of(finding, analysis);
-        page.line(fmt::format("  {}. ", at + 1),
-                  fmt::format("{}, costing {} of the run ({}){}{}", finding.title,
-                              percent_text(gain, seconds(analysis.results.efficiency.length)), time_text(gain),
-                              finding.where.empty() ? "" : ": ", finding.where));
+        const std::string cost =
+            fmt::format(", costing {} of the run ({})", percent_text(gain, seconds(analysis.results.efficiency.length)),
+                        time_text(gain));
+        page.line(fmt::format("  {}. ", at + 1), fmt::format("{}{}{}{}", finding.title, finding.cost == 0 ? "" : cost,
+                                                             finding.where.empty() ? "" : ": ", finding.where));
         page.line("     ", finding.caveat.empty() ? finding.message : finding.message + " " + finding.caveat);
         page.line("     Try: ", finding.advice);
     }

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "analyzer/mpit/report.hpp"
 #include "analyzer/report/json_writer.hpp"
 #include "analyzer/report/wording.hpp"
 
@@ -137,6 +138,7 @@ std::string comparison_text(const Comparison& runs) {
     write_differences(page, "The same, by sampled function", runs.functions, 4 * least);
     write_differences(page, "The same, by kernel state", runs.kernel, least);
     write_differences(page, "Waiting, per rank", runs.waits, least);
+    write_setting_changes(page, runs.settings);
     page.heading(fmt::format("Parallel efficiency goes from {} to {}.", percent_text(before.efficiency, 1),
                              percent_text(after.efficiency, 1)));
     if (before.ranks != after.ranks)
@@ -162,6 +164,7 @@ std::string comparison_json(const Comparison& runs) {
         write_differences(json, "functions", runs.functions);
         write_differences(json, "kernel", runs.kernel);
         write_differences(json, "waits", runs.waits);
+        write_setting_changes(json, runs.settings);
     });
     return json.finish();
 }
