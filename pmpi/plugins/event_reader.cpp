@@ -38,13 +38,21 @@ constexpr mpirecord_event blank{0, Dictionary::nothing, Dictionary::nothing, 0, 
 /// Past the record's end, everything is 0.
 class EventReader::Fields {
 public:
-    Fields(const std::uint8_t* begin, const std::uint8_t* end) : next_(begin), end_(end) {}
+    /// Bytes may be loaded up to `readable`.
+    Fields(const std::uint8_t* begin, const std::uint8_t* end, const std::uint8_t* readable)
+        : next_(begin), end_(end), readable_(readable) {}
 
     std::uint8_t byte() { return next_ < end_ ? *next_++ : 0; }
     std::uint64_t fixed(unsigned size) {
         std::uint64_t value = 0;
-        for (unsigned at = 0; at < std::min(size, 8U); ++at) value |= std::uint64_t{byte()} << 8 * at;
-        return value;
+        if (size == 0 || size > sizeof value || size > end_ - next_) return 0;
+        if (readable_ - next_ >= 8) [[likely]] {
+            std::memcpy(&value, next_, sizeof value);
+        } else {
+            std::memcpy(&value, next_, size);
+        }
+        next_ += size;
+        return value & UINT64_MAX >> (64 - 8 * size);
     }
     std::uint64_t number() {
         const std::uint8_t size = byte();
@@ -55,31 +63,32 @@ public:
 private:
     const std::uint8_t* next_;
     const std::uint8_t* end_;
+    const std::uint8_t* readable_;
 };
 
 EventReader::EventReader(const EventBytes& source, const Dictionary& dictionary)
     : dictionary_(dictionary), next_(source.bytes.data()), end_(next_ + source.bytes.size()), time_(source.time) {}
 
 bool EventReader::read(std::vector<mpirecord_event>& events, std::size_t most) {
-    events.clear();
-    mpirecord_event event = blank;
-    while (events.size() < most && end_ - next_ >= 2 && next_[0] != padding) {
+    events.assign(1, blank);  // the last is the one being filled in
+    while (events.size() <= most && end_ - next_ >= 2 && next_[0] != padding) {
         // A record that is a single number has no length, but that number starts with its own.
         const std::uint8_t code = next_[0];
         const std::ptrdiff_t size = code == timestamp ? 9 : next_[1] == all_ones ? 2 : 2 + next_[1];
         const std::uint8_t* const end = next_ + std::min(size, end_ - next_);
-        Fields fields(next_ + (code == timestamp || code == enter || code == leave ? 1 : 2), end);
+        Fields fields(next_ + (code == timestamp || code == enter || code == leave ? 1 : 2), end, end_);
         next_ = end;
         if (code == timestamp) {
             time_ = fields.fixed(8);
         } else if (code == attribute_list) {
-            read_attributes(fields, event);
+            read_attributes(fields, events.back());
         } else {
-            event.time = time_;
-            read_record(code, fields, event);
-            events.push_back(std::exchange(event, blank));
+            events.back().time = time_;
+            read_record(code, fields, events.back());
+            events.push_back(blank);
         }
     }
+    events.pop_back();
     return !events.empty();
 }
 

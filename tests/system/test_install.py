@@ -9,6 +9,8 @@ import pytest
 from harness import BUILD, SOURCE, launch, need_program, program, run
 
 DOCUMENTED = ["bin/mpirecord", "bin/mpianalyze", "sbin/mpirecordd", "lib/libmpirecord.so",
+              "include/mpirecord/plugin.h", "lib/cmake/mpianalyze/mpianalyzeConfig.cmake",
+              "lib/mpirecord/plugins/memory.so", "share/mpianalyze/examples/plugins/CMakeLists.txt",
               "include/mpirecord/sections.h", "share/mpianalyze/slurm/prolog", "share/mpianalyze/slurm/epilog",
               "share/mpianalyze/slurm/task-prolog", "lib/slurm/mpirecord-spank.so"]
 
