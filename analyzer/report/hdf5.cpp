@@ -354,6 +354,27 @@ void write_counters(hid_t file, const Analysis& analysis, const Details& details
     values.close();
 }
 
+void write_library(hid_t file, const MpiLibrary& library) {
+    using enum Field::Type;
+    std::vector<std::string_view> names, values;
+    for (const auto& [name, value] : library.settings) {
+        names.emplace_back(name);
+        values.emplace_back(value);
+    }
+    TableWriter settings(file, "mpit_settings", {text_field("name", names), text_field("value", values)});
+    for (const auto& [name, value] : library.settings) settings.add(name, value);
+    settings.close();
+
+    names.clear();
+    for (const SampledVariable& variable : library.variables) names.emplace_back(variable.name);
+    TableWriter variables(file, "mpit_variables",
+                          {text_field("name", names), {"rank", integer}, {"min", real}, {"max", real}, {"last", real}});
+    for (const SampledVariable& variable : library.variables) {
+        for (const auto& [rank, min, max, last] : variable.per_rank) variables.add(variable.name, rank, min, max, last);
+    }
+    variables.close();
+}
+
 void write_anomalies(hid_t file, const std::vector<Anomaly>& anomalies) {
     std::vector<std::string_view> kinds, messages;
     for (const Anomaly& anomaly : anomalies) {
@@ -400,6 +421,7 @@ void write_hdf5_report(const Analysis& analysis, const std::string& path) {
         write_paths(file, analysis);
         write_details(file, analysis.trace, details);
         write_counters(file, analysis, details);
+        write_library(file, analysis.results.library);
         write_anomalies(file, analysis.results.anomalies);
         file.close();
     } catch (const std::system_error& error) {

@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "analyzer/kernel/report.hpp"
+#include "analyzer/mpit/report.hpp"
 #include "analyzer/report/assessment.hpp"
 #include "analyzer/report/clocks.hpp"
 #include "analyzer/report/json_writer.hpp"
@@ -165,6 +166,7 @@ std::string json_report(const Analysis& analysis, bool with_matrix) {
         write_delay(json, results.summary.delay);
         write_kernel(json, analysis);
         write_counters(json, analysis);
+        write_library(json, results.library);
         write_clocks(json, results.clocks);
         write_endings(json, results.endings);
         write_anomalies(json, results.anomalies);

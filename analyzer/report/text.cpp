@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "analyzer/kernel/report.hpp"
+#include "analyzer/mpit/report.hpp"
 #include "analyzer/report/assessment.hpp"
 #include "analyzer/report/clocks.hpp"
 #include "analyzer/report/report.hpp"
@@ -203,6 +204,9 @@ void write_counters(Page& page, const Analysis& analysis, bool levels) {
         const Table<RankId, double>& values = analysis.results.profile.counters[CounterId{id}];
         const CounterRange& range = analysis.results.profile.counter_ranges[CounterId{id}];
         if (values.empty() || (counter.mode == Counter::Mode::absolute) != levels) continue;
+        const std::vector<SampledVariable>& of_mpi = analysis.results.library.variables;
+        if (std::any_of(of_mpi.begin(), of_mpi.end(), [&](const auto& one) { return one.name == counter.name; }))
+            continue;
         if (++count > 2 * longest_list) continue;
         text += fmt::format("{}{} {:.4g}{}", count > 1 ? ", " : "", counter.name,
                             std::accumulate(values.begin(), values.end(), 0.0) / (levels ? range.ranks : 1),
@@ -242,6 +246,7 @@ std::string text_report(const Analysis& analysis) {
     write_causes(page, analysis);
     write_critical_path(page, analysis);
     for (const bool levels : {false, true}) write_counters(page, analysis, levels);
+    write_library(page, results.library);
     write_clocks(page, results.clocks);
     write_anomalies(page, results.anomalies);
     return page.text();

@@ -2,6 +2,7 @@
 import { card, div, element, fill, note, withBar } from './dom.js';
 import { changeText, countText, percentText, timeText, titleText } from './format.js';
 import { numbers, remember } from './fragment.js';
+import { changedSettingsCard } from './library.js';
 import { anomaliesCard, findingCards, noFindings, timeSplit } from './summary.js';
 import { table } from './table.js';
 import { Timeline } from './timeline.js';
@@ -75,6 +76,7 @@ export function showComparison(parent, runs, comparison) {
         verdict(comparison),
         div('halves', timelines.map((timeline, at) => card('', titles[at], timeline.node))),
         note(timelineHelp),
+        changedSettingsCard(comparison),
         div('halves',
             differencesCard('regions', 'On the critical path', regions, largest),
             differencesCard('waits', 'Waiting, per rank', waits, largest,

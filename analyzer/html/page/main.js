@@ -4,6 +4,7 @@ import { showComparison } from './comparison.js';
 import { button, div, element, fill, showTooltip, span } from './dom.js';
 import { countText, timeText } from './format.js';
 import { go, link, numbers, onNavigation, setting } from './fragment.js';
+import { showLibrary } from './library.js';
 import { showMatrix } from './matrix.js';
 import { showProfile } from './profile.js';
 import { loadRun, part } from './run.js';
@@ -18,6 +19,7 @@ const tabs = [
     ['source', 'Source', showSource],
     ['profile', 'Profile', showProfile],
     ['matrix', 'Communication', showMatrix],
+    ['library', 'MPI library', showLibrary],
     ['clocks', 'Clocks', showClocks],
 ];
 

@@ -1,0 +1,71 @@
+// The MPI library's variables (MPI_T): those that were sampled, and its settings.
+import { card, div, element, fill, note, span } from './dom.js';
+import { amountText, countText, ranksText } from './format.js';
+import { link } from './fragment.js';
+import { table } from './table.js';
+
+/** A long list of paths has no spaces to break at. @param {SettingValue | null} value */
+function valueText(value) {
+    if (value === null || value === '') return span('muted', value === null ? 'not loaded' : 'empty');
+    const node = span('', String(value));
+    node.style.overflowWrap = 'anywhere';
+    return node;
+}
+
+/** @param {Run} run */
+function variablesCard({ report: { mpit }, counters }) {
+    const rows = Object.entries(mpit.variables);
+    const others = (mpit.offered ?? []).filter((name) => !(name in mpit.variables));
+    const plot = (/** @type {string} */ name) => {
+        const counter = counters.find((candidate) => candidate.name === name);
+        return counter ? element('a', { href: link({ tab: 'timeline', counter: counter.id }) }, name) : name;
+    };
+    return card('variables', 'Performance variables',
+        rows.length > 0 && table([
+            { title: 'Variable', content: ([name]) => plot(name) },
+            { title: 'Least', content: ([, { min }]) => amountText(min) },
+            { title: 'Most', content: ([, { max, max_rank: rank }]) => `${amountText(max)} on rank ${rank}` },
+            { title: 'At the end', content: ([, { last }]) => amountText(last) },
+        ], rows),
+        mpit.offered?.length === 0 && note('This library offers none.'),
+        others.length > 0 && note(`Not sampled with --mpit: ${others.join(', ')}.`));
+}
+
+/** @param {RunReport['mpit']} mpit */
+function settingsCard({ library, settings }) {
+    const all = Object.entries(settings);
+    const list = div('');
+    const show = (/** @type {string} */ part) => fill(list, table([
+        { title: 'Control variable', content: ([name]) => name },
+        { title: 'Value', content: ([, value]) => valueText(value) },
+    ], all.filter(([name]) => name.toLowerCase().includes(part.trim().toLowerCase()))));
+    /** @type {HTMLInputElement} */
+    const filter = element('input', { type: 'search', oninput: () => show(filter.value) });
+    show('');
+    return card('settings', `${library}: ${countText(all.length, 'setting')} of rank 0, when MPI started`,
+        element('label', {}, 'Names with ', filter), list);
+}
+
+/** @param {HTMLElement} parent @param {Run} run */
+export function showLibrary(parent, run) {
+    const { mpit } = run.report;
+    if (mpit.offered === null) {
+        fill(parent, div('card verdict', 'This trace holds nothing of the MPI library\'s variables (MPI_T).'));
+        return;
+    }
+    fill(parent, variablesCard(run), mpit.written.length > 0 && card('written', 'Set by plugins', table([
+        { title: 'Control variable', content: ({ name }) => name },
+        { title: 'Value', content: ({ value }) => valueText(value) },
+        { title: 'Ranks', content: ({ ranks }) => ranksText(ranks) },
+    ], mpit.written)), settingsCard(mpit));
+}
+
+/** @param {Comparison} comparison */
+export function changedSettingsCard({ settings }) {
+    const rows = settings.slice(0, 30);
+    return rows.length > 0 && card('settings', 'Settings of the MPI library that changed', table([
+        { title: 'Control variable', content: (row) => row.name },
+        { title: 'Old', content: (row) => valueText(row.old) },
+        { title: 'New', content: (row) => valueText(row.new) },
+    ], rows), settings.length > rows.length && note(`The JSON report lists ${settings.length - rows.length} more.`));
+}
