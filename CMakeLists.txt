@@ -25,6 +25,7 @@ include(Plugins)
 
 add_subdirectory(support)
 add_subdirectory(otf2writer)
+add_subdirectory(probes)
 add_subdirectory(kernelbridge)
 add_subdirectory(pmpi)
 add_subdirectory(sync)

@@ -1,6 +1,6 @@
 mpianalyze_module(kernelbridge check.cpp classes.cpp counters.cpp daemon_client.cpp decoder.cpp perf.cpp
-    protocol.cpp tcp_streams.cpp thread_events.cpp)
-target_link_libraries(kernelbridge PUBLIC support PRIVATE ${CMAKE_DL_LIBS})
+    protocol.cpp tcp_streams.cpp thread_events.cpp uprobes.cpp)
+target_link_libraries(kernelbridge PUBLIC probes support PRIVATE ${CMAKE_DL_LIBS})
 
 # PAPI is loaded when counters are asked for, by its soname or else from where it was at build time.
 mpianalyze_find_library(PAPI HEADER papi.h NAMES papi PACKAGE libpapi-dev HINTS $ENV{PAPI_DIR})

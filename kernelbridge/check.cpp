@@ -1,9 +1,16 @@
 // `mpirecord --check`. Each class is tried in the way that a recording would open it.
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <filesystem>
 
 #include "kernelbridge/classes.hpp"
 #include "kernelbridge/counters.hpp"
 #include "kernelbridge/thread_events.hpp"
+#include "kernelbridge/uprobes.hpp"
+#include "probes/helper.hpp"
+#include "probes/mappings.hpp"
 
 namespace kernelbridge {
 namespace {
@@ -20,6 +27,20 @@ std::string cures(const std::vector<std::string>& warnings) {
     return text;
 }
 
+/// Opens a probe on this very function, and returns why that failed, or nothing.
+std::string try_probe(const std::string& daemon_program, const std::string& daemon_socket) {
+    const probes::Helper helper(std::filesystem::path(daemon_program).parent_path().parent_path());
+    try {
+        const probes::Mappings mappings;
+        const auto place = mappings.place_of(reinterpret_cast<std::uintptr_t>(&try_probe)).value_or(probes::Place());
+        const support::Descriptor file = support::open_file(mappings.files()[place.file], O_RDONLY);
+        if (helper.absence().empty()) get_uprobes({gettid(), file.get(), {&place.offset, 1}}, daemon_socket);
+        return helper.absence();
+    } catch (const std::runtime_error& failure) {
+        return failure.what();
+    }
+}
+
 }  // namespace
 
 std::string check_report(const std::string& daemon_program, const std::string& daemon_socket) {
@@ -29,6 +50,10 @@ std::string check_report(const std::string& daemon_program, const std::string& d
     std::string report = "Kernel classes (--kernel)\n";
     for (const ClassInfo& info : all_classes) report += row(info.name, events.classes().has(info.id), info.gives);
     report += cures(events.take_warnings());
+
+    const std::string no_probes = try_probe(daemon_program, daemon_socket);
+    report += "Dynamic probes (--probe)\n" + row("probes", no_probes.empty(), "count and time the program's functions");
+    if (!no_probes.empty()) report += cures({no_probes});
 
     report += "Counters (--papi)\n";
     std::vector<std::string> warnings;

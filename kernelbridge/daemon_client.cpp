@@ -1,22 +1,18 @@
 #include "kernelbridge/daemon_client.hpp"
 
-#include <fcntl.h>
 #include <linux/capability.h>
 #include <poll.h>
-#include <sched.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 #include <atomic>
 #include <cerrno>
-#include <csignal>
 #include <system_error>
 
+#include "support/orphan.hpp"
 #include "support/text.hpp"
 
 namespace kernelbridge {
@@ -55,48 +51,6 @@ Descriptor socket_at(const std::string& path, int (*place)(int, const sockaddr*,
     return result;
 }
 
-struct Spawn {
-    std::vector<char*> arguments;
-    std::vector<char*> environment;
-    posix_spawn_file_actions_t actions;
-    int error;
-};
-
-/// Starts a program that is not this process's child, so that the application gets no SIGCHLD and its wait() sees
-/// nothing new. A go-between that has no exit signal spawns it and ends. Returns an errno.
-int spawn_orphan(std::vector<std::string> arguments, int listener) {
-    Spawn spawn{};
-    for (std::string& argument : arguments) spawn.arguments.push_back(argument.data());
-    spawn.arguments.push_back(nullptr);
-    for (char** variable = environ; *variable != nullptr; ++variable) {
-        if (std::string_view(*variable).starts_with("LD_LIBRARY_PATH=")) spawn.environment.push_back(*variable);
-    }
-    spawn.environment.push_back(nullptr);
-    posix_spawn_file_actions_init(&spawn.actions);
-    posix_spawn_file_actions_adddup2(&spawn.actions, listener, protocol::private_listener);
-    for (int fd = 0; fd <= STDERR_FILENO; ++fd)
-        posix_spawn_file_actions_addopen(&spawn.actions, fd, "/dev/null", O_RDWR, 0);
-
-    const auto go_between = [](void* data) {
-        auto& job = *static_cast<Spawn*>(data);
-        pid_t child = 0;
-        job.error =
-            posix_spawn(&child, job.arguments[0], &job.actions, nullptr, job.arguments.data(), job.environment.data());
-        return 0;
-    };
-    std::vector<std::max_align_t> stack(4096);
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    const pid_t child = clone(go_between, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK, &spawn);
-    if (child < 0) spawn.error = errno;
-    if (child > 0) waitpid(child, nullptr, __WALL);
-    pthread_sigmask(SIG_SETMASK, &before, nullptr);
-    posix_spawn_file_actions_destroy(&spawn.actions);
-    return spawn.error;
-}
-
 /// Ranks that one launcher started on this node come to the same name.
 std::string private_socket_name(const Classes& classes) {
     struct stat pid_namespace {};
@@ -111,7 +65,8 @@ Descriptor connect_to_private_daemon(const EventSettings& settings) {
     const std::string name = private_socket_name(wanted);
     for (const std::int64_t deadline = now() + longest_start; now() < deadline; poll(nullptr, 0, 1)) {
         if (const Descriptor listener = socket_at(name, bind); listener && listen(listener.get(), SOMAXCONN) == 0) {
-            errno = spawn_orphan({settings.daemon_program, "--private", "--allow", wanted.text()}, listener.get());
+            errno = support::spawn_orphan({settings.daemon_program, "--private", "--allow", wanted.text()},
+                                          listener.get(), protocol::private_listener);
             if (errno != 0) return {};
         }
         Descriptor connection = socket_at(name, connect);
@@ -202,6 +157,36 @@ std::string DaemonClient::negotiate(const Classes& wanted, pid_t thread, Grant& 
             if (grant.classes.empty()) socket_ = {};
             return {};
         }
+    }
+    if (errno != EAGAIN) return hung_up;
+    daemon_hangs = true;
+    return no_answer;
+}
+
+std::string DaemonClient::place_uprobes(const std::string& daemon_socket, const UprobeRequest& request,
+                                        std::vector<Descriptor>& events) {
+    // The kernel may be closing other probes, one at a time.
+    constexpr std::int64_t longest_placing = 30'000 * millisecond;
+    if (daemon_hangs) return no_answer;
+    if (std::string failure = find_daemon({.daemon_socket = daemon_socket}); !failure.empty()) {
+        return daemon_socket.empty() ? "probes" + failure.substr(failure.find(' ')) : failure;
+    }
+    std::string body = std::to_string(request.thread);
+    for (const std::uint64_t offset : request.offsets) body += " " + std::to_string(offset);
+    // If these fail, the reason is among the answers.
+    protocol::send(socket_.get(), Type::probes, {});
+    if (request.group >= 0) protocol::send(socket_.get(), Type::group, {}, request.group);
+    protocol::send(socket_.get(), Type::place, body, request.file);
+    const std::int64_t deadline = now() + longest_placing;
+    while (auto message = await_message(socket_.get(), deadline)) {
+        if (message->type == Type::granted) return {};
+        if (message->type == Type::refused) {
+            return message->body == protocol::out_of_turn
+                       ? "this mpirecordd is too old for probes; ask the administrator to update it"
+                       : "mpirecordd refuses: " + support::printable(message->body);
+        }
+        if (!message->descriptor) return explain_failure(EMFILE);
+        events.push_back(std::move(message->descriptor));
     }
     if (errno != EAGAIN) return hung_up;
     daemon_hangs = true;

@@ -8,6 +8,7 @@
 #include "kernelbridge/protocol.hpp"
 #include "kernelbridge/source.hpp"
 #include "kernelbridge/thread_events.hpp"
+#include "kernelbridge/uprobes.hpp"
 
 namespace kernelbridge {
 
@@ -26,6 +27,10 @@ public:
 
     /// Asks for the privileged classes in `settings`, for a thread of this process.
     Grant watch(const EventSettings& settings, pid_t thread);
+
+    /// Appends an event for each offset, and returns why it failed, or nothing. It uses up the connection.
+    std::string place_uprobes(const std::string& daemon_socket, const UprobeRequest& request,
+                              std::vector<support::Descriptor>& events);
 
     bool connected() const { return static_cast<bool>(socket_); }
 

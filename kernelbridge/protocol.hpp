@@ -3,6 +3,10 @@
 //   recorder: watch                     daemon: (source | warning)* granted,  or  refused
 //                                       daemon: notes, at any time
 //   recorder: finish                    daemon: notes* finish
+//
+// Uprobes take a connection for each request:
+//
+//   recorder: probes group? place       daemon: source* granted,  or  refused
 #pragma once
 
 #include <sys/un.h>
@@ -40,7 +44,13 @@ enum class Type : std::uint16_t {
     granted,  // classes
     refused,  // a sentence; its number and meaning are the same in every version
     notes,    // notes, one after the other
+    probes,   // empty
+    group,    // with the descriptor of the counters that each hit is to read
+    place,    // "THREAD OFFSET...", with the descriptor of the file; each `source` is then empty
 };
+
+/// The refusal of a type that the daemon does not know, among others.
+inline constexpr const char* out_of_turn = "the request is out of turn";
 
 struct Message {
     std::uint16_t version = 0;

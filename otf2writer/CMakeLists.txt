@@ -10,6 +10,7 @@ mpianalyze_module(otf2writer
     journal.cpp
     library_variables.cpp
     merger.cpp
+    merger_probes.cpp
     names.cpp
     recovery.cpp
     salvage.cpp

@@ -63,7 +63,9 @@ void Merger::enter(std::uint64_t time, std::uint32_t region, std::uint32_t site)
 
 void Merger::leave(std::uint64_t time) {
     if (state_.depth == 0) return;
-    begin(time).leave(state_.open_regions[--state_.depth]);
+    std::uint32_t& region = state_.open_regions[--state_.depth];
+    region &= ~(MergeState::of_probe | MergeState::ended);
+    begin(time).leave(region);
     count_leave();
 }
 

@@ -49,6 +49,8 @@ struct PollRun {
 /// All that is needed to go on with a location's event file. It is stored in the journal as it is.
 struct MergeState {
     static constexpr std::size_t max_depth = Tally::max_depth;
+    /// Marks on an id in `open_regions`: it is a probe's, and is to be left once nothing is open above it.
+    static constexpr std::uint32_t of_probe = 1U << 31U, ended = 1U << 30U;
 
     EventFile::State file;
     TickScale scale;
@@ -75,6 +77,9 @@ public:
     /// power of two) that are not later than `scale.ticks`.
     void merge(std::span<const Record> ring, std::uint64_t head, const TickScale& scale, std::span<const Record> kernel,
                bool take_later_records = false);
+    /// The same, with all of `probes`: Enters, Leaves that name their region, and parameters with attributes.
+    void merge_with_probes(std::span<const Record> ring, std::uint64_t head, const TickScale& scale,
+                           std::span<const Record> kernel, std::span<const Record> probes, bool take_later_records);
 
     /// Leaves the regions that are still open, as when a thread ends.
     void leave_all(bool unfinished);
@@ -86,6 +91,13 @@ public:
     const Tally& tally() const { return tally_; }
 
 private:
+    struct Batch {
+        std::span<const Record> ring;
+        std::uint64_t head;
+        TickScale scale;
+        bool take_later_records;
+    };
+
     std::uint64_t write_common(std::span<const Record> ring, std::uint64_t index, std::uint64_t head,
                                std::uint64_t until);
     void write(const Record& record, std::uint64_t time);
@@ -99,6 +111,13 @@ private:
     bool extend_run(std::uint32_t region, std::uint64_t enter, std::uint64_t leave);
     void end_run();
     void add_attribute(std::uint32_t id, std::uint8_t type, std::uint64_t value);
+
+    std::uint32_t innermost_probe() const;
+    void merge_until(std::uint64_t time, const Batch& batch, std::span<const Record>& kernel);
+    void leave_around_probes(std::uint64_t time, const Batch& batch);
+    void enter_probe(std::uint64_t time, std::uint32_t region);
+    void leave_ended_probes(std::uint64_t time);
+    void write_probe(const Record& record);
 
     EventFile file_;
     MergeState state_;

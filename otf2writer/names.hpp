@@ -20,6 +20,7 @@ namespace source_file {
 inline constexpr std::string_view mpi = "MPI";
 inline constexpr std::string_view kernel = "KERNEL";
 inline constexpr std::string_view section = "SECTION";
+inline constexpr std::string_view probe = "PROBE";
 }  // namespace source_file
 
 namespace attribute {
@@ -35,6 +36,7 @@ inline constexpr std::string_view age = "AGE";        // UINT64: nanoseconds fro
 inline constexpr std::string_view cpu = "CPU";        // UINT64
 inline constexpr std::string_view bytes = "BYTES";    // UINT64
 inline constexpr std::string_view offset = "OFFSET";  // UINT64: of the first byte, in its TCP stream
+inline constexpr std::string_view action = "ACTION";  // UINT64: of a probe: 0 counts, 1 times, 2 reads counters
 inline constexpr std::uint32_t any = UINT32_MAX;
 }  // namespace attribute
 
@@ -58,6 +60,13 @@ inline constexpr std::string_view block_io = "kernel:block_io";        // "DEVIC
 inline constexpr std::string_view awaits = "mpirecord:awaits";
 /// STRING: "receive", with the attributes peer, tag and communicator of the message that a probe found.
 inline constexpr std::string_view probed = "mpirecord:probed";
+// These are STRING: the name of a dynamic probe.
+inline constexpr std::string_view probe_added = "probe:added";  // with action
+inline constexpr std::string_view probe_call = "probe:call";    // with call_count, unless that is 1
+inline constexpr std::string_view probe_time = "probe:time";    // with duration, and an attribute for each counter
+inline constexpr std::string_view probe_cut = "probe:cut";      // the call was timed only up to its tail jump
+inline constexpr std::string_view probe_removed = "probe:removed";
+inline constexpr std::string_view probe_too_hot = "probe:too_hot";  // why it has just been removed
 }  // namespace parameter
 
 /// Kernel regions are named "kernel:KIND" or "kernel:KIND:DETAIL".

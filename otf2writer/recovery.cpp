@@ -42,20 +42,6 @@ bool is_alive(const std::string& log) {
     return !has_locks || written_on_another_machine(log);
 }
 
-bool is_running(const Directory& directory) {
-    const std::vector<std::uint32_t> ranks = directory.list_journals().ranks;
-    const auto any_alive = [&] {
-        return std::any_of(ranks.begin(), ranks.end(),
-                           [&](auto rank) { return is_alive(directory.definition_log(rank)); });
-    };
-    // A launcher can return while the ranks that it has killed are still on their way out.
-    for (int look = 0; look < 10; ++look) {
-        if (!any_alive()) return false;
-        usleep(50'000);
-    }
-    return true;
-}
-
 void recover_in_place(const Directory& directory) {
     const support::Descriptor turn = support::open_file(directory.journals(), O_RDONLY | O_DIRECTORY);
     const bool alone = flock(turn.get(), LOCK_EX) == 0;
@@ -81,6 +67,20 @@ RecoveredTrace recover_elsewhere(const Directory& directory, const std::string& 
 }
 
 }  // namespace
+
+bool is_running(const Directory& directory) {
+    const std::vector<std::uint32_t> ranks = directory.list_journals().ranks;
+    const auto any_alive = [&] {
+        return std::any_of(ranks.begin(), ranks.end(),
+                           [&](auto rank) { return is_alive(directory.definition_log(rank)); });
+    };
+    // A launcher can return while the ranks that it has killed are still on their way out.
+    for (int look = 0; look < 10; ++look) {
+        if (!any_alive()) return false;
+        usleep(50'000);
+    }
+    return true;
+}
 
 bool needs_recovery(const std::string& path) {
     const Directory directory = directory_of(path);

@@ -7,6 +7,7 @@
 namespace otf2writer {
 
 class Scratch;
+struct Directory;
 
 struct RecoveredTrace {
     std::string anchor;
@@ -15,6 +16,9 @@ struct RecoveredTrace {
     /// Holds a temporary trace, which is removed with the last copy of this pointer.
     std::shared_ptr<Scratch> scratch;
 };
+
+/// Whether any rank that has a journal there is alive. Throws std::system_error.
+bool is_running(const Directory& directory);
 
 /// Whether `path` is a directory with journals and no anchor file, or the anchor that such a directory lacks.
 bool needs_recovery(const std::string& path);

@@ -187,7 +187,7 @@ private:
         copy_bytes(source.get(), target.get(), contents.state.closed != 0 ? size : size - size % EventFile::chunk_size);
         Merger merger(sink_to(target), *chunk_, contents.state);
         if (contents.state.closed == 0) {
-            merger.merge(contents.ring, contents.head, contents.state.scale, {}, true);
+            merger.merge_with_probes(contents.ring, contents.head, contents.state.scale, {}, {}, true);
             merger.mark_awaited(contents.awaited);
             merger.leave_all(true);
             merger.close();

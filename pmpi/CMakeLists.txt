@@ -7,6 +7,10 @@ add_executable(mpirecord launcher/main.cpp launcher/watcher.cpp)
 target_link_libraries(mpirecord PRIVATE pmpi_settings)
 target_compile_definitions(mpirecord PRIVATE MPIANALYZE_VERSION="${PROJECT_VERSION}")
 
+if(TARGET mpirecord-probe-helper)
+    add_dependencies(mpirecord mpirecord-probe-helper)
+endif()
+
 add_library(pmpi_core OBJECT
     core/activity_meter.cpp
     core/clock.cpp
@@ -16,6 +20,9 @@ add_library(pmpi_core OBJECT
     core/job.cpp
     core/kernel_feed.cpp
     core/metrics.cpp
+    core/probe_feed.cpp
+    core/probe_set.cpp
+    core/probes.cpp
     core/process.cpp
     core/program_regions.cpp
     core/publisher.cpp
@@ -26,6 +33,7 @@ add_library(pmpi_core OBJECT
     core/symbol_table.cpp
     core/tap.cpp
     core/thread.cpp
+    core/thread_starts.cpp
     core/unification.cpp
     core/worker_threads.cpp
     plugins/cpu_allowance.cpp

@@ -9,9 +9,16 @@ if(NOT DAEMON_LIBRARIES_FOUND)
 endif()
 
 add_library(kernelbridge-daemon STATIC
-    access.cpp attribution.cpp node_events.cpp options.cpp server.cpp thread_sources.cpp tracefs_format.c
-    tracepoints.cpp)
+    access.cpp attribution.cpp node_events.cpp options.cpp prober.cpp server.cpp thread_sources.cpp
+    tracefs_format.c tracepoints.cpp)
 target_link_libraries(kernelbridge-daemon PUBLIC kernelbridge PRIVATE PkgConfig::DAEMON_LIBRARIES)
+if(TARGET probes-code)
+    target_link_libraries(kernelbridge-daemon PRIVATE probes-code)
+    set_property(SOURCE prober.cpp PROPERTY COMPILE_DEFINITIONS MPIANALYZE_PROBES)
+endif()
+if(MPIANALYZE_SANITIZE)
+    set_property(SOURCE prober.cpp APPEND PROPERTY COMPILE_DEFINITIONS MPIANALYZE_SANITIZED)
+endif()
 
 add_executable(mpirecordd main.cpp)
 target_link_libraries(mpirecordd PRIVATE kernelbridge-daemon PkgConfig::DAEMON_LIBRARIES)

@@ -112,7 +112,7 @@ void leave_parent(int first_descriptor) {
 }
 
 /// Keeps CAP_PERFMON alone. Before Linux 5.9 its work needs CAP_SYS_ADMIN and CAP_SYS_PTRACE.
-void drop_privileges(uid_t user) {
+void drop_privileges(uid_t user, bool for_uprobes = false) {
     constexpr cap_value_t perfmon = 38;
     constexpr cap_value_t first_of_linux_5_9 = 40;
     std::vector<cap_value_t> kept = {perfmon};
@@ -123,6 +123,7 @@ void drop_privileges(uid_t user) {
     };
     if (cap_get_bound(first_of_linux_5_9) < 0 || !have(perfmon)) kept = {CAP_SYS_ADMIN, CAP_SYS_PTRACE};
     if (!have(kept.front())) throw std::runtime_error("it needs CAP_PERFMON; start it as root");
+    if (for_uprobes) kept.push_back(CAP_SYS_ADMIN);
     std::erase_if(kept, [&](cap_value_t capability) { return !have(capability); });
 
     // The group stays, as it is root's group that may look into a /proc mounted with hidepid.
@@ -174,6 +175,8 @@ void serve(Options options) {
     Descriptor listener = is_private ? Descriptor(protocol::private_listener) : listen_at(options.socket);
     if (chdir("/") != 0) throw_errno("cannot change to /");
     const Tracepoints tracepoints(tracepoints_of(options.allowed));
+    const Prober prober =
+        options.probes && !is_private ? Prober(options, [&] { drop_privileges(options.run_as, true); }) : Prober();
     drop_privileges(options.run_as);
 
     if (ready) {
@@ -182,7 +185,7 @@ void serve(Options options) {
         if (write(ready.get(), "", 1) != 1) return;
         ready = {};
     }
-    Server server(options, tracepoints, listener.get());
+    Server server(options, tracepoints, prober, listener.get());
     server.run({signals.get(), companion.get()});
     // Closing the tracepoints takes a second, in which nobody should wait for an answer.
     listener = {};

@@ -50,10 +50,10 @@ void set_allowed(Options& options, Text value) {
     if (!problems.empty()) throw std::invalid_argument(problems.front());
 }
 
-void set_show_names(Options& options, Text value) {
+bool is_on(Text value) {
     const std::optional<bool> on = support::parse_switch(value);
     if (!on) reject(value, "yes or no");
-    options.show_names = *on;
+    return *on;
 }
 
 struct Option {
@@ -69,7 +69,9 @@ constexpr Option all_options[] = {
      [](Options& o, Text v) { o.user = user(v); }},
     {"job", "ID[.STEP]", false, "serve only processes of this Slurm job", set_job},
     {"allow", "CLASSES", true, "classes and SYSTEM:EVENT tracepoints to serve (default: all classes)", set_allowed},
-    {"show-names", "", true, "name other users' processes", set_show_names},
+    {"probes", "yes|no", true, "let users probe the functions of their own processes (default: yes)",
+     [](Options& o, Text v) { o.probes = is_on(v); }},
+    {"show-names", "", true, "name other users' processes", [](Options& o, Text v) { o.show_names = is_on(v); }},
     {"max-threads", "N", true, "threads that one user may have watched (default: 1024)",
      [](Options& o, Text v) { o.max_threads = number(v, "a count"); }},
     {"run-as", "USER", true, "the identity to take after starting (default: 65534)",

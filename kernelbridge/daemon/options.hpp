@@ -21,6 +21,7 @@ struct Options {
     pid_t companion = 0;
     uid_t run_as = 65534;
     Classes allowed = {Class::wakeups, Class::irq, Class::syscalls, Class::block, Class::tcp};
+    bool probes = true;
     bool show_names = false;
     std::size_t max_threads = 1024;
 };

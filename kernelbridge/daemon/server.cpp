@@ -31,8 +31,8 @@ std::string device_name(std::uint32_t device) {
 
 }  // namespace
 
-Server::Server(const Options& options, const Tracepoints& tracepoints, int listener)
-    : options_(options), tracepoints_(tracepoints), listener_(listener) {}
+Server::Server(const Options& options, const Tracepoints& tracepoints, const Prober& prober, int listener)
+    : options_(options), tracepoints_(tracepoints), prober_(prober), listener_(listener) {}
 
 void Server::run(const std::vector<int>& endings) {
     const bool is_private = options_.mode == Options::Mode::private_daemon;
@@ -114,8 +114,12 @@ void Server::serve(Client& client) {
                           " of the protocol; use the mpirecord that was installed with it");
         }
         if (message->type == Type::watch && client.thread == 0) return watch(client, message->body);
+        if (message->type == Type::probes && client.thread == 0) {
+            client.gone = true;
+            return prober_.take_over(client.socket.get());
+        }
         if (message->type != Type::finish || client.thread == 0 || client.finishing)
-            throw Refusal("the request is out of turn");
+            throw Refusal(protocol::out_of_turn);
         client.finishing = true;
         client.deadline = now() + patience;
     } catch (const Refusal& refusal) {

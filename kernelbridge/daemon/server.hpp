@@ -13,6 +13,7 @@
 #include "kernelbridge/daemon/access.hpp"
 #include "kernelbridge/daemon/node_events.hpp"
 #include "kernelbridge/daemon/options.hpp"
+#include "kernelbridge/daemon/prober.hpp"
 #include "kernelbridge/daemon/thread_sources.hpp"
 #include "kernelbridge/protocol.hpp"
 
@@ -21,7 +22,7 @@ namespace kernelbridge::daemon {
 /// One thread, which never waits for a client. Events are open only while there are clients.
 class Server {
 public:
-    Server(const Options& options, const Tracepoints& tracepoints, int listener);
+    Server(const Options& options, const Tracepoints& tracepoints, const Prober& prober, int listener);
 
     /// Returns when one of `endings` is readable, or when a private daemon has no clients left.
     void run(const std::vector<int>& endings);
@@ -60,6 +61,7 @@ private:
 
     const Options& options_;
     const Tracepoints& tracepoints_;
+    const Prober& prober_;
     int listener_;
     std::int64_t time_offset_ = time_namespace_offset();
     std::unique_ptr<Events> events_;

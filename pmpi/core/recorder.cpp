@@ -83,7 +83,7 @@ void Recorder::release(Thread& thread) {
 
 /// Returns whether to look again soon.
 bool Recorder::follow_workers() {
-    if (mode == Mode::stopped || (kernel_settings().classes.empty() && settings_.probe.empty())) return false;
+    if (mode == Mode::stopped || (kernel_settings().classes.empty() && !probes_.active())) return false;
     const WorkerThreads::Changes changes = worker_search_.look();
     for (const pid_t id : changes.ended) {
         std::unique_lock lock(threads_mutex_);
@@ -146,6 +146,7 @@ void Recorder::attach(const otf2writer::Directory& directory, std::uint32_t rank
             if (attached()) thread->open_kernel_events();
             again_soon |= thread->stream().drain();
         }
+        probes_.look();
         if (attached()) publisher_.round(threads(), log_);
         log_.touch();
         return again_soon;
@@ -166,6 +167,7 @@ void Recorder::attach(const otf2writer::Directory& directory, std::uint32_t rank
     first->stream().carry(metrics_);
     first->make_room();
     first_journal_ = &first->image();
+    probes_.start(rank);
 }
 
 void Recorder::describe_rank(std::uint32_t ranks) {
@@ -222,6 +224,7 @@ void Recorder::ending_early(Ending ending) noexcept {
 
 std::optional<std::vector<otf2writer::Definition>> Recorder::close() {
     housekeeper_.stop();
+    probes_.stop();
     bool whole = attached() && mode != Mode::stopped;
     if (otf2writer::JournalImage* journal = first_journal_) std::atomic_ref(journal->ending) = Ending::finalized;
     if (attached()) publisher_.round(threads(), log_);

@@ -15,6 +15,7 @@
 #include "pmpi/core/code_map.hpp"
 #include "pmpi/core/housekeeper.hpp"
 #include "pmpi/core/metrics.hpp"
+#include "pmpi/core/probes.hpp"
 #include "pmpi/core/publisher.hpp"
 #include "pmpi/core/settings.hpp"
 #include "pmpi/core/sites.hpp"
@@ -41,6 +42,7 @@ public:
     Sites& sites() { return sites_; }
     Metrics& metrics() { return metrics_; }
     Housekeeper& housekeeper() { return housekeeper_; }
+    Probes& probes() { return probes_; }
     Publisher& publisher() { return publisher_; }
 
     /// For the calling thread: the location that it was given as a worker, a free one, or a new one. Null past the
@@ -87,6 +89,7 @@ private:
     Sites sites_{log_, code_, settings_.filter};
     Metrics metrics_{log_};
     Housekeeper housekeeper_;
+    Probes probes_{*this};
     Publisher publisher_;
     otf2writer::Directory directory_;
     std::string speaking_token_;

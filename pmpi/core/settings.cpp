@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "pmpi/front/start_notice.hpp"
+#include "probes/plan.hpp"
 #include "support/text.hpp"
 
 namespace pmpi {
@@ -16,7 +17,8 @@ constexpr std::array all_options{
     Option{"output", "DIR", "where the trace goes (also -o); default: program, job and time"},
     Option{"kernel", "CLASSES", "kernel events: sched,faults,samples (the default), more from --check, all or none"},
     Option{"papi", "EVENTS", "PAPI counters to read at every call and region"},
-    Option{"probe", "FUNCTIONS", "functions of the unmodified program to count and time"},
+    Option{"probe", "FUNCTIONS", "functions to count and time: names, wildcards or FILE:LINE; @count only counts"},
+    Option{"probe-limit", "RATE", "traps a second in a thread past which a probe is removed, or off; default 25000"},
     Option{"mpit", "VARIABLES", "MPI_T performance variables to sample"},
     Option{"openmp", "", "record OpenMP regions, barriers and locks"},
     Option{"plugin", "PLUGINS", "shared objects that extend the recorder"},
@@ -53,6 +55,10 @@ void apply(Settings& settings, const Option& option, std::string_view value) {
         settings.papi = value;
     } else if (option.name == "probe") {
         settings.probe = value;
+    } else if (option.name == "probe-limit") {
+        const std::uint64_t rate = probes::number_of(value);
+        if (rate == 0 && support::parse_switch(value) != false) return reject("a whole number, or off");
+        settings.probe_limit = rate;
     } else if (option.name == "mpit") {
         settings.mpit = value;
     } else if (option.name == "plugin") {

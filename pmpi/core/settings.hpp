@@ -39,6 +39,7 @@ struct Settings {
     kernelbridge::EventSettings kernel;
     std::string papi;
     std::string probe;
+    std::uint64_t probe_limit = 25'000;  // traps a second in one thread; 0 for no limit
     std::string mpit;
     std::string plugin;
     bool openmp = false;

@@ -8,6 +8,7 @@
 #include "pmpi/core/clock.hpp"
 #include "pmpi/core/guard.hpp"
 #include "pmpi/core/metrics.hpp"
+#include "pmpi/core/probe_feed.hpp"
 
 namespace pmpi {
 namespace {
@@ -73,10 +74,11 @@ void Stream::merge(bool last) {
     std::span<const otf2writer::Record> kernel;
     if (kernel_ && mode != Mode::stopped) kernel = kernel_->read(now.time, last);
     if (metrics_ != nullptr) kernel = metrics_->merge_into(kernel, now.time);
+    const auto probes = probes_ ? probes_->read(now.time) : std::span<const otf2writer::Record>();
     otf2writer::JournalImage& image = journal_.image();
     const std::uint64_t head = std::atomic_ref(image.head).load(std::memory_order_acquire);
     if (log_.error() != 0) throw std::system_error(log_.error(), std::generic_category(), "cannot write");
-    merger_.merge(image.ring, head, now, kernel, last);
+    merger_.merge_with_probes(image.ring, head, now, kernel, probes, last);
 }
 
 Stream::Room Stream::make_room() {
@@ -114,9 +116,15 @@ std::unique_ptr<KernelFeed> Stream::exchange_kernel_feed(std::unique_ptr<KernelF
     return std::exchange(kernel_, std::move(feed));
 }
 
+void Stream::set_probe_feed(std::shared_ptr<ProbeFeed> feed) {
+    const std::lock_guard lock(mutex_);
+    probes_ = std::move(feed);
+}
+
 std::unique_ptr<KernelFeed> Stream::end(bool close) {
     const std::lock_guard lock(mutex_);
     attempt([&] {
+        if (probes_) probes_->finish();
         merge(true);
         merger_.leave_all(false);
         if (close) merger_.close();

@@ -13,6 +13,7 @@
 namespace pmpi {
 
 class Metrics;
+class ProbeFeed;
 
 /// A location's journal, kernel events and event file. Its thread and the housekeeper both drain it, under its lock.
 ///
@@ -42,6 +43,7 @@ public:
 
     /// Goes on with this feed from now, and hands back the one before it.
     std::unique_ptr<KernelFeed> exchange_kernel_feed(std::unique_ptr<KernelFeed> feed);
+    void set_probe_feed(std::shared_ptr<ProbeFeed> feed);
     /// Leaves open regions, and hands back the kernel feed, which is slow to close. With `close`, ends the file.
     std::unique_ptr<KernelFeed> end(bool close);
 
@@ -67,6 +69,7 @@ private:
     otf2writer::Journal journal_;
     otf2writer::Merger merger_;
     std::unique_ptr<KernelFeed> kernel_;
+    std::shared_ptr<ProbeFeed> probes_;
     Metrics* metrics_ = nullptr;
     Tap tap_;
     support::Descriptor events_;

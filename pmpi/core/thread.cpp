@@ -52,6 +52,7 @@ void Thread::make_room() noexcept {
         guarded([&] {
             open_counters();
             open_kernel_events();
+            recorder_.probes().cover(*this);
         });
     }
 }

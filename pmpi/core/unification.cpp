@@ -7,6 +7,7 @@
 
 #include "otf2writer/archive.hpp"
 #include "pmpi/core/guard.hpp"
+#include "probes/requests.hpp"
 
 namespace pmpi {
 namespace {
@@ -136,6 +137,7 @@ private:
         }
         unlink(directory_.definition_log(peers_.rank()).c_str());
         if (peers_.rank() == 0) unlink(directory_.speaking_token().c_str());
+        if (peers_.rank() == 0) probes::remove_requests(directory_.journals());
         rmdir(directory_.journals().c_str());  // succeeds for the last rank
     }
 

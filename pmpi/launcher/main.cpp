@@ -79,6 +79,7 @@ void add_plugins(std::string& list, const std::string& value) {
 /// Sets a variable for each option, and returns the program's words.
 char** take_options(char** words) {
     std::string plugins;
+    std::string probes;
     for (; *words != nullptr && **words == '-'; ++words) {
         std::string word = *words;
         if (word == "--") return words + 1;
@@ -106,6 +107,7 @@ char** take_options(char** words) {
         // The program may change its directory before it starts MPI.
         std::error_code ignored;
         if (option.name == "output" && !value.empty()) value = fs::absolute(value, ignored);
+        if (option.name == "probe") value = probes += (probes.empty() ? "" : ",") + value;
         if (option.name == "plugin") add_plugins(plugins, value);
         setenv(option.variable().c_str(), (option.name == "plugin" ? plugins : value).c_str(), 1);
     }

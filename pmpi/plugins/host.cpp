@@ -159,12 +159,13 @@ const char* switch_kernel(Host host, const char* classes) {
     });
 }
 
-const char* add_probe(Host /*host*/, const char* /*function*/) {
-    return "this recorder has no probes";
-}
-
-const char* remove_probe(Host host, const char* function) {
-    return add_probe(host, function);
+/// Waits for the outcome, on the plugin's thread.
+template <auto change>
+const char* change_probes(Host host, const char* function) {
+    return attempt(host, [&](Plugin& plugin) {
+        const std::string failure = (plugin.recorder().probes().*change)(required(function, "the function")).get();
+        if (!failure.empty()) throw std::runtime_error(failure);
+    });
 }
 
 const char* read_control(Host /*host*/, const char* /*name*/, char* /*value*/, std::size_t /*size*/) {
@@ -204,8 +205,8 @@ mpirecord_host host_table(std::uint32_t rank, std::uint32_t ranks, const char* n
             .define_metric = define_metric,
             .record_metric = record_metric,
             .switch_kernel = switch_kernel,
-            .add_probe = add_probe,
-            .remove_probe = remove_probe,
+            .add_probe = change_probes<&Probes::add>,
+            .remove_probe = change_probes<&Probes::remove>,
             .read_control = read_control,
             .write_control = write_control,
             .read_performance = read_performance};

@@ -30,3 +30,4 @@ mpianalyze_mpi_program(particles SOURCES "${PROJECT_SOURCE_DIR}/share/examples/p
 mpianalyze_mpi_program(watched SOURCES watched.c)
 add_library(stuck_status MODULE stuck_status.c)
 set_target_properties(stuck_status PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/programs")
+mpianalyze_mpi_program(probed SOURCES probed.cpp OPTIONS -O2 -DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX LIBRARIES Threads::Threads)

@@ -1,0 +1,218 @@
+#include "pmpi/core/probe_feed.hpp"
+
+#include <otf2/OTF2_Definitions.h>
+#include <sys/ioctl.h>
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "otf2writer/names.hpp"
+#include "pmpi/core/clock.hpp"
+
+namespace pmpi {
+
+namespace names = otf2writer::names;
+using otf2writer::make_record;
+using otf2writer::Type;
+using probes::Action;
+using probes::ProbeId;
+using probes::Site;
+
+ProbeFeed::ProbeFeed(pid_t thread, double trap_rate, otf2writer::DefinitionLog& log, Signals signals)
+    : thread_(thread), log_(log), signals_(std::move(signals)), budget_(trap_rate) {}
+
+int ProbeFeed::open(std::size_t ring_size) {
+    const std::lock_guard lock(mutex_);
+    if (!ring_) ring_.emplace(thread_, ring_size);
+    return ring_->descriptor();
+}
+
+int ProbeFeed::counters() {
+    const std::lock_guard lock(mutex_);
+    if (!counters_) counters_.emplace(thread_);
+    return counters_->group();
+}
+
+void ProbeFeed::add(const ProbeIdentity& identity, std::vector<Trap> traps) {
+    const std::lock_guard lock(mutex_);
+    take_hits();
+    const auto [place, is_new] = probes_.try_emplace(identity.id, Probe{identity});
+    Probe& probe = place->second;
+    probe.silent |= finished_;
+    if (is_new && !probe.silent && identity.name != otf2writer::no_id) {
+        const std::uint64_t now = read_clock();
+        attribute(names::attribute::action, static_cast<std::uint64_t>(identity.action), now);
+        mark(names::parameter::probe_added, probe, now);
+    }
+    // The entries come last, so that no call begins whose end could be missed.
+    std::stable_partition(traps.begin(), traps.end(), [](const Trap& t) { return (t.site.roles & Site::entry) == 0; });
+    bool attached = true;
+    for (Trap& trap : traps) {
+        attached = attached && (probe.silent || (ring_ && ring_->attach(trap.event.get())));
+        if (trap.return_address != 0) calls_.expect_return(identity.id, trap.return_address);
+        const std::uint64_t id = kernelbridge::event_id(trap.event.get());
+        sources_.emplace(id, Source{&probe, std::move(trap)});
+    }
+    if (!attached) throw std::runtime_error("the kernel does not send its hits to the thread's ring");
+}
+
+ProbeFeed::Totals ProbeFeed::remove(ProbeId id, bool too_hot, std::vector<support::Descriptor>& events) {
+    const std::lock_guard lock(mutex_);
+    const auto found = probes_.find(id);
+    if (found == probes_.end()) return {};
+    Probe& probe = found->second;
+    silence(probe);
+    if (probe.identity.name != otf2writer::no_id && too_hot) mark(names::parameter::probe_too_hot, probe, read_clock());
+    for (auto& [event, source] : sources_) {
+        if (source.probe == &probe) events.push_back(std::move(source.trap.event));
+    }
+    std::erase_if(sources_, [&](const auto& entry) { return entry.second.probe == &probe; });
+    const Totals totals = probe.totals;
+    probes_.erase(found);
+    if (probes_.empty()) ring_.reset();
+    if (std::none_of(probes_.begin(), probes_.end(),
+                     [](auto& p) { return p.second.identity.action == Action::counters; }))
+        counters_.reset();
+    return totals;
+}
+
+ProbeFeed::Totals ProbeFeed::totals(ProbeId id) {
+    const std::lock_guard lock(mutex_);
+    const auto found = probes_.find(id);
+    return found == probes_.end() ? Totals() : found->second.totals;
+}
+
+void ProbeFeed::finish() {
+    const std::lock_guard lock(mutex_);
+    finished_ = true;
+    for (auto& [id, probe] : probes_) silence(probe);
+    ring_.reset();
+}
+
+void ProbeFeed::silence(Probe& probe) {
+    if (std::exchange(probe.silent, true)) return;
+    for (const bool entries : {true, false}) {
+        for (const auto& [id, source] : sources_) {
+            if (source.probe == &probe && ((source.trap.site.roles & Site::entry) != 0) == entries)
+                ioctl(source.trap.event.get(), PERF_EVENT_IOC_DISABLE, 0);
+        }
+    }
+    take_hits();
+    const std::uint64_t now = read_clock();
+    calls_.forget(probe.identity.id, now, notes_);
+    translate_notes();
+
+    // The kernel's own count has the hits that a full ring dropped.
+    std::uint64_t missed = 0;
+    for (const auto& [id, source] : sources_) {
+        if (source.probe != &probe || (source.trap.site.roles & Site::entry) == 0) continue;
+        const std::uint64_t all =
+            kernelbridge::count_hits(source.trap.event.get(), probe.identity.action == Action::counters);
+        missed += all - std::min(all, source.hits);
+    }
+    if (missed > 0) {
+        if (probe.identity.action != Action::count) signals_.lost();
+        probe.totals.calls += missed;
+        attribute(names::attribute::call_count, missed, now);
+        mark(names::parameter::probe_call, probe, now);
+    }
+    if (probe.identity.name != otf2writer::no_id) mark(names::parameter::probe_removed, probe, now);
+}
+
+void ProbeFeed::take_hits() {
+    if (!ring_) return;
+    const auto spend = [&](std::uint64_t time, std::uint64_t traps) {
+        if (const std::optional<ProbeId> culprit = budget_.spend(last_hit_, time, traps)) signals_.too_hot(*culprit);
+    };
+    const std::uint64_t lost = ring_->drain(
+        [&](std::uint64_t event) {
+            const auto source = sources_.find(event);
+            return source != sources_.end() && source->second.probe->identity.action == Action::counters;
+        },
+        [&](std::uint64_t event, const probes::Hit& hit) {
+            const auto found = sources_.find(event);
+            if (found == sources_.end()) return;
+            Source& source = found->second;
+            ++source.hits;
+            last_hit_ = source.probe->identity.id;
+            calls_.add(last_hit_, source.probe->identity.action != Action::count, source.trap.site, hit, notes_);
+            translate_notes();
+            spend(hit.time, 1);
+        });
+    if (lost == 0) return;
+    spend(last_time_, lost);
+    if (std::any_of(probes_.begin(), probes_.end(), [](auto& p) { return p.second.identity.action != Action::count; }))
+        signals_.lost();
+}
+
+void ProbeFeed::translate_notes() {
+    using Note = probes::Calls::Note;
+    for (const Note& note : notes_) {
+        Probe& probe = probes_.at(note.probe);
+        switch (note.kind) {
+        case Note::called:
+            ++probe.totals.calls;
+            mark(names::parameter::probe_call, probe, note.time);
+            break;
+        case Note::entered:
+        case Note::left: {
+            otf2writer::Record record = make_record<Type::enter>(note.time, probe.identity.region, otf2writer::no_id);
+            if (note.kind == Note::left) record.type = Type::leave;
+            put(record);
+            break;
+        }
+        case Note::spent:
+            probe.totals.time += note.value;
+            attribute(names::attribute::duration, note.value, note.time);
+            for (std::size_t at = 0; note.counts && counters_ && at < counters_->size(); ++at)
+                attribute(kernelbridge::ProbeCounters::names.at(at), note.counts->at(at), note.time);
+            mark(names::parameter::probe_time, probe, note.time);
+            break;
+        case Note::cut:
+            mark(names::parameter::probe_cut, probe, note.time);
+            signals_.returns_to(note.probe, note.value);
+            break;
+        }
+    }
+    notes_.clear();
+}
+
+std::span<const otf2writer::Record> ProbeFeed::read(std::uint64_t until) {
+    const std::lock_guard lock(mutex_);
+    take_hits();
+    calls_.catch_up(until, notes_);
+    translate_notes();
+    const auto later = std::partition_point(records_.begin(), records_.end(), [&](const otf2writer::Record& record) {
+        return record.time <= until || finished_;
+    });
+    given_.assign(records_.begin(), later);
+    records_.erase(records_.begin(), later);
+    if (!ring_ && given_.empty()) {
+        given_.shrink_to_fit();
+        records_.shrink_to_fit();
+    }
+    return given_;
+}
+
+void ProbeFeed::mark(std::string_view parameter, const Probe& probe, std::uint64_t time) {
+    put(make_record<Type::parameter_string>(
+        time, constant(otf2writer::Kind::parameter, parameter, OTF2_PARAMETER_TYPE_STRING), probe.identity.name));
+}
+
+void ProbeFeed::attribute(std::string_view name, std::uint64_t value, std::uint64_t time) {
+    put(make_record<Type::attribute>(time, constant(otf2writer::Kind::attribute, name, OTF2_TYPE_UINT64),
+                                     OTF2_TYPE_UINT64, value));
+}
+
+std::uint32_t ProbeFeed::constant(otf2writer::Kind kind, std::string_view name, std::uint64_t type) {
+    const auto [place, is_new] = constants_.try_emplace(name.data());
+    if (is_new) place->second = log_.intern({kind, {log_.string(name)}, {type}});
+    return place->second;
+}
+
+void ProbeFeed::put(otf2writer::Record record) {
+    last_time_ = record.time = std::max(record.time, last_time_);
+    records_.push_back(record);
+}
+
+}  // namespace pmpi

@@ -1,0 +1,272 @@
+#include "pmpi/core/probes.hpp"
+
+#include <condition_variable>
+#include <deque>
+#include <thread>
+
+#include "pmpi/core/probe_set.hpp"
+#include "pmpi/core/recorder.hpp"
+#include "pmpi/core/thread.hpp"
+#include "pmpi/core/thread_starts.hpp"
+#include "probes/helper.hpp"
+#include "probes/names.hpp"
+
+namespace pmpi {
+
+using probes::Answer;
+using probes::ProbeId;
+using probes::Spec;
+
+namespace {
+
+std::string installed_tree(CodeMap& code) {
+    const std::string library = code.locate(reinterpret_cast<std::uintptr_t>(&installed_tree)).module;
+    return resolve_path(library.substr(0, library.rfind('/')) + "/../..");
+}
+
+}  // namespace
+
+class Probes::Service {
+public:
+    explicit Service(Recorder& recorder)
+        : recorder_(recorder),
+          helper_(installed_tree(recorder.code())),
+          set_(recorder,
+               {[this](ProbeId id) { post([this, id] { set_.remove_as_too_hot(id, closing_); }, true); },
+                [this](ProbeId id, std::uint64_t address) { expect_return(id, address); }, [this] { note_loss(); }}) {}
+
+    ProbeSet& set() { return set_; }
+
+    void start(std::uint32_t rank) {
+        inbox_.emplace(recorder_.directory().journals(), rank);
+        for (const std::string& error : carry_out("add", recorder_.settings().probe).errors) recorder_.warn(error);
+        helper_.close_elsewhere(std::exchange(closing_, {}));
+        const std::lock_guard lock(mutex_);
+        started_ = true;
+        if (!tasks_.empty()) wake_worker();
+    }
+
+    std::future<std::string> wish(const char* verb, std::string_view functions) {
+        const auto failure = std::make_shared<std::promise<std::string>>();
+        post([this, verb, failure, functions = std::string(functions)] {
+            const Answer answer = carry_out(verb, functions);
+            failure->set_value(answer.errors.empty() ? "" : answer.errors.front());
+        });
+        return failure->get_future();
+    }
+
+    void look() {
+        if (!started_) return;
+        for (const probes::Request& request : inbox_->take()) {
+            post([this, request] {
+                const Answer answer = carry_out(request.verb, request.pattern);
+                close_events();
+                inbox_->answer(request.id, answer);
+            });
+        }
+        if (!set_.empty() && !tending_.exchange(true)) post([this] { tend(); });
+    }
+
+    void stop() {
+        {
+            const std::lock_guard lock(mutex_);
+            stopping_ = true;
+            tasks_.clear();
+        }
+        helper_.cancel();
+        wanted_.notify_one();
+        if (worker_.joinable()) worker_.join();
+        set_.remove([](const auto&) { return true; }, closing_);
+        helper_.close_elsewhere(std::exchange(closing_, {}));
+    }
+
+private:
+    using Task = std::function<void()>;
+
+    void post(Task task, bool urgent = false) {
+        constexpr std::size_t most_tasks = 4096;
+        const std::lock_guard lock(mutex_);
+        if (stopping_ || (tasks_.size() >= most_tasks && !urgent)) return;
+        tasks_.insert(urgent ? tasks_.begin() : tasks_.end(), std::move(task));
+        if (started_) wake_worker();
+    }
+
+    void wake_worker() {
+        wanted_.notify_one();
+        if (worker_.joinable()) return;
+        const SignalsDeferred deferred;  // the thread inherits the mask, and so never runs the program's handlers
+        try {
+            worker_ = std::thread([this] { work(); });
+        } catch (const std::system_error&) {
+            // The next task tries again.
+        }
+    }
+
+    void work() {
+        here.active = never_recorded;
+        pthread_setname_np(pthread_self(), "mpirecord-probe");
+        for (;;) {
+            std::unique_lock lock(mutex_);
+            wanted_.wait(lock, [&] { return stopping_ || !tasks_.empty(); });
+            if (stopping_) return;
+            const Task task = std::move(tasks_.front());
+            tasks_.pop_front();
+            lock.unlock();
+            guarded(task);
+            close_events();
+        }
+    }
+
+    /// A disabled event still traps.
+    void close_events() {
+        auto next = closing_.begin();
+        while (next != closing_.end() && !stopping_) *next++ = {};
+        closing_.erase(closing_.begin(), next);
+    }
+
+    void tend() {
+        tending_ = false;
+        if (mode == Mode::stopped) set_.remove([](const auto&) { return true; }, closing_);
+        for (Thread* thread : recorder_.threads()) set_.cover(*thread);
+    }
+
+    void expect_return(ProbeId id, std::uint64_t address) {
+        constexpr std::size_t most_per_probe = 16;
+        {
+            const std::lock_guard lock(mutex_);
+            std::set<std::uint64_t>& asked = returns_[id];
+            if (asked.size() == most_per_probe || !asked.insert(address).second) return;
+        }
+        post([this, id, address] { set_.expect_return(id, address); });
+    }
+
+    void note_loss() {
+        if (lost_.exchange(true)) return;
+        recorder_.note(otf2writer::names::rank_property::loss,
+                       "Hits of probes came faster than they were read, so some calls were counted and not timed.");
+    }
+
+    Answer carry_out(const std::string& verb, const std::string& functions) {
+        Answer answer;
+        if (verb == "status") answer.probes = set_.status();
+        for (const Spec& spec : probes::parse_specs(functions, answer.errors)) {
+            try {
+                if (mode == Mode::stopped) throw std::runtime_error("recording has stopped");
+                if (verb == "add") add(spec, answer);
+                if (verb == "remove") remove(spec, answer);
+                if (verb == "list")
+                    answer.lines = checked(helper_.list(spec.pattern, probes::Mappings().files())).notes;
+            } catch (const std::runtime_error& failure) {
+                answer.errors.push_back("cannot " + (verb == "add" ? "probe" : verb) + " '" + spec.pattern +
+                                        "': " + failure.what());
+            }
+        }
+        return answer;
+    }
+
+    static probes::Resolution checked(probes::Resolution resolution) {
+        if (!resolution.error.empty()) throw std::runtime_error(resolution.error);
+        return resolution;
+    }
+
+    void add(const Spec& spec, Answer& answer) {
+        const probes::Mappings mappings;
+        probes::Resolution resolution = helper_.plan(spec, mappings.files());
+        if (!resolution.error.empty() && !mappings.replaced().empty()) {
+            resolution.error += ". " + mappings.replaced().front() + " was replaced while the job ran, and is left out";
+        }
+        // Offsets from a new file would mean other code.
+        const probes::Mappings now;
+        if (now.replaced() != mappings.replaced() || now.files().front() != mappings.files().front()) {
+            throw std::runtime_error("the program was replaced just now; try again");
+        }
+        for (const probes::Plan& plan : checked(resolution).plans) {
+            if (stopping_) return;
+            if (std::string done = set_.add(spec, plan, mappings, closing_); !done.empty())
+                answer.lines.push_back(std::move(done));
+        }
+        intercept_thread_starts();
+        for (const std::string& note : resolution.notes) {
+            recorder_.warn(note);
+            answer.lines.push_back(note);
+        }
+    }
+
+    void remove(const Spec& spec, Answer& answer) {
+        const auto is_named = [&](const ProbeSet::Description& probe) {
+            return probe.plan.name == spec.pattern || probe.spec.pattern == spec.pattern;
+        };
+        std::vector<std::string> names = set_.remove(is_named, closing_);
+        std::set<std::string> at_line;
+        if (names.empty() && probes::SourceLine::parse(spec.pattern)) {
+            const probes::Resolution found =
+                helper_.plan({spec.pattern, probes::Action::count}, probes::Mappings().files());
+            for (const probes::Plan& plan : found.plans) at_line.insert(plan.symbol);
+        }
+        const auto matches = [&](const ProbeSet::Description& probe) {
+            const probes::Match quality = match(spec.pattern, probes::FunctionName(probe.plan.symbol));
+            return quality == probes::Match::wildcard || (names.empty() && quality != probes::Match::none) ||
+                   at_line.contains(probe.plan.symbol);
+        };
+        for (std::string& name : set_.remove(matches, closing_)) names.push_back(std::move(name));
+        for (const std::string& name : names) answer.lines.push_back("removed " + name);
+        if (!names.empty()) return;
+        for (const Answer::Status& probe : set_.status()) {
+            if (probe.name == spec.pattern) return answer.lines.push_back(probe.name + " was already " + probe.state);
+        }
+        throw std::runtime_error("it is not probed. 'mpianalyze probe DIR status' shows what is");
+    }
+
+    Recorder& recorder_;
+    probes::Helper helper_;
+    ProbeSet set_;
+    std::optional<probes::Inbox> inbox_;
+    ProbeSet::Events closing_;  // the worker's, while there is one
+    std::atomic<bool> started_ = false;
+    std::atomic<bool> stopping_ = false;
+    std::atomic<bool> tending_ = false;
+    std::atomic<bool> lost_ = false;
+
+    std::mutex mutex_;
+    std::condition_variable wanted_;
+    std::deque<Task> tasks_;
+    std::map<ProbeId, std::set<std::uint64_t>> returns_;
+    std::thread worker_;
+};
+
+Probes::Probes(Recorder& recorder) : service_(std::make_unique<Service>(recorder)) {}
+Probes::~Probes() = default;
+
+std::future<std::string> Probes::add(std::string_view functions) {
+    return service_->wish("add", functions);
+}
+
+std::future<std::string> Probes::remove(std::string_view functions) {
+    return service_->wish("remove", functions);
+}
+
+bool Probes::active() const {
+    return !service_->set().empty();
+}
+
+bool Probes::wants_threads() const {
+    return active() && !service_->set().is_full();
+}
+
+void Probes::start(std::uint32_t rank) {
+    service_->start(rank);
+}
+
+void Probes::look() {
+    service_->look();
+}
+
+void Probes::cover(Thread& thread) {
+    service_->set().cover(thread);
+}
+
+void Probes::stop() {
+    service_->stop();
+}
+
+}  // namespace pmpi

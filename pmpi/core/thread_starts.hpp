@@ -1,0 +1,11 @@
+#pragma once
+
+namespace pmpi {
+
+/// Has each thread that the program starts from now on take a location, and so its probes, before it runs.
+///
+/// The kernel cannot pass a uprobe on to a new thread, and the housekeeper finds one too late for an exact count. This
+/// redirects the loaded files' imports of pthread_create, so that a job without probes has nothing in between.
+void intercept_thread_starts();
+
+}  // namespace pmpi
