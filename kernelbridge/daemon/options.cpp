@@ -101,16 +101,36 @@ const Option& find_option(std::string_view name, bool in_file) {
                                 std::string(support::nearest(name, names)) + "'");
 }
 
+/// Without what editors and web pages add. A line end that was missed would turn settings into a comment, and the
+/// default allows more.
+std::string plain_text(Text path) {
+    std::string text = support::read_file(path);
+    if (text.find('\0') != std::string::npos) {
+        throw std::invalid_argument(path + " is not plain text, or is UTF-16; save it as UTF-8");
+    }
+    using Replacement = std::pair<std::string_view, std::string_view>;
+    for (const auto& [odd, plain] : {Replacement{"\ufeff", ""}, {"\u00a0", " "}, {"\r\n", "\n"}, {"\r", "\n"}}) {
+        for (std::size_t at = 0; (at = text.find(odd, at)) != std::string::npos;) text.replace(at, odd.size(), plain);
+    }
+    return text + "\n";
+}
+
+std::string unquoted(std::string_view value) {
+    const bool quoted = value.size() >= 2 && value.front() == value.back() && (value[0] == '"' || value[0] == '\'');
+    return std::string(quoted ? value.substr(1, value.size() - 2) : value);
+}
+
 void apply_file(Text path, Options& options) {
-    const std::string text = support::read_file(path) + "\n";
+    const std::string text = plain_text(path);
     for (std::size_t start = 0, count = 1; start < text.size(); start = text.find('\n', start) + 1, ++count) {
         const auto line = support::trim(std::string_view(text).substr(start, text.find_first_of("#\n", start) - start));
         if (line.empty()) continue;
         const std::size_t equals = line.find('=');
         try {
             if (equals == std::string_view::npos) reject(std::string(line), "NAME = VALUE");
-            find_option(support::lower_case(support::trim(line.substr(0, equals))), true)
-                .apply(options, std::string(support::trim(line.substr(equals + 1))));
+            std::string name = support::lower_case(support::trim(line.substr(0, equals)));
+            std::replace(name.begin(), name.end(), '_', '-');
+            find_option(name, true).apply(options, unquoted(support::trim(line.substr(equals + 1))));
         } catch (const std::invalid_argument& error) {
             throw std::invalid_argument(path + ":" + std::to_string(count) + ": " + error.what());
         }

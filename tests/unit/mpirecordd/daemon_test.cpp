@@ -121,6 +121,21 @@ TEST(Options, ArgumentsOverrideTheFile) {
     unlink(path.c_str());
 }
 
+TEST(Options, TheFileIsReadAsEditorsSaveIt) {
+    const std::string path = testing::TempDir() + "mpirecordd-" + std::to_string(getpid()) + ".conf";
+    for (const char* text : {"# site\rallow = irq, block\rmax-threads = 9\r",
+                             "\ufeff# site\r\nallow\u00a0=\u00a0irq,\u00a0block\r\nmax_threads = 9\r\n",
+                             "allow = \"irq, block\"  # cheap\nmax-threads='9'"}) {
+        std::ofstream(path) << text;
+        const Options options = parse({"--config", path});
+        EXPECT_EQ(options.allowed.text(), "irq,block") << text;
+        EXPECT_EQ(options.max_threads, 9U) << text;
+    }
+    std::ofstream(path) << std::string("#\0 \0a\0", 6);
+    EXPECT_THROW(parse({"--config", path}), std::invalid_argument);
+    unlink(path.c_str());
+}
+
 TEST(Options, MistakesAreRejected) {
     for (const char* word :
          {"--job=../x", "--job=1./", "--job", "--user=-1", "--allow=irqs", "--show-names=maybe", "x"}) {
