@@ -13,4 +13,5 @@ add_executable(encoding encoding.cpp)
 target_link_libraries(encoding PRIVATE otf2writer)
 set_target_properties(encoding PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/programs")
 
+mpianalyze_mpi_program(in_situ SOURCES in_situ.c OPTIONS -O2)
 mpianalyze_mpi_program(whatif SOURCES whatif.c OPTIONS -O2 "-I${PROJECT_SOURCE_DIR}/pmpi/include")

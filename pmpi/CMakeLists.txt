@@ -16,10 +16,13 @@ add_library(pmpi_core OBJECT
     core/clock.cpp
     core/clock_exchange.cpp
     core/code_map.cpp
+    core/control_rules.cpp
+    core/doubtful_memory.cpp
     core/housekeeper.cpp
     core/job.cpp
     core/kernel_feed.cpp
     core/metrics.cpp
+    core/mpi_variables.cpp
     core/probe_feed.cpp
     core/probe_set.cpp
     core/probes.cpp
@@ -35,6 +38,8 @@ add_library(pmpi_core OBJECT
     core/thread.cpp
     core/thread_starts.cpp
     core/unification.cpp
+    core/variable_choice.cpp
+    core/variable_series.cpp
     core/worker_threads.cpp
     plugins/cpu_allowance.cpp
     plugins/dictionary.cpp
@@ -101,6 +106,8 @@ foreach(mpi IN LISTS MPI_LIBRARIES_FOUND)
         mpi/point_to_point.cpp
         mpi/request_records.cpp
         mpi/requests.cpp
+        mpi/tool_access.cpp
+        mpi/tools.cpp
         mpi/volume.cpp)
     target_include_directories(mpirecord-${mpi} PRIVATE $<TARGET_PROPERTY:pmpi_core,INCLUDE_DIRECTORIES>)
     target_include_directories(mpirecord-${mpi} SYSTEM PRIVATE "${generated}" ${includes})

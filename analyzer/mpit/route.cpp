@@ -51,8 +51,9 @@ std::optional<Route> open_mpi_route(const LibrarySettings& settings, bool within
 }
 
 std::optional<Route> ucx_route(const LibrarySettings& settings, bool under_open_mpi) {
-    // Left to itself, UCX picks a limit by the hardware. For shared memory it is a little over this.
-    constexpr std::uint64_t usual_limit = 8192;
+    // Left to itself, UCX picks a limit by the hardware, which for shared memory is a little over 8 KiB. Open MPI's
+    // blocking sends have a higher one, and a setting below that would slow them down.
+    const std::uint64_t usual_limit = under_open_mpi ? (256 << 10) - 1 : 8192;
     Route route{Route::Kind::ucx, "UCX", "UCX_RNDV_THRESH", under_open_mpi, usual_limit, false};
     const auto chosen = settings.find(route.variable);
     if (chosen == settings.end() || support::lower_case(chosen->second) == "auto") return route;

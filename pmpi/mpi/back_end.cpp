@@ -37,7 +37,9 @@ extern "C" void* mpirecord_find_wrapper(const char* name, FindReal find_real) {
         if (find_real(("P" + std::string(name)).c_str()) == nullptr) return;
         // A local query has nothing to track, so one that is not recorded costs only the jump.
         const std::string_view call_class = wrapper->function->call_class;
-        if (call_class != "local" || Recorder::get().settings().filter.records(name, call_class))
+        const bool shares_tools =
+            wrapper->function->name == "MPI_T_init_thread" || wrapper->function->name == "MPI_T_finalize";
+        if (call_class != "local" || shares_tools || Recorder::get().settings().filter.records(name, call_class))
             entry = wrapper->entry;
     });
     here.active = before;

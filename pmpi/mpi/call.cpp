@@ -1,5 +1,7 @@
 #include "pmpi/mpi/call.hpp"
 
+#include "pmpi/core/mpi_variables.hpp"
+
 // The C library runs these cleanups for frames that longjmp skips, which it does for no other kind.
 extern "C" void _pthread_cleanup_push(_pthread_cleanup_buffer* buffer, void (*routine)(void*), void* argument);
 extern "C" void _pthread_cleanup_pop(_pthread_cleanup_buffer* buffer, int execute);
@@ -7,13 +9,24 @@ extern "C" void _pthread_cleanup_pop(_pthread_cleanup_buffer* buffer, int execut
 namespace pmpi {
 namespace {
 
-std::atomic<bool> has_error_handlers = false;
+/// One test stands for all that most programs have no need of: error handlers, and sampling.
+std::atomic<bool> calls_have_extras = false;
+std::atomic<bool> sampling = false;
+
+[[gnu::noinline]] void sample_variables() noexcept {
+    if (sampling.load(std::memory_order_relaxed)) MpiVariables::get().sample_if_due();
+}
 
 }  // namespace
 
 int create_error_handler(Call& /*call*/, Forward forward) {
-    has_error_handlers = true;
+    calls_have_extras = true;
     return forward();
+}
+
+void sample_around_calls() {
+    sampling = true;
+    calls_have_extras = true;
 }
 
 [[gnu::always_inline]] inline void Call::finish() noexcept {
@@ -35,10 +48,11 @@ Call::Call(const MpiFunction& function, const void* return_address) noexcept : p
     if (here.active != nullptr) return;
     here.active = this;
     std::atomic_signal_fence(std::memory_order_seq_cst);
-    if (has_error_handlers.load(std::memory_order_relaxed)) [[unlikely]] {
-        may_be_skipped_ = true;
+    if (calls_have_extras.load(std::memory_order_relaxed)) [[unlikely]] {
+        has_extras_ = true;
         _pthread_cleanup_push(
             &when_skipped_, [](void* call) { static_cast<Call*>(call)->finish(); }, this);
+        sample_variables();
     }
 
     const Mode now = mode.load(std::memory_order_relaxed);
@@ -53,7 +67,10 @@ Call::Call(const MpiFunction& function, const void* return_address) noexcept : p
 }
 
 Call::~Call() {
-    if (may_be_skipped_) _pthread_cleanup_pop(&when_skipped_, 0);
+    if (has_extras_) [[unlikely]] {
+        sample_variables();
+        _pthread_cleanup_pop(&when_skipped_, 0);
+    }
     finish();
 }
 

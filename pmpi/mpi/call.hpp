@@ -47,7 +47,7 @@ private:
     bool tracked_ = false;
     bool polls_;
     bool failed_poll_ = false;
-    bool may_be_skipped_ = false;
+    bool has_extras_ = false;
     _pthread_cleanup_buffer when_skipped_;
 };
 
@@ -67,5 +67,8 @@ private:
 
 /// From now on a call may be left by longjmp from the program's handler, and each prepares for that.
 int create_error_handler(Call& call, Forward forward);
+
+/// From now on each call samples the library's performance variables where it begins and ends, if that is due.
+void sample_around_calls();
 
 }  // namespace pmpi

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <unordered_map>
 
+#include "pmpi/core/mpi_variables.hpp"
 #include "pmpi/core/recorder.hpp"
 #include "pmpi/mpi/requests.hpp"
 
@@ -24,6 +25,7 @@ struct Entry {
     Communicator communicator;
     Groups groups{};
     Ordinals children{};
+    bool unused_duplicate = false;  // from MPI_Comm_idup, so it may not be ready
 };
 
 struct Registry {
@@ -96,6 +98,11 @@ std::optional<Entry> copy_of(MPI_Comm parent) {
     return Entry{entry->communicator, entry->groups};
 }
 
+/// Open MPI reads past the end of an intercommunicator's queues when its groups differ in size.
+void offer_to_variables(MPI_Comm handle, const Communicator& communicator) noexcept {
+    if (!communicator.inter) MpiVariables::get().add_communicator(key_of(handle));
+}
+
 std::uint32_t define(MPI_Comm handle, Entry entry, const Origin& origin, std::string_view name = {}) {
     otf2writer::DefinitionLog& log = Recorder::get().log();
     const std::lock_guard lock(registry.mutex);
@@ -107,6 +114,7 @@ std::uint32_t define(MPI_Comm handle, Entry entry, const Origin& origin, std::st
          {log.string(name), entry.groups[0], entry.groups[1], parent != nullptr ? parent->communicator.id : no_id},
          {ordinal, origin.tag}});
     ++generation;
+    if (!entry.unused_duplicate) offer_to_variables(handle, entry.communicator);
     return (registry.entries[key_of(handle)] = std::move(entry)).communicator.id;
 }
 
@@ -120,7 +128,9 @@ void forget(MPI_Comm handle, std::uint32_t id) noexcept {
 
 [[gnu::noinline]] Communicator look_up(MPI_Comm handle) noexcept {
     const std::lock_guard lock(registry.mutex);
-    const Entry* entry = registry.find(handle);
+    Entry* entry = registry.find(handle);
+    if (entry != nullptr && std::exchange(entry->unused_duplicate, false))
+        offer_to_variables(handle, entry->communicator);
     std::move_backward(recent.begin(), recent.end() - 1, recent.end());
     recent[0] = {handle, generation, entry != nullptr ? entry->communicator : Communicator()};
     return recent[0].communicator;
@@ -209,8 +219,9 @@ int start_duplicate(Call& call, MPI_Comm parent, const MPI_Comm* created, const 
     if (result != MPI_SUCCESS) return result;
     Request pending;
     guarded([&] {
-        const std::optional<Entry> copy = copy_of(parent);
+        std::optional<Entry> copy = copy_of(parent);
         if (!copy) return forget(*created, no_id);
+        copy->unused_duplicate = true;
         pending = {.kind = Request::collective,
                    .operation = OTF2_COLLECTIVE_OP_CREATE_HANDLE,
                    .scope = copy->communicator.id,
@@ -224,7 +235,9 @@ int start_duplicate(Call& call, MPI_Comm parent, const MPI_Comm* created, const 
 
 int free_communicator(Call& call, const MPI_Comm* handle, Forward forward) {
     MPI_Comm freed = handle != nullptr ? *handle : MPI_COMM_NULL;
-    const Communicator communicator = find_communicator(freed);
+    const Communicator communicator = call.tracked() ? find_communicator(freed) : Communicator();
+    // Also in an attribute's callback, or the next sample would read freed memory.
+    MpiVariables::get().remove_communicator(key_of(freed));
     const int result = forward();
     if (result != MPI_SUCCESS || !communicator) return result;
     forget(freed, communicator.id);
@@ -236,7 +249,7 @@ int free_communicator(Call& call, const MPI_Comm* handle, Forward forward) {
 }
 
 int disconnect(Call& call, const MPI_Comm* handle, Forward forward) {
-    if (handle != nullptr) wait_for_freed_receives(call, find_communicator(*handle).id);
+    if (handle != nullptr && call.tracked()) wait_for_freed_receives(call, find_communicator(*handle).id);
     return free_communicator(call, handle, forward);
 }
 

@@ -4,11 +4,13 @@
 #include <unistd.h>
 
 #include "pmpi/core/job.hpp"
+#include "pmpi/core/mpi_variables.hpp"
 #include "pmpi/core/recorder.hpp"
 #include "pmpi/front/start_notice.hpp"
 #include "pmpi/mpi/communicators.hpp"
 #include "pmpi/mpi/mpi_peers.hpp"
 #include "pmpi/mpi/requests.hpp"
+#include "pmpi/mpi/tools.hpp"
 #include "support/text.hpp"
 
 namespace pmpi {
@@ -47,14 +49,22 @@ void start_job(MPI_Comm world) {
     if (state.job) return;
     state.process = getpid();
     guarded([] { Recorder::get().note(otf2writer::names::rank_property::mpi_library, library_version()); });
+    guarded([] { start_variables(state.peers->rank()); });
     guarded([] { state.job.emplace(*state.peers); });
+    MpiVariables::get().settle_writes(*state.peers);
 }
 
 void finish_job(Call& call) {
     // A forked child may run the program's exit handlers, and MPI_Finalize with them.
     if (!state.job || state.process != getpid() || std::exchange(state.finished, true)) return;
     const void* const before = std::exchange(here.active, &call);
-    guarded([&] { state.job->finish(*state.peers, [&] { settle_freed_receives(call); }); });
+    guarded([&] {
+        state.job->finish(*state.peers, [&] {
+            settle_freed_receives(call);
+            MpiVariables::get().take_last_sample();
+        });
+    });
+    MpiVariables::get().stop();
     state.peers.reset();
     free_world_group();
     here.active = before;
@@ -64,6 +74,7 @@ void finish_job(Call& call) {
 /// communicate, so waiting for all ranks any earlier could hang the job.
 int on_finalize(MPI_Comm /*self*/, int /*key*/, void* /*value*/, void* /*extra*/) {
     if (state.finalizing != nullptr) finish_job(*state.finalizing);
+    MpiVariables::get().stop();
     return MPI_SUCCESS;
 }
 

@@ -13,6 +13,7 @@
 #include "pmpi/mpi/one_sided.hpp"
 #include "pmpi/mpi/point_to_point.hpp"
 #include "pmpi/mpi/requests.hpp"
+#include "pmpi/mpi/tool_access.hpp"
 
 namespace pmpi {
 

@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "pmpi/core/guard.hpp"
+#include "pmpi/core/mpi_variables.hpp"
 #include "pmpi/core/recorder.hpp"
 #include "pmpi/core/thread.hpp"
 #include "pmpi/plugins/plugin.hpp"
@@ -168,16 +169,25 @@ const char* change_probes(Host host, const char* function) {
     });
 }
 
-const char* read_control(Host /*host*/, const char* /*name*/, char* /*value*/, std::size_t /*size*/) {
-    return "this recorder has no MPI_T";
+const char* read_control(Host host, const char* name, char* value, std::size_t size) {
+    return attempt(host, [&](Plugin& /*plugin*/) {
+        const std::string text = MpiVariables::get().read_control(required(name, "the name"));
+        if (text.size() >= size)
+            throw std::invalid_argument(std::string(name) + " needs " + std::to_string(text.size() + 1) + " bytes");
+        std::copy_n(text.c_str(), text.size() + 1, required(value, "the value"));
+    });
 }
 
-const char* write_control(Host host, const char* name, const char* /*value*/) {
-    return read_control(host, name, nullptr, 0);
+const char* write_control(Host host, const char* name, const char* value) {
+    return attempt(host, [&](Plugin& /*plugin*/) {
+        MpiVariables::get().write_control(required(name, "the name"), required(value, "the value"));
+    });
 }
 
-const char* read_performance(Host host, const char* name, double* /*value*/) {
-    return read_control(host, name, nullptr, 0);
+const char* read_performance(Host host, const char* name, double* value) {
+    return attempt(host, [&](Plugin& /*plugin*/) {
+        *required(value, "the value") = MpiVariables::get().read_performance(required(name, "the name"));
+    });
 }
 
 }  // namespace

@@ -1,0 +1,287 @@
+#include "pmpi/core/mpi_variables.hpp"
+
+#include <unistd.h>
+
+#include <stdexcept>
+
+#include "otf2writer/library_variables.hpp"
+#include "pmpi/core/control_rules.hpp"
+#include "pmpi/core/recorder.hpp"
+#include "pmpi/core/thread.hpp"
+#include "pmpi/core/variable_choice.hpp"
+#include "support/text.hpp"
+
+namespace pmpi {
+namespace {
+
+namespace property = otf2writer::names::mpit_property;
+using otf2writer::NamedValue;
+
+constexpr const char* no_interface = "the MPI library has no MPI_T that several threads may use";
+
+}  // namespace
+
+MpiVariables& MpiVariables::get() {
+    static MpiVariables& instance = *new MpiVariables;
+    return instance;
+}
+
+bool MpiVariables::start(ToolInterface& tools, std::uint32_t rank) {
+    const std::lock_guard lock(mutex_);
+    tools_ = &tools;
+    process_ = getpid();
+    Recorder& recorder = Recorder::get();
+    const std::string& wanted = recorder.settings().mpit;
+    if (rank != 0 && wanted.empty()) return false;
+    if (!tools.open()) {
+        if (!wanted.empty()) recorder.warn(std::string("--mpit: ") + no_interface);
+        return false;
+    }
+    offered_ = tools.performance_variables();
+    const VariableChoice choice = choose_variables(wanted, *offered_);
+    for (const std::string& problem : choice.problems) recorder.warn(problem);
+    if (rank == 0) {
+        store_settings();
+        for (const std::string& line : choice.list ? list_variables(*offered_) : std::vector<std::string>()) say(line);
+    }
+    if (!choice.sampled.empty()) begin_sampling(choice.sampled);
+    return !choice.sampled.empty();
+}
+
+void MpiVariables::store_settings() {
+    std::vector<NamedValue> settings;
+    for (const ControlVariable& variable : tools_->control_variables()) {
+        if (const std::optional<std::string> value = tools_->read(variable))
+            settings.push_back({variable.name, variable.is_text ? storable_text(variable.name, *value) : *value});
+    }
+    // Where UCX carries the messages, these do what control variables do elsewhere.
+    for (const char* name : {"UCX_RNDV_THRESH", "UCX_TLS"}) {
+        if (const char* value = std::getenv(name)) settings.push_back({name, storable_text(name, value)});
+    }
+    // A string must fit into a chunk of OTF2's definitions.
+    constexpr std::size_t longest = 200 << 10;
+    std::string words = otf2writer::to_words(settings);
+    Recorder& recorder = Recorder::get();
+    if (words.size() > longest) {
+        words.resize(words.rfind(' ', longest));
+        recorder.warn("the MPI library has more control variables than a trace holds, so some are left out");
+    }
+    recorder.note(property::settings, words);
+
+    std::vector<NamedValue> offered;
+    for (const PerformanceVariable& variable : *offered_) offered.push_back({variable.name});
+    recorder.note(property::offered, otf2writer::to_words(offered));
+}
+
+MpiVariables::Series& MpiVariables::series_of(const PerformanceVariable& variable) {
+    if (const auto known = series_.find(variable.name); known != series_.end()) return known->second;
+    Series& series = series_.emplace(variable.name, Series{{*tools_, variable}}).first->second;
+    for (const std::uint64_t communicator : communicators_) series.values.add_communicator(communicator);
+    return series;
+}
+
+void MpiVariables::begin_sampling(const std::vector<PerformanceVariable>& variables) {
+    Recorder& recorder = Recorder::get();
+    std::vector<NamedValue> names;
+    bool any_in_background = false;
+    for (const PerformanceVariable& variable : variables) {
+        try {
+            series_of(variable).metric =
+                recorder.metrics().define(variable.name, "", variable.description, Metrics::Kind::level);
+            names.push_back({variable.name});
+            any_in_background |= variable.any_thread;
+        } catch (const std::invalid_argument& refusal) {
+            recorder.warn(std::string("--mpit: not all variables are sampled: ") + refusal.what());
+        }
+    }
+    recorder.note(property::sampled, otf2writer::to_words(names));
+    if (!any_in_background) return;
+    const SignalsDeferred deferred;  // the thread inherits the mask
+    background_ = std::thread([this] { run_in_background(); });
+}
+
+void MpiVariables::run_in_background() {
+    here.active = never_recorded;
+    pthread_setname_np(pthread_self(), "mpirecord-mpit");
+    std::unique_lock lock(stop_mutex_);
+    while (!stop_signal_.wait_for(lock, std::chrono::nanoseconds(background_period), [&] { return stopping_; }))
+        sample_if_due(false);
+}
+
+void MpiVariables::sample_if_due(bool in_call) noexcept {
+    const std::uint64_t now = read_clock();
+    if (now < (in_call ? due_in_call_ : due_in_background_).load(std::memory_order_relaxed)) return;
+    if (mode != Mode::recording) return;
+    const std::unique_lock lock(mutex_, std::try_to_lock);
+    if (!lock || tools_ == nullptr) return;
+    // Thousands of communicators or ranks make a sample slow. Time on the CPU tells that from being preempted.
+    constexpr std::uint64_t time_per_cost = 50;
+    const std::uint64_t before = read_clock(CLOCK_THREAD_CPUTIME_ID);
+    guarded([&] { sample(in_call, false); });
+    due_in_background_ = now + std::max(sample_period, time_per_cost * (read_clock(CLOCK_THREAD_CPUTIME_ID) - before));
+    if (in_call) due_in_call_ = due_in_background_.load();
+}
+
+void MpiVariables::sample(bool in_call, bool also_unchanged) {
+    for (auto& [name, series] : series_) {
+        if (!series.metric || !(in_call || series.values.variable().any_thread)) continue;
+        const std::optional<double> value = series.values.read();
+        if (!value || (value == series.recorded && !also_unchanged)) continue;
+        Recorder::get().metrics().record(*series.metric, *value);
+        series.recorded = value;
+    }
+}
+
+void MpiVariables::take_last_sample() noexcept {
+    const std::lock_guard lock(mutex_);
+    guarded([&] {
+        if (mode != Mode::recording) return;
+        sample(true, true);
+        for (const auto& [name, series] : series_) {
+            if (series.metric && !series.recorded) Recorder::get().warn("--mpit: the library gave no value of " + name);
+        }
+    });
+}
+
+void MpiVariables::stop() noexcept {
+    if (process_ != getpid()) return;
+    guarded([&] {
+        {
+            const std::lock_guard lock(stop_mutex_);
+            stopping_ = true;
+        }
+        stop_signal_.notify_one();
+        if (background_.joinable()) background_.join();
+    });
+    const std::lock_guard lock(mutex_);
+    if (tools_ == nullptr) return;
+    series_.clear();
+    std::exchange(tools_, nullptr)->close();
+}
+
+void MpiVariables::add_communicator(std::uint64_t handle) noexcept {
+    const std::lock_guard lock(mutex_);
+    guarded([&] {
+        if (!communicators_.insert(handle).second) return;
+        for (auto& [name, series] : series_) series.values.add_communicator(handle);
+    });
+}
+
+void MpiVariables::remove_communicator(std::uint64_t handle) noexcept {
+    if (process_ != 0 && process_ != getpid()) return;  // a forked child may have inherited the lock
+    const std::lock_guard lock(mutex_);
+    communicators_.erase(handle);
+    guarded([&] {
+        for (auto& [name, series] : series_) series.values.remove_communicator(handle);
+    });
+}
+
+void MpiVariables::require_open() {
+    if (tools_ == nullptr) throw std::invalid_argument("MPI is not running");
+    if (!tools_->open()) throw std::invalid_argument(no_interface);
+}
+
+ControlVariable MpiVariables::find_control(std::string_view name) {
+    require_open();
+    // Open MPI adds variables as it loads its parts.
+    if (!controls_.contains(name)) {
+        for (const ControlVariable& variable : tools_->control_variables()) controls_[variable.name] = variable;
+    }
+    if (const auto found = controls_.find(name); found != controls_.end()) return found->second;
+    std::vector<std::string_view> names;
+    names.reserve(controls_.size());
+    for (const auto& [known, variable] : controls_) names.emplace_back(known);
+    throw std::invalid_argument("the MPI library has no control variable " + std::string(name) +
+                                (names.empty() ? "" : ". The nearest is ") +
+                                std::string(support::nearest(name, names)));
+}
+
+std::string MpiVariables::read_control(std::string_view name) {
+    const std::lock_guard lock(mutex_);
+    const ControlVariable variable = find_control(name);
+    const std::optional<std::string> value = tools_->read(variable);
+    if (!value) throw std::invalid_argument("the MPI library gives no value of " + variable.name);
+    return *value;
+}
+
+void MpiVariables::write_control(std::string_view name, std::string_view value) {
+    const std::lock_guard lock(mutex_);
+    const ControlVariable variable = find_control(name);
+    const WriteRule rule = write_rule(variable);
+    if (rule.when == WriteRule::never) throw std::invalid_argument(variable.name + " " + std::string(rule.reason));
+    const std::string number(support::trim(value));
+    if (!tools_->fits(variable, number))
+        throw std::invalid_argument("'" + number + "' is not a number that " + variable.name + " can hold");
+    if (rule.when == WriteRule::at_any_time) {
+        if (!write_now(variable, number))
+            throw std::invalid_argument("the MPI library refuses to set " + variable.name);
+    } else if (settled_) {
+        throw std::invalid_argument(variable.name + " must be equal on all ranks, so it can be written only in start");
+    } else {
+        unsettled_[variable.name] = number;
+    }
+}
+
+bool MpiVariables::write_now(const ControlVariable& variable, const std::string& value) {
+    if (!tools_->write(variable, value)) return false;
+    constexpr std::size_t most_notes = 256;
+    const std::string word = otf2writer::to_words({{variable.name, value}});
+    if (noted_writes_.size() < most_notes && noted_writes_.insert(word).second)
+        Recorder::get().note(property::written, word);
+    return true;
+}
+
+/// Tries each write and takes it back. Returns a checksum of them all, or -1 if the library refuses one.
+std::int64_t MpiVariables::rehearse_writes() {
+    std::vector<NamedValue> writes;
+    for (const auto& [name, value] : unsettled_) {
+        const ControlVariable& variable = controls_.at(name);
+        const std::optional<std::string> before = tools_->read(variable);
+        if (!before || !tools_->write(variable, value) || !tools_->write(variable, *before)) return -1;
+        writes.push_back({name, value});
+    }
+    const std::string words = otf2writer::to_words(writes);
+    return static_cast<std::int64_t>(otf2writer::checksum(words.data(), words.size()) >> 1);
+}
+
+void MpiVariables::settle_writes(Peers& peers) noexcept {
+    const std::lock_guard lock(mutex_);
+    settled_ = true;
+    if (peers.all_agree(unsettled_.empty())) return;
+    std::int64_t wish = -1;
+    guarded([&] { wish = rehearse_writes(); });
+    const std::int64_t lowest = peers.minimum(wish);
+    // Every rank writes between the same two collectives.
+    const bool agreed = peers.all_agree(wish == lowest && wish >= 0);
+    for (const auto& write : unsettled_) {
+        guarded([&] {
+            if (agreed && write_now(controls_.at(write.first), write.second)) return;
+            Recorder::get().warn(write.first + " was left as it is: " +
+                                 (lowest < 0
+                                      ? "the MPI library refuses what a plugin wrote"
+                                      : "it must be equal on all ranks, and their plugins wrote different things"));
+        });
+    }
+}
+
+double MpiVariables::read_performance(std::string_view name) {
+    const std::lock_guard lock(mutex_);
+    require_open();
+    if (!offered_) offered_ = tools_->performance_variables();
+    const auto variable = std::find_if(offered_->begin(), offered_->end(),
+                                       [&](const PerformanceVariable& one) { return one.name == name; });
+    if (variable == offered_->end()) {
+        throw std::invalid_argument("there is no performance variable " + std::string(name) + ". " +
+                                    suggest_variable(name, *offered_));
+    }
+    if (!variable->obstacle.empty())
+        throw std::invalid_argument(variable->name + " cannot be read, because it " + variable->obstacle);
+    if (!variable->any_thread && !series_.contains(variable->name))
+        throw std::invalid_argument(variable->name + " can be read only inside MPI calls: give it to --mpit");
+    Series& series = series_of(*variable);
+    const std::optional<double> value = variable->any_thread ? series.values.read() : series.recorded;
+    if (!value) throw std::invalid_argument("the MPI library has given no value of " + variable->name);
+    return *value;
+}
+
+}  // namespace pmpi
