@@ -28,6 +28,7 @@ mpianalyze_module(analyzer
     findings/patterns/kernel_work.cpp
     findings/patterns/late_receivers.cpp
     findings/patterns/load_imbalance.cpp
+    findings/patterns/openmp.cpp
     findings/patterns/polling.cpp
     findings/patterns/preemption.cpp
     findings/patterns/serialization.cpp
@@ -43,6 +44,7 @@ mpianalyze_module(analyzer
     kernel/states.cpp
     match/collectives.cpp
     match/messages.cpp
+    match/teams.cpp
     model/anomalies.cpp
     model/definitions.cpp
     model/trace.cpp
@@ -64,6 +66,7 @@ mpianalyze_module(analyzer
     read/operations.cpp
     read/read.cpp
     read/record_file.cpp
+    read/team_reader.cpp
     read/thread_reader.cpp
     read/timeline_builder.cpp
     report/clocks.cpp
@@ -80,9 +83,12 @@ mpianalyze_module(analyzer
     team/mail.cpp
     team/team.cpp
     team/transport.cpp
+    threads/report.cpp
+    threads/threads.cpp
     traffic/traffic.cpp
     waits/rules.cpp
     waits/settle.cpp
+    waits/thread_rules.cpp
     waits/waits.cpp
     watch/diagnosis.cpp
     watch/follower.cpp

@@ -62,6 +62,7 @@ Analysis::Analysis(const Team& team, const std::string& anchor, const Settings& 
 
     settings.progress("adding up", 0);
     results.profile = build_profile(trace);
+    results.threads = examine_threads(trace, results.profile, critical_path, symbols);
     results.kernel = analyze_kernel(trace, critical_path);
     results.endings = examine_endings(trace, symbols);
     if (team.leads()) results.summary = summarize(trace, results.profile, critical_path, symbols);

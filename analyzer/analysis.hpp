@@ -16,6 +16,7 @@
 #include "analyzer/profile/summary.hpp"
 #include "analyzer/settings.hpp"
 #include "analyzer/symbols/symbols.hpp"
+#include "analyzer/threads/threads.hpp"
 #include "analyzer/traffic/traffic.hpp"
 #include "analyzer/waits/waits.hpp"
 
@@ -27,6 +28,7 @@ struct Results {
     MessageTotals messages;
     Profile profile;
     Summary summary;
+    Threads threads;
     KernelResult kernel;
     std::vector<DelayDetail> delay_details;
     Efficiency efficiency;

@@ -23,6 +23,9 @@ inline constexpr std::string_view section = "SECTION";
 inline constexpr std::string_view probe = "PROBE";
 }  // namespace source_file
 
+/// Stands between an OpenMP construct and its place, in the name of its region.
+inline constexpr std::string_view construct_place = " @";
+
 namespace attribute {
 inline constexpr std::string_view call_site = "CALL_SITE";        // STRING: a CodeAddress, on Enter
 inline constexpr std::string_view call_count = "CALL_COUNT";      // UINT64: failed polls in the region, on Leave
@@ -92,6 +95,7 @@ inline constexpr std::string_view warning = "MPIRECORD::WARNING";              /
 inline constexpr std::string_view loss = "MPIRECORD::LOSS";                    // events are missing, and why
 inline constexpr std::string_view command = "MPIRECORD::COMMAND";
 inline constexpr std::string_view mpi_library = "MPIRECORD::MPI_LIBRARY";
+inline constexpr std::string_view openmp_runtime = "MPIRECORD::OPENMP_RUNTIME";
 inline constexpr std::string_view job = "MPIRECORD::JOB";
 inline constexpr std::string_view step = "MPIRECORD::STEP";
 }  // namespace rank_property

@@ -35,14 +35,14 @@ Digest digest(const Analysis& analysis, const std::string& trace, Naming naming)
 
     Table<PathId, double> work(analysis.trace.paths.size());
     for (const ProfileRow& row : results.profile.rows)
-        work[row.path] += row.takes_part ? seconds(row.time - row.waiting) : 0;
+        work[row.path] += row.takes_part ? seconds(row.time - row.waiting) / row.team_size : 0;
     for (std::uint32_t id = 0; id < work.size(); ++id) {
         if (work[PathId{id}] > 0) run.work[name_of(analysis, PathId{id}, naming)] += work[PathId{id}] / ranks;
     }
     for (const PathTotal& total : path.per_path)
         run.on_path[name_of(analysis, total.path, naming)] += seconds(total.time);
     for (const Share& share : path.per_function) run.functions[share.name] = seconds(share.time);
-    for (std::size_t kind = 0; kind < wait_kind_count; ++kind)
+    for (std::size_t kind = 0; kind < wait_kinds_of(analysis.trace.definitions); ++kind)
         run.waits[std::string(describe(static_cast<WaitKind>(kind)).key)] =
             results.summary.waits[kind].sum.total() / ranks;
     if (!results.kernel.classes.empty()) {

@@ -57,6 +57,7 @@ private:
 
 bool is_at_collective(WaitKind kind) {
     using enum WaitKind;
+    if (is_among_threads(kind)) return false;
     return kind != late_sender && kind != late_receiver && kind != wait_in_probe && kind != polling && kind != rma_wait;
 }
 
@@ -91,13 +92,22 @@ void post_claims(const Trace& trace, const Thread& thread, Cursor<Meeting>& ende
     if (thread.waits.empty()) return;
     Acquaintances acquaintances(trace.definitions, std::max(thread.start(), trace.window.begin));
     Activity activity(thread);
+    Cursor<Rendezvous> rendezvous(thread.rendezvous);
+    std::uint64_t passed = 0;
     NodeTimes work(thread.paths.size());
     std::uint64_t next = ended.partition_point(0, [&](const Meeting& meeting) { return meeting.thread < thread.id; });
     for (const Wait& wait : thread.waits) {
         if (wait.cause == none<ThreadId>) continue;
         for (; next < ended.size() && ended[next].thread == thread.id && ended[next].time <= wait.begin; ++next)
             acquaintances.note(ended[next]);
-        const Time since = std::min(acquaintances.last_met(wait.cause), wait.begin);
+        Time since = std::min(acquaintances.last_met(wait.cause), wait.begin);
+        if (wait.kind == WaitKind::omp_barrier) {
+            passed = rendezvous.partition_point(passed, [&](const Rendezvous& met) { return met.time <= wait.begin; });
+            if (passed > 0) since = std::max(rendezvous[passed - 1].time, std::min(trace.window.begin, wait.begin));
+        } else if (is_among_threads(wait.kind)) {
+            // Only what the other did meanwhile is to blame.
+            since = wait.begin;
+        }
         const RankId address = trace.definitions.rank_of(wait.cause);
         Claim claim{{since, wait.end}, wait.amount, thread.id, wait.cause, 0, {}};
         Duration own_work = 0;
@@ -109,8 +119,13 @@ void post_claims(const Trace& trace, const Thread& thread, Cursor<Meeting>& ende
             own_work += work[node];
         }
         work.clear();
-        claim.manner = {is_at_collective(wait.kind), wait.kind == WaitKind::late_receiver, wait.wrong_order,
-                        wait.kind == WaitKind::polling, own_work < wait.amount / 10};
+        claim.manner = {is_at_collective(wait.kind),
+                        wait.kind == WaitKind::late_receiver,
+                        wait.wrong_order,
+                        wait.kind == WaitKind::polling,
+                        own_work < wait.amount / 10 && !is_among_threads(wait.kind),
+                        is_among_threads(wait.kind),
+                        wait.kind == WaitKind::omp_barrier};
         claims.post(address, claim);
         acquaintances.note(meeting_of(wait, thread.id, wait.cause));
     }

@@ -66,6 +66,8 @@ void charge(Thread& cause, Table<NodeId, DelayDetail>& details, const Interval* 
         if (bill.manner.wrong_order) detail.in_wrong_order += part;
         if (bill.manner.polling) detail.in_polling += part;
         if (bill.manner.idle) detail.of_idle_ranks += part;
+        if (bill.manner.among_threads) detail.among_threads += part;
+        if (bill.manner.at_thread_barrier) detail.at_thread_barriers += part;
         if (interval && part > detail.worst) {
             detail.worst = part;
             detail.worst_interval = *interval;
@@ -88,6 +90,7 @@ public:
         thread.delay_costs.resize(thread.paths.size());
         for (std::uint32_t node = 0; node < thread.paths.size(); ++node)
             nodes_[number(thread.paths[NodeId{node}])] = NodeId{node};
+        if (thread.is_worker && trace.paths[thread.paths[NodeId{}]].region == idle_region) idle_ = NodeId{};
         for (const PathId path : thread.paths) whole_region_.add(*nodes_.find(number(region_path(path))));
     }
 
@@ -113,7 +116,7 @@ public:
             const Duration excess = by_path_[node] == positive_[region]
                                         ? by_region_[region]
                                         : scaled(by_path_[node], by_region_[region], positive_[region]);
-            if (excess > 0) excesses.push_back({excess, node});
+            if (excess > 0 && node != idle_) excesses.push_back({excess, node});
         }
         by_path_.clear();
         by_region_.clear();
@@ -130,6 +133,7 @@ private:
     Activity activity_;
     FlatMap<std::uint64_t, NodeId> nodes_;
     Table<NodeId, NodeId> whole_region_;
+    NodeId idle_ = none<NodeId>;  // is no work
     NodeTimes by_path_;
     NodeTimes by_region_;
     NodeTimes positive_;

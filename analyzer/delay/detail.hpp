@@ -12,6 +12,8 @@ struct Manner {
     bool wrong_order : 1;
     bool polling : 1;
     bool idle : 1;  // the waiter had done next to nothing since the two last met
+    bool among_threads : 1;
+    bool at_thread_barrier : 1;
 };
 
 /// Of one thread and call path. The sums are parts of its DelayCost::total().
@@ -22,6 +24,8 @@ struct DelayDetail {
     Duration in_wrong_order = 0;
     Duration in_polling = 0;
     Duration of_idle_ranks = 0;
+    Duration among_threads = 0;
+    Duration at_thread_barriers = 0;  // a part of that
 
     Duration worst = 0;               // the largest short-term cost of one wait
     Interval worst_interval{};        // from when the two threads last met to the end of that wait

@@ -8,7 +8,8 @@ namespace analyzer {
 namespace {
 
 bool is_useful(const Trace& trace, PathId path) {
-    return trace.region_of(path).kind != RegionKind::mpi && trace.paths[path].region != unrecorded_region;
+    const RegionId region = trace.paths[path].region;
+    return trace.region_of(path).kind != RegionKind::mpi && region != unrecorded_region && region != idle_region;
 }
 
 /// Useful time that the profile has, but that lies before or after the critical path.
@@ -19,7 +20,7 @@ struct Margin {
 
 void add_margins(const Trace& trace, const Rank& rank, Interval inner, std::vector<Margin>& margins) {
     for (const Thread& thread : rank.threads) {
-        if (!thread.takes_part(trace.definitions)) continue;
+        if (!thread.acts_for_rank(trace.definitions)) continue;
         Timeline timeline(thread, 1024);
         Margin margin{thread.id, 0};
         for (const Interval outer :

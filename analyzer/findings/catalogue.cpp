@@ -19,6 +19,9 @@ Search find_slow_io;
 Search find_system_calls;
 Search find_retransmits;
 Search find_slow_node;
+Search find_lock_contention;
+Search find_thread_imbalance;
+Search find_serial_time;
 Search find_polling;
 Search find_tiny_messages;
 Search find_wrong_order;
@@ -33,21 +36,24 @@ namespace {
 
 /// The first to claim some lost time keeps it, so deeper causes and narrower patterns come first.
 constexpr std::array catalogue{
-    find_shared_core,     //
-    find_os_noise,        //
-    find_migrations,      //
-    find_page_faults,     //
-    find_slow_io,         //
-    find_system_calls,    //
-    find_retransmits,     //
-    find_slow_node,       //
-    find_polling,         //
-    find_tiny_messages,   //
-    find_wrong_order,     //
-    find_late_receivers,  //
-    find_serialization,   //
-    find_load_imbalance,  //
-    find_slow_calls,
+    find_shared_core,       //
+    find_os_noise,          //
+    find_migrations,        //
+    find_page_faults,       //
+    find_slow_io,           //
+    find_system_calls,      //
+    find_retransmits,       //
+    find_slow_node,         //
+    find_lock_contention,   //
+    find_thread_imbalance,  //
+    find_polling,           //
+    find_tiny_messages,     //
+    find_wrong_order,       //
+    find_late_receivers,    //
+    find_serialization,     //
+    find_load_imbalance,    //
+    find_slow_calls,        //
+    find_serial_time,
 };
 
 /// A finding is in doubt if the clocks' errors could make up its worst instance, and half of its cost.

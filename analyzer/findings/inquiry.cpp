@@ -70,7 +70,7 @@ Inquiry::Inquiry(const Trace& analyzed, const Results& so_far, Symbols& names)
         const Duration work = std::max<Duration>(0, entry.time - entry.waiting);
         const bool plausible =
             entry.delay.total() / static_cast<Duration>(4 * trace.definitions.threads.size()) <= work;
-        unclaimed_.push_back({plausible ? entry.delay.total() : 0, work});
+        unclaimed_.push_back({plausible ? entry.delay.total() - detail(entry).among_threads : 0, work});
         const Region& region = trace.region_of(entry.path);
         if (!entry.takes_part || region.role == CallRole::init || region.role == CallRole::finalize ||
             is_measurement(trace, entry.path))
@@ -121,7 +121,8 @@ void Inquiry::sum_up(Blame& blame) const {
             blame.path = entry.path;
             blame.late_call = detail(entry).late_call;
         }
-        if (const Duration lost = std::min(detail(entry).worst, debt.waiting); lost > blame.worst.lost) {
+        const Duration caused = debt.waiting + (detail(entry).among_threads > 0 ? debt.own : 0);
+        if (const Duration lost = std::min(detail(entry).worst, caused); lost > blame.worst.lost) {
             blame.worst = {entry.rank, detail(entry).worst_interval, lost};
         }
     }
@@ -153,7 +154,8 @@ Blame Inquiry::behind(std::span<const LostTime> losses) const {
     return weigh(rows_where([](const ProfileRow&) { return true; }), [&](const ProfileRow& entry) {
         const Duration* here = lost.find(joined(number(entry.rank), number(entry.path)));
         const Duration* anywhere = lost.find(joined(number(entry.rank), number(none<PathId>)));
-        Duration own = here ? *here : 0;
+        // The threads of a team have a row each, and share the loss.
+        Duration own = here ? *here / entry.team_size : 0;
         if (anywhere && work[entry.rank] > 0) own += scaled(*anywhere, entry.time - entry.waiting, work[entry.rank]);
         // At worst, all other ranks wait for as long as this one was held up.
         const double waiting = std::min(static_cast<double>(own) * others, static_cast<double>(entry.delay.total()));
@@ -186,7 +188,8 @@ Sufferers Inquiry::sufferers(const std::function<Duration(const WaitRow&)>& wait
 
 Load Inquiry::load(std::span<const std::uint32_t> rows) const {
     Load load{Table<RankId, double>(trace.rank_count())};
-    for (const std::uint32_t index : rows) load.per_rank[row(index).rank] += seconds(unclaimed_[index].own);
+    for (const std::uint32_t index : rows)
+        load.per_rank[row(index).rank] += seconds(unclaimed_[index].own) / row(index).team_size;
     load.mean = std::accumulate(load.per_rank.begin(), load.per_rank.end(), 0.0) / trace.rank_count();
     load.most = *std::max_element(load.per_rank.begin(), load.per_rank.end());
     return load;
@@ -197,7 +200,7 @@ double Inquiry::share(const Blame& blame, const std::function<Duration(const Pro
     double whole = 0;
     for (const auto& [index, debt] : blame.parts) {
         picked += seconds(part(row(index)));
-        whole += seconds(row(index).delay.total());
+        whole += seconds(row(index).delay.total() - detail(row(index)).among_threads);
     }
     return whole > 0 ? picked / whole : 0;
 }

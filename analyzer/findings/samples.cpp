@@ -112,8 +112,9 @@ void name_function(const Trace& trace, Finding& finding, const std::map<std::str
                                           [](const auto& a, const auto& b) { return a.second < b.second; });
     const SourceLocation& location = symbols.locate(hottest->first);
     if (!location.file.empty()) finding.source = location;
+    const Region& next = trace.definitions.regions[trace.paths[finding.path].leads_to];
     finding.where = fmt::format("{}{}, before {}", name, location.file.empty() ? "" : " (" + location.brief() + ")",
-                                symbols.call_site(finding.path));
+                                next.kind == RegionKind::mpi ? symbols.call_site(finding.path) : next.name);
     finding.message += fmt::format(" That function has {} of the CPU samples there.",
                                    percent_text(static_cast<double>(suspect.at_fault), static_cast<double>(samples)));
 }

@@ -33,7 +33,7 @@ void write_definitions(JsonWriter& json, const Analysis& analysis) {
     const Definitions& definitions = analysis.trace.definitions;
     json.key("nodes").values(definitions.nodes);
     json.key("wait_kinds").array([&] {
-        for (std::size_t kind = 0; kind < wait_kind_count; ++kind) {
+        for (std::size_t kind = 0; kind < wait_kinds_of(definitions); ++kind) {
             const WaitDescription& description = describe(static_cast<WaitKind>(kind));
             json.object([&] {
                 json.key("key").value(description.key);

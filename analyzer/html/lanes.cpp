@@ -16,7 +16,7 @@ constexpr int most_attempts = 6;
 Piece::Code code_of(const Trace& trace, PathId path) {
     const Region& region = trace.region_of(path);
     if (region.role == CallRole::init || region.role == CallRole::finalize ||
-        trace.paths[path].region == unrecorded_region)
+        trace.paths[path].region == unrecorded_region || trace.paths[path].region == idle_region)
         return Piece::starting_or_ending;
     return region.kind == RegionKind::mpi ? Piece::mpi : Piece::computing;
 }

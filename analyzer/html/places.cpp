@@ -125,6 +125,7 @@ void write_names(JsonWriter& json, const Analysis& analysis, PathId path, const 
         label = location.function.empty() ? name : name + " in " + location.function;
     }
     json.key("kind").value(before_call ? "before_call" : region.kind == RegionKind::mpi ? "call" : "region");
+    json.key("idle").value(trace.paths[path].region == idle_region);
     json.key("name").value(shortened(name));
     json.key("label").value(shortened(label));
     json.key("description").value(shortened(analysis.symbols.describe(path)));

@@ -16,28 +16,43 @@ using Kind = NoteRow::Kind;
 
 bool is_avoidable(KernelState state, const Region& region) {
     if (region.role == CallRole::init || region.role == CallRole::finalize) return false;
+    if (region.construct == Construct::barrier || region.construct == Construct::lock ||
+        region.construct == Construct::task_wait)
+        return state == KernelState::preempted;
     if (region.kind != RegionKind::mpi || state == KernelState::preempted || state == KernelState::page_faults)
         return true;
     return region.role == CallRole::file;
+}
+
+/// Visits the parts of the interval in which the thread is not an idle worker.
+template <class Visit>
+void each_active_part(const Trace& trace, const Thread& thread, Timeline& timeline, Interval interval, Visit visit) {
+    if (!thread.is_worker || interval.empty()) return visit(interval);
+    timeline.each_piece(interval, [&](StepIndex step, Interval part) {
+        if (trace.paths[timeline.path(step)].region != idle_region) visit(part);
+    });
 }
 
 void add_state_rows(const Trace& trace, const KernelVocabulary& vocabulary, const Rank& rank,
                     std::vector<KernelRow>& rows) {
     std::map<std::pair<KernelState, RegionId>, KernelRow> tallies;
     for (const Thread& thread : rank.threads) {
+        if (thread.is_only_observed(trace.definitions)) continue;
+        Timeline timeline(thread);
         Overlaps<Wait> waits(thread.waits);
         Overlaps<Interval> path(thread.critical_path);
         each_kernel_piece(vocabulary, thread, [&](const KernelPiece& piece) {
-            const Interval interval = piece.interval.within(trace.window);
-            const bool counts = piece.begins && trace.window.contains(piece.interval.begin);
-            if (interval.empty() && !counts) return;
-            KernelRow& row =
-                tallies.try_emplace({piece.state, piece.detail}, KernelRow{rank.id, piece.state, piece.detail})
-                    .first->second;
-            row.count += counts ? 1 : 0;
-            row.time += interval.length();
-            row.while_waiting += waits.covered(interval);
-            row.on_path += path.covered(interval);
+            bool counts = piece.begins && trace.window.contains(piece.interval.begin);
+            each_active_part(trace, thread, timeline, piece.interval.within(trace.window), [&](Interval interval) {
+                if (interval.empty() && !counts) return;
+                KernelRow& row =
+                    tallies.try_emplace({piece.state, piece.detail}, KernelRow{rank.id, piece.state, piece.detail})
+                        .first->second;
+                row.count += std::exchange(counts, false) ? 1 : 0;
+                row.time += interval.length();
+                row.while_waiting += waits.covered(interval);
+                row.on_path += path.covered(interval);
+            });
         });
     }
     for (const auto& [key, row] : tallies) rows.push_back(row);
@@ -54,7 +69,8 @@ void add_losses(const Trace& trace, const KernelVocabulary& vocabulary, const Ra
         each_kernel_piece(vocabulary, thread, [&](const KernelPiece& piece) {
             timeline.each_piece(piece.interval.within(run), [&](StepIndex step, Interval part) {
                 const PathId path = timeline.path(step);
-                if (!is_avoidable(piece.state, trace.region_of(path))) return;
+                if (!is_avoidable(piece.state, trace.region_of(path)) || trace.paths[path].region == idle_region)
+                    return;
                 const Duration time = part.length() - waits.covered(part);
                 if (time <= 0) return;
                 KernelLoss& loss = losses
@@ -149,7 +165,12 @@ KernelResult analyze_kernel(const Trace& trace, Interval critical_path) {
     result.classes = recorded_classes(trace);
     const std::vector<Duration> extents = per_rank(trace, [&](const Rank& rank) {
         Duration sum = 0;
-        for (const Thread& thread : rank.threads) sum += thread.extent().within(trace.window).length();
+        for (const Thread& thread : rank.threads) {
+            if (thread.is_only_observed(trace.definitions)) continue;
+            Timeline timeline(thread);
+            each_active_part(trace, thread, timeline, thread.extent().within(trace.window),
+                             [&](Interval part) { sum += part.length(); });
+        }
         return sum;
     });
     result.extents.assign(extents.begin(), extents.end());

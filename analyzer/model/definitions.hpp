@@ -18,7 +18,7 @@ enum class RegionKind : std::uint8_t {
     mpi,
     kernel,  // never on a timeline, but in Thread::kernel_spans
     openmp,
-    artificial,  // the four below, and the measurement system's own
+    artificial,  // the six below, and the measurement system's own
 };
 
 /// What the rules for waiting need to know about an MPI function.
@@ -41,6 +41,18 @@ enum class CallRole : std::uint8_t {
     window_test,
 };
 
+/// What the analysis of threads needs to know about an OpenMP region.
+enum class Construct : std::uint8_t {
+    other,
+    parallel,
+    barrier,
+    one_thread,  // single and master
+    task,
+    task_wait,
+    lock,    // asks for one: critical, ordered, omp_set_lock
+    locked,  // the block of the first two
+};
+
 struct Region {
     std::string name;
     RegionKind kind = RegionKind::function;
@@ -48,6 +60,7 @@ struct Region {
     std::string file{};
     std::uint32_t line = 0;
     StringId address = none<StringId>;  // a code address, for a function from -finstrument-functions
+    Construct construct = Construct::other;
 };
 
 /// The root of a rank's first thread, named after the program.
@@ -58,6 +71,10 @@ inline constexpr RegionId thread_region{1};
 inline constexpr RegionId unrecorded_region{2};
 /// Where a thread is while the recorder writes out its events, unless that happens inside an MPI call.
 inline constexpr RegionId recorder_region{3};
+/// The root of an OpenMP worker, where it is between parallel regions.
+inline constexpr RegionId idle_region{4};
+/// Where a worker is from its master's fork until it begins to work.
+inline constexpr RegionId waking_region{5};
 
 class Group {
 public:
@@ -113,6 +130,7 @@ struct Definitions {
     std::string anchor;  // the path of the anchor file
     std::string creator;
     bool from_mpirecord = false;
+    bool has_openmp = false;  // it defines an OpenMP region
     std::uint64_t ticks_per_second = 0;
 
     Table<StringId, std::string> strings;

@@ -24,7 +24,7 @@ struct Step {
 struct CallPath {
     PathId parent = none<PathId>;
     RegionId region{};                   // the innermost
-    RegionId leads_to = none<RegionId>;  // the MPI function that follows, on such a path
+    RegionId leads_to = none<RegionId>;  // the MPI function or OpenMP construct that follows, on such a path
     StringId site = none<StringId>;      // the code address of the MPI call, be it this one or the one that follows
 };
 
@@ -97,6 +97,23 @@ struct LockEpoch {
     bool exclusive;
 };
 
+/// Something that a thread did in an OpenMP team or to a lock.
+struct TeamEvent {
+    enum class Kind : std::uint8_t { fork, join, begin, end, barrier, acquire, release };
+
+    Time time;
+    StepIndex step;    // that it was in until then; for a barrier, the first step of that
+    std::uint32_t id;  // of the team that begins, or of the lock
+    std::uint16_t thread;
+    Kind kind;
+};
+
+/// A time at which all threads of a team were at the same point: a fork, or the opening of a barrier.
+struct Rendezvous {
+    Time time;
+    ThreadId master;  // for a worker at a fork; else none
+};
+
 /// A step that holds only failed Test or Iprobe calls.
 struct Poll {
     StepIndex step;
@@ -166,8 +183,15 @@ enum class WaitKind : std::uint8_t {
     polling,
     rma_wait,
     io_wait,
+    omp_barrier,
+    omp_lock,
+    omp_task,
 };
-inline constexpr std::size_t wait_kind_count = static_cast<std::size_t>(WaitKind::io_wait) + 1;
+inline constexpr std::size_t wait_kind_count = static_cast<std::size_t>(WaitKind::omp_task) + 1;
+
+constexpr bool is_among_threads(WaitKind kind) {
+    return kind >= WaitKind::omp_barrier;
+}
 
 /// Time that a call spent waiting. A step has at most one.
 struct Wait {

@@ -24,6 +24,8 @@ void retime(Rank& rank, const std::function<Time(const Thread&, Time)>& correcte
             correct(span.end);
         });
     }
+    rank.team_events.update_all(
+        [&](TeamEvent& event) { event.time = corrected(rank.threads[event.thread], event.time); });
     rank.collectives.update_all([&](Collective& collective) {
         collective.begin = corrected(rank.threads[collective.start_thread], collective.begin);
         collective.waiting_from = corrected(rank.threads[collective.done_thread], collective.waiting_from);

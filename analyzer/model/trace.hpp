@@ -39,17 +39,25 @@ struct Thread {
     StepIndex last_call = no_step;      // the last MPI call
     bool last_call_unfinished = false;  // the thread ended inside it
     std::vector<Awaited> awaited;
+    bool is_worker = false;  // in an OpenMP team that another thread forked
 
     /// From the stage waits/. Once the critical path is known, they are cut to the window.
     Column<Wait> waits;
+    Column<Rendezvous> rendezvous;
     /// From the stage path/: when this thread is on the critical path, inside the window.
     Column<Interval> critical_path;
     /// From the stage delay/; empty if the thread delayed nobody.
     Table<NodeId, DelayCost> delay_costs;
 
-    /// Whether the analysis follows it: it is the first of its rank, or it calls MPI.
-    bool takes_part(const Definitions& definitions) const {
+    /// Whether it is the first of its rank, or calls MPI.
+    bool acts_for_rank(const Definitions& definitions) const {
         return !steps.empty() && (last_call != no_step || definitions.index_in_rank(id) == 0);
+    }
+    /// Whether the analysis follows it.
+    bool takes_part(const Definitions& definitions) const { return is_worker || acts_for_rank(definitions); }
+    /// Whether all that is known of it comes from the kernel.
+    bool is_only_observed(const Definitions& definitions) const {
+        return steps.size() == 1 && definitions.index_in_rank(id) > 0 && (!instants.empty() || !kernel_spans.empty());
     }
     /// From its first event to its last.
     Interval extent() const { return times.empty() ? Interval{} : Interval{times.at(0), times.at(times.size() - 1)}; }
@@ -66,6 +74,7 @@ struct Rank {
     Column<Transfer> receives;
     Column<Collective> collectives;
     Column<LockEpoch> locks;
+    Column<TeamEvent> team_events;
     Anomalies anomalies;
 
     ThreadId thread_id(std::uint32_t index) const { return static_cast<ThreadId>(number(threads[0].id) + index); }

@@ -77,7 +77,7 @@ Position end_of_path(const Trace& trace) {
     const std::vector<Position> ends = per_rank(trace, [&](const Rank& rank) {
         Position end;
         for (const Thread& thread : rank.threads) {
-            if (thread.takes_part(trace.definitions)) end = std::max(end, {thread.extent().end, thread.id}, earlier);
+            if (thread.acts_for_rank(trace.definitions)) end = std::max(end, {thread.extent().end, thread.id}, earlier);
         }
         return end;
     });
@@ -92,6 +92,9 @@ void post_junctions(const Rank& rank, BackwardSweep<Junction>& sweep) {
         if (thread.steps.empty()) continue;
         for (const Wait& wait : thread.waits) {
             if (wait.cause != none<ThreadId>) post({wait.end, thread.id, wait.cause});
+        }
+        for (const Rendezvous& fork : thread.rendezvous) {
+            if (fork.master != none<ThreadId>) post({fork.time, thread.id, fork.master});
         }
         if (&thread == &first || first.steps.empty() || thread.after_init != no_step) {
             post({thread.start(), thread.id, none<ThreadId>});

@@ -4,6 +4,7 @@
 
 #include "analyzer/match/collectives.hpp"
 #include "analyzer/match/messages.hpp"
+#include "analyzer/match/teams.hpp"
 
 namespace analyzer {
 namespace {
@@ -52,6 +53,21 @@ public:
 
     void spawn(const Thread& parent, const Thread& child) {
         link({parent.id, no_step, child.start()}, {child.id, 0, child.start(), child.start()}, Role::need, 0);
+    }
+
+    void teams(const Rank& rank) {
+        const auto hand_over = [&](const CallStart& from, const Call& to) { link(from, to, Role::need, 0); };
+        const auto barrier = [&](std::span<const Arrival> arrivals, const Arrival& latest) {
+            ++gate_;
+            for (const Arrival& arrival : arrivals) {
+                const Call& call = arrival.last;
+                source(call.start());
+                if (call.leave < latest.last.enter) continue;
+                post({latest.last.enter, call.enter, gate_, call.thread, call.step, no_step,
+                      static_cast<std::uint32_t>(arrivals.size()), 0, Role::need});
+            }
+        };
+        match_teams(trace_, rank, {hand_over, barrier, hand_over, hand_over});
     }
 
 private:
@@ -141,8 +157,9 @@ void post_contacts(const Trace& trace, Mail<Contact>& contacts) {
         messages.each_message(rank, [&](const Message& message) { gates.message(message); });
         collectives.each_instance(rank, [&](const Instance& instance) { gates.collective(instance); });
         for (const Thread& thread : rank.threads) {
-            if (is_spawned(trace, rank, thread)) gates.spawn(rank.threads[0], thread);
+            if (is_spawned(trace, rank, thread) && !thread.is_worker) gates.spawn(rank.threads[0], thread);
         }
+        gates.teams(rank);
         gates.close();
     });
     contacts.deliver();

@@ -228,6 +228,17 @@ Column<Contact> sorted_contacts(const Trace& trace, const Rank& rank, const Mail
     return sorted;
 }
 
+/// A worker that is idle until the end holds nobody up.
+Time end_of_work(const Trace& trace, const Thread& thread, Time run_end) {
+    const Time end = std::min(thread.extent().end, run_end);
+    if (!thread.is_worker) return end;
+    Timeline timeline(thread, 1024);
+    const StepIndex last = timeline.step_at(end);
+    const Region& region = trace.region_of(timeline.path(last));
+    const bool rests = trace.paths[timeline.path(last)].region == idle_region || region.construct == Construct::barrier;
+    return rests ? std::min(end, timeline.begin_of(last)) : end;
+}
+
 /// `run_end` is where the rank's part in the run ends.
 Savings rehearse(const Trace& trace, const Rank& rank, Time run_end, const Changes& changes, Duration latency,
                  const Mail<Contact>& contacts, BackwardSweep<Mark>& sweep) {
@@ -236,7 +247,7 @@ Savings rehearse(const Trace& trace, const Rank& rank, Time run_end, const Chang
     Outbox marks(sweep.mail(), rank.id);
     Savings sum;
     for (const Thread& thread : rank.threads) {
-        const Time end = std::min(thread.extent().end, run_end);
+        const Time end = end_of_work(trace, thread, run_end);
         if (!thread.takes_part(trace.definitions) || thread.extent().begin > end) continue;
         const Interval span{std::min(std::max(thread.start(), trace.window.begin), end), end};
         Rehearsal rehearsal(trace, changes, thread, span, latency, sweep, marks);
@@ -264,7 +275,8 @@ Prediction predict(const Analysis& analysis, const Scenario& scenario) {
     if (path.empty()) return {};
 
     std::uint64_t operations = 0;
-    for (const Rank& rank : trace.ranks) operations += rank.sends.size() + rank.collectives.size();
+    for (const Rank& rank : trace.ranks)
+        operations += rank.sends.size() + rank.collectives.size() + rank.team_events.size();
     BackwardSweep<Mark> sweep(trace.team, trace.extent, 2 * operations);
     std::vector<Savings> savings;
     {

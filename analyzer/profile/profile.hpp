@@ -13,7 +13,8 @@ struct ProfileRow {
     RankId rank;
     ThreadId thread;
     PathId path;
-    bool takes_part;  // see Thread::takes_part
+    bool takes_part;              // see Thread::takes_part
+    std::uint16_t team_size = 1;  // how many threads of the rank work in its parallel region
     std::uint64_t visits = 0;
     Duration time = 0;
     Duration waiting = 0;

@@ -79,7 +79,8 @@ Shares by_function(const Trace& trace, const std::vector<SampleRow>& samples, Sy
 struct RegionTotal {
     std::uint64_t visits = 0;
     Duration time = 0;
-    Duration work = 0;  // without waiting, of the threads that take part
+    Duration work = 0;           // without waiting, of the threads that take part
+    Duration work_of_ranks = 0;  // the same, with the mean thread for each team
 };
 
 Table<RegionId, RegionTotal> total_by_region(const Trace& trace, const Profile& profile) {
@@ -88,7 +89,9 @@ Table<RegionId, RegionTotal> total_by_region(const Trace& trace, const Profile& 
         RegionTotal& total = totals[trace.paths[row.path].region];
         total.visits += row.visits;
         total.time += row.time;
-        if (row.takes_part) total.work += row.time - row.waiting;
+        if (!row.takes_part) continue;
+        total.work += row.time - row.waiting;
+        total.work_of_ranks += (row.time - row.waiting) / row.team_size;
     }
     return totals;
 }
@@ -101,7 +104,7 @@ void summarize_regions(const Trace& trace, const Profile& profile, Summary& summ
         const Region& region = trace.definitions.regions[RegionId{id}];
         const RegionTotal& total = totals[RegionId{id}];
         if (total.visits == 0 && total.time == 0) continue;
-        work[region.name] += total.work;
+        work[region.name] += total.work_of_ranks;
         const bool is_frame = region.role == CallRole::init || region.role == CallRole::finalize ||
                               RegionId{id} == unrecorded_region || RegionId{id} == recorder_region;
         (is_frame                         ? summary.starting_and_ending

@@ -58,17 +58,39 @@ CallRole role_of(std::string_view function) {
     return other;
 }
 
+Construct construct_of(OTF2_RegionRole role, std::string_view name) {
+    switch (role) {
+    case OTF2_REGION_ROLE_PARALLEL: return Construct::parallel;
+    case OTF2_REGION_ROLE_BARRIER:
+    case OTF2_REGION_ROLE_IMPLICIT_BARRIER: return Construct::barrier;
+    case OTF2_REGION_ROLE_SINGLE_SBLOCK:
+    case OTF2_REGION_ROLE_MASTER: return Construct::one_thread;
+    case OTF2_REGION_ROLE_TASK:
+    case OTF2_REGION_ROLE_TASK_UNTIED: return Construct::task;
+    case OTF2_REGION_ROLE_TASK_WAIT: return Construct::task_wait;
+    case OTF2_REGION_ROLE_CRITICAL:
+    case OTF2_REGION_ROLE_ORDERED: return Construct::lock;
+    case OTF2_REGION_ROLE_CRITICAL_SBLOCK:
+    case OTF2_REGION_ROLE_ORDERED_SBLOCK: return Construct::locked;
+    default:
+        return name.starts_with("omp_set_lock") || name.starts_with("omp_set_nest_lock") ? Construct::lock
+                                                                                         : Construct::other;
+    }
+}
+
 class Resolver {
 public:
     Resolver(const Declarations& declared, Archive& archive, Definitions& definitions)
         : declared_(declared), archive_(archive), definitions_(definitions) {}
 
     void resolve_regions() {
-        for (const char* name : {"(program)", "(thread)", "(not recorded)", "(recorder)"})
+        for (const char* name :
+             {"(program)", "(thread)", "(not recorded)", "(recorder)", "(idle)", "(waking a thread)"})
             definitions_.regions.add({name, RegionKind::artificial});
         std::map<std::tuple<std::string, RegionKind, std::string, std::uint32_t, StringId>, RegionId> known;
         for (const auto& [ref, declared] : declared_.regions) {
             Region region = make_region(declared);
+            definitions_.has_openmp |= region.construct != Construct::other;
             const auto [place, is_new] = known.try_emplace(
                 {region.name, region.kind, region.file, region.line, region.address}, definitions_.regions.next_id());
             if (is_new) definitions_.regions.add(std::move(region));
@@ -241,6 +263,9 @@ private:
             region.kind = RegionKind::section;
         } else if (declared.paradigm == OTF2_PARADIGM_OPENMP) {
             region.kind = RegionKind::openmp;
+            region.construct = construct_of(declared.role, region.name);
+            if (names::CodeAddress::parse(text(declared.description)))
+                region.address = archive_.strings[declared.description];
             return region;
         } else if (declared.role == OTF2_REGION_ROLE_ARTIFICIAL) {
             region.kind = RegionKind::artificial;

@@ -44,11 +44,12 @@ private:
 
 ReadRank read_rank(const ReadPlan& plan, Rank& rank, ReadProgress& progress) {
     OperationTracker operations(plan.definitions, rank);
+    TeamReader teams(rank);
     std::deque<ThreadReader> readers;
     using Turn = std::pair<Time, std::uint16_t>;
     std::priority_queue<Turn, std::vector<Turn>, std::greater<>> turns;
     for (std::size_t index = 0; index < rank.threads.size(); ++index) {
-        readers.emplace_back(plan, rank, index, operations);
+        readers.emplace_back(plan, rank, index, operations, teams);
         turns.emplace(earliest_time, index);
     }
     std::uint64_t reported = 0;
@@ -56,7 +57,9 @@ ReadRank read_rank(const ReadPlan& plan, Rank& rank, ReadProgress& progress) {
         const std::uint16_t index = turns.top().second;
         turns.pop();
         ThreadReader& reader = readers[index];
-        if (reader.read_until(turns.empty() ? latest_time : turns.top().first)) turns.emplace(reader.time(), index);
+        // Of simultaneous events, those of the earlier thread come first, as a fork does before its team.
+        const Time until = turns.empty() ? latest_time : turns.top().first - (turns.top().second < index ? 1 : 0);
+        if (reader.read_until(until)) turns.emplace(reader.time(), index);
         if (index == 0) progress.advance(reported, reader.share_read());
     }
     progress.advance(reported, 1);
@@ -64,6 +67,7 @@ ReadRank read_rank(const ReadPlan& plan, Rank& rank, ReadProgress& progress) {
     ReadRank result{{}, readers[0].program()};
     for (ThreadReader& reader : readers) result.paths.push_back(reader.finish());
     operations.finish();
+    teams.finish();
     return result;
 }
 

@@ -72,12 +72,14 @@ ReadPlan::ReadPlan(const Archive& opened, const Definitions& defined, bool keep_
       probed(defined.parameter(names::parameter::probed)),
       lost(defined.parameter(names::parameter::lost)) {}
 
-ThreadReader::ThreadReader(const ReadPlan& plan, Rank& rank, std::uint16_t index, OperationTracker& operations)
+ThreadReader::ThreadReader(const ReadPlan& plan, Rank& rank, std::uint16_t index, OperationTracker& operations,
+                           TeamReader& teams)
     : plan_(plan),
       rank_(rank),
       thread_(rank.threads[index]),
       index_(index),
       operations_(operations),
+      teams_(teams),
       timeline_(plan.definitions, thread_) {}
 
 void ThreadReader::open() {
@@ -206,6 +208,12 @@ void ThreadReader::read_rare_event(EventType type, Fields& fields) {
     case rma_release_lock: return read_one_sided(type, fields);
     case io_begin:
     case io_complete: return read_file_operation(type, fields);
+    case thread_fork:
+    case thread_join:
+    case team_begin:
+    case team_end:
+    case acquire_lock:
+    case release_lock: return read_team_event(type, fields);
     case metric: return read_metric(fields);
     case parameter_string:
     case parameter_int:
@@ -245,7 +253,10 @@ inline void ThreadReader::enter(std::uint32_t region, OTF2_MappingType mapping) 
         if (id == none<RegionId>) ++seen_.undefined_regions;
         return std::pair(id, string(site));
     });
-    if (entry.kind != TimelineBuilder::Entry::Kind::call) return;
+    if (entry.kind != TimelineBuilder::Entry::Kind::call) {
+        if (entry.is_barrier) teams_.note(TeamEvent::Kind::barrier, index_, timeline_, time_);
+        return;
+    }
     if (entry.role == CallRole::finalize) thread_.finalize = timeline_.step();
     if (entry.role == CallRole::probe) operations_.begin_probe(place());
     call_has_outcome_ = false;
@@ -387,6 +398,17 @@ void ThreadReader::read_file_operation(EventType type, Fields& fields) {
     const std::uint64_t id = fields.number();
     if (type == EventType::io_begin) return operations_.begin_file_collective(place(), files, id);
     operations_.complete_file_operation(place(), files, id);
+}
+
+void ThreadReader::read_team_event(EventType type, Fields& fields) {
+    using enum TeamEvent::Kind;
+    const auto note = [&](TeamEvent::Kind kind, std::uint32_t id) { teams_.note(kind, index_, timeline_, time_, id); };
+    if (type == EventType::team_begin || type == EventType::team_end)
+        return note(type == EventType::team_begin ? begin : end, local_.global(OTF2_MAPPING_COMM, fields.number32()));
+    if (fields.byte() != OTF2_PARADIGM_OPENMP) return;
+    if (type == EventType::thread_fork || type == EventType::thread_join)
+        return note(type == EventType::thread_fork ? fork : join, 0);
+    note(type == EventType::acquire_lock ? acquire : release, fields.number32());
 }
 
 void ThreadReader::read_metric(Fields& fields) {

@@ -10,6 +10,7 @@
 #include "analyzer/read/location.hpp"
 #include "analyzer/read/operations.hpp"
 #include "analyzer/read/record_file.hpp"
+#include "analyzer/read/team_reader.hpp"
 #include "analyzer/read/timeline_builder.hpp"
 
 namespace analyzer {
@@ -29,7 +30,8 @@ struct ReadPlan {
 
 class ThreadReader {
 public:
-    ThreadReader(const ReadPlan& plan, Rank& rank, std::uint16_t index, OperationTracker& operations);
+    ThreadReader(const ReadPlan& plan, Rank& rank, std::uint16_t index, OperationTracker& operations,
+                 TeamReader& teams);
 
     /// Reads some events, none of them later than `until`. False once there are none left; damage to the files ends
     /// them early, and becomes an anomaly.
@@ -80,6 +82,7 @@ private:
 
     void read_one_sided(EventType type, Fields& fields);
     void read_file_operation(EventType type, Fields& fields);
+    void read_team_event(EventType type, Fields& fields);
     void read_metric(Fields& fields);
     void read_parameter(EventType type, Fields& fields);
     void read_operation_note(ParameterId parameter, StringId value);
@@ -91,6 +94,7 @@ private:
     Thread& thread_;
     std::uint16_t index_;
     OperationTracker& operations_;
+    TeamReader& teams_;
     TimelineBuilder timeline_;
     LocalDefinitions local_;
     std::optional<RecordFile> file_;

@@ -25,10 +25,47 @@ TimelineBuilder::Entry TimelineBuilder::make_entry(RegionId region, StringId sit
     if (defined.kind == RegionKind::kernel) return {.kind = Entry::Kind::kernel, .region = region};
     if (defined.kind != RegionKind::mpi) {
         if (in_call_) return {};
-        return {.kind = Entry::Kind::region, .node = node_for({parent, region}), .region = region};
+        return {.kind = Entry::Kind::region,
+                .is_barrier = defined.construct == Construct::barrier,
+                .node = node_for({parent, region}),
+                .lead_up = names_code_before(defined)
+                               ? node_for({parent, paths_[number(node_)].region, region, defined.address})
+                               : none<NodeId>,
+                .region = region};
     }
     const NodeId lead_up = in_call_ ? none<NodeId> : node_for({parent, paths_[number(node_)].region, region, site});
-    return {Entry::Kind::call, defined.role, node_for({parent, region, none<RegionId>, site}), lead_up, region};
+    return {Entry::Kind::call, defined.role, false, node_for({parent, region, none<RegionId>, site}), lead_up, region};
+}
+
+/// Serial code is named after the parallel region that follows it. A loop that GCC schedules without the runtime is
+/// named after its barrier, unless that is the one of the parallel region.
+bool TimelineBuilder::names_code_before(const Region& construct) const {
+    if (construct.construct == Construct::parallel) return stack_.empty() || stack_.back().region != team_frame;
+    const Region& around = definitions_.regions[paths_[number(node_)].region];
+    return construct.construct == Construct::barrier && around.construct == Construct::parallel &&
+           construct.address != none<StringId> && construct.address != around.address;
+}
+
+NodeId TimelineBuilder::copy_path(const TimelineBuilder& other, NodeId node) {
+    std::vector<CallPath> chain;
+    for (auto at = static_cast<PathId>(node); at != none<PathId>; at = chain.back().parent)
+        chain.push_back(other.paths_[number(at)]);
+    PathId copy = none<PathId>;
+    for (auto path = chain.rbegin(); path != chain.rend(); ++path)
+        copy = static_cast<PathId>(node_for({copy, path->region, none<RegionId>, path->site}));
+    return static_cast<NodeId>(copy);
+}
+
+void TimelineBuilder::begin_work(Time fork, Time time, NodeId under) {
+    if (stack_.size() == limits::nesting) throw DamagedFile("nests regions too deeply");
+    if (!thread_.acts_for_rank(definitions_) && paths_[0].region == thread_region) paths_[0].region = idle_region;
+    thread_.is_worker = true;
+    // The time that it took to create the thread is its own too.
+    if (step() == 0 && fork < step_begin_) thread_.times.update(0, [&](Time& start) { start = step_begin_ = fork; });
+    stack_.push_back({team_frame, node_, Entry::Kind::region, role_, in_call_});
+    node_ = node_for({static_cast<PathId>(under), waking_region});
+    begin_step(std::clamp(fork, step_begin_, time), true);
+    node_ = under;
 }
 
 void TimelineBuilder::enter_kernel(Time time, RegionId region) {

@@ -21,8 +21,9 @@ public:
 
         Kind kind = Kind::looked_through;
         CallRole role = CallRole::other;
+        bool is_barrier = false;
         NodeId node{};
-        NodeId lead_up = none<NodeId>;  // of a call that no other call encloses
+        NodeId lead_up = none<NodeId>;  // of a call that no other call encloses, or of a construct
         RegionId region{};
     };
 
@@ -79,15 +80,25 @@ public:
     void pause(Time time, RegionId region);
     void resume(Time time);
 
+    /// A node of this thread for a call path of another.
+    NodeId copy_path(const TimelineBuilder& other, NodeId node);
+    /// Between the two, the thread works in a team whose master forked it at `under`.
+    void begin_work(Time fork, Time time, NodeId under);
+    void end_work(Time time) { leave(time, team_frame); }
+
     /// Closes what is open. Returns the thread's call paths, whose parents are NodeIds.
     std::vector<CallPath> finish(Time time);
 
     StepIndex step() const { return thread_.steps.size(); }
     Time step_begin() const { return step_begin_; }
+    NodeId node() const { return node_; }
     bool in_call() const { return in_call_; }
     CallRole role() const { return role_; }
 
 private:
+    /// Stands on the stack in the place of a region.
+    static constexpr std::uint32_t team_frame = UINT32_MAX - 1;
+
     struct Frame {
         std::uint32_t region;
         NodeId outer_node;
@@ -129,6 +140,7 @@ private:
 
     Entry make_entry(RegionId region, StringId site);
     NodeId node_for(const CallPath& path);
+    bool names_code_before(const Region& construct) const;
     void enter_kernel(Time time, RegionId region);
     void leave_kernel(Time time);
     void unwind(Time time, std::uint32_t region);

@@ -375,6 +375,46 @@ void write_library(hid_t file, const MpiLibrary& library) {
     variables.close();
 }
 
+void write_openmp(hid_t file, const Results& results) {
+    using enum Field::Type;
+    const OpenMp& openmp = results.threads.openmp;
+    if (openmp.threads.empty()) return;
+    TableWriter ranks(file, "openmp",
+                      {{"rank", integer},
+                       {"threads", integer},
+                       {"barrier_wait", real},
+                       {"lock_wait", real},
+                       {"task_wait", real},
+                       {"imbalance", real},
+                       {"serial", real},
+                       {"idle", real}});
+    for (RankId rank{}; number(rank) < openmp.threads.size(); rank = RankId{number(rank) + 1}) {
+        const auto waited = [&](WaitKind kind) { return seconds(results.summary.wait(kind).sum.per_rank[rank]); };
+        ranks.add(rank, openmp.threads[rank], waited(WaitKind::omp_barrier), waited(WaitKind::omp_lock),
+                  waited(WaitKind::omp_task), seconds(openmp.imbalance.per_rank[rank]),
+                  seconds(openmp.serial.per_rank[rank]), seconds(openmp.idle.per_rank[rank]));
+    }
+    ranks.close();
+
+    std::vector<std::string_view> names;
+    names.reserve(openmp.regions.size());
+    for (const ParallelRegion& region : openmp.regions) names.emplace_back(region.name);
+    TableWriter regions(file, "parallel_regions",
+                        {text_field("region", names),
+                         {"visits", large_integer},
+                         {"threads", integer},
+                         {"time", real},
+                         {"imbalance", real},
+                         {"work", real},
+                         {"barrier_wait", real},
+                         {"lock_wait", real}});
+    for (const ParallelRegion& region : openmp.regions) {
+        regions.add(region.name, region.visits, region.threads, region.time, region.imbalance, region.work,
+                    region.barrier_wait, region.lock_wait);
+    }
+    regions.close();
+}
+
 void write_anomalies(hid_t file, const std::vector<Anomaly>& anomalies) {
     std::vector<std::string_view> kinds, messages;
     for (const Anomaly& anomaly : anomalies) {
@@ -422,6 +462,7 @@ void write_hdf5_report(const Analysis& analysis, const std::string& path) {
         write_details(file, analysis.trace, details);
         write_counters(file, analysis, details);
         write_library(file, analysis.results.library);
+        write_openmp(file, analysis.results);
         write_anomalies(file, analysis.results.anomalies);
         file.close();
     } catch (const std::system_error& error) {

@@ -7,6 +7,7 @@
 #include "analyzer/report/clocks.hpp"
 #include "analyzer/report/json_writer.hpp"
 #include "analyzer/report/report.hpp"
+#include "analyzer/threads/report.hpp"
 
 namespace analyzer {
 namespace {
@@ -33,7 +34,8 @@ void write_run(JsonWriter& json, const Analysis& analysis) {
     });
 }
 
-void write_communication(JsonWriter& json, const Results& results) {
+void write_communication(JsonWriter& json, const Analysis& analysis) {
+    const Results& results = analysis.results;
     json.key("calls").object([&] {
         for (const CallTotal& call : results.summary.calls) {
             json.key(call.name).object([&] {
@@ -49,7 +51,7 @@ void write_communication(JsonWriter& json, const Results& results) {
         json.key("bytes").value(results.messages.bytes);
     });
     json.key("waits").object([&] {
-        for (std::size_t kind = 0; kind < wait_kind_count; ++kind) {
+        for (std::size_t kind = 0; kind < wait_kinds_of(analysis.trace.definitions); ++kind) {
             json.key(describe(static_cast<WaitKind>(kind)).key).object([&] {
                 json.sum_members(results.summary.waits[kind].sum);
             });
@@ -161,9 +163,10 @@ std::string json_report(const Analysis& analysis, bool with_matrix) {
     json.object([&] {
         write_run(json, analysis);
         write_assessment(json, analysis, with_matrix);
-        write_communication(json, results);
+        write_communication(json, analysis);
         write_critical_path(json, analysis);
         write_delay(json, results.summary.delay);
+        write_threads(json, analysis);
         write_kernel(json, analysis);
         write_counters(json, analysis);
         write_library(json, results.library);

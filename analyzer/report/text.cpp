@@ -9,6 +9,7 @@
 #include "analyzer/report/clocks.hpp"
 #include "analyzer/report/report.hpp"
 #include "analyzer/report/wording.hpp"
+#include "analyzer/threads/report.hpp"
 #include "otf2writer/names.hpp"
 
 namespace analyzer {
@@ -113,10 +114,15 @@ void write_endings(Page& page, const Endings& endings) {
 void write_time(Page& page, const Results& results) {
     const Summary& summary = results.summary;
     const double whole = all_time(summary);
-    page.heading("Where the time went, summed over the ranks");
+    double among_threads = 0;
+    for (const WaitKind kind : {WaitKind::omp_barrier, WaitKind::omp_lock, WaitKind::omp_task})
+        among_threads += summary.wait(kind).sum.total();
+    page.heading(among_threads > 0 ? "Where the time went, summed over the threads"
+                                   : "Where the time went, summed over the ranks");
     page.line(figure(summary.computing, whole), "computing");
+    if (among_threads > 0) page.line(figure(among_threads, whole), "waiting in OpenMP for other threads");
     if (summary.calls.empty()) return;
-    page.line(figure(summary.waiting, whole), "waiting in MPI for other ranks");
+    page.line(figure(std::max(0.0, summary.waiting - among_threads), whole), "waiting in MPI for other ranks");
     page.line(figure(summary.communicating, whole),
               fmt::format("communicating ({}, {})", count_text(results.messages.matched, "message"),
                           size_text(static_cast<double>(results.messages.bytes))));
@@ -245,6 +251,7 @@ std::string text_report(const Analysis& analysis) {
     write_waits(page, analysis);
     write_causes(page, analysis);
     write_critical_path(page, analysis);
+    write_threads(page, analysis);
     for (const bool levels : {false, true}) write_counters(page, analysis, levels);
     write_library(page, results.library);
     write_clocks(page, results.clocks);

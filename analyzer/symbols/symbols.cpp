@@ -89,6 +89,11 @@ std::string Symbols::describe(PathId path) {
     if (std::string call = call_site(path); !call.empty()) {
         return trace_.paths[path].leads_to == none<RegionId> ? call : "code before " + call;
     }
+    if (const RegionId next = trace_.paths[path].leads_to; next != none<RegionId>) {
+        const Region& around = trace_.region_of(path);
+        return "code before " + trace_.definitions.regions[next].name +
+               (around.kind == RegionKind::function ? " in " + around.name : "");
+    }
     const std::string brief = locate(path).brief();
     const std::string& name = trace_.region_of(path).name;
     // The names of OpenMP regions hold their place already.
@@ -97,6 +102,13 @@ std::string Symbols::describe(PathId path) {
 
 void Symbols::name_regions(Definitions& definitions) {
     for (Region& region : definitions.regions) {
+        if (region.kind == RegionKind::openmp && region.address != none<StringId>) {
+            const std::size_t place = region.name.rfind(otf2writer::names::construct_place);
+            if (place != std::string::npos)
+                region.name.replace(place + otf2writer::names::construct_place.size(), std::string::npos,
+                                    locate(region.address).brief());
+            continue;
+        }
         SourceLocation location;
         Module* module = region.address == none<StringId> ? nullptr : module_of(region.address, location);
         const std::string name = module ? module->function(location.address) : "";

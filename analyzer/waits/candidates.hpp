@@ -61,6 +61,9 @@ private:
     Mail<Epoch> mail_;
 };
 
+/// Posts the waits of the rank's threads for each other, and fills Thread::rendezvous.
+void apply_thread_rules(const Trace& trace, Rank& rank, Outbox<Candidate>& outbox);
+
 /// Fills the waits of the rank's threads from the candidates that it was sent, and from its failed polls.
 void settle_waits(const Trace& trace, Rank& rank, const Mail<Candidate>& candidates);
 

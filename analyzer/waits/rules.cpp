@@ -36,6 +36,11 @@ constexpr std::array<WaitDescription, wait_kind_count> descriptions{{
      "Even out the work before the synchronization, and hold locks briefly or in shared mode."},
     {"io_wait", "file wait", "a collective file call waited for the last rank to arrive",
      "Even out the work before the call, or use its nonblocking form."},
+    {"omp_barrier", "OpenMP barrier", "threads waited for the last of their team",
+     "Even out the threads' work, or remove the barrier with nowait."},
+    {"omp_lock", "OpenMP lock", "a thread waited for a lock that another held", "Do less under the lock, or split it."},
+    {"omp_task", "OpenMP taskwait", "a thread waited for tasks that others ran",
+     "Make the tasks smaller, or wait for them later."},
 }};
 
 /// A call that returned before `time`, or began after it, did not wait for it.

@@ -48,6 +48,7 @@ Tally apply_rules(Trace& trace, Mail<Candidate>& candidates) {
             tally.inconsistent += instance.consistent ? 0 : 1;
         });
         locks.apply(rank, rules);
+        apply_thread_rules(trace, rank, outbox);
         if (const Call own = finalize_call(rank); own.exists()) rules.finalize(own, last_finalize);
         outbox.close();
 

@@ -17,6 +17,11 @@ struct WaitDescription {
 
 const WaitDescription& describe(WaitKind kind);
 
+/// How many kinds a report lists. Those among threads come last, and are left out for a trace without OpenMP.
+inline std::size_t wait_kinds_of(const Definitions& definitions) {
+    return definitions.has_openmp ? wait_kind_count : static_cast<std::size_t>(WaitKind::omp_barrier);
+}
+
 /// Of the messages that were sent inside the window.
 struct MessageTotals {
     std::uint64_t matched = 0;

@@ -12,6 +12,8 @@ interface RunReport {
     time: TimeSplit;
     waits: Record<string, Sum>;
     delay: Sum;
+    openmp: { regions?: Record<string, ParallelRegion>; serial?: Sum };
+    other_threads: { count: number; running: number; spinning: number; per_function: Record<string, number> };
     critical_path: {
         begin: number;
         length: number;
@@ -39,6 +41,7 @@ interface RunReport {
 
 type TimeSplit = Record<'computing' | 'communicating' | 'waiting' | 'starting_and_ending', number>;
 type Sum = { total: number; per_rank: number[] };
+type ParallelRegion = Record<'visits' | 'threads' | 'time' | 'imbalance' | 'barrier_wait' | 'lock_wait', number>;
 type Amounts = { messages: number; bytes: number };
 type Blockage = { rank: number; where: string; waits_for: number[] };
 
@@ -81,6 +84,8 @@ type Measures = Record<'visits' | 'time' | 'waiting' | 'delay' | 'on_path', numb
 /** Its measures leave out callees. */
 interface CallPath extends Measures {
     kind: 'region' | 'call' | 'before_call';
+    /** An OpenMP worker between parallel regions. */
+    idle: boolean;
     /** In the call tree, on the timeline, and in a sentence. */
     name: string;
     label: string;

@@ -55,6 +55,7 @@ function drawNames(context, frame) {
             if (codes[at] >= Code.wait) {
                 context.fillStyle = dark;
                 const cause = run.lanes[run.laneOfThread.get(extras[at]) ?? -1];
+                if (cause?.rank === lane.rank && cause !== lane) return `${name} waits for thread ${cause.index}`;
                 return cause ? `${name} waits for rank ${cause.rank}` : name;
             }
             context.fillStyle = codes[at] === Code.mpi ? light : ink;

@@ -20,6 +20,7 @@ function addUp(run, lanes, from, to) {
     for (const lane of lanes) {
         const { shares, paths } = lane.pieces;
         eachBetween(lane.pieces, from, to, (at, begin, end) => {
+            if (run.paths[paths[at]].idle && !isSummary(lane.pieces, at)) return;
             const length = end - begin;
             time.communicating += length * shares[3 * at];
             time.waiting += length * shares[3 * at + 1];

@@ -148,6 +148,27 @@ function sectionsCard({ sections }) {
     ], rows));
 }
 
+/** @param {RunReport} report */
+function openmpCard({ openmp: { regions = {}, serial }, ranks }) {
+    const rows = Object.entries(regions).sort((a, b) => b[1].time - a[1].time).slice(0, 20);
+    return rows.length > 0 && card('openmp', 'OpenMP parallel regions, with their time per rank', table([
+        { title: 'Region', content: ([name]) => name },
+        { title: 'Threads', value: ([, region]) => region.threads, text: String },
+        { title: 'Time', value: ([, region]) => region.time / ranks },
+        { title: 'Lost to imbalance', value: ([, region]) => region.imbalance / ranks },
+        { title: 'All threads at barriers', value: ([, region]) => region.barrier_wait / ranks },
+        { title: 'All threads at locks', value: ([, region]) => region.lock_wait / ranks },
+    ], rows), note(`Serial, outside parallel regions and MPI: ${timeText((serial?.total ?? 0) / ranks)} per rank.`));
+}
+
+/** @param {RunReport} report */
+function otherThreadsCard({ other_threads: { count, running, spinning, per_function: functions } }) {
+    return running + spinning > 0 && card('other-threads', `${countText(count, 'thread')} outside MPI`,
+        shareTable('Function, by samples', Object.entries(functions), running, 'muted'),
+        spinning > 0 && note(`They spin in the OpenMP runtime for ${timeText(spinning)}. `,
+            'Record with --openmp to see what for.'));
+}
+
 /** @param {HTMLElement} parent @param {Run} run */
 export function showSummary(parent, run) {
     const { report } = run;
@@ -168,6 +189,8 @@ export function showSummary(parent, run) {
             card('delay', 'What caused the waiting',
                 shareTable('Place', leadingPlaces(run, 'delay'), report.time.waiting, 'blamed') || note('Nothing.')),
             pathCard(run)),
+        openmpCard(report),
+        otherThreadsCard(report),
         sectionsCard(report),
         more.length > 0 && [element('h2', {}, countText(more.length, 'smaller finding')), div('columns', more)],
         report.complete && anomaliesCard(report));

@@ -1,0 +1,170 @@
+// Threads of a rank have nothing to do. A rank loses what its mean thread does, so costs are divided by the team's
+// size.
+#include <fmt/core.h>
+
+#include <cmath>
+#include <map>
+
+#include "analyzer/findings/inquiry.hpp"
+#include "analyzer/report/wording.hpp"
+
+namespace analyzer {
+namespace {
+
+/// Whether the path lies in such a construct of its parallel region.
+bool lies_in(const Trace& trace, PathId path, Construct construct) {
+    for (; path != none<PathId>; path = trace.paths[path].parent) {
+        const Construct here = trace.region_of(path).construct;
+        if (here == construct || here == Construct::parallel) return here == construct;
+    }
+    return false;
+}
+
+/// What the rank loses at barriers through that row.
+Duration loss_of(const Inquiry& inquiry, const ProfileRow& row) {
+    return row.team_size > 1 ? inquiry.detail(row).at_thread_barriers / row.team_size : 0;
+}
+
+/// The loss itself, and the waiting of other ranks as far as this one loses more than they do.
+Blame weigh_losses(const Inquiry& inquiry, std::span<const std::uint32_t> rows) {
+    Table<RankId, Duration> lost(inquiry.trace.rank_count());
+    double all = 0;
+    for (const std::uint32_t index : rows) lost[inquiry.row(index).rank] += loss_of(inquiry, inquiry.row(index));
+    for (const Duration time : lost) all += static_cast<double>(time);
+    return inquiry.weigh(rows, [&](const ProfileRow& row) {
+        const Duration own = loss_of(inquiry, row);
+        if (own <= 0) return Debt{};
+        const double share = static_cast<double>(lost.size()) - all / static_cast<double>(lost[row.rank]);
+        return Debt{std::llround(std::clamp(share * static_cast<double>(own), 0.0, 1e18)), own};
+    });
+}
+
+double barrier_waiting(const Inquiry& inquiry, const Blame& blame) {
+    double sum = 0;
+    for (const auto& [index, debt] : blame.parts) sum += seconds(inquiry.detail(inquiry.row(index)).at_thread_barriers);
+    return sum;
+}
+
+Finding uneven_work(const Inquiry& inquiry, const Place& place, const Blame& blame) {
+    const RankId rank = blame.worst.rank != none<RankId> ? blame.worst.rank : blame.culprits[0];
+    std::map<ThreadId, double> work;
+    double all = 0;
+    double threads = 2;
+    for (const std::uint32_t index : place.rows) {
+        const ProfileRow& row = inquiry.row(index);
+        if (row.rank != rank) continue;
+        work[row.thread] += seconds(row.time - row.waiting);
+        all += seconds(row.time - row.waiting);
+        threads = std::max<double>(threads, row.team_size);
+    }
+    const auto busiest =
+        std::max_element(work.begin(), work.end(), [](const auto& a, const auto& b) { return a.second < b.second; });
+    const double others = (all - busiest->second) / (threads - 1);
+    const double waiting = barrier_waiting(inquiry, blame);
+    const std::string consequence = fmt::format("Threads wait at barriers for {} in all.", time_text(waiting));
+    Finding finding{.kind = "thread_imbalance", .title = "Thread imbalance", .message = "", .advice = ""};
+    if (lies_in(inquiry.trace, blame.path, Construct::one_thread) || others < busiest->second / 20) {
+        finding.variant = "one_thread";
+        finding.message = fmt::format(
+            "One thread of a team works there while the others have nothing to do, on rank {} "
+            "for {}. {}",
+            number(rank), time_text(all), consequence);
+        finding.advice = "Share this work among the threads, or let the others go on meanwhile with nowait or tasks.";
+    } else if ((busiest->second - others) * (threads - 1) * static_cast<double>(blame.culprits.size()) >= waiting / 2) {
+        finding.variant = "static";
+        finding.message = fmt::format("On rank {}, thread {} spends {} there, the others {} on average. {}",
+                                      number(rank), inquiry.trace.definitions.index_in_rank(busiest->first),
+                                      time_text(busiest->second), time_text(others), consequence);
+        finding.advice = "Divide the work by its cost. For a loop, try schedule(dynamic) or schedule(guided).";
+    } else {
+        finding.variant = "rotating";
+        finding.message = "The slowest thread changes from one time to the next, so the totals hide it. " + consequence;
+        finding.advice =
+            "Hand out smaller pieces with schedule(dynamic), or remove barriers with nowait. See that each "
+            "thread has a core of its own.";
+    }
+    return finding;
+}
+
+void find_late_threads(Inquiry& inquiry) {
+    const Blame blame = weigh_losses(inquiry, inquiry.rows_where([&](const ProfileRow& row) {
+        return inquiry.trace.paths[row.path].region == waking_region;
+    }));
+    if (inquiry.has_reported("shared_core")) return;
+    inquiry.report(
+        {.kind = "thread_imbalance",
+         .variant = "late_start",
+         .title = "Threads start late",
+         .where = "the start of parallel regions",
+         .message = fmt::format("Workers are slow to start, and their teams wait for them for {} in all.",
+                                time_text(barrier_waiting(inquiry, blame))),
+         .advice = "Give each thread a core of its own (mpirun --map-by slot:PE=N, or srun --cpus-per-task), "
+                   "and join short parallel regions into longer ones."},
+        blame);
+}
+
+}  // namespace
+
+void find_thread_imbalance(Inquiry& inquiry) {
+    if (!inquiry.trace.definitions.has_openmp) return;
+    for (const Place& place : inquiry.code()) {
+        if (lies_in(inquiry.trace, place.path, Construct::locked)) continue;
+        const Blame blame = weigh_losses(inquiry, place.rows);
+        if (inquiry.matters(blame.cost())) inquiry.report(uneven_work(inquiry, place, blame), blame);
+    }
+    find_late_threads(inquiry);
+}
+
+void find_lock_contention(Inquiry& inquiry) {
+    if (!inquiry.trace.definitions.has_openmp) return;
+    for (const Place& place : inquiry.code()) {
+        if (inquiry.trace.region_of(place.path).construct != Construct::lock) continue;
+        double waiting = 0;
+        double cost = 0;
+        for (const std::uint32_t index : place.rows) {
+            waiting += seconds(inquiry.row(index).waiting);
+            cost += seconds(inquiry.row(index).waiting) / inquiry.row(index).team_size;
+        }
+        if (!inquiry.matters(cost)) continue;
+        const Sufferers sufferers = inquiry.sufferers([&](const WaitRow& row) {
+            return inquiry.trace.paths[row.path].region == inquiry.trace.paths[place.path].region ? row.time : 0;
+        });
+        inquiry.report(
+            {.kind = "lock_contention",
+             .title = "Lock contention",
+             .cost = cost,
+             .ranks = sufferers.ranks,
+             .path = place.path,
+             .message =
+                 fmt::format("Threads queue there while another holds the lock, for {} in all.", time_text(waiting)),
+             .advice = "Do less under the lock. Use a reduction, an atomic update or a copy for each thread, "
+                       "or give separate data separate locks.",
+             .worst = sufferers.worst});
+    }
+}
+
+void find_serial_time(Inquiry& inquiry) {
+    const OpenMp& openmp = inquiry.results.threads.openmp;
+    FlatMap<std::uint64_t, Duration> lost;
+    for (const SerialRow& row : openmp.serial_rows)
+        lost[joined(number(row.rank), number(row.path))] = row.time - row.time / openmp.threads[row.rank];
+    if (lost.size() == 0) return;
+    const Definitions& definitions = inquiry.trace.definitions;
+    const Blame blame = inquiry.weigh(
+        inquiry.rows_where([&](const ProfileRow& row) { return definitions.index_in_rank(row.thread) == 0; }),
+        [&](const ProfileRow& row) {
+            const Duration* time = lost.find(joined(number(row.rank), number(row.path)));
+            return Debt{0, time ? *time : 0};
+        });
+    const double per_rank = openmp.serial.total() / static_cast<double>(inquiry.trace.rank_count());
+    inquiry.report({.kind = "serial_time",
+                    .title = "Serial code",
+                    .message = fmt::format("A rank computes outside parallel regions for {} on average, {} of the run, "
+                                           "and most of all there. Its other threads are idle meanwhile.",
+                                           time_text(per_rank),
+                                           percent_text(per_rank, seconds(inquiry.results.efficiency.length))),
+                    .advice = "Make this code parallel, or run more ranks with fewer threads each."},
+                   blame);
+}
+
+}  // namespace analyzer

@@ -1,0 +1,57 @@
+// How well ranks use their threads: those of OpenMP teams, and those that are known only from the kernel.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analyzer/profile/summary.hpp"
+
+namespace analyzer {
+
+/// Without the parallel regions nested in it. Times are seconds, summed over the ranks.
+struct ParallelRegion {
+    std::string name;
+    std::uint64_t visits = 0;
+    std::uint32_t threads = 0;  // the most on one rank
+    double time = 0;            // by the clock
+    double imbalance = 0;       // the part of it that even work would save: the mean thread's wait at barriers
+    double work = 0;            // these three are summed over the threads too
+    double barrier_wait = 0;
+    double lock_wait = 0;
+};
+
+/// Code that a rank's first thread ran outside parallel regions and MPI, on the critical path's interval.
+struct SerialRow {
+    RankId rank;
+    PathId path;
+    Duration time;
+};
+
+struct OpenMp {
+    Table<RankId, std::uint32_t> threads;  // the first and its workers
+    Sum imbalance;
+    Sum serial;
+    Sum idle;                             // of workers between parallel regions, on the critical path's interval
+    std::vector<ParallelRegion> regions;  // the longest first
+    std::vector<SerialRow> serial_rows;
+};
+
+/// Threads that neither call MPI nor enter a region.
+struct OtherThreads {
+    std::uint64_t count = 0;
+    double running = 0;   // seconds, by their samples and without `spinning`
+    double spinning = 0;  // in an OpenMP runtime
+    double preempted = 0;
+    double blocked = 0;
+    Shares per_function;  // of `running`
+};
+
+struct Threads {
+    OpenMp openmp;
+    OtherThreads others;
+};
+
+/// Collective; the result is the leader's. Takes what is no work out of the profile, and sets its rows' `team_size`.
+Threads examine_threads(const Trace& trace, Profile& profile, Interval critical_path, Symbols& symbols);
+
+}  // namespace analyzer
