@@ -55,8 +55,8 @@ public:
         return failure->get_future();
     }
 
-    void look() {
-        if (!started_) return;
+    bool look() {
+        if (!started_) return false;
         for (const probes::Request& request : inbox_->take()) {
             post([this, request] {
                 const Answer answer = carry_out(request.verb, request.pattern);
@@ -65,6 +65,7 @@ public:
             });
         }
         if (!set_.empty() && !tending_.exchange(true)) post([this] { tend(); });
+        return read_clock() < learning_until_;
     }
 
     void stop() {
@@ -186,6 +187,9 @@ private:
                 answer.lines.push_back(std::move(done));
         }
         intercept_thread_starts();
+        // The first calls show where tail calls return to, and which threads are at work.
+        learning_until_ = read_clock() + 300'000'000;
+        recorder_.housekeeper().wake();
         for (const std::string& note : resolution.notes) {
             recorder_.warn(note);
             answer.lines.push_back(note);
@@ -226,6 +230,7 @@ private:
     std::atomic<bool> stopping_ = false;
     std::atomic<bool> tending_ = false;
     std::atomic<bool> lost_ = false;
+    std::atomic<std::uint64_t> learning_until_ = 0;
 
     std::mutex mutex_;
     std::condition_variable wanted_;
@@ -257,8 +262,8 @@ void Probes::start(std::uint32_t rank) {
     service_->start(rank);
 }
 
-void Probes::look() {
-    service_->look();
+bool Probes::look() {
+    return service_->look();
 }
 
 void Probes::cover(Thread& thread) {

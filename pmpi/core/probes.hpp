@@ -29,8 +29,9 @@ public:
 
     /// Once the rank has its directory. The probes of the settings are in place when this returns.
     void start(std::uint32_t rank);
-    /// For the housekeeper: looks for requests, and has new threads covered.
-    void look();
+    /// For the housekeeper: looks for requests, and has new threads covered. Returns whether hits should be read again
+    /// soon.
+    bool look();
     /// Gives the probes to a thread that has just got its location, before it goes on.
     void cover(Thread& thread);
     /// Removes all probes, for good.

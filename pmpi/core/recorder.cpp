@@ -146,7 +146,7 @@ void Recorder::attach(const otf2writer::Directory& directory, std::uint32_t rank
             if (attached()) thread->open_kernel_events();
             again_soon |= thread->stream().drain();
         }
-        probes_.look();
+        again_soon |= probes_.look();
         if (attached()) publisher_.round(threads(), log_);
         log_.touch();
         return again_soon;

@@ -51,6 +51,7 @@ _mpianalyze() {
         case $option in
         --kernel) _mpianalyze_offer "$word" default all none sched faults samples wakeups irq syscalls block tcp ;;
         --allow) _mpianalyze_offer "$word" all wakeups irq syscalls block tcp ;;
+        --action) _mpianalyze_offer "$word" count time counters ;;
         --sync) _mpianalyze_offer "$word" auto hull regression recorded none ;;
         --sync-from) _mpianalyze_offer "$word" messages collectives exchange tcp ;;
         --exclude | --include)
@@ -67,7 +68,7 @@ _mpianalyze() {
         # A trace may begin as a command does.
         ((${#COMPREPLY[@]} == 0)) || compopt -o plusdirs 2>/dev/null
     elif ((COMP_CWORD == 3)) && [[ ${COMP_WORDS[1]} == probe ]]; then
-        _mpianalyze_offer "$word" add remove list
+        _mpianalyze_offer "$word" add remove list status
     fi
     return 0
 }

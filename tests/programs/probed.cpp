@@ -183,9 +183,13 @@ void threads(int count) {
     }
 }
 
-/// At each of three stages it makes the file ready.N, waits for go.N, and then prints what tick begins with.
+/// A trap changes it.
+std::uint64_t code() {
+    return *reinterpret_cast<const volatile std::uint64_t*>(&tick);
+}
+
+/// At each of three stages it makes the file ready.N, waits for go.N, and then prints whether tick has a trap.
 void staged(int count) {
-    const auto code = [] { return *reinterpret_cast<const volatile std::uint64_t*>(&tick); };
     const std::uint64_t untouched = code();
     for (int stage = 0; stage < 3; ++stage) {
         MPI_Barrier(MPI_COMM_WORLD);
@@ -206,6 +210,7 @@ int main(int argc, char** argv) {
     const int count = argc > 2 ? std::atoi(argv[2]) : 1000;
     if (which == "plain" || which == "killed") plain(count);
     if (which == "killed") stuck();
+    if (which == "code") std::puts(std::to_string(code()).c_str());
     if (which == "names") names();
     if (which == "unwinding") unwinding();
     if (which == "threads") threads(count);

@@ -1,11 +1,12 @@
 """Speaks mpirecordd's protocol by hand, so that tests can say what the recorder never would."""
+import contextlib
 import fcntl
 import os
 import socket
 import struct
 import threading
 
-WATCH, FINISH, SOURCE, WARNING, GRANTED, REFUSED, NOTES = range(7)
+WATCH, FINISH, SOURCE, WARNING, GRANTED, REFUSED, NOTES, PROBES, GROUP, PLACE = range(10)
 
 
 class Connection:
@@ -15,10 +16,10 @@ class Connection:
         self.socket.connect(path)
         self.descriptors = []
 
-    def ask(self, kind, body="", version=1):
+    def ask(self, kind, body="", version=1, descriptors=()):
         """Returns the answer's messages as [kind, text], up to its last one."""
         try:
-            self.socket.send(struct.pack("HH", version, kind) + body.encode())
+            socket.send_fds(self.socket, [struct.pack("HH", version, kind) + body.encode()], descriptors)
         except (BrokenPipeError, ConnectionResetError):
             pass  # refused before we spoke
         answer = []
@@ -35,6 +36,12 @@ class Connection:
 
     def watch(self, classes, thread=None):
         return self.ask(WATCH, f"{thread or threading.get_native_id()} {classes}")
+
+    def place(self, file, *offsets, thread=None):
+        with contextlib.suppress(BrokenPipeError, ConnectionResetError):
+            self.socket.send(struct.pack("HH", 1, PROBES))
+        body = " ".join(map(str, [thread or threading.get_native_id(), *offsets]))
+        return self.ask(PLACE, body, descriptors=[] if file is None else [file])
 
     def counts(self):
         """Enables the events that were handed over, and returns a function that reads their sum."""

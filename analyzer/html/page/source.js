@@ -3,6 +3,7 @@ import { div, element, fill, note, span } from './dom.js';
 import { baseName, percentText } from './format.js';
 import { link, numbers } from './fragment.js';
 import { addMeasures, measureColumns, noMeasures } from './measures.js';
+import { showProbeCommands } from './probe.js';
 import { cell, heading } from './table.js';
 
 /** A file with more lines than this shows only those near a measure. */
@@ -121,8 +122,14 @@ export function showSource(parent, run) {
         order.map((at) => element('a', {
             href: link({ file: at, line: null }), title: run.files[at].path, className: at === index ? 'current' : '',
         }, baseName(run.files[at].path), run.files[at].text === null && span('muted', ' (no text)'))));
-    const pane = div('card pane',
-        file.text === null && note(file.problem), listing(run, file, measured[index], line));
+    const commands = div('probe', 'Click in a function for the command that probes it.');
+    const table = listing(run, file, measured[index], line);
+    table.onclick = ({ target }) => {
+        const row = target instanceof Element ? target.closest('tr') : null;
+        const number = Number(row?.querySelector('.line-number')?.textContent);
+        if (number > 0) showProbeCommands(commands, run, file, number);
+    };
+    const pane = div('card pane', file.text === null && note(file.problem), table, commands);
     fill(parent, div('source', list, pane));
     const chosen = pane.querySelector('.chosen');
     if (chosen instanceof HTMLElement) pane.scrollTop = chosen.offsetTop - pane.clientHeight / 3;

@@ -37,8 +37,8 @@ public:
         ++image.head;
     }
 
-    void drain(std::uint64_t now, const std::vector<Record>& kernel = {}) {
-        merger_.merge(journal_.image().ring, journal_.image().head, {now, now}, kernel);
+    void drain(std::uint64_t now, const std::vector<Record>& kernel = {}, const std::vector<Record>& probes = {}) {
+        merger_.merge_with_probes(journal_.image().ring, journal_.image().head, {now, now}, kernel, probes, false);
         journal_.commit(merger_.state());
     }
 
@@ -119,6 +119,64 @@ TEST(Merger, NestsKernelIntervalsByTime) {
     rank.drain(100, {kernel_enter(2), kernel_leave(4), kernel_enter(20), kernel_leave(30), kernel_enter(50),
                      kernel_leave(60)});
     EXPECT_EQ(rank.recovered(), (Events{"+3@2", "-3@4", "+0@10", "+3@20", "-3@30", "-0@40", "+3@50", "-3@60"}));
+}
+
+/// Of the region 2.
+Record probe(Type type, std::uint64_t time) {
+    Record record = make_record<Type::enter>(time, 2, no_id);
+    record.type = type;
+    return record;
+}
+
+TEST(Merger, LeavesAProbeThatEndsDuringACallAfterThatCall) {
+    Rank rank;
+    rank.append<Type::enter>(10, 0, no_id);
+    rank.drain(25, {kernel_enter(20)}, {probe(Type::enter, 5), probe(Type::leave, 22)});
+    rank.append<Type::leave>(40);
+    rank.drain(100, {kernel_leave(30), kernel_enter(50), kernel_leave(60)});
+    EXPECT_EQ(rank.recovered(), (Events{"+2@5", "+0@10", "+3@20", "-3@30", "-0@40", "-2@40", "+3@50", "-3@60"}));
+}
+
+TEST(Merger, SplitsAProbeAroundTheEndOfAnOuterRegionAlsoInRecovery) {
+    Rank rank;
+    rank.append<Type::enter>(10, 0, no_id);
+    rank.drain(25, {}, {probe(Type::enter, 20)});
+    rank.append<Type::leave>(40);
+    EXPECT_EQ(rank.recovered(), (Events{"+0@10", "+2@20", "-2@40", "-0@40", "+2@40", "-2@40"}));
+}
+
+TEST(Merger, ProbesChangeNoOtherEventWhereverTheyBeginAndEnd) {
+    for (unsigned seed = 0; seed < 30; ++seed) {
+        std::mt19937 random(seed);
+        Rank rank;
+        Events expected;
+        std::vector<Record> kernel, probes;
+        int depth = 0, open_probes = 0;
+        std::uint64_t time = 0;
+        for (int step = 0; step < 300 || depth + open_probes > 0; ++step) {
+            const std::string at = "@" + std::to_string(time += 10);
+            const bool opens = step < 300 && random() % 2 == 0;
+            const unsigned source = random() % 4;
+            if (source == 0 && (opens || depth > 0)) {
+                opens ? rank.append<Type::enter>(time, 0, no_id) : rank.append<Type::leave>(time);
+                expected.push_back((opens ? "+0" : "-0") + at);
+                depth += opens ? 1 : -1;
+            } else if (source == 1 && (opens || open_probes > 0)) {
+                probes.push_back(probe(opens ? Type::enter : Type::leave, time));
+                open_probes += opens ? 1 : -1;
+            } else if (source == 2) {
+                kernel.insert(kernel.end(), {kernel_enter(time), kernel_leave(time + 5)});
+                expected.insert(expected.end(), {"+3" + at, "-3@" + std::to_string(time + 5)});
+            } else if (source == 3 && opens) {
+                rank.drain(time, std::exchange(kernel, {}), std::exchange(probes, {}));
+            }
+        }
+        rank.drain(time + 1000, kernel, probes);
+        Events events = rank.recovered();
+        EXPECT_NE(events.back(), "-2@" + std::to_string(time + 1000)) << seed;
+        EXPECT_GT(std::erase_if(events, [](const std::string& event) { return event[1] == '2'; }), 0);
+        EXPECT_EQ(events, expected) << seed;
+    }
 }
 
 TEST(Merger, MovesARecordOutOfAKernelIntervalThatSpansTwoDrains) {
