@@ -17,7 +17,7 @@ if(DPKG_SHLIBDEPS)
     set(CPACK_DEBIAN_PACKAGE_SECTION devel)
     set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
     set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS "${PROJECT_BINARY_DIR}/lib/mpirecord")
-    # PAPI is loaded on demand, so no binary names it.
-    set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "papi-tools, openmpi-bin | mpich")
+    # PAPI and libomp are loaded on demand, so no binary names them.
+    set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "papi-tools, libomp5, openmpi-bin | mpich")
 endif()
 include(CPack)

@@ -47,6 +47,7 @@ std::size_t numbers_needed(Kind kind) {
     case Kind::property: return 1;
     case Kind::region: return 2;
     case Kind::metric:
+    case Kind::team_member:
     case Kind::clock_offset: return 3;
     case Kind::rank: return 4;
     case Kind::location: return 5;
@@ -81,6 +82,7 @@ std::vector<Kind> reference_kinds(Kind kind) {
     case Kind::region:
     case Kind::metric: return {Kind::string, Kind::string, Kind::string};
     case Kind::communicator: return {Kind::string, Kind::group, Kind::group, Kind::communicator};
+    case Kind::team_member:
     case Kind::window: return {Kind::communicator};
     case Kind::io_handle: return {Kind::file, Kind::communicator};
     default: return {};

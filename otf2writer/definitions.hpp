@@ -28,9 +28,10 @@ enum class Kind : std::uint8_t {
     property,      // name, value                      rank
     clock_offset,  //                                  rank, time, what to add for rank 0's clock
     location,      //                                  rank, thread, events, first time, last time
+    team_member,   // communicator                     position in the team, rank, thread
 };
 // clang-format on
-inline constexpr std::size_t kind_count = static_cast<std::size_t>(Kind::location) + 1;
+inline constexpr std::size_t kind_count = static_cast<std::size_t>(Kind::team_member) + 1;
 
 template <class T>
 struct PerKind : std::array<T, kind_count> {

@@ -133,6 +133,36 @@ private:
         });
     }
 
+    /// Returns the group of each communicator that is a team of threads. These groups come after those of ranks.
+    std::map<std::uint32_t, std::uint32_t> write_team_groups() {
+        if (catalog_.count(Kind::team_member) == 0) return {};
+        OTF2_GlobalDefWriter_WriteParadigm(writer_, OTF2_PARADIGM_OPENMP, string("OpenMP"),
+                                           OTF2_PARADIGM_CLASS_THREAD_FORK_JOIN);
+        std::vector<std::uint64_t> locations;
+        std::map<std::pair<std::uint64_t, std::uint64_t>, std::uint64_t> places;
+        for (const Definition& location : sorted_by_numbers(Kind::location)) {
+            places[{location.numbers[0], location.numbers[1]}] = locations.size();
+            locations.push_back(location.numbers[1] << 32 | location.numbers[0]);
+        }
+        std::map<std::uint32_t, std::vector<std::uint64_t>> teams;
+        for (const Definition& member : sorted_by_numbers(Kind::team_member)) {
+            std::vector<std::uint64_t>& team = teams[member.references[0]];
+            const auto place = places.find({member.numbers[1], member.numbers[2]});
+            if (place != places.end() && std::find(team.begin(), team.end(), place->second) == team.end())
+                team.push_back(place->second);
+        }
+        std::uint32_t id = first_group_id + catalog_.count(Kind::group);
+        const auto write_group = [&](OTF2_GroupType type, const std::vector<std::uint64_t>& members) {
+            OTF2_GlobalDefWriter_WriteGroup(writer_, id, string(""), type, OTF2_PARADIGM_OPENMP, OTF2_GROUP_FLAG_NONE,
+                                            members.size(), members.data());
+            return id++;
+        };
+        write_group(OTF2_GROUP_TYPE_COMM_LOCATIONS, locations);
+        std::map<std::uint32_t, std::uint32_t> groups;
+        for (const auto& [team, members] : teams) groups[team] = write_group(OTF2_GROUP_TYPE_COMM_GROUP, members);
+        return groups;
+    }
+
     void write_communicators() {
         const std::uint32_t unnamed = string("");
         std::vector<std::uint64_t> ranks(catalog_.count(Kind::rank));
@@ -144,11 +174,14 @@ private:
             OTF2_GlobalDefWriter_WriteGroup(writer_, first_group_id + id, unnamed, type, OTF2_PARADIGM_MPI,
                                             OTF2_GROUP_FLAG_NONE, group.numbers.size(), group.numbers.data());
         });
+        const std::map<std::uint32_t, std::uint32_t> team_groups = write_team_groups();
         for_each(Kind::communicator, [&](std::uint32_t id, const Definition& communicator) {
             const auto& of = communicator.references;
             // Only the predefined ones have a name, and only they come without a CommCreate.
             const OTF2_CommFlag flags = of[0] == unnamed ? OTF2_COMM_FLAG_CREATE_DESTROY_EVENTS : OTF2_COMM_FLAG_NONE;
-            if (of[2] == no_id) {
+            if (const auto team = team_groups.find(id); team != team_groups.end()) {
+                OTF2_GlobalDefWriter_WriteComm(writer_, id, of[0], team->second, of[3], flags);
+            } else if (of[2] == no_id) {
                 OTF2_GlobalDefWriter_WriteComm(writer_, id, of[0], first_group_id + of[1], of[3], flags);
             } else {
                 OTF2_GlobalDefWriter_WriteInterComm(writer_, id, of[0], first_group_id + of[1], first_group_id + of[2],

@@ -142,6 +142,7 @@ void Merger::write(const Record& record, std::uint64_t time) {
         state_.in_program = 1;
         begin(time).program_begin(record.words[0]);
         break;
+    case Type::dismissal: dismiss(record, time); break;
     case Type::counter: begin(time).counter(record.words[0], record.bytes[0], record.longs[0]); break;
     case Type::attribute: add_attribute(record.words[0], record.bytes[0], record.longs[0]); break;
     case Type::parameter_signed:
@@ -154,6 +155,7 @@ void Merger::write(const Record& record, std::uint64_t time) {
 void Merger::write_kernel(const Record& record) {
     const bool opens = record.type == Type::enter;
     const bool closes = record.type == Type::leave;
+    if (record.type == Type::dismissal) return dismiss(record, record.time);
     if (state_.paused != 0 || (closes && state_.kernel_depth == 0) ||
         (opens && state_.depth == MergeState::max_depth)) {
         attribute_count_ = 0;
@@ -200,6 +202,12 @@ void Merger::merge(std::span<const Record> ring, std::uint64_t head, const TickS
                 continue;
             }
             end_run();
+        }
+        if (record.type == Type::dismissal) [[unlikely]] {
+            while (next_time() < time) write_kernel(*next++);
+            dismiss(record, time);
+            kernel_due = state_.kernel_depth > 0 ? 0 : next_time();
+            continue;
         }
         if (kernel_due < time) [[unlikely]] {
             catch_up(time);
@@ -249,6 +257,20 @@ void Merger::end_run() {
 
 void Merger::leave_kernel(std::uint64_t time) {
     for (; state_.kernel_depth > 0; --state_.kernel_depth) leave(time);
+}
+
+/// Only this record can lie inside a kernel interval, since the thread may sleep through it. The interval is split.
+void Merger::dismiss(const Record& record, std::uint64_t time) {
+    const std::span<const std::uint32_t> open(state_.open_regions.data(), state_.depth);
+    const auto own = open.first(state_.depth - state_.kernel_depth);
+    const auto parallel = std::find(own.rbegin(), own.rend(), record.words[1]);
+    if (parallel == own.rend() || own.back() != record.words[0]) return;
+    const std::vector<std::uint32_t> kernel(own.end(), open.end());
+    leave_kernel(time);
+    for (auto left = parallel - own.rbegin(); left >= 0; --left) leave(time);
+    begin(time).plain<Type::team_end>(make_record<Type::team_end>(time, record.words[2]));
+    for (const std::uint32_t region : kernel) enter(time, region, no_id);
+    state_.kernel_depth = kernel.size();
 }
 
 void Merger::add_attribute(std::uint32_t id, std::uint8_t type, std::uint64_t value) {

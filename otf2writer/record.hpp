@@ -65,7 +65,14 @@ struct Layout {
     X(io_begin,            0x4b, "H1488")            /* handle, mode, flags, bytes, operation id */ \
     X(io_issued,           0x4d, "H8")               /* handle, operation id */ \
     X(io_complete,         0x4e, "H88")              /* handle, bytes, operation id */ \
-    X(io_cancelled,        0x4f, "H8")
+    X(io_cancelled,        0x4f, "H8") \
+    X(thread_fork,         0x35, "14")               /* paradigm, threads asked for */ \
+    X(thread_join,         0x36, "1") \
+    X(team_begin,          0x37, "C") \
+    X(team_end,            0x38, "C") \
+    X(acquire_lock,        0x39, "144")              /* paradigm, lock, how many had it before */ \
+    X(release_lock,        0x3a, "144") \
+    X(dismissal,           Layout::custom, "RRC")    /* a worker leaves its barrier, parallel region and team */
 // clang-format on
 
 enum class Type : std::uint8_t {

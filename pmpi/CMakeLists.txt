@@ -1,7 +1,7 @@
 # libmpirecord.so (front/) loads lib/mpirecord/libmpirecord-<mpi>.so (mpi/), which links libmpirecord-core.so (core/).
 
-mpianalyze_module(pmpi_settings core/settings.cpp)
-target_link_libraries(pmpi_settings PUBLIC kernelbridge)
+mpianalyze_module(pmpi_settings core/settings.cpp openmp/imports.cpp openmp/libomp.cpp)
+target_link_libraries(pmpi_settings PUBLIC kernelbridge ${CMAKE_DL_LIBS})
 
 add_executable(mpirecord launcher/main.cpp launcher/watcher.cpp)
 target_link_libraries(mpirecord PRIVATE pmpi_settings)
@@ -41,6 +41,10 @@ add_library(pmpi_core OBJECT
     core/variable_choice.cpp
     core/variable_series.cpp
     core/worker_threads.cpp
+    openmp/constructs.cpp
+    openmp/member.cpp
+    openmp/team_link.cpp
+    openmp/tool.cpp
     plugins/cpu_allowance.cpp
     plugins/dictionary.cpp
     plugins/event_reader.cpp
@@ -134,7 +138,7 @@ add_custom_command(OUTPUT mpi_exports.inc
     COMMAND Python3::Interpreter -B "${generator}" exports mpi_exports.inc ${headers}
     DEPENDS ${generator_sources} ${headers}
     VERBATIM)
-add_library(mpirecord-front SHARED front/front.cpp front/slots.S mpi_exports.inc)
+add_library(mpirecord-front SHARED front/front.cpp front/openmp.cpp front/slots.S mpi_exports.inc)
 set_source_files_properties(front/slots.S PROPERTIES OBJECT_DEPENDS "${CMAKE_CURRENT_BINARY_DIR}/mpi_exports.inc")
 mpianalyze_expose_headers(mpirecord-front PRIVATE)
 target_include_directories(mpirecord-front PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")

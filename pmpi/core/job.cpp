@@ -10,6 +10,7 @@
 #include "pmpi/core/recorder.hpp"
 #include "pmpi/core/thread.hpp"
 #include "pmpi/core/unification.hpp"
+#include "pmpi/openmp/tool.hpp"
 #include "pmpi/plugins/plugins.hpp"
 #include "support/text.hpp"
 
@@ -61,6 +62,7 @@ std::optional<std::string> close_rank() {
     std::optional<std::string> definitions;
     guarded([&] {
         Recorder& recorder = Recorder::get();
+        openmp::check_runtime(true);
         const auto locations = recorder.close();
         if (!locations) return;
         // Recovery takes the ending from the journal, so this note is for the finished trace alone.
@@ -91,6 +93,7 @@ Job::Job(Peers& peers) : directory_{agree_on_directory(peers)} {
     exchange_clocks(peers);
     if (mode != Mode::stopped) guarded([&] { Recorder::get().attach(directory_, peers.rank(), peers.size()); });
     if (mode != Mode::stopped) guarded([&] { start_plugins(Recorder::get(), peers.rank(), peers.size()); });
+    guarded([] { openmp::check_runtime(false); });
     print_warnings(peers);
 }
 

@@ -21,6 +21,7 @@ constexpr std::array all_options{
     Option{"probe-limit", "RATE", "traps a second in a thread past which a probe is removed, or off; default 25000"},
     Option{"mpit", "VARIABLES", "MPI_T performance variables to sample"},
     Option{"openmp", "", "record OpenMP regions, barriers and locks"},
+    Option{"libomp", "FILE", "the LLVM runtime on which --openmp runs programs built with GCC"},
     Option{"plugin", "PLUGINS", "shared objects that extend the recorder"},
     Option{"exclude", "CALLS", "functions (wildcards allowed) or classes of MPI calls to leave out"},
     Option{"include", "CALLS", "those to record all the same, such as MPI_Wtime or the class local"},
@@ -63,6 +64,8 @@ void apply(Settings& settings, const Option& option, std::string_view value) {
         settings.mpit = value;
     } else if (option.name == "plugin") {
         settings.plugin = value;
+    } else if (option.name == "libomp") {
+        settings.libomp = value;
     } else if (option.name == "openmp") {
         const auto on = support::parse_switch(value);
         if (!on) return reject("yes or no");

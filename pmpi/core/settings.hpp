@@ -43,6 +43,7 @@ struct Settings {
     std::string mpit;
     std::string plugin;
     bool openmp = false;
+    std::string libomp;  // empty for the system's
     Filter filter;
     std::uint64_t watch_interval = 750'000'000;  // nanoseconds; 0 if nothing is to be published
     /// A sentence for each setting that was not understood, and so has its default.

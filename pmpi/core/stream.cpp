@@ -55,6 +55,7 @@ void Stream::assign(const otf2writer::Directory& directory, otf2writer::Location
     const std::lock_guard lock(mutex_);
     tap_.set_thread(location.thread);
     attempt([&] {
+        team_link_.assign(location);
         events_path_ = directory.growing_events(location);
         journal_path_ = directory.journal(location);
         support::Descriptor file = support::open_file(events_path_, O_WRONLY | O_CREAT | O_EXCL);
@@ -75,6 +76,7 @@ void Stream::merge(bool last) {
     if (kernel_ && mode != Mode::stopped) kernel = kernel_->read(now.time, last);
     if (metrics_ != nullptr) kernel = metrics_->merge_into(kernel, now.time);
     const auto probes = probes_ ? probes_->read(now.time) : std::span<const otf2writer::Record>();
+    kernel = team_link_.with_dismissal(kernel, now);
     otf2writer::JournalImage& image = journal_.image();
     const std::uint64_t head = std::atomic_ref(image.head).load(std::memory_order_acquire);
     if (log_.error() != 0) throw std::system_error(log_.error(), std::generic_category(), "cannot write");

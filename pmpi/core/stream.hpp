@@ -9,6 +9,7 @@
 #include "otf2writer/journal.hpp"
 #include "pmpi/core/kernel_feed.hpp"
 #include "pmpi/core/tap.hpp"
+#include "pmpi/openmp/team_link.hpp"
 
 namespace pmpi {
 
@@ -57,6 +58,8 @@ public:
     /// Nothing unless the file is ended and whole.
     std::optional<otf2writer::EventFile::State> result();
 
+    TeamLink& team_link() { return team_link_; }
+
 private:
     template <class Work>
     void attempt(Work work);
@@ -65,6 +68,7 @@ private:
     void write(const void* data, std::size_t size, std::uint64_t offset);
 
     otf2writer::DefinitionLog& log_;
+    TeamLink team_link_{log_};
     std::mutex mutex_;
     otf2writer::Journal journal_;
     otf2writer::Merger merger_;

@@ -11,6 +11,7 @@
 #include <cstring>
 
 #include "pmpi/front/back_end.hpp"
+#include "pmpi/front/parts.hpp"
 #include "pmpi/front/start_notice.hpp"
 
 namespace pmpi {
@@ -56,6 +57,8 @@ Path own_path;
     errno = saved;
 }
 
+}  // namespace
+
 void* load_part(const char* part) {
     find_own_path();
     const char* slash = std::strrchr(own_path.data(), '/');
@@ -64,6 +67,8 @@ void* load_part(const char* part) {
                   slash == nullptr ? 0 : static_cast<int>(slash - own_path.data()), own_path.data(), part);
     return dlopen(path.data(), RTLD_NOW | RTLD_LOCAL);
 }
+
+namespace {
 
 /// The loader's name for the module at a position in its list; false past the end.
 bool module_name(int position, Path& name) {
@@ -80,8 +85,9 @@ bool module_name(int position, Path& name) {
     return dl_iterate_phdr(visit, &search) != 0;
 }
 
-/// The definition that the program would have used without this library. Python loads MPI outside the global scope,
-/// and a program may have linked it before this one.
+}  // namespace
+
+/// Python loads MPI outside the global scope, and a program may have linked it before this one.
 void* find_other(const char* name) {
     if (void* next = dlsym(RTLD_NEXT, name)) return next;
     Path path{};
@@ -94,6 +100,8 @@ void* find_other(const char* name) {
     }
     return nullptr;
 }
+
+namespace {
 
 /// With --as-needed, a linker drops the MPI library from a program that got all its MPI symbols from this one.
 /// A program built for Open MPI nearly always needs its data symbols too, and so keeps it.

@@ -9,6 +9,7 @@
 #include "pmpi/core/settings.hpp"
 #include "pmpi/front/start_notice.hpp"
 #include "pmpi/launcher/watcher.hpp"
+#include "pmpi/openmp/libomp.hpp"
 #include "support/plugin_file.hpp"
 #include "support/text.hpp"
 
@@ -40,6 +41,7 @@ fs::path installed(const char* file) {
 void print_check() {
     const Settings settings = Settings::from_environment(environ);
     std::fputs(kernelbridge::check_report(installed("sbin/mpirecordd"), settings.kernel.daemon_socket).c_str(), stdout);
+    std::fputs(openmp::check_report(settings.libomp).c_str(), stdout);
 }
 
 void print_help() {
@@ -136,13 +138,13 @@ bool preload_recorder() {
 }
 
 /// Looks for the program as execvp will, since after the watcher has started there would be two messages.
-void check_runnable(const std::string& program) {
+std::string find_runnable(const std::string& program) {
     const auto runnable = [](const std::string& path) {
         std::error_code ignored;
         return access(path.c_str(), X_OK) == 0 && !fs::is_directory(path, ignored);
     };
     if (program.find('/') != std::string::npos) {
-        if (runnable(program)) return;
+        if (runnable(program)) return program;
         const bool exists = access(program.c_str(), F_OK) == 0;
         fail(exists ? cannot_run : not_found,
              "cannot run " + program + (exists ? ": it is not an executable file." : ": there is no such file."));
@@ -151,9 +153,22 @@ void check_runnable(const std::string& program) {
     // mpirun also looks in the working directory, so users leave out the "./".
     const std::string path = std::string(search != nullptr ? search : "/usr/bin:/bin") + ":.:";
     for (std::size_t at = 0, end = 0; (end = path.find(':', at)) != std::string::npos; at = end + 1) {
-        if (runnable((end == at ? "." : path.substr(at, end - at)) + "/" + program)) return;
+        std::string candidate = (end == at ? "." : path.substr(at, end - at)) + "/" + program;
+        if (runnable(candidate)) return candidate;
     }
     fail(not_found, "cannot run " + program + ": it is not on the PATH.");
+}
+
+/// If the program cannot be moved, the recorder says why.
+void move_to_libomp(const std::string& program) {
+    const Settings settings = Settings::from_environment(environ);
+    if (!settings.openmp) return;
+    const std::vector<std::string> modules = openmp::modules_of(program);
+    if (!openmp::runs_on_libgomp(modules)) return;
+    const openmp::Libomp libomp = openmp::choose_libomp(modules, settings.libomp);
+    if (!libomp.obstacle.empty()) return;
+    complain(openmp::switch_notice(program, libomp));
+    openmp::preload(libomp);
 }
 
 }  // namespace
@@ -163,7 +178,7 @@ int main(int /*count*/, char** arguments) {
     using namespace pmpi;
     char** program = take_options(arguments + 1);
     if (*program == nullptr) fail(wrong_usage, "no program to record. Usage: mpirun -n N mpirecord [-o DIR] PROGRAM");
-    check_runnable(*program);
+    move_to_libomp(find_runnable(*program));
     if (preload_recorder() && is_first_rank()) watch_for_missing_mpi(*program);
     execvp(*program, program);
     if (errno == ENOENT) execv(*program, program);

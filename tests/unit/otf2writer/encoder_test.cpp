@@ -84,6 +84,12 @@ TEST_F(EncoderTest, EveryPlainRecord) {
         both<Type::collective_end>(OTF2_EvtWriter_MpiCollectiveEnd);
         both<Type::icollective_request>(OTF2_EvtWriter_NonBlockingCollectiveRequest);
         both<Type::icollective_end>(OTF2_EvtWriter_NonBlockingCollectiveComplete);
+        both<Type::thread_fork>(OTF2_EvtWriter_ThreadFork);
+        both<Type::thread_join>(OTF2_EvtWriter_ThreadJoin);
+        both<Type::team_begin>(OTF2_EvtWriter_ThreadTeamBegin);
+        both<Type::team_end>(OTF2_EvtWriter_ThreadTeamEnd);
+        both<Type::acquire_lock>(OTF2_EvtWriter_ThreadAcquireLock);
+        both<Type::release_lock>(OTF2_EvtWriter_ThreadReleaseLock);
         both<Type::comm_create>(OTF2_EvtWriter_CommCreate);
         both<Type::comm_destroy>(OTF2_EvtWriter_CommDestroy);
         both<Type::window_create>(OTF2_EvtWriter_RmaWinCreate);

@@ -1,0 +1,160 @@
+#include "pmpi/openmp/libomp.hpp"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <cstdio>
+#include <memory>
+
+#include "pmpi/front/libomp_variable.hpp"
+#include "pmpi/openmp/imports.hpp"
+#include "support/text.hpp"
+
+namespace pmpi::openmp {
+namespace {
+
+/// libomp has these in name only, or ends the program in some of the cases for which GCC calls them.
+constexpr std::array<std::string_view, 12> unfinished_in_libomp{
+    "GOMP_loop_start",          "GOMP_loop_ull_start",
+    "GOMP_loop_ordered_start",  "GOMP_loop_ull_ordered_start",
+    "GOMP_loop_doacross_start", "GOMP_loop_ull_doacross_start",
+    "GOMP_sections2_start",     "GOMP_target",
+    "GOMP_target_data",         "GOMP_target_end_data",
+    "GOMP_target_update",       "GOMP_teams"};
+
+std::string base_name(const std::string& path) {
+    return path.substr(path.rfind('/') + 1);
+}
+
+std::string real_path(const std::string& path) {
+    std::array<char, PATH_MAX> resolved{};
+    return realpath(path.c_str(), resolved.data()) != nullptr ? resolved.data() : path;
+}
+
+bool is_named_libomp(const std::string& path) {
+    const std::string name = base_name(path);
+    return name.starts_with("libomp.") || name.starts_with("libomp-") || name.starts_with("libiomp5");
+}
+
+/// Some installations make libgomp a link to libomp.
+bool is_libomp(const std::string& path) {
+    return is_named_libomp(path) || (base_name(path).starts_with("libgomp") && is_named_libomp(real_path(path)));
+}
+
+bool is_libgomp(const std::string& path) {
+    return base_name(path).starts_with("libgomp") && !is_libomp(path);
+}
+
+/// A runtime does nothing until it is called, and cannot be unloaded.
+void* open_libomp(const std::vector<std::string>& candidates) {
+    for (const std::string& name : candidates) {
+        if (void* library = dlopen(name.c_str(), RTLD_LAZY | RTLD_LOCAL)) return library;
+    }
+    return nullptr;
+}
+
+std::string obstacle_in(const std::string& module, void* library, const std::string& path) {
+    const Imports imports = read_imports(module, "libgomp");
+    if (!imports.known) return "what " + module + " needs of libgomp cannot be read. Build it with Clang.";
+    for (const auto& [symbol, version] : imports.symbols) {
+        const bool unfinished = std::count(unfinished_in_libomp.begin(), unfinished_in_libomp.end(), symbol) > 0;
+        if (!unfinished && dlvsym(library, symbol.c_str(), version.c_str()) != nullptr) continue;
+        std::string text = base_name(module);
+        text.append(" needs ").append(symbol).append(" (").append(version).append(") of GCC's libgomp, which ");
+        return text.append(path).append(unfinished ? " has only in part. Build the program with Clang."
+                                                   : " lacks. Name a newer libomp with --libomp, or build the "
+                                                     "program with Clang.");
+    }
+    return {};
+}
+
+}  // namespace
+
+bool tools_are_disabled() {
+    const char* value = std::getenv("OMP_TOOL");
+    return value != nullptr && support::lower_case(value) == "disabled";
+}
+
+std::vector<std::string> loaded_modules() {
+    std::vector<std::string> modules;
+    for (const link_map* module = _r_debug.r_map; module != nullptr; module = module->l_next) {
+        const std::string name = module->l_name;
+        if (name.empty() || name.find('/') != std::string::npos)
+            modules.push_back(name.empty() ? real_path("/proc/self/exe") : name);
+    }
+    return modules;
+}
+
+std::vector<std::string> modules_of(const std::string& program) {
+    const std::string path = real_path(program);
+    const std::string loader = read_imports(path, "libgomp").interpreter;
+    if (loader.empty()) return {};
+    const std::string command =
+        "exec " + support::shell_word(loader) + " --list " + support::shell_word(path) + " </dev/null 2>&1";
+    const std::unique_ptr<FILE, int (*)(FILE*)> listing(popen(command.c_str(), "re"), pclose);
+    std::vector<std::string> modules{path};
+    // Each line is "NAME => PATH (ADDRESS)" or "PATH (ADDRESS)".
+    for (std::array<char, 2 * PATH_MAX> buffer{}; listing && std::fgets(buffer.data(), buffer.size(), listing.get());) {
+        std::string_view line = buffer.data();
+        const std::size_t address = line.rfind(" (0x");
+        if (address == std::string_view::npos) continue;
+        line = line.substr(0, address);
+        if (const std::size_t arrow = line.find(" => "); arrow != std::string_view::npos) line.remove_prefix(arrow + 4);
+        if (line.find('/') != std::string_view::npos) modules.emplace_back(support::trim(line));
+    }
+    return modules;
+}
+
+bool runs_on_libgomp(const std::vector<std::string>& modules) {
+    return std::find_if(modules.begin(), modules.end(), is_libgomp) <
+           std::find_if(modules.begin(), modules.end(), is_libomp);
+}
+
+Libomp choose_libomp(const std::vector<std::string>& modules, const std::string& named) {
+    if (tools_are_disabled()) return {"", std::string(disabled_tools)};
+    const auto own = std::find_if(modules.begin(), modules.end(), is_libomp);
+    void* library =
+        open_libomp(!named.empty()         ? std::vector{named}
+                    : own != modules.end() ? std::vector{*own}
+                                           : std::vector<std::string>{"libomp.so.5", "libomp.so", "libiomp5.so"});
+    link_map* map = nullptr;
+    if (library == nullptr || dlinfo(library, RTLD_DI_LINKMAP, &map) != 0) {
+        return {"", "GCC's libgomp has no tool interface, and " +
+                        (named.empty() ? "LLVM's libomp was not found" : named + " cannot be loaded") +
+                        ". Install libomp (libomp5 on Debian), or name its file with --libomp."};
+    }
+    const std::string path = map->l_name[0] == '/' ? map->l_name : real_path(map->l_name);
+    if (dlsym(library, "ompt_start_tool") == nullptr || dlsym(library, "GOMP_parallel") == nullptr)
+        return {path, path + " is no OpenMP runtime with OMPT. Name LLVM's libomp with --libomp."};
+    if (path.find_first_of(" :") != std::string::npos)
+        return {path, path + " cannot be preloaded, since its path has a space or a colon. Name a link with --libomp."};
+    for (const std::string& module : modules) {
+        if (std::string obstacle = obstacle_in(module, library, path); !obstacle.empty()) return {path, obstacle};
+    }
+    return {path, ""};
+}
+
+void preload(const Libomp& libomp) {
+    const char* before = std::getenv("LD_PRELOAD");
+    setenv("LD_PRELOAD", (before != nullptr ? before + (":" + libomp.path) : libomp.path).c_str(), 1);
+    setenv(libomp_variable, libomp.path.c_str(), 1);
+    // These make libomp act as libgomp does: it does not remark on deprecated calls, and has this default schedule.
+    setenv("KMP_WARNINGS", "false", 0);
+    setenv("OMP_SCHEDULE", "dynamic,1", 0);
+}
+
+std::string switch_notice(const std::string& program, const Libomp& libomp) {
+    return "GCC's OpenMP runtime has no tool interface, so " + base_name(program) + " runs on LLVM's libomp (" +
+           libomp.path + ").";
+}
+
+std::string check_report(const std::string& named) {
+    const Libomp libomp = choose_libomp({}, named);
+    return "\nOpenMP (--openmp)\n  Programs built with Clang or Intel's compilers: yes\n  Programs built with GCC: " +
+           support::printable(libomp.obstacle.empty() ? "yes, on " + libomp.path : "no. " + libomp.obstacle) + "\n";
+}
+
+}  // namespace pmpi::openmp

@@ -1,0 +1,115 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <set>
+#include <vector>
+
+#include "pmpi/core/thread.hpp"
+#include "pmpi/openmp/constructs.hpp"
+#include "pmpi/openmp/team_link.hpp"
+
+namespace pmpi::openmp {
+
+/// What the master of a parallel region tells its workers. It lasts until the region ends.
+struct Team {
+    std::uint32_t id = otf2writer::no_id;  // its communicator
+    std::uint32_t region = otf2writer::no_id;
+    const void* address = nullptr;
+    std::vector<TeamLink*> workers;  // by position; each puts itself there
+};
+
+/// Writes one thread's OpenMP events, well nested whatever the runtime leaves unreported.
+///
+/// A parallel region is recorded for all of its threads or for none, so that their barriers match across a pause.
+class Member {
+public:
+    explicit Member(Thread& thread) : thread_(thread), link_(thread.stream().team_link()) {}
+
+    const Thread& thread() const { return thread_; }
+
+    /// Returns null if the region is not to be recorded.
+    Team* fork(unsigned threads, const void* address, bool wanted);
+    void join();
+    /// `team` is what `fork` returned on the master, whose position is 0.
+    void begin_team(Team* team, unsigned position);
+    void end_team();
+    /// Writes that the worker left its last team, if that is still owed.
+    void catch_up();
+
+    void begin_work(Construct construct, const void* address);
+    void end_work();
+    void begin_barrier(Construct construct, const void* address);
+    /// `last` says that the barrier ends the parallel region.
+    void end_barrier(bool last);
+
+    /// The region of a task that is being created, or `no_id`.
+    std::uint32_t task_region(const void* address);
+    /// The thread turns from one task to another, of that region or of none.
+    void switch_task(const void* from, bool finished, const void* to, std::uint32_t region);
+    void begin_task_wait(Construct construct, const void* address);
+    void end_task_wait();
+
+    void ask_for_lock(Construct construct, std::uint64_t wait_id, const void* address);
+    /// `again` says that the thread had the lock already.
+    void take_lock(bool again);
+    void release_lock(std::uint64_t wait_id, const void* address);
+
+private:
+    /// The thread's part in one parallel region.
+    struct Level {
+        std::uint32_t team = otf2writer::no_id;  // stays so if the region is not recorded
+        std::uint32_t parallel = otf2writer::no_id;
+        const void* address = nullptr;
+        std::uint32_t work = otf2writer::no_id;  // these two are open regions
+        std::uint32_t barrier = otf2writer::no_id;
+        bool is_master = false;
+        bool begun = false;
+    };
+
+    struct RunningTask {
+        const void* task;
+        const void* interrupted;
+        std::uint32_t region;
+    };
+
+    struct Request {
+        Construct construct;
+        std::uint64_t wait_id;
+        const void* address;
+        Constructs::Entry* site;
+        std::uint32_t entered;
+    };
+
+    struct HeldLock {
+        std::uint64_t wait_id;
+        std::optional<Holding> holding;
+        std::uint32_t outer;  // the open regions of a critical or ordered construct
+        std::uint32_t block;
+    };
+
+    /// The innermost, if it is recorded.
+    Level* level();
+    bool recording();
+    Constructs::Entry& site(Construct construct, const void* address);
+    std::uint32_t team_id(unsigned threads);
+    /// Returns the region, or `no_id` if it was not entered.
+    std::uint32_t enter(std::uint32_t region);
+    /// Makes `region` `no_id`.
+    void leave(std::uint32_t& region);
+    void drop_request();
+
+    Thread& thread_;
+    TeamLink& link_;
+    Constructs constructs_;
+    std::vector<Level> levels_;
+    std::deque<Team> teams_;                                              // by level
+    std::map<std::pair<std::size_t, unsigned>, std::uint32_t> team_ids_;  // by level and size
+    std::set<std::pair<std::uint32_t, unsigned>> enrolled_;               // team and position
+    std::vector<RunningTask> tasks_;
+    std::vector<std::uint32_t> task_waits_;
+    std::optional<Request> request_;
+    std::vector<HeldLock> held_;
+};
+
+}  // namespace pmpi::openmp

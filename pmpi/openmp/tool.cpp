@@ -1,0 +1,229 @@
+// Hands the runtime's calls to each thread's Member. libmpirecord.so finds the functions named "core_...".
+#include "pmpi/openmp/tool.hpp"
+
+#include <unistd.h>
+
+#include "pmpi/core/recorder.hpp"
+#include "pmpi/front/start_notice.hpp"
+#include "pmpi/openmp/libomp.hpp"
+#include "pmpi/openmp/member.hpp"
+#include "pmpi/openmp/ompt.hpp"
+
+namespace pmpi::openmp {
+namespace {
+
+using ompt::Data;
+using ompt::Endpoint;
+
+std::atomic<bool> started;
+std::atomic<const char*> runtime_name;
+[[gnu::tls_model("initial-exec")]] constinit thread_local Member* member = nullptr;
+
+/// Runs `work(Member&)`, unless the recorder or MPI is at work in this thread already.
+template <class Work>
+void as_member(Work work) noexcept {
+    if (here.active != nullptr || mode.load(std::memory_order_relaxed) == Mode::stopped) return;
+    here.active = &work;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    try {
+        if (Thread* thread = here.thread != nullptr ? here.thread : adopt_thread()) {
+            // After a fork, the child has other locations and definitions.
+            if (member == nullptr || &member->thread() != thread) delete std::exchange(member, new Member(*thread));
+            work(*member);
+        }
+    } catch (const std::exception& failure) {
+        give_up(failure.what());
+    }
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    here.active = nullptr;
+}
+
+/// For what ends something. A thread that has given its location back must not get another for that.
+template <class Work>
+void if_member(Work work) noexcept {
+    if (member != nullptr && here.thread != nullptr) as_member(work);
+}
+
+void on_thread_end(Data* /*thread*/) {
+    if_member([](Member& self) { self.catch_up(); });
+    delete std::exchange(member, nullptr);
+}
+
+void on_parallel_begin(Data* /*task*/, const void* /*frame*/, Data* parallel, unsigned threads, int flags,
+                       const void* address) {
+    parallel->pointer = nullptr;
+    as_member([&](Member& self) { parallel->pointer = self.fork(threads, address, (flags & ompt::league_flag) == 0); });
+}
+
+void on_parallel_end(Data* /*parallel*/, Data* /*task*/, int /*flags*/, const void* /*address*/) {
+    if_member([](Member& self) { self.join(); });
+}
+
+void on_implicit_task(Endpoint endpoint, Data* parallel, Data* /*task*/, unsigned /*threads*/, unsigned position,
+                      int flags) {
+    if ((flags & ompt::implicit_task_flag) == 0) return;
+    if (endpoint != Endpoint::begin) return if_member([](Member& self) { self.end_team(); });
+    auto* team = static_cast<Team*>(parallel != nullptr ? parallel->pointer : nullptr);
+    as_member([&](Member& self) { self.begin_team(team, position); });
+}
+
+void on_construct(Construct construct, Endpoint endpoint, const void* address) {
+    if_member(
+        [&](Member& self) { endpoint == Endpoint::begin ? self.begin_work(construct, address) : self.end_work(); });
+}
+
+void on_work(ompt::Work kind, Endpoint endpoint, Data* /*parallel*/, Data* /*task*/, std::uint64_t /*count*/,
+             const void* address) {
+    using enum ompt::Work;
+    if (kind == loop || (kind >= static_loop && kind <= other_loop)) on_construct(Construct::loop, endpoint, address);
+    if (kind == sections) on_construct(Construct::sections, endpoint, address);
+    if (kind == single) on_construct(Construct::single, endpoint, address);
+    if (kind == workshare) on_construct(Construct::workshare, endpoint, address);
+}
+
+void on_masked(Endpoint endpoint, Data* /*parallel*/, Data* /*task*/, const void* address) {
+    on_construct(Construct::master, endpoint, address);
+}
+
+void on_sync(ompt::Sync kind, Endpoint endpoint, Data* parallel, Data* /*task*/, const void* address) {
+    using enum ompt::Sync;
+    const bool begins = endpoint == Endpoint::begin;
+    const bool implicit = kind == implicit_barrier || kind == workshare_barrier || kind == parallel_barrier;
+    if_member([&](Member& self) {
+        if (kind == taskwait || kind == taskgroup) {
+            begins ? self.begin_task_wait(kind == taskwait ? Construct::taskwait : Construct::taskgroup, address)
+                   : self.end_task_wait();
+        } else if (implicit || kind == barrier || kind == explicit_barrier || kind == implementation_barrier) {
+            begins ? self.begin_barrier(implicit ? Construct::implicit_barrier : Construct::barrier, address)
+                   : self.end_barrier(parallel == nullptr || kind == parallel_barrier);
+        }
+    });
+}
+
+/// A task's data is its region plus one, since the runtime starts it at 0.
+void on_task_create(Data* /*creator*/, const void* /*frame*/, Data* task, int flags, int /*dependences*/,
+                    const void* address) {
+    if ((flags & ompt::explicit_task_flag) == 0) return;
+    if_member([&](Member& self) { task->value = static_cast<std::uint32_t>(self.task_region(address) + 1); });
+}
+
+void on_task_schedule(Data* from, ompt::TaskStatus status, Data* to) {
+    using enum ompt::TaskStatus;
+    const bool finished = status == complete || status == cancel || status == detach;
+    if (!finished && status != switched && status != yield) return;
+    const std::uint32_t region = static_cast<std::uint32_t>(to != nullptr ? to->value : 0) - 1;
+    if_member([&](Member& self) { self.switch_task(from, finished, to, region); });
+}
+
+void on_mutex_acquire(ompt::Mutex kind, unsigned /*hint*/, unsigned /*implementation*/, std::uint64_t wait_id,
+                      const void* address) {
+    using enum ompt::Mutex;
+    if (kind == atomic) return;
+    const Construct construct = kind == critical                    ? Construct::critical
+                                : kind == ordered                   ? Construct::ordered
+                                : kind == lock || kind == nest_lock ? Construct::set_lock
+                                                                    : Construct::test_lock;
+    as_member([&](Member& self) { self.ask_for_lock(construct, wait_id, address); });
+}
+
+void on_mutex_acquired(ompt::Mutex kind, std::uint64_t /*wait_id*/, const void* /*address*/) {
+    if (kind != ompt::Mutex::atomic) if_member([](Member& self) { self.take_lock(false); });
+}
+
+void on_nest_lock(Endpoint endpoint, std::uint64_t /*wait_id*/, const void* /*address*/) {
+    if (endpoint == Endpoint::begin) if_member([](Member& self) { self.take_lock(true); });
+}
+
+void on_mutex_released(ompt::Mutex kind, std::uint64_t wait_id, const void* address) {
+    if (kind != ompt::Mutex::atomic) if_member([&](Member& self) { self.release_lock(wait_id, address); });
+}
+
+std::atomic<bool> lacks_events;
+
+int initialize(ompt::Lookup lookup, int /*initial_device*/, Data* /*tool*/) {
+    const auto set_callback = reinterpret_cast<ompt::SetCallback>(lookup("ompt_set_callback"));
+    if (set_callback == nullptr) return 0;
+    Constructs::set_runtime(reinterpret_cast<const void*>(lookup));
+    const auto set = [&](ompt::Event event, auto* callback) {
+        if (set_callback(event, reinterpret_cast<ompt::Function>(callback)) < ompt::sometimes) lacks_events = true;
+    };
+    using enum ompt::Event;
+    set(thread_end, on_thread_end);
+    set(parallel_begin, on_parallel_begin);
+    set(parallel_end, on_parallel_end);
+    set(implicit_task, on_implicit_task);
+    set(work, on_work);
+    set(masked, on_masked);
+    set(sync_region_wait, on_sync);
+    set(task_create, on_task_create);
+    set(task_schedule, on_task_schedule);
+    set(mutex_acquire, on_mutex_acquire);
+    set(mutex_acquired, on_mutex_acquired);
+    set(nest_lock, on_nest_lock);
+    set(mutex_released, on_mutex_released);
+    started = true;
+    return 1;
+}
+
+/// Empty if that cannot be told yet.
+std::string why_unrecorded(bool at_end) {
+    if (tools_are_disabled()) return std::string(disabled_tools);
+    const std::vector<std::string> modules = loaded_modules();
+    if (runs_on_libgomp(modules)) {
+        const Libomp libomp = choose_libomp(modules, Recorder::get().settings().libomp);
+        if (!libomp.obstacle.empty()) return libomp.obstacle + " The job runs unchanged on libgomp.";
+        return "the program runs on GCC's libgomp, which has no tool interface, and was not seen to need it when it "
+               "started. Add " +
+               libomp.path + " to LD_PRELOAD.";
+    }
+    if (!at_end) return {};
+    return "no OpenMP runtime asked for a tool. The program ran no OpenMP code, has a tool of its own, or has a "
+           "runtime without OMPT built in, as with GCC's static libgomp.";
+}
+
+}  // namespace
+
+void check_runtime(bool at_end) {
+    Recorder& recorder = Recorder::get();
+    if (!recorder.settings().openmp) return;
+    if (!started) {
+        const std::string reason = why_unrecorded(at_end);
+        if (!reason.empty()) recorder.warn("OpenMP is not recorded: " + reason);
+        return;
+    }
+    recorder.note(otf2writer::names::rank_property::openmp_runtime, runtime_name.load());
+    if (lacks_events)
+        recorder.warn("the OpenMP runtime does not report all constructs. Use one built with LIBOMP_OMPT_OPTIONAL.");
+    if (const char* others = std::getenv("OMP_TOOL_LIBRARIES"); others != nullptr && *others != '\0')
+        recorder.warn("OpenMP takes one tool at a time, so with --openmp those in OMP_TOOL_LIBRARIES are not loaded.");
+}
+
+extern "C" {
+
+ompt::Tool* core_ompt_start_tool(unsigned /*version*/, const char* runtime) {
+    static ompt::Tool tool{initialize, [](Data* /*tool*/) {}, {}};
+    bool wanted = false;
+    const void* const before = std::exchange(here.active, &tool);
+    guarded([&] { wanted = Settings::from_environment(environ).openmp; });
+    here.active = before;
+    runtime_name = runtime != nullptr ? runtime : "unknown";
+    return wanted ? &tool : nullptr;
+}
+
+/// Starts the program afresh on libomp, if it may be. None of its own code has run yet.
+void core_restart_on_libomp(char** arguments) {
+    guarded([&] {
+        const Settings settings = Settings::from_environment(environ);
+        const std::vector<std::string> modules = loaded_modules();
+        if (!settings.openmp || !runs_on_libgomp(modules)) return;
+        const Libomp libomp = choose_libomp(modules, settings.libomp);
+        if (!libomp.obstacle.empty()) return;
+        const std::string program = resolve_path("/proc/self/exe");
+        if (is_first_rank()) say(switch_notice(program, libomp));
+        preload(libomp);
+        execv(program.c_str(), arguments);
+    });
+}
+}
+
+}  // namespace pmpi::openmp
