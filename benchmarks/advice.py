@@ -2,6 +2,7 @@
 """Records a run, follows the report's advice on the MPI library's settings, and times the run again.
 
 Exits with 1 if there is no such advice, if the program's result changes, or if the run gets no faster.
+It also measures the tuning policy, and the cost of sampling.
 """
 import argparse
 import json
@@ -11,8 +12,9 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
-from typing import Union
+from typing import Callable, Union
 
 BUILD = Path(os.environ.get("MPIANALYZE_BUILD", Path(__file__).resolve().parents[1] / "build"))
 LEAST_SPEEDUP = 1.1
@@ -58,28 +60,41 @@ def follow_advice(mpi: str, repeats: int) -> bool:
 
 
 def try_policy(repeats: int) -> bool:
-    """The plugin `polling`, on a rank that completes 4,000 requests at a time with MPI_Waitany."""
-    def rounds(*flags: str) -> int:
+    """The plugin `polling`, on a rank that serves 4,000 receives with MPI_Waitsome."""
+    def served(*flags: str) -> int:
         with tempfile.TemporaryDirectory() as directory:
             return int(launch("mpich", 1, BUILD / "bin/mpirecord", "-o", Path(directory) / "run", *flags,
                               BUILD / "programs/mpich/variables", "long_arrays", settings={}))
 
-    pairs = [(rounds(), rounds("--plugin", "polling")) for _ in range(repeats)]
+    pairs = [(served(), served("--plugin", "polling")) for _ in range(repeats)]
     before, after = (statistics.median(pair[side] for pair in pairs) for side in (0, 1))
-    print(f"policy: {before:g} rounds a second without the plugin, {after:g} with it, "
+    print(f"policy: {before:,.0f} messages in 2 s without the plugin, {after:,.0f} with it, "
           f"{after / before:.2f} times as fast")
     return after / before >= LEAST_SPEEDUP
 
 
+def time_sampling(repeats: int) -> bool:
+    """What --mpit adds to a program that does nothing but call MPI, by the fastest turns."""
+    def nanoseconds(variables: str) -> float:
+        with tempfile.TemporaryDirectory() as directory:
+            return float(launch("openmpi", 1, BUILD / "bin/mpirecord", "-o", Path(directory) / "run", "--mpit", variables,
+                                BUILD / "programs/openmpi/bench", "selfsend", "300000", settings={}).split()[-1])
+
+    plain, sampled = map(min, zip(*[(nanoseconds("none"), nanoseconds("all")) for _ in range(repeats)]))
+    print(f"sampling: {plain:.0f} ns for a recorded call, {sampled:.0f} ns with --mpit all, {sampled / plain:.2f} times")
+    return True
+
+
 def main() -> None:
-    cases = ["openmpi", "mpich", "policy"]
+    cases: dict[str, tuple[str, Callable[[int], bool]]] = {
+        "openmpi": ("openmpi", partial(follow_advice, "openmpi")), "mpich": ("mpich", partial(follow_advice, "mpich")),
+        "policy": ("mpich", try_policy), "sampling": ("openmpi", time_sampling)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("case", nargs="?", choices=cases, help="default: all whose MPI was built")
     parser.add_argument("--repeats", type=int, default=5)
     options = parser.parse_args()
-    built = [case for case in cases if (BUILD / "programs" / case.replace("policy", "mpich")).is_dir()]
-    outcomes = [try_policy(options.repeats) if case == "policy" else follow_advice(case, options.repeats)
-                for case in ([options.case] if options.case else built)]
+    built = [case for case, (mpi, _) in cases.items() if (BUILD / "programs" / mpi).is_dir()]
+    outcomes = [cases[case][1](options.repeats) for case in ([options.case] if options.case else built)]
     sys.exit(0 if outcomes and all(outcomes) else 1)
 
 

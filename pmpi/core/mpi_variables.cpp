@@ -109,7 +109,7 @@ void MpiVariables::run_in_background() {
 }
 
 void MpiVariables::sample_if_due(bool in_call) noexcept {
-    const std::uint64_t now = read_clock();
+    const Ticks now = read_ticks();
     if (now < (in_call ? due_in_call_ : due_in_background_).load(std::memory_order_relaxed)) return;
     if (mode != Mode::recording) return;
     const std::unique_lock lock(mutex_, std::try_to_lock);
@@ -118,7 +118,8 @@ void MpiVariables::sample_if_due(bool in_call) noexcept {
     constexpr std::uint64_t time_per_cost = 50;
     const std::uint64_t before = read_clock(CLOCK_THREAD_CPUTIME_ID);
     guarded([&] { sample(in_call, false); });
-    due_in_background_ = now + std::max(sample_period, time_per_cost * (read_clock(CLOCK_THREAD_CPUTIME_ID) - before));
+    const std::uint64_t pause = std::max(sample_period, time_per_cost * (read_clock(CLOCK_THREAD_CPUTIME_ID) - before));
+    due_in_background_ = now + static_cast<Ticks>((static_cast<__int128>(pause) << 32) / current_scale().slope);
     if (in_call) due_in_call_ = due_in_background_.load();
 }
 

@@ -83,7 +83,7 @@ private:
     bool settled_ = false;
     std::set<std::string> noted_writes_;
 
-    /// Apart, so that the background's samples never put off one of the variables that it leaves out.
+    /// In ticks. They are apart, so that the background's samples never put off one of the variables that it leaves out.
     std::atomic<std::uint64_t> due_in_call_ = 0;
     std::atomic<std::uint64_t> due_in_background_ = 0;
     std::thread background_;

@@ -134,20 +134,25 @@ static void late_synchronous(void) {
     late_with(MPI_Ssend);
 }
 
-/* Each call of MPI_Waitany has to look through a long array. Prints the rounds done in a second. */
+/* A server with a receive for each of many clients, of which one at a time sends. Prints those served in two seconds.
+ */
 static void long_arrays(void) {
     enum { count = 4000 };
     static MPI_Request requests[count];
-    int rounds = 0;
-    for (const double end = MPI_Wtime() + 1; MPI_Wtime() < end; rounds++) {
-        for (int i = 0; i < count; i++) MPI_Irecv(NULL, 0, MPI_BYTE, 0, i, MPI_COMM_SELF, &requests[i]);
-        for (int i = 0; i < count; i++) MPI_Send(NULL, 0, MPI_BYTE, 0, i, MPI_COMM_SELF);
-        for (int i = 0, done = 0; i < count; i++) {
-            MPI_Waitany(count, requests, &done, MPI_STATUS_IGNORE);
-            CHECK(done == i);
-        }
+    static MPI_Status statuses[count];
+    static int completed[count];
+    int served = 0;
+    for (int i = 0; i < count; i++) MPI_Irecv(NULL, 0, MPI_BYTE, 0, i, MPI_COMM_SELF, &requests[i]);
+    for (const double end = MPI_Wtime() + 2; MPI_Wtime() < end; served++) {
+        int client = served % count, done = 0;
+        MPI_Send(NULL, 0, MPI_BYTE, 0, client, MPI_COMM_SELF);
+        MPI_Waitsome(count, requests, &done, completed, statuses);
+        CHECK(done == 1 && completed[0] == client);
+        MPI_Irecv(NULL, 0, MPI_BYTE, 0, client, MPI_COMM_SELF, &requests[client]);
     }
-    printf("%d\n", rounds);
+    for (int i = 0; i < count; i++) MPI_Send(NULL, 0, MPI_BYTE, 0, i, MPI_COMM_SELF);
+    MPI_Waitall(count, requests, statuses);
+    printf("%d\n", served);
 }
 
 static void start_tools(void) {

@@ -2,7 +2,7 @@
 //
 //     --plugin polling[:above=PERCENT][:requests=N][:every=TIME]
 //
-// MPI_Waitany and its kin poll once for every 8 requests that they look at, which for thousands of requests is most of
+// MPI_Waitsome and its kin poll once for every 8 requests that they look at, which for thousands of requests is much of
 // their time. Once they take more than 10% of a rank's time, this has them poll once for every 1024. They still poll in
 // every pass over the array, so no request is held up. The setting is each rank's own.
 #include <errno.h>
@@ -26,7 +26,7 @@ struct Policy {
 };
 
 static int searches(const mpirecord_event* event) {
-    static const char* const calls[] = {"MPI_Waitany", "MPI_Waitsome", "MPI_Testany", "MPI_Testsome", "MPI_Testall"};
+    static const char* const calls[] = {"MPI_Waitsome", "MPI_Testany", "MPI_Testsome", "MPI_Testall"};
     for (size_t i = 0; event->region == MPIRECORD_REGION_MPI && i < sizeof calls / sizeof *calls; ++i) {
         if (strcmp(event->name, calls[i]) == 0) return 1;
     }
