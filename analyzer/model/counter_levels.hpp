@@ -8,7 +8,8 @@
 namespace analyzer {
 
 /// Calls `visit(CounterId, Interval, double)` for the time between each two values of a counter, cut to the trace's
-/// window. The number is a rate per second, or the earlier value of a counter that is a level.
+/// window. The number is a rate per second, or the earlier value of a counter that is a level. The last level holds
+/// until the thread ends.
 template <class Visit>
 void each_counter_level(const Trace& trace, const Thread& thread, Visit visit) {
     if (thread.counter_values.empty()) return;
@@ -22,6 +23,13 @@ void each_counter_level(const Trace& trace, const Thread& thread, Visit visit) {
         const bool continues = mode == Counter::Mode::accumulated && now.value >= last->value;
         const double rate = (continues ? now.value - last->value : now.value) / seconds(now.time - last->time);
         visit(now.counter, shown, mode == Counter::Mode::absolute ? last->value : rate);
+    }
+    if (thread.times.empty()) return;
+    const Time end = Cursor<Time>(thread.times)[thread.times.size() - 1];
+    for (const std::optional<CounterValue>& last : latest) {
+        if (!last || trace.definitions.counters[last->counter].mode != Counter::Mode::absolute) continue;
+        const Interval shown = Interval{last->time, end}.within(trace.window);
+        if (!shown.empty()) visit(last->counter, shown, last->value);
     }
 }
 

@@ -99,6 +99,11 @@ static void steps(void) {
     }
 }
 
+static void energy(void) {
+    MPIRECORD_TRIGGER("energy", -0.00125);
+    usleep(1000000);
+}
+
 static void late(void) {
     char data[24] = "";
     MPI_Barrier(WORLD);
@@ -141,8 +146,9 @@ static void awaits_demotion(void) {
 }
 
 int main(int argc, char** argv) {
-    const struct Case cases[] = {CASE(peers), CASE(many),  CASE(flood), CASE(steps),  CASE(late),
-                                 CASE(grows), CASE(forks), CASE(exits), CASE(killed), CASE(awaits_demotion)};
+    const struct Case cases[] = {CASE(peers), CASE(many),   CASE(flood),          CASE(steps),
+                                 CASE(late),  CASE(energy), CASE(grows),          CASE(forks),
+                                 CASE(exits), CASE(killed), CASE(awaits_demotion)};
     int provided = 0;
     MPIRECORD_TRIGGER("too early", 0);
     MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);

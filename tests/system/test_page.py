@@ -373,3 +373,13 @@ def test_the_page_does_not_depend_on_threads_or_processes(relay):
 ])
 def test_mistakes_get_a_clear_error(flags, status, words):
     assert words in run(MPIANALYZE, write_relay("relay"), *flags, status=status).stderr
+
+
+def test_a_small_negative_level_from_a_plugin_holds_to_the_end(browser):
+    record("openmpi", 1, program("openmpi", "plugged"), "energy", flags=["--plugin", "values"])
+    end = report_on("run")["duration"]
+    browser.open("page.html", f"tab=timeline&time={end - 0.2},{end}")
+    box = browser.box(".timeline canvas")
+    x, heights = box["x"] + box["width"] / 2, range(int(box["y"]) + AXIS, int(box["y"] + box["height"]), 4)
+    y = next(y for y in reversed(heights) if colour_at(browser, x, y) == ["counter"])
+    assert any(line.startswith("energy: -0.00125") for line in tooltip_at(browser, x, y))

@@ -10,7 +10,7 @@ from pathlib import Path
 import h5py
 import pytest
 
-from harness import BUILD, LIBRARY, MPIANALYZE, SOURCE, analyze, launch, need_program, program, record, run
+from harness import BUILD, LIBRARY, MPIANALYZE, SOURCE, analyze, launch, need_program, need_root, program, record, run
 from printed_trace import PrintedTrace, recorder_lines
 
 OTHER, ENTER, LEAVE, SEND, RECEIVE, COLLECTIVE, PUT, GET, FILE, INSTANT, METRIC = range(11)
@@ -304,6 +304,15 @@ def test_example_focus_switches_kernel_classes(mpi, examples):
     assert len(visits) == 10
     assert [(index, name, faults >= 200) for index, (name, faults) in enumerate(visits) if faults] == \
         [(2, "step", True), (4, "step", True)]
+
+
+def test_example_focus_switches_a_probe(mpi, examples):
+    need_root("set probes")
+    result = plugged(mpi, 2, "steps", f"{examples}/focus.so:section=step:probe=kernel_of_step:skip=1:visits=2")
+    assert warnings(result) == []
+    assert [PrintedTrace().entered(rank)["kernel_of_step"] for rank in range(2)] == [11 + 12] * 2
+    printed = warnings(plugged(mpi, 2, "steps", f"{examples}/focus.so:call=moved:probe=absent", output="other"))
+    assert any(line.startswith("the plugin focus says") and "absent" in line for line in printed)
 
 
 def test_example_storage(mpi, examples):

@@ -64,6 +64,7 @@ export function sizeText(bytes) {
 
 /** @param {number} value */
 export function amountText(value) {
+    if (value !== 0 && Math.abs(value) < 0.1) return value.toPrecision(3);
     return scaledText(value, 1000, ['', 'k', 'M', 'G', 'T', 'P']);
 }
 

@@ -81,13 +81,19 @@ function drawNames(context, frame) {
 function drawCounter(context, frame) {
     if (frame.counterHeight === 0) return;
     const { view } = frame;
+    // The scale starts at 0, or below the lowest level if that is negative.
+    let floor = 0;
+    frame.eachRow(([lane]) => {
+        const spans = lane.counters.get(view.counter);
+        if (spans) eachBetween(spans, view.from, view.to, (at) => (floor = Math.min(floor, 1.25 * spans.values[at])));
+    });
     /** @type {[Float32Array, number][]} */
     const strips = [];
     frame.eachRow(([lane], top) => {
         const spans = lane.counters.get(view.counter);
         if (!spans) return;
         const coverage = new Coverage(frame, frame.width, 1);
-        eachBetween(spans, view.from, view.to, (at, begin, end) => coverage.add(0, begin, end, spans.values[at]));
+        eachBetween(spans, view.from, view.to, (at, from, to) => coverage.add(0, from, to, spans.values[at] - floor));
         strips.push([coverage.amounts, top + frame.bandHeight + frame.kernelHeight + frame.counterHeight]);
     });
     const highest = Math.max(...strips.map(([values]) => Math.max(...values)));
