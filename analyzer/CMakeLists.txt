@@ -55,6 +55,12 @@ mpianalyze_module(analyzer
     mpit/route.cpp
     mpit/settings.cpp
     path/critical_path.cpp
+    plugins/collector.cpp
+    plugins/host.cpp
+    plugins/plugins.cpp
+    plugins/reader.cpp
+    plugins/records.cpp
+    plugins/report.cpp
     predict/dependencies.cpp
     predict/pace.cpp
     predict/predict.cpp
@@ -99,9 +105,12 @@ mpianalyze_module(analyzer
     watch/whereabouts.cpp)
 target_link_libraries(analyzer
     PUBLIC clocksync otf2writer support fmt::fmt Threads::Threads
-    PRIVATE Boost::headers DW::DW nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+    PRIVATE public_headers Boost::headers DW::DW nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 # The times of a damaged trace can be anything. Their sums may be nonsense, but must not be undefined.
 target_compile_options(analyzer PUBLIC -fwrapv)
+
+target_include_directories(public_headers INTERFACE include)
+install(DIRECTORY include/ DESTINATION include)
 
 include(Otf2Records)
 mpianalyze_list_otf2_records("${CMAKE_CURRENT_BINARY_DIR}/generated/otf2_records.hpp")

@@ -12,6 +12,7 @@
 #include "analyzer/kernel/kernel.hpp"
 #include "analyzer/model/trace.hpp"
 #include "analyzer/mpit/library.hpp"
+#include "analyzer/plugins/output.hpp"
 #include "analyzer/profile/profile.hpp"
 #include "analyzer/profile/summary.hpp"
 #include "analyzer/settings.hpp"
@@ -36,6 +37,7 @@ struct Results {
     MpiLibrary library;
     Findings findings;
     Endings endings;
+    std::vector<plugins::Output> plugins;
     std::vector<Anomaly> anomalies;
     bool complete = true;
 };

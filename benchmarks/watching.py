@@ -23,7 +23,7 @@ def checksum(data: bytes) -> int:
 
 
 def real_status(build: Path, scratch: Path) -> bytes:
-    command = [build / "bin/mpirecord", "-o", scratch / "real", build / "programs/mpich/bench", "ring", "100000000"]
+    command = [f"{build}/bin/mpirecord", "-o", f"{scratch}/real", f"{build}/programs/mpich/bench", "ring", "100000000"]
     with subprocess.Popen(command) as rank:
         time.sleep(1.5)
         rank.kill()

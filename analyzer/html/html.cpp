@@ -5,6 +5,7 @@
 #include "analyzer/html/lanes.hpp"
 #include "analyzer/html/places.hpp"
 #include "analyzer/html/plots.hpp"
+#include "analyzer/plugins/report.hpp"
 #include "analyzer/report/report.hpp"
 
 namespace analyzer::html {
@@ -56,19 +57,19 @@ void write_definitions(JsonWriter& json, const Analysis& analysis) {
 }
 
 /// For each finding, the call path that it blames, or null.
-void write_blame(JsonWriter& json, const Findings& findings, const Table<PathId, std::uint32_t>& page_paths) {
+void write_blame(JsonWriter& json, const Results& results, const Table<PathId, std::uint32_t>& page_paths) {
     json.key("blamed_paths").array([&] {
-        for (const Finding& finding : findings.list)
-            finding.path == none<PathId> ? json.null() : json.value(page_paths[finding.path]);
+        for (const auto& [finding, plugin] : plugins::all_findings(results))
+            finding->path == none<PathId> ? json.null() : json.value(page_paths[finding->path]);
     });
 }
 
 /// What to show in full: the worst instances of the findings, or else the middle of the run.
 std::vector<Interval> places_of_interest(const Analysis& analysis) {
     std::vector<Interval> places;
-    for (const Finding& finding : analysis.results.findings.list) {
-        if (finding.worst.rank != none<RankId> && places.size() < most_findings_in_full)
-            places.push_back(finding.worst.interval);
+    for (const auto& [finding, plugin] : plugins::all_findings(analysis.results)) {
+        if (finding->worst.rank != none<RankId> && places.size() < most_findings_in_full)
+            places.push_back(finding->worst.interval);
     }
     const Interval path = analysis.results.summary.critical_path.interval;
     const Interval run = path.empty() ? analysis.trace.window : path;
@@ -128,7 +129,7 @@ void Report::add_run(const Analysis& analysis, const std::string& name) {
             json.key("recorded_length").time(analysis.results.efficiency.length);
             write_definitions(json, analysis);
             page_paths = write_places(json, analysis, sources_, bytes_per_run_ / 4);
-            write_blame(json, analysis.results.findings, page_paths);
+            write_blame(json, analysis.results, page_paths);
             write_matrix(json, analysis);
             write_clock_plots(json, analysis, bytes_per_run_ / 20);
         });

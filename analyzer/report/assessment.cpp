@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "analyzer/plugins/report.hpp"
+
 namespace analyzer {
 namespace {
 
@@ -131,8 +133,12 @@ void write_efficiency(Page& page, const Efficiency& efficiency) {
 void write_assessment(JsonWriter& json, const Analysis& analysis, bool with_matrix) {
     const Results& results = analysis.results;
     json.key("findings").array([&] {
-        for (const Finding& finding : results.findings.list)
-            json.object([&] { write_finding(json, finding, analysis); });
+        for (const plugins::ListedFinding& listed : plugins::all_findings(results)) {
+            json.object([&] {
+                write_finding(json, *listed.finding, analysis);
+                if (!listed.plugin.empty()) json.key("plugin").value(listed.plugin);
+            });
+        }
     });
     json.key("healthy").value(results.findings.healthy);
     json.key("efficiency").object([&] {

@@ -6,6 +6,7 @@
 #include <system_error>
 
 #include "analyzer/match/messages.hpp"
+#include "analyzer/plugins/report.hpp"
 #include "analyzer/report/report.hpp"
 #include "analyzer/store/sorter.hpp"
 
@@ -66,6 +67,12 @@ public:
     void add(const Values&... values) {
         const Field* field = fields_.data();
         (put(*field++, values), ...);
+        if (rows_.size() >= chunk_rows() * row_size_) flush();
+    }
+
+    void add_cells(const std::vector<plugins::ResultTable::Cell>& cells) {
+        const Field* field = fields_.data();
+        for (const auto& cell : cells) std::visit([&](const auto& value) { put(*field++, value); }, cell);
         if (rows_.size() >= chunk_rows() * row_size_) flush();
     }
 
@@ -415,6 +422,52 @@ void write_openmp(hid_t file, const Results& results) {
     regions.close();
 }
 
+void write_table(hid_t parent, const plugins::ResultTable& table) {
+    using Type = plugins::ResultTable::Type;
+    std::vector<Field> fields;
+    for (const auto& [name, type] : table.columns) {
+        std::vector<std::string_view> texts;
+        for (const auto& row : table.rows) {
+            if (const auto* text = std::get_if<std::string>(&row[fields.size()])) texts.emplace_back(*text);
+        }
+        const bool is_whole = type == Type::integer || type == Type::bytes;
+        fields.push_back(type == Type::text ? text_field(name.c_str(), texts)
+                                            : Field{name.c_str(), is_whole ? Field::large_integer : Field::real});
+    }
+    TableWriter writer(parent, table.name.c_str(), std::move(fields));
+    for (const auto& row : table.rows) writer.add_cells(row);
+    writer.close();
+}
+
+void write_findings(hid_t file, const Results& results) {
+    using enum plugins::ResultTable::Type;
+    plugins::ResultTable table{"findings",
+                               "",
+                               {{"kind", text},
+                                {"plugin", text},
+                                {"title", text},
+                                {"cost", time},
+                                {"ranks", text},
+                                {"where", text},
+                                {"message", text},
+                                {"advice", text}}};
+    for (const auto& [finding, plugin] : plugins::all_findings(results)) {
+        table.rows.push_back({std::string(finding->kind), std::string(plugin), std::string(finding->title),
+                              finding->cost, finding->ranks.empty() ? std::string() : name_ranks(finding->ranks),
+                              finding->where, finding->message, finding->advice});
+    }
+    write_table(file, table);
+}
+
+void write_plugins(hid_t file, const std::vector<plugins::Output>& outputs) {
+    if (outputs.empty()) return;
+    const Handle all(H5Gcreate2(file, "plugins", H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
+    for (const plugins::Output& output : outputs) {
+        const Handle group(H5Gcreate2(all, output.name.c_str(), H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
+        for (const plugins::ResultTable& table : output.tables) write_table(group, table);
+    }
+}
+
 void write_anomalies(hid_t file, const std::vector<Anomaly>& anomalies) {
     std::vector<std::string_view> kinds, messages;
     for (const Anomaly& anomaly : anomalies) {
@@ -463,6 +516,8 @@ void write_hdf5_report(const Analysis& analysis, const std::string& path) {
         write_counters(file, analysis, details);
         write_library(file, analysis.results.library);
         write_openmp(file, analysis.results);
+        write_findings(file, analysis.results);
+        write_plugins(file, analysis.results.plugins);
         write_anomalies(file, analysis.results.anomalies);
         file.close();
     } catch (const std::system_error& error) {

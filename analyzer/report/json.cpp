@@ -3,6 +3,7 @@
 
 #include "analyzer/kernel/report.hpp"
 #include "analyzer/mpit/report.hpp"
+#include "analyzer/plugins/report.hpp"
 #include "analyzer/report/assessment.hpp"
 #include "analyzer/report/clocks.hpp"
 #include "analyzer/report/json_writer.hpp"
@@ -172,6 +173,7 @@ std::string json_report(const Analysis& analysis, bool with_matrix) {
         write_library(json, results.library);
         write_clocks(json, results.clocks);
         write_endings(json, results.endings);
+        plugins::write_json(json, results.plugins, /*all_rows=*/with_matrix);
         write_anomalies(json, results.anomalies);
     });
     return json.finish();

@@ -5,6 +5,7 @@
 
 #include "analyzer/kernel/report.hpp"
 #include "analyzer/mpit/report.hpp"
+#include "analyzer/plugins/report.hpp"
 #include "analyzer/report/assessment.hpp"
 #include "analyzer/report/clocks.hpp"
 #include "analyzer/report/report.hpp"
@@ -255,6 +256,7 @@ std::string text_report(const Analysis& analysis) {
     for (const bool levels : {false, true}) write_counters(page, analysis, levels);
     write_library(page, results.library);
     write_clocks(page, results.clocks);
+    plugins::write_text(page, analysis);
     write_anomalies(page, results.anomalies);
     return page.text();
 }

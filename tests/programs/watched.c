@@ -72,6 +72,23 @@ static void deadlock(void) {
     }
 }
 
+/* These two end by themselves. Rank 1 takes longer in each round. */
+static void drifting(void) {
+    for (int round = 0; round < 20; round++) {
+        usleep(10000 + (rank == 1 ? 2000 * round : 0));
+        MPI_Barrier(WORLD); /* drifting */
+    }
+}
+
+static void busy(void) {
+    int found = 0;
+    for (int round = 0; round < 12000; round++) {
+        pass_on();
+        for (int i = 0; i < 3; i++) MPI_Iprobe(MPI_ANY_SOURCE, 99, WORLD, &found, MPI_STATUS_IGNORE);
+        if (round % 100 == 0) MPI_Barrier(WORLD);
+    }
+}
+
 static void paused(void) {
     MPI_Pcontrol(0);
     wait_for_file("stop");
@@ -79,7 +96,8 @@ static void paused(void) {
 }
 
 int main(int argc, char** argv) {
-    static const struct Case cases[] = {CASE(even), CASE(straggler), CASE(counted), CASE(deadlock), CASE(paused)};
+    static const struct Case cases[] = {CASE(even),   CASE(straggler), CASE(counted), CASE(deadlock),
+                                        CASE(paused), CASE(drifting),  CASE(busy)};
     MPI_Init(&argc, &argv);
     learn_rank();
     alarm(100);

@@ -36,6 +36,7 @@ interface RunReport {
     endings: { ranks: number[]; how: string; inside_call: boolean; where: string }[];
     blocked: Blockage[];
     deadlock: Blockage[];
+    plugins: Record<string, { tables: Record<string, PluginTable> }>;
     anomalies: { severity: string; message: string }[];
 }
 
@@ -44,6 +45,14 @@ type Sum = { total: number; per_rank: number[] };
 type ParallelRegion = Record<'visits' | 'threads' | 'time' | 'imbalance' | 'barrier_wait' | 'lock_wait', number>;
 type Amounts = { messages: number; bytes: number };
 type Blockage = { rank: number; where: string; waits_for: number[] };
+
+/** It holds only the first of its rows. */
+interface PluginTable {
+    title: string;
+    columns: { name: string; type: string }[];
+    row_count: number;
+    rows: (string | number | null)[][];
+}
 
 interface Finding {
     kind: string;
@@ -55,6 +64,7 @@ interface Finding {
     message: string;
     advice: string;
     caveat?: string;
+    plugin?: string;
     worst?: { rank: number; from: number; to: number };
 }
 

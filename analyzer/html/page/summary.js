@@ -2,6 +2,7 @@
 import { card, div, element, fill, note, span, swatch } from './dom.js';
 import { countText, percentText, ranksText, timeText, titleText } from './format.js';
 import { go, link } from './fragment.js';
+import { pluginCards } from './plugins.js';
 import { sourceLink } from './source.js';
 import { shareTable, table } from './table.js';
 import { Timeline } from './timeline.js';
@@ -25,8 +26,9 @@ export function findingCard(run, index, advised) {
         className: 'cost', title: `${timeText(finding.cost)} summed over the ranks`,
     }, `${percentText(finding.gain, run.recorded_length)} of the run (${timeText(finding.gain)})`)),
     element('p', { className: 'where' }, (place && sourceLink(run, place, finding.where)) || finding.where),
-    element('p', { className: 'message' }, finding.message, finding.caveat && ` ${finding.caveat}`),
-    advised && note('Try: ', finding.advice));
+    element('p', { className: 'message' }, finding.message, finding.caveat && ` ${finding.caveat}`,
+        finding.plugin && ` (From the plugin ${finding.plugin}.)`),
+    advised && finding.advice && note('Try: ', finding.advice));
 }
 
 /** @param {TimeSplit} time */
@@ -132,7 +134,7 @@ export function findingCards(run, advised, first, end) {
 
 /** @param {Run} run */
 export function noFindings({ report, verdict }) {
-    return report.findings.length === 0 && div('card verdict', verdict);
+    return report.findings.every(({ plugin }) => plugin) && verdict && div('card verdict', verdict);
 }
 
 /** @param {RunReport} report */
@@ -192,6 +194,7 @@ export function showSummary(parent, run) {
         openmpCard(report),
         otherThreadsCard(report),
         sectionsCard(report),
+        pluginCards(report),
         more.length > 0 && [element('h2', {}, countText(more.length, 'smaller finding')), div('columns', more)],
         report.complete && anomaliesCard(report));
     timeline.draw();

@@ -13,3 +13,4 @@ mpianalyze_add_plugin(focus focus.c)
 mpianalyze_add_plugin(values values.c)
 mpianalyze_add_plugin(polling polling.c)
 mpianalyze_add_plugin(storage storage.c)
+mpianalyze_add_plugin(trend trend.c)  # of the analyzer: mpianalyze run --plugin build/trend.so
