@@ -7,7 +7,7 @@ namespace analyzer {
 namespace {
 
 /// A shorter queue costs neither memory nor time to speak of.
-constexpr double least_peak = 200;
+constexpr double least_peak = 100;
 /// The climb to the peak is cut into this many parts, and each must take its time. A few bursts do not.
 constexpr std::size_t parts = 8;
 
@@ -48,7 +48,7 @@ std::optional<QueueGrowth> find_queue_growth(const Rank& rank, CounterId length,
         last = value.value;
     });
     // Senders that are far faster than the receiver are done early, and leave it a backlog for most of the run.
-    const bool backlog = peak >= 5 * least_peak && is_steady(down, run, 0.5);
+    const bool backlog = peak >= 10 * least_peak && is_steady(down, run, 0.5);
     if (humps > 1 || !(is_steady(up, run, 0.2) || backlog)) return std::nullopt;
     return QueueGrowth{rank.id, peak, last, {up.front(), up.back()}};
 }
