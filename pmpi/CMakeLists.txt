@@ -78,6 +78,11 @@ target_link_libraries(mpirecord-core PRIVATE pmpi_core)
 target_link_options(mpirecord-core PRIVATE LINKER:-Bsymbolic-functions)
 mpianalyze_recorder_part(mpirecord-core core)
 
+add_library(mpirecord-tied MODULE openmp/tied_tasks.cpp)
+target_compile_options(mpirecord-tied PRIVATE -O2 -fno-sanitize=all)
+target_link_libraries(mpirecord-tied PRIVATE ${CMAKE_DL_LIBS})
+mpianalyze_recorder_part(mpirecord-tied openmp)
+
 set(generator "${CMAKE_CURRENT_SOURCE_DIR}/generator/generate.py")
 set(generator_sources "${generator}" "${CMAKE_CURRENT_SOURCE_DIR}/generator/calls.py")
 set_source_files_properties(mpi/communicators.cpp mpi/point_to_point.cpp mpi/request_records.cpp mpi/requests.cpp

@@ -2,7 +2,7 @@
 
 namespace pmpi {
 
-/// Holds the path of the libomp that was put at the end of LD_PRELOAD for one program. It is not a setting.
+/// Holds what was put at the end of LD_PRELOAD to run one program on libomp. It is not a setting.
 inline constexpr const char* libomp_variable = "MPIANALYZE_PRELOADED_LIBOMP";
 
 }  // namespace pmpi

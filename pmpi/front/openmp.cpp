@@ -70,11 +70,12 @@ void undo_binding(void* libgomp) {
 }
 
 /// The programs that this one starts were not checked against libomp, and must not inherit it.
-void take_back_preload(const char* libomp) {
-    if (char* preloaded = std::getenv("LD_PRELOAD")) {
-        char* separator = std::strrchr(preloaded, ':');
-        if (separator != nullptr && std::strcmp(separator + 1, libomp) == 0) *separator = '\0';
-        if (std::strcmp(preloaded, libomp) == 0) unsetenv("LD_PRELOAD");
+void take_back_preload(const char* added) {
+    char* preloaded = std::getenv("LD_PRELOAD");
+    char* own = preloaded != nullptr ? std::strstr(preloaded, added) : nullptr;
+    if (own != nullptr && std::strcmp(own, added) == 0) {
+        if (own == preloaded) unsetenv("LD_PRELOAD");
+        if (own != preloaded) own[-1] = '\0';
     }
     unsetenv(libomp_variable);
 }

@@ -168,7 +168,7 @@ void move_to_libomp(const std::string& program) {
     const openmp::Libomp libomp = openmp::choose_libomp(modules, settings.libomp);
     if (!libomp.obstacle.empty()) return;
     complain(openmp::switch_notice(program, libomp));
-    openmp::preload(libomp);
+    openmp::preload(libomp, installed("lib/mpirecord"));
 }
 
 }  // namespace

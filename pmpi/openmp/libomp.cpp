@@ -56,6 +56,11 @@ void* open_libomp(const std::vector<std::string>& candidates) {
     return nullptr;
 }
 
+void append(const char* variable, const std::string& items) {
+    const char* before = std::getenv(variable);
+    setenv(variable, (before != nullptr && *before != '\0' ? before + (":" + items) : items).c_str(), 1);
+}
+
 std::string obstacle_in(const std::string& module, void* library, const std::string& path) {
     const Imports imports = read_imports(module, "libgomp");
     if (!imports.known) return "what " + module + " needs of libgomp cannot be read. Build it with Clang.";
@@ -137,10 +142,13 @@ Libomp choose_libomp(const std::vector<std::string>& modules, const std::string&
     return {path, ""};
 }
 
-void preload(const Libomp& libomp) {
-    const char* before = std::getenv("LD_PRELOAD");
-    setenv("LD_PRELOAD", (before != nullptr ? before + (":" + libomp.path) : libomp.path).c_str(), 1);
-    setenv(libomp_variable, libomp.path.c_str(), 1);
+void preload(const Libomp& libomp, const std::string& parts) {
+    // LD_PRELOAD is split at spaces, and LD_LIBRARY_PATH is not.
+    const bool has_space = parts.find(' ') != std::string::npos;
+    if (has_space) append("LD_LIBRARY_PATH", parts);
+    const std::string added = (has_space ? "" : parts + "/") + "libmpirecord-tied.so:" + libomp.path;
+    append("LD_PRELOAD", added);
+    setenv(libomp_variable, added.c_str(), 1);
     // These make libomp act as libgomp does: it does not remark on deprecated calls, and has this default schedule.
     setenv("KMP_WARNINGS", "false", 0);
     setenv("OMP_SCHEDULE", "dynamic,1", 0);

@@ -1,6 +1,7 @@
 // Hands the runtime's calls to each thread's Member. libmpirecord.so finds the functions named "core_...".
 #include "pmpi/openmp/tool.hpp"
 
+#include <dlfcn.h>
 #include <unistd.h>
 
 #include "pmpi/core/recorder.hpp"
@@ -220,7 +221,10 @@ void core_restart_on_libomp(char** arguments) {
         if (!libomp.obstacle.empty()) return;
         const std::string program = resolve_path("/proc/self/exe");
         if (is_first_rank()) say(switch_notice(program, libomp));
-        preload(libomp);
+        Dl_info core{};
+        dladdr(reinterpret_cast<const void*>(&initialize), &core);
+        const std::string_view own = core.dli_fname;
+        preload(libomp, std::string(own.substr(0, own.rfind('/'))));
         execv(program.c_str(), arguments);
     });
 }
