@@ -56,15 +56,24 @@ void* open_libomp(const std::vector<std::string>& candidates) {
     return nullptr;
 }
 
-void append(const char* variable, const std::string& items) {
-    const char* before = std::getenv(variable);
-    setenv(variable, (before != nullptr && *before != '\0' ? before + (":" + items) : items).c_str(), 1);
+std::string variable(const char* name) {
+    const char* value = std::getenv(name);
+    return value != nullptr ? value : "";
+}
+
+void append(const char* name, const std::string& items) {
+    const std::string before = variable(name);
+    setenv(name, (before.empty() ? items : before + ":" + items).c_str(), 1);
 }
 
 std::string obstacle_in(const std::string& module, void* library, const std::string& path) {
     const Imports imports = read_imports(module, "libgomp");
     if (!imports.known) return "what " + module + " needs of libgomp cannot be read. Build it with Clang.";
     for (const auto& [symbol, version] : imports.symbols) {
+        if (symbol == "GOMP_cancel" && support::lower_case(support::trim(variable("OMP_CANCELLATION"))) == "true") {
+            return base_name(module) + " cancels constructs, after which libomp can skip work in code from GCC. Unset "
+                   "OMP_CANCELLATION, or build the program with Clang.";
+        }
         const bool unfinished = std::count(unfinished_in_libomp.begin(), unfinished_in_libomp.end(), symbol) > 0;
         if (!unfinished && dlvsym(library, symbol.c_str(), version.c_str()) != nullptr) continue;
         std::string text = base_name(module);
@@ -79,8 +88,7 @@ std::string obstacle_in(const std::string& module, void* library, const std::str
 }  // namespace
 
 bool tools_are_disabled() {
-    const char* value = std::getenv("OMP_TOOL");
-    return value != nullptr && support::lower_case(value) == "disabled";
+    return support::lower_case(variable("OMP_TOOL")) == "disabled";
 }
 
 std::vector<std::string> loaded_modules() {
