@@ -48,9 +48,10 @@ bool is_waiting(const RankView& rank) {
 
 /// The part of its recent time in which a rank was not about its own work, on the CPU or not.
 double share_in_mpi(const RankView& rank) {
-    const Activity& recent = rank.status->recent;
-    const bool only_polls = rank.status->doing == Status::Doing::polling && recent.calls == 0 && is_waiting(rank);
-    return only_polls ? 1 : std::min(1.0, static_cast<double>(recent.in_mpi) / static_cast<double>(recent.length));
+    const Status& status = *rank.status;
+    // The time between the polls of a wait is part of it.
+    const std::uint64_t time = std::max(status.recent.in_mpi, is_waiting(rank) ? status.doing_for : 0);
+    return std::min(1.0, static_cast<double>(time) / static_cast<double>(status.recent.length));
 }
 
 /// The ranks that others wait for are those that wait the least themselves.
@@ -70,8 +71,8 @@ void find_stragglers(Job& job) {
     std::sort(shares.begin(), shares.end());
     const double usual = shares[shares.size() / 2];
     const double limit = std::min({usual - least_gap, usual / 2, shares[0] + near_the_worst});
-    const Ranks ranks =
-        ranks_where(job, [&](const RankView& rank) { return counts(rank) && share_in_mpi(rank) <= limit; });
+    const Ranks ranks = ranks_where(
+        job, [&](const RankView& rank) { return counts(rank) && !rank.stuck && share_in_mpi(rank) <= limit; });
     if (ranks.empty()) return;
 
     Activity theirs;

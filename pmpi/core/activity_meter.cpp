@@ -11,7 +11,6 @@ namespace kernel_region = otf2writer::names::kernel_region;
 using otf2writer::Activity;
 using Doing = otf2writer::Status::Doing;
 
-constexpr std::size_t most_awaited = 8;
 /// A thread whose last poll failed longer ago than this has gone on to something else.
 constexpr std::uint64_t longest_between_polls = 200'000'000;
 
@@ -105,9 +104,7 @@ void ActivityMeter::add(const otf2writer::MergeState& state, const otf2writer::T
     reading.total.length = state.scale.time;
     add_ended(tally, reading);
     add_open(state, tally, reading);
-    if (reading.doing == Doing::calling) {
-        reading.awaited.assign(awaited.begin(), awaited.begin() + std::min(awaited.size(), most_awaited));
-    }
+    if (reading.doing == Doing::calling) reading.awaited.assign(awaited.begin(), awaited.end());
     if (next_thread_ == threads_.size()) threads_.emplace_back();
     Reading& last = threads_[next_thread_++];
     reading.change = reading.total.since(last.total);

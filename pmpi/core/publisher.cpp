@@ -17,6 +17,22 @@ namespace pmpi {
 using namespace std::chrono_literals;
 using otf2writer::Status;
 
+namespace {
+
+/// The thread changes these without a lock, but not while it waits for long enough for them to be shown.
+[[gnu::no_sanitize_thread]] std::vector<otf2writer::Awaited> awaited_in(const otf2writer::JournalImage& image) {
+    constexpr std::uint32_t most = 8;
+    const volatile otf2writer::Awaited* first = image.awaited.data();
+    const std::uint32_t count = *static_cast<const volatile std::uint32_t*>(&image.awaited_count);
+    std::vector<otf2writer::Awaited> awaited(std::min(most, count));
+    for (std::size_t at = 0; at < awaited.size(); ++at) {
+        awaited[at] = {first[at].kind, first[at].communicator, first[at].peer, first[at].tag};
+    }
+    return awaited;
+}
+
+}  // namespace
+
 struct Publisher::State {
     void write_until_withdrawn();
     void write(const std::string& text);
@@ -86,10 +102,7 @@ void Publisher::State::measure(std::span<Thread* const> threads, otf2writer::Def
     for (Thread* thread : threads) {
         thread->stream().inspect(
             [&](const otf2writer::Merger& merger, otf2writer::JournalImage& image, KernelFeed* feed) {
-                // The thread changes these without the lock, but not while it waits for long enough to matter.
-                const std::size_t count = std::atomic_ref(image.awaited_count).load(std::memory_order_acquire);
-                meter.add(merger.state(), merger.tally(),
-                          std::span(image.awaited).first(std::min(count, image.awaited.size())));
+                meter.add(merger.state(), merger.tally(), awaited_in(image));
                 if (thread != threads[0]) return;
                 status.sees_switches = feed != nullptr && feed->events().classes().has(kernelbridge::Class::sched);
             });

@@ -39,7 +39,6 @@ Status computing(std::uint64_t seconds) {
 Status polling(std::uint64_t seconds, std::uint64_t polls) {
     Status status = computing(seconds);
     status.doing = Status::Doing::polling;
-    status.recent.calls = 0;
     status.recent.failed_polls = polls;
     return status;
 }
@@ -72,6 +71,7 @@ TEST(Watch, StragglersWaitMuchLessThanTheRest) {
     EXPECT_EQ(alerts_of({busy(0.1), busy(0.01), busy(0.12)}), "");
     EXPECT_EQ(alerts_of({busy(0.9), busy(0.6), busy(0.95)}), "");
     EXPECT_EQ(alerts_of({busy(0)}), "");
+    EXPECT_EQ(alerts_of({polling(2, 1'000'000), waiting(2)}), "");
 }
 
 TEST(Watch, HangIsSuspectedSoonOnlyIfAllWait) {
