@@ -226,14 +226,20 @@ private:
     void write_properties() {
         constexpr std::size_t longest_value = 64 << 10;
         const std::uint32_t kernel = string(names::rank_property::kernel);
-        std::map<std::pair<std::uint64_t, std::uint32_t>, std::string> values;
+        const std::uint32_t warning = string(names::rank_property::warning);
+        std::map<std::pair<std::uint64_t, std::uint32_t>, std::vector<std::uint32_t>> values;
         for_each(Kind::property, [&](std::uint32_t, const Definition& property) {
-            std::string& value = values[{property.numbers[0], property.references[0]}];
-            if (value.size() > longest_value) return;
-            if (!value.empty()) value += property.references[0] == kernel ? ',' : ' ';
-            value += catalog_.at(Kind::string, property.references[1]).text;
+            values[{property.numbers[0], property.references[0]}].push_back(property.references[1]);
         });
-        for (const auto& [key, value] : values) {
+        for (auto& [key, strings] : values) {
+            // Threads warn in any order, and ranks with the same warnings are to share a line of the report.
+            if (key.second == warning) std::sort(strings.begin(), strings.end());
+            std::string value;
+            for (const std::uint32_t id : strings) {
+                if (value.size() > longest_value) break;
+                if (!value.empty()) value += key.second == kernel ? ',' : ' ';
+                value += catalog_.at(Kind::string, id).text;
+            }
             OTF2_GlobalDefWriter_WriteLocationGroupProperty(writer_, key.first, key.second, OTF2_TYPE_STRING,
                                                             string_value(string(value)));
         }

@@ -40,6 +40,7 @@ add_library(pmpi_core OBJECT
     core/unification.cpp
     core/variable_choice.cpp
     core/variable_series.cpp
+    core/warning_printer.cpp
     core/worker_threads.cpp
     openmp/constructs.cpp
     openmp/member.cpp

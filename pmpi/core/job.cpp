@@ -49,12 +49,10 @@ std::string agree_on_directory(Peers& peers) {
     return path.data();
 }
 
-/// Ranks mostly have the same warnings, so only the first that has any prints them. All are in the trace.
-void print_warnings(Peers& peers) {
+std::vector<std::string> new_warnings() {
     std::vector<std::string> warnings;
     guarded([&] { warnings = Recorder::get().take_warnings(); });
-    if (peers.minimum(warnings.empty() ? peers.size() : peers.rank()) != peers.rank()) return;
-    for (const std::string& warning : warnings) say(warning);
+    return warnings;
 }
 
 /// Closes this rank's streams, and returns all its definitions unless something has failed.
@@ -94,7 +92,7 @@ Job::Job(Peers& peers) : directory_{agree_on_directory(peers)} {
     if (mode != Mode::stopped) guarded([&] { Recorder::get().attach(directory_, peers.rank(), peers.size()); });
     if (mode != Mode::stopped) guarded([&] { start_plugins(Recorder::get(), peers.rank(), peers.size()); });
     guarded([] { openmp::check_runtime(false); });
-    print_warnings(peers);
+    warnings_.print(peers, new_warnings());
 }
 
 void Job::exchange_clocks(Peers& peers) {
@@ -115,7 +113,7 @@ void Job::finish(Peers& peers, const std::function<void()>& when_all_are_here) {
     guarded(stop_plugins);
     exchange_clocks(peers);
     const std::optional<std::string> definitions = close_rank();
-    print_warnings(peers);
+    warnings_.print(peers, new_warnings());
     const std::optional<std::string> failure = unify(peers, directory_, definitions, unfiltered);
     if (!failure) Recorder::get().publisher().withdraw();
 

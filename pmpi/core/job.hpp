@@ -6,6 +6,7 @@
 #include "otf2writer/directory.hpp"
 #include "pmpi/core/clock_exchange.hpp"
 #include "pmpi/core/peers.hpp"
+#include "pmpi/core/warning_printer.hpp"
 
 namespace pmpi {
 
@@ -23,6 +24,7 @@ private:
 
     otf2writer::Directory directory_;  // its path is empty on all ranks if there is no recording
     std::optional<ClockExchange> clocks_;
+    WarningPrinter warnings_;
 };
 
 /// Tells the user where the journals are, once for the job, and marks this rank as aborted.

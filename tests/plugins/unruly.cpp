@@ -37,6 +37,7 @@ void misbehave(const mpirecord_host* host, const char* callback, void* state) {
     if (does("throw")) throw std::runtime_error("on purpose");
     if (does("throw_int")) throw 1;
     if (does("exit_thread")) pthread_exit(nullptr);
+    if (does("warn")) host->warn(host, "ouch");
     if (does("dawdle")) usleep(200'000);
     if (does("call_mpi")) reinterpret_cast<double (*)()>(dlsym(RTLD_DEFAULT, "MPI_Wtime"))();
     if (does("spawn") && std::system("exit 3") == 0) host->warn(host, "the child was lost");
@@ -71,6 +72,7 @@ const char* start(const mpirecord_host* host) {
         host, [](const mpirecord_host* own, void* state) { misbehave(own, "agent", state); }, plan);
     host->on_stop(
         host, [](const mpirecord_host* own, void* state) { misbehave(own, "stop", state); }, plan);
+    if (host->rank == 0 && std::strcmp(plan->does, "warn") == 0) host->warn(host, "ouch");
     misbehave(host, "start", plan);
     return std::strcmp(plan->does, "refuse") == 0 ? "not today" : nullptr;
 }

@@ -173,7 +173,8 @@ def test_each_failed_load_is_one_warning(mpi, built):
     printed = warnings(plugged(mpi, 3, "steps", *expected))
     assert len(printed) == len(expected)
     report = analyze()
-    kept = next(anomaly for anomaly in report["anomalies"] if anomaly["kind"] == "recorder_warning")
+    [kept] = [anomaly for anomaly in report["anomalies"] if anomaly["kind"] == "recorder_warning"]
+    assert kept["ranks"] == [0, 1, 2]
     for words in expected.values():
         assert sum(words in line for line in printed) == 1 and words in kept["message"]
     assert report["complete"] and report["calls"]["MPI_Finalize"]["count"] == 3
@@ -190,6 +191,13 @@ def test_plugin_that_fails_or_hangs_harms_nothing_else(built, where, deed, words
     assert sum(words in line for line in printed) == 1
     report = analyze()
     assert report["complete"] and per_rank(report, "residual") == [8, 8]
+
+
+def test_warning_that_another_rank_has_later_is_printed_once(mpi, built):
+    # Rank 0 has it when MPI starts, and rank 1 when it ends.
+    result = plugged(mpi, 2, "steps", f"{built}/unruly.so:in=stop:does=warn")
+    assert warnings(result) == ["the plugin unruly says: ouch."]
+    assert [rank for rank, _ in PrintedTrace().properties("WARNING")] == [0, 1]
 
 
 @pytest.mark.parametrize("deed", ["hang", "dawdle"])
