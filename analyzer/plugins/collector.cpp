@@ -102,7 +102,7 @@ void Collector::add_row(std::uint32_t table, const mpianalyze_value* values) {
     require(values != nullptr, "a row needs values");
     const std::vector<ResultTable::Column>& columns = output_.tables[table].columns;
     std::vector<ResultTable::Cell> row;
-    spend(sizeof row + columns.size() * sizeof(ResultTable::Cell));
+    spend((columns.size() + 1) * sizeof(ResultTable::Cell));  // one more stands for the row itself
     row.reserve(columns.size());
     for (const ResultTable::Column& column : columns) {
         const mpianalyze_value& value = *values++;

@@ -70,7 +70,7 @@ void Reader::read(RecordKind kind, std::uint32_t first, std::uint32_t end, const
     };
     const std::size_t last_process = trace_.team.owner(end - 1, trace_.rank_count());
     for (std::size_t process = trace_.team.owner(first, trace_.rank_count()); process <= last_process; ++process) {
-        const Order order{Order::read, kind, process, first, end};
+        const Order order{Order::start, kind, process, first, end};
         if (!(process == 0 ? read_own(order, visit_own) : read_other(order, visit))) return;
     }
 }
@@ -87,7 +87,7 @@ bool Reader::obey() {
         if (order.verb == Order::leave) return false;
         if (order.verb == Order::match) {
             matching_.emplace(trace_);
-        } else if (for_us && order.verb == Order::read) {
+        } else if (for_us && order.verb == Order::start) {
             send(order);
         } else if (for_us) {
             return order.verb == Order::go_on;

@@ -28,7 +28,7 @@ public:
 
 private:
     struct Order {
-        enum Verb : std::uint8_t { match, read, go_on, stop, leave } verb;
+        enum Verb : std::uint8_t { match, start, go_on, stop, leave } verb;
         RecordKind kind{};
         std::size_t process = 0;
         std::uint32_t first = 0;

@@ -23,9 +23,9 @@ def recorded(factory, case):
     return directory
 
 
-@pytest.fixture(scope="module")
-def audit(tmp_path_factory):
-    return compiled(SOURCE / "tests/programs/audit_plugin.c", tmp_path_factory.mktemp("plugin") / "audit.so")
+@pytest.fixture
+def audit():
+    return BUILD / "programs/audit.so"
 
 
 @pytest.fixture(scope="module")
@@ -60,12 +60,14 @@ def on_page(*selectors):
 
 def test_example_builds_out_of_tree_and_is_in_every_report(drifting):
     run("cmake", "--install", BUILD, "--prefix", "prefix")
-    run("cmake", "-S", "prefix/share/mpianalyze/examples/plugins", "-B", "out", f"-DCMAKE_PREFIX_PATH={Path.cwd()}/prefix")
+    run("cmake", "-S", "prefix/share/mpianalyze/examples/plugins", "-B", "out",
+        f"-DCMAKE_PREFIX_PATH={Path.cwd()}/prefix")
     run("cmake", "--build", "out", "--target", "trend")
     text = run("prefix/bin/mpianalyze", drifting, "--plugin", "out/trend.so:slices=4", "--json", "run.json",
                "--hdf5", "run.h5", "--html", "page.html").stdout
     report = json.loads(Path("run.json").read_text())
-    assert json.loads(run("prefix/bin/mpianalyze", drifting, "--plugin", "trend:slices=4", "--json", "-").stdout) == report
+    shipped = run("prefix/bin/mpianalyze", drifting, "--plugin", "trend:slices=4", "--json", "-").stdout
+    assert json.loads(shipped) == report
 
     [finding] = [finding for finding in report["findings"] if finding.get("plugin") == "trend"]
     assert (finding["kind"], finding["ranks"], warnings(report)) == ("growing_wait", [1], [])
