@@ -17,6 +17,7 @@ constexpr std::array incidental{
     "*_uri",
     "*_jobid",
     "*_vpid",
+    "*_node_rank",
     "*ess_num_procs",
     "ess_base_num_procs",
     "orte_num_nodes",

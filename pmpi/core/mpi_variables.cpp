@@ -205,7 +205,7 @@ std::string MpiVariables::read_control(std::string_view name) {
     return *value;
 }
 
-void MpiVariables::write_control(std::string_view name, std::string_view value) {
+void MpiVariables::write_control(std::string_view name, std::string_view value, bool from_start) {
     const std::lock_guard lock(mutex_);
     const ControlVariable variable = find_control(name);
     const WriteRule rule = write_rule(variable);
@@ -216,7 +216,7 @@ void MpiVariables::write_control(std::string_view name, std::string_view value) 
     if (rule.when == WriteRule::at_any_time) {
         if (!write_now(variable, number))
             throw std::invalid_argument("the MPI library refuses to set " + variable.name);
-    } else if (settled_) {
+    } else if (settled_ || !from_start) {
         throw std::invalid_argument(variable.name + " must be equal on all ranks, so it can be written only in start");
     } else {
         unsettled_[variable.name] = number;

@@ -48,7 +48,7 @@ public:
 
     // These three throw std::invalid_argument with the reason.
     std::string read_control(std::string_view name);
-    void write_control(std::string_view name, std::string_view value);
+    void write_control(std::string_view name, std::string_view value, bool from_start);
     double read_performance(std::string_view name);
 
     /// Held during each use of the ToolInterface. A signal handler may end MPI meanwhile, so it is recursive.
@@ -83,7 +83,8 @@ private:
     bool settled_ = false;
     std::set<std::string> noted_writes_;
 
-    /// In ticks. They are apart, so that the background's samples never put off one of the variables that it leaves out.
+    /// In ticks. They are apart, so that the background's samples never put off one of the variables that it leaves
+    /// out.
     std::atomic<std::uint64_t> due_in_call_ = 0;
     std::atomic<std::uint64_t> due_in_background_ = 0;
     std::thread background_;

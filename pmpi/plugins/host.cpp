@@ -179,8 +179,9 @@ const char* read_control(Host host, const char* name, char* value, std::size_t s
 }
 
 const char* write_control(Host host, const char* name, const char* value) {
-    return attempt(host, [&](Plugin& /*plugin*/) {
-        MpiVariables::get().write_control(required(name, "the name"), required(value, "the value"));
+    return attempt(host, [&](Plugin& plugin) {
+        MpiVariables::get().write_control(required(name, "the name"), required(value, "the value"),
+                                          plugin.is_starting());
     });
 }
 

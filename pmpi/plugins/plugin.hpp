@@ -75,6 +75,7 @@ public:
     // For the host's table. These throw std::runtime_error with a reason for the plugin.
 
     const std::string& name() const { return name_; }
+    bool is_starting() const { return phase_ == Phase::starting; }
     /// Only in `start`.
     Callbacks& callbacks();
     /// Only while the recording lasts.
