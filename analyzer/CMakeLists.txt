@@ -2,7 +2,6 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(Boost REQUIRED COMPONENTS program_options)
 find_package(HDF5 REQUIRED COMPONENTS C)
-mpianalyze_find_library(DW HEADER elfutils/libdwfl.h NAMES dw PACKAGE libdw-dev)
 
 mpianalyze_module(analyzer
     analysis.cpp
@@ -64,6 +63,7 @@ mpianalyze_module(analyzer
     predict/dependencies.cpp
     predict/pace.cpp
     predict/predict.cpp
+    probes/probes.cpp
     profile/profile.cpp
     profile/summary.cpp
     read/archive.cpp
@@ -124,14 +124,18 @@ add_executable(mpianalyze
     cli/forecast_commands.cpp
     cli/main.cpp
     cli/page_options.cpp
+    cli/probe_command.cpp
     cli/report_command.cpp
     cli/session.cpp
     cli/temporary_directory.cpp
     cli/watch_command.cpp
     report/hdf5.cpp
     report/perfetto.cpp)
-target_link_libraries(mpianalyze PRIVATE analyzer analyzer-html Boost::program_options HDF5::HDF5)
+target_link_libraries(mpianalyze PRIVATE analyzer analyzer-html probes Boost::program_options HDF5::HDF5)
 set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_DEFINITIONS "MPIANALYZE_VERSION=\"${PROJECT_VERSION}\"")
+if(TARGET mpirecord-probe-helper)
+    add_dependencies(mpianalyze mpirecord-probe-helper)
+endif()
 install(TARGETS mpianalyze RUNTIME DESTINATION bin)
 
 foreach(mpi IN LISTS MPI_LIBRARIES_FOUND)

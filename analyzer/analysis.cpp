@@ -67,6 +67,7 @@ Analysis::Analysis(const Team& team, const std::string& anchor, const Settings& 
     results.endings = examine_endings(trace, symbols);
     if (team.leads()) results.summary = summarize(trace, results.profile, critical_path, symbols);
     results.efficiency = measure_efficiency(trace, results.profile, critical_path);
+    results.probes = total_probes(trace);
     results.traffic = measure_traffic(trace);
     results.library = examine_library(trace, critical_path);
 

@@ -13,6 +13,7 @@
 #include "analyzer/model/trace.hpp"
 #include "analyzer/mpit/library.hpp"
 #include "analyzer/plugins/output.hpp"
+#include "analyzer/probes/probes.hpp"
 #include "analyzer/profile/profile.hpp"
 #include "analyzer/profile/summary.hpp"
 #include "analyzer/settings.hpp"
@@ -33,6 +34,7 @@ struct Results {
     KernelResult kernel;
     std::vector<DelayDetail> delay_details;
     Efficiency efficiency;
+    std::vector<ProbeTotal> probes;
     Traffic traffic;
     MpiLibrary library;
     Findings findings;

@@ -60,5 +60,6 @@ Command compare_command();
 Command scaling_command();
 Command export_command();
 Command watch_command();
+Command probe_command();
 
 }  // namespace analyzer::cli

@@ -327,6 +327,20 @@ void write_details(hid_t file, const Trace& trace, const Details& details) {
     segments.close();
 }
 
+void write_probes(hid_t file, const std::vector<ProbeTotal>& probes) {
+    using enum Field::Type;
+    std::vector<std::string_view> names;
+    names.reserve(probes.size());
+    for (const ProbeTotal& probe : probes) names.emplace_back(probe.name);
+    TableWriter table(file, "probes",
+                      {text_field("function", names), {"rank", integer}, {"count", large_integer}, {"time", real}});
+    for (const ProbeTotal& probe : probes) {
+        for (std::uint32_t rank = 0; rank < probe.counts.size(); ++rank)
+            table.add(probe.name, rank, probe.counts[RankId{rank}], seconds(probe.time.per_rank[RankId{rank}]));
+    }
+    table.close();
+}
+
 void write_counters(hid_t file, const Analysis& analysis, const Details& details) {
     using enum Field::Type;
     const Definitions& definitions = analysis.trace.definitions;
@@ -514,6 +528,7 @@ void write_hdf5_report(const Analysis& analysis, const std::string& path) {
         write_paths(file, analysis);
         write_details(file, analysis.trace, details);
         write_counters(file, analysis, details);
+        if (!analysis.results.probes.empty()) write_probes(file, analysis.results.probes);
         write_library(file, analysis.results.library);
         write_openmp(file, analysis.results);
         write_findings(file, analysis.results);

@@ -170,6 +170,7 @@ std::string json_report(const Analysis& analysis, bool with_matrix) {
         write_threads(json, analysis);
         write_kernel(json, analysis);
         write_counters(json, analysis);
+        write_probes(json, results.probes);
         write_library(json, results.library);
         write_clocks(json, results.clocks);
         write_endings(json, results.endings);

@@ -253,6 +253,7 @@ std::string text_report(const Analysis& analysis) {
     write_causes(page, analysis);
     write_critical_path(page, analysis);
     write_threads(page, analysis);
+    write_probes(page, results.probes);
     for (const bool levels : {false, true}) write_counters(page, analysis, levels);
     write_library(page, results.library);
     write_clocks(page, results.clocks);

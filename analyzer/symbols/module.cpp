@@ -1,13 +1,13 @@
 #include "analyzer/symbols/module.hpp"
 
-#include <cxxabi.h>
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <string_view>
+
+#include "support/symbol_name.hpp"
 
 namespace analyzer {
 namespace {
@@ -43,17 +43,9 @@ std::string readable_name(const std::string& symbol) {
     // A compiler's copies and pieces of a function are that function.
     for (const char* clone : {".constprop.", ".isra.", ".part.", ".cold", ".lto_priv.", ".llvm."})
         end = std::min(end, symbol.find(clone));
-    std::string bare = symbol.substr(0, end);
-    const std::unique_ptr<char, decltype(&std::free)> demangled(
-        bare.starts_with("_Z") ? abi::__cxa_demangle(bare.c_str(), nullptr, nullptr, nullptr) : nullptr, &std::free);
-    if (!demangled) return bare;
-    const std::string_view name = demangled.get();
-    int depth = 0;
-    for (std::size_t at = name.rfind(')'); at != std::string_view::npos && at > 0; --at) {
-        depth += name[at] == ')' ? 1 : name[at] == '(' ? -1 : 0;
-        if (depth == 0) return std::string(name.substr(0, at));
-    }
-    return std::string(name);
+    const std::string bare = symbol.substr(0, end);
+    const std::string whole = support::demangled(bare);
+    return whole == bare ? whole : support::without_parameters(whole);
 }
 
 Module::Module(const std::string& path, const std::string& build_id) : session_(dwfl_begin(&callbacks), dwfl_end) {

@@ -109,6 +109,7 @@ void Symbols::name_regions(Definitions& definitions) {
                                     locate(region.address).brief());
             continue;
         }
+        if (region.file == otf2writer::names::source_file::probe) continue;  // it has the name that the user gave
         SourceLocation location;
         Module* module = region.address == none<StringId> ? nullptr : module_of(region.address, location);
         const std::string name = module ? module->function(location.address) : "";

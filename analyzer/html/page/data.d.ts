@@ -24,6 +24,7 @@ interface RunReport {
     findings: Finding[];
     efficiency: Record<string, number | null>;
     sections: Record<string, Record<'time' | 'max_time' | 'waiting' | 'imbalance' | 'speedup_bound', number>>;
+    probes: Record<string, { count: number; time: number }>;
     traffic: { sizes: (Amounts & { min: number; max: number })[] };
     clocks: {
         method: string;

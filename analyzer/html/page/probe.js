@@ -1,10 +1,21 @@
-// The commands that probe the function at a line of the source.
-import { div, element, fill, note } from './dom.js';
+// What the dynamic probes saw, and the commands that add one.
+import { card, div, element, fill, note } from './dom.js';
 import { baseName } from './format.js';
+import { table } from './table.js';
 
 /** @param {string} text */
 function shellWord(text) {
-    return /^[\w./:+-]+$/.test(text) ? text : `'${text.replace(/'/g, "'\\''")}'`;
+    return /^[\w./:+-]+$/.test(text) ? text : `'${text.replace(/'/g, '\'\\\'\'')}'`;
+}
+
+/** @param {RunReport} report */
+export function probesCard({ probes }) {
+    const rows = Object.entries(probes).slice(0, 64);
+    return rows.length > 0 && card('probes', 'Probes, summed over the ranks', table([
+        { title: 'Function', content: ([name]) => name },
+        { title: 'Calls', value: ([, probe]) => probe.count, text: (count) => count.toLocaleString('en') },
+        { title: 'Time', value: ([, probe]) => probe.time },
+    ], rows));
 }
 
 /** @param {HTMLElement} parent @param {Run} run @param {SourceFile} file @param {number} line */

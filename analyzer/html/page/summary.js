@@ -3,6 +3,7 @@ import { card, div, element, fill, note, span, swatch } from './dom.js';
 import { countText, percentText, ranksText, timeText, titleText } from './format.js';
 import { go, link } from './fragment.js';
 import { pluginCards } from './plugins.js';
+import { probesCard } from './probe.js';
 import { sourceLink } from './source.js';
 import { shareTable, table } from './table.js';
 import { Timeline } from './timeline.js';
@@ -194,6 +195,7 @@ export function showSummary(parent, run) {
         openmpCard(report),
         otherThreadsCard(report),
         sectionsCard(report),
+        probesCard(report),
         pluginCards(report),
         more.length > 0 && [element('h2', {}, countText(more.length, 'smaller finding')), div('columns', more)],
         report.complete && anomaliesCard(report));
