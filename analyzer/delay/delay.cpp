@@ -180,35 +180,24 @@ void answer_claims(const Trace& trace, Rank& rank, const Claims& mail, Account& 
 class Propagation {
 public:
     Propagation(const Definitions& definitions, Outbox<Consequence>& consequences)
-        : definitions_(definitions), consequences_(consequences), threads_(definitions.threads.size()) {}
+        : definitions_(definitions),
+          consequences_(consequences),
+          blames_(definitions.threads.size() * (definitions.has_openmp ? 2 : 1)) {}
 
     void visit(std::span<const Link> simultaneous) {
-        passed_on_.clear();
-        for (const Link& link : simultaneous) {
-            passed_on_.push_back(
-                static_cast<Duration>(threads_[link.waiter].factor_at(link.time) * link.amount >> fraction_bits));
-        }
-        for (std::size_t at = 0; at < simultaneous.size(); ++at) {
-            const Link& link = simultaneous[at];
-            if (passed_on_[at] > 0 && link.excesses > 0) {
-                consequences_.post(definitions_.rank_of(link.cause), {passed_on_[at], link.whole, link.first_excess,
-                                                                      link.cause, link.excesses, link.manner});
-            }
-            if (link.cause_waiting <= 0) continue;
-            const Factor weight = static_cast<Factor>(link.amount + passed_on_[at]) << fraction_bits;
-            threads_[link.cause].raise({(weight + link.whole - 1) / link.whole, link.since});
-        }
+        pass_on(simultaneous, false);
+        if (definitions_.has_openmp) pass_on(simultaneous, true);
     }
 
     Bytes save() const {
         Bytes bytes;
-        for (const Blame& blame : threads_) pack_vector(bytes, blame.raises);
+        for (const Blame& blame : blames_) pack_vector(bytes, blame.raises);
         return bytes;
     }
 
     void restore(const Bytes& bytes) {
         Unpacker unpacker(bytes);
-        for (Blame& blame : threads_) {
+        for (Blame& blame : blames_) {
             blame = {};
             unpacker.append_vector(blame.raises);
             for (const Raise& raise : blame.raises) blame.factor += raise.factor;
@@ -249,9 +238,33 @@ private:
         }
     };
 
+    /// Waiting that began among threads is kept apart from that of ranks, through waits of either kind.
+    void pass_on(std::span<const Link> simultaneous, bool among_threads) {
+        Blame* const blames = blames_.data() + (among_threads ? definitions_.threads.size() : 0);
+        passed_on_.clear();
+        for (const Link& link : simultaneous) {
+            passed_on_.push_back(
+                static_cast<Duration>(blames[number(link.waiter)].factor_at(link.time) * link.amount >> fraction_bits));
+        }
+        for (std::size_t at = 0; at < simultaneous.size(); ++at) {
+            const Link& link = simultaneous[at];
+            const bool is_of_that_kind = link.manner.among_threads == among_threads;
+            if (passed_on_[at] > 0 && link.excesses > 0) {
+                Manner manner = is_of_that_kind ? link.manner : Manner{};
+                manner.among_threads = among_threads;
+                consequences_.post(definitions_.rank_of(link.cause),
+                                   {passed_on_[at], link.whole, link.first_excess, link.cause, link.excesses, manner});
+            }
+            const Duration amount = (is_of_that_kind ? link.amount : 0) + passed_on_[at];
+            if (link.cause_waiting <= 0 || amount == 0) continue;
+            const Factor weight = static_cast<Factor>(amount) << fraction_bits;
+            blames[number(link.cause)].raise({(weight + link.whole - 1) / link.whole, link.since});
+        }
+    }
+
     const Definitions& definitions_;
     Outbox<Consequence>& consequences_;
-    Table<ThreadId, Blame> threads_;
+    std::vector<Blame> blames_;  // by thread, and with OpenMP once more
     std::vector<Duration> passed_on_;
 };
 

@@ -13,6 +13,9 @@ namespace {
 /// Every process holds what the ranks tell each other here, so past this many items it is an even sample.
 constexpr std::uint64_t most_shared = 1 << 16;
 
+/// For this long of a preemption, a CPU may be with nobody.
+constexpr Duration two_switches = 20'000;
+
 template <class T>
 struct Sample {
     std::vector<T> items;
@@ -127,7 +130,9 @@ std::vector<SharedCore> find_shared_cores(const Trace& trace, const KernelVocabu
             Overlaps<Interval> off_cpu(off_column);
             for (auto next = first; next != all.end() && next->node == node; ++next) {
                 stays.each(next->interval, [&](Interval part, const Stay& stay) {
-                    const Duration ran = stay.cpu == next->cpu ? part.length() - off_cpu.covered(part) : 0;
+                    Duration ran = stay.cpu == next->cpu ? part.length() - off_cpu.covered(part) : 0;
+                    // Threads that spin yield to each other so often that the switches take much of the time.
+                    if (ran > 0 && part.length() - ran < two_switches) ran = part.length();
                     if (ran > 0) taken[{next->rank, stay.cpu}] += ran * static_cast<Duration>(sample.stride);
                 });
             }

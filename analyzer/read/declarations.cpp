@@ -84,8 +84,7 @@ public:
         : declared_(declared), archive_(archive), definitions_(definitions) {}
 
     void resolve_regions() {
-        for (const char* name :
-             {"(program)", "(thread)", "(not recorded)", "(recorder)", "(idle)", "(waking a thread)"})
+        for (const char* name : {"(program)", "(thread)", "(not recorded)", "(recorder)", "(idle)", "(waking threads)"})
             definitions_.regions.add({name, RegionKind::artificial});
         std::map<std::tuple<std::string, RegionKind, std::string, std::uint32_t, StringId>, RegionId> known;
         for (const auto& [ref, declared] : declared_.regions) {

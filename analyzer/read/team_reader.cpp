@@ -33,6 +33,7 @@ void TeamReader::begin_team(std::uint16_t thread, TimelineBuilder& timeline, Tim
     if (is_master) {
         own->team = team;
         last_.insert_or_assign(team, *own);
+        timeline.note_fork(own->time, time);
     }
     if (!works) return;
 

@@ -56,6 +56,15 @@ NodeId TimelineBuilder::copy_path(const TimelineBuilder& other, NodeId node) {
     return static_cast<NodeId>(copy);
 }
 
+void TimelineBuilder::note_fork(Time fork, Time time) {
+    if (in_call_ || gap_ != none<NodeId> || fork < step_begin_ || fork == time) return;
+    const NodeId outer = std::exchange(node_, node_for({static_cast<PathId>(node_), waking_region}));
+    begin_step(fork, true);
+    node_ = outer;
+    begin_step(time, false);
+    resumed_at_ = step();
+}
+
 void TimelineBuilder::begin_work(Time fork, Time time, NodeId under) {
     if (stack_.size() == limits::nesting) throw DamagedFile("nests regions too deeply");
     if (!thread_.acts_for_rank(definitions_) && paths_[0].region == thread_region) paths_[0].region = idle_region;

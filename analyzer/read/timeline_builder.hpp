@@ -82,6 +82,8 @@ public:
 
     /// A node of this thread for a call path of another.
     NodeId copy_path(const TimelineBuilder& other, NodeId node);
+    /// The thread forked a team, and has now begun its own part.
+    void note_fork(Time fork, Time time);
     /// Between the two, the thread works in a team whose master forked it at `under`.
     void begin_work(Time fork, Time time, NodeId under);
     void end_work(Time time) { leave(time, team_frame); }

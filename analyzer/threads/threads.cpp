@@ -88,7 +88,7 @@ void add_parts(const Trace& trace, const Table<PathId, RegionId>& parallel, std:
     }
     for (ProfileRow& row : rows) {
         const RegionId region = parallel[row.path];
-        if (region != none<RegionId>) row.team_size = parts[region].threads.size() + (region == waking_region ? 1 : 0);
+        if (region != none<RegionId>) row.team_size = parts[region].threads.size();
     }
     parts.erase(waking_region);
     for (const auto& [id, part] : parts) {
@@ -201,12 +201,10 @@ Threads examine_threads(const Trace& trace, Profile& profile, Interval critical_
         const std::vector<Observation> rows = gather_rows<Observation>(
             trace, [&](const Rank& rank, auto& some) { observe(trace, vocabulary, rank, some); });
         result.others = sum_up(trace, rows, symbols);
-        Table<ThreadId, char> observed(trace.definitions.threads.size());
-        for (const Observation& row : rows) {
-            if (row.thread != none<ThreadId>) observed[row.thread] = 1;
-        }
+        // Outside its regions, a thread that the analysis does not follow may just as well be idle.
         for (ProfileRow& row : profile.rows) {
-            if (observed[row.thread] != 0 || trace.paths[row.path].region == idle_region) {
+            const RegionId region = trace.paths[row.path].region;
+            if (region == idle_region || (region == thread_region && !row.takes_part)) {
                 row.visits = 0;
                 row.time = row.on_path;
             }

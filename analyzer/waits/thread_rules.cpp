@@ -27,7 +27,9 @@ public:
         : trace_(trace), rank_(rank), outbox_(outbox), timelines_(timelines_of(rank)) {}
 
     void fork(const CallStart& fork, const Call& idle) {
-        noted_.add({{fork.enter, fork.thread}, idle.thread});
+        // A worker that comes straight from its last barrier did not wait for the master.
+        const bool was_idle = idle.enter < fork.enter || idle.step == 0;
+        noted_.add({{fork.enter, was_idle ? fork.thread : none<ThreadId>}, idle.thread});
         noted_.add({{fork.enter, none<ThreadId>}, fork.thread});
     }
 

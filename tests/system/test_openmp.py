@@ -9,6 +9,7 @@ import h5py
 import otf2
 import pytest
 
+from browser import Browser, find_chromium, seconds
 from harness import (BUILD, LIBRARY, MPIANALYZE, MPIRECORD, MPIS, SOURCE, analyze, launch, need, need_program, record,
                      run)
 from printed_trace import PrintedTrace, recorder_lines
@@ -119,6 +120,23 @@ def test_all_outputs_have_it_and_agree_however_it_is_analyzed(build):
     assert same == pytest.approx(measured, rel=1e-3)
     (name, region), = report["openmp"]["regions"].items()
     assert forecast("--speedup", f"{name}=2")[1] == pytest.approx(measured - region["time"] / 2 / 2, rel=0.05)
+
+
+def test_the_page_lists_parallel_regions(build):
+    need(find_chromium(), "chromium is not installed; scripts/install-deps installs it")
+    record_openmp(build(), "imbalance", ranks=1)
+    (name, region), = analyze("run", "--html", "page.html")["openmp"]["regions"].items()
+    browser = Browser()
+    try:
+        browser.open("page.html")
+        (row,) = browser.rows(".openmp")
+        assert row[:2] == [name, "3"] and seconds(row[3]) == pytest.approx(region["imbalance"], rel=0.006)
+        for tab in ["Timeline", "Source", "Profile"]:
+            browser.click("header nav a", tab)
+        assert "(idle)" not in browser.texts("body")[0]
+        assert browser.problems == []
+    finally:
+        browser.close()
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])

@@ -87,17 +87,18 @@ Finding uneven_work(const Inquiry& inquiry, const Place& place, const Blame& bla
 }
 
 void find_late_threads(Inquiry& inquiry) {
-    const Blame blame = weigh_losses(inquiry, inquiry.rows_where([&](const ProfileRow& row) {
-        return inquiry.trace.paths[row.path].region == waking_region;
-    }));
     if (inquiry.has_reported("shared_core")) return;
+    const auto is_waking = [&](const ProfileRow& row) { return inquiry.trace.paths[row.path].region == waking_region; };
+    const Blame blame = inquiry.weigh(inquiry.rows_where(is_waking), [&](const ProfileRow& row) {
+        return Debt{0, row.time / row.team_size + loss_of(inquiry, row)};
+    });
     inquiry.report(
         {.kind = "thread_imbalance",
          .variant = "late_start",
          .title = "Threads start late",
          .where = "the start of parallel regions",
-         .message = fmt::format("Workers are slow to start, and their teams wait for them for {} in all.",
-                                time_text(barrier_waiting(inquiry, blame))),
+         .message = fmt::format("From its forks until all threads are at work, a rank loses {} on average.",
+                                time_text(blame.own / static_cast<double>(inquiry.trace.rank_count()))),
          .advice = "Give each thread a core of its own (mpirun --map-by slot:PE=N, or srun --cpus-per-task), "
                    "and join short parallel regions into longer ones."},
         blame);

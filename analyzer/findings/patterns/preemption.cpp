@@ -113,12 +113,16 @@ void find_shared_core(Inquiry& inquiry) {
                                                   number(std::max(most.by, most.delayed)));
     inquiry.report(
         {.kind = "shared_core",
-         .title = "Ranks share a core",
+         .title = most.by == most.delayed ? "Threads share a core" : "Ranks share a core",
          .ranks = {ranks.begin(), ranks.end()},
          .where = core,
          .message = fmt::format("{} Above all, {} took turns on {}.",
                                 stall.sentence("waiting for a core that the job itself was using"), sharers, core),
-         .advice = "Start no more ranks and threads than there are cores, and bind each to its own: mpirun --bind-to "
+         .advice =
+             most.by == most.delayed
+                 ? "Give each rank a core for each of its threads, with mpirun --map-by "
+                   "slot:PE=N or srun --cpus-per-task, and bind the threads with OMP_PROC_BIND=true."
+                 : "Start no more ranks and threads than there are cores, and bind each to its own: mpirun --bind-to "
                    "core, or srun --cpu-bind=cores.",
          .worst = stall.worst},
         stall.blame);

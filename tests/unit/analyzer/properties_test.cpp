@@ -8,7 +8,7 @@
 #include "analyzer/match/messages.hpp"
 #include "analyzer/report/report.hpp"
 #include "memory_limit.hpp"
-#include "synthetic.hpp"
+#include "synthetic_teams.hpp"
 
 namespace synthetic {
 namespace {
@@ -161,9 +161,13 @@ TEST(Properties, MissingReceivesAreCounted) {
 void expect_path_tiles_without_waiting(const Analysis& analysis) {
     std::vector<Interval> segments;
     for (const Rank& rank : analysis.trace.ranks) {
-        for (const Interval& segment : rank.threads[0].critical_path) {
-            segments.push_back(segment);
-            for (const Wait& wait : rank.threads[0].waits) ASSERT_TRUE(segment.within({wait.begin, wait.end}).empty());
+        for (const Thread& thread : rank.threads) {
+            Cursor<Wait> waits(thread.waits);
+            for (const Interval& segment : thread.critical_path) {
+                segments.push_back(segment);
+                const auto next = waits.partition_point(0, [&](const Wait& wait) { return wait.end <= segment.begin; });
+                ASSERT_TRUE(next == waits.size() || waits[next].begin >= segment.end);
+            }
         }
     }
     std::sort(segments.begin(), segments.end(), [](Interval a, Interval b) { return a.begin < b.begin; });
@@ -264,6 +268,34 @@ TEST(Properties, ResultsDependOnNeitherThreadsNorProcessesNorMemory) {
         EXPECT_EQ(report_of(anchor, 9, 1), expected);
         const MemoryLimit limited(0);
         EXPECT_EQ(report_of(anchor, 1, 2), expected);
+        EXPECT_EQ(report_of(anchor, 3, 1), expected);
+    }
+}
+
+TEST(Properties, AllThatHoldsForTeamsOfThreadsToo) {
+    for (unsigned seed = 0; seed < 8; ++seed) {
+        SCOPED_TRACE(seed);
+        RandomHybrid program(seed, seed == 0 ? 1500 : 100, 1, seed % 2);
+        const auto analysis = program.trace.analyze();
+        const Summary& summary = analysis->results.summary;
+        expect_path_tiles_without_waiting(*analysis);
+        EXPECT_EQ(summary.critical_path.interval, (Interval{0, program.end}));
+        EXPECT_EQ(share_of(summary.critical_path.per_region, "(idle)"), 0);
+        EXPECT_NEAR(summary.delay.sum.total() + seconds(summary.delay.unexplained), summary.waiting, 1e-12);
+        EXPECT_GE(summary.delay.unexplained, 0);
+        // A wait that ends at the very instant when its thread ends another is not passed the blame.
+        if (seed % 2 > 0) {
+            EXPECT_LE(summary.delay.unexplained, 3 * analysis->trace.wait_count());
+        }
+
+        Settings late;
+        late.window.from = program.end / 3;
+        expect_path_tiles_without_waiting(*program.trace.analyze(late));
+
+        const std::string anchor = program.trace.finish();
+        const std::string expected = report_of(anchor, 1, 1);
+        EXPECT_EQ(report_of(anchor, 2, 2), expected);
+        const MemoryLimit limited(0);
         EXPECT_EQ(report_of(anchor, 3, 1), expected);
     }
 }

@@ -22,6 +22,19 @@ OTF2_Type type_of(const std::string& attribute) {
                                                                                      : OTF2_TYPE_UINT64;
 }
 
+OTF2_RegionRole role_of(const std::string& region) {
+    static const std::map<std::string, OTF2_RegionRole> roles{
+        {"!$omp parallel", OTF2_REGION_ROLE_PARALLEL},
+        {"!$omp for", OTF2_REGION_ROLE_LOOP},
+        {"!$omp implicit barrier", OTF2_REGION_ROLE_IMPLICIT_BARRIER},
+        {"!$omp critical", OTF2_REGION_ROLE_CRITICAL},
+        {"!$omp critical sblock", OTF2_REGION_ROLE_CRITICAL_SBLOCK},
+        {"!$omp task", OTF2_REGION_ROLE_TASK},
+        {"!$omp taskwait", OTF2_REGION_ROLE_TASK_WAIT}};
+    return region.starts_with("!$omp") ? roles.at(region.substr(0, region.find(" @")))
+                                       : OTF2_RegionRole{OTF2_REGION_ROLE_FUNCTION};
+}
+
 const OTF2_FlushCallbacks always_flush{
     [](void*, OTF2_FileType, OTF2_LocationRef, void*, bool) -> OTF2_FlushType { return OTF2_FLUSH; }, nullptr};
 
@@ -196,8 +209,10 @@ OTF2_RegionRef TraceWriter::region(const std::string& name) {
                                            : name.starts_with("section") ? "SECTION"
                                                                          : "");
         return [=, text = string(name), empty = string("")](auto* out) {
-            check(OTF2_GlobalDefWriter_WriteRegion(out, self, text, text, empty, OTF2_REGION_ROLE_FUNCTION,
-                                                   is_mpi ? OTF2_PARADIGM_MPI : OTF2_PARADIGM_USER,
+            check(OTF2_GlobalDefWriter_WriteRegion(out, self, text, text, empty, role_of(name),
+                                                   is_mpi                      ? OTF2_PARADIGM_MPI
+                                                   : name.starts_with("!$omp") ? OTF2_PARADIGM_OPENMP
+                                                                               : OTF2_PARADIGM_USER,
                                                    OTF2_REGION_FLAG_NONE, file, 0, 0));
         };
     });
@@ -249,6 +264,30 @@ OTF2_CommRef TraceWriter::communicator(const std::vector<std::uint64_t>& members
                 second == OTF2_UNDEFINED_GROUP
                     ? OTF2_GlobalDefWriter_WriteComm(out, self, name, first, OTF2_UNDEFINED_COMM, OTF2_COMM_FLAG_NONE)
                     : OTF2_GlobalDefWriter_WriteInterComm(out, self, name, first, second, world, OTF2_COMM_FLAG_NONE));
+        };
+    });
+}
+
+OTF2_CommRef TraceWriter::team(int rank, const std::vector<int>& threads) {
+    const auto group_of = [&](const std::string& name, OTF2_GroupType type, auto members) {
+        return define("group", name, [&](std::uint32_t self) -> Definition {
+            return [=, empty = string("")](auto* out) {
+                check(OTF2_GlobalDefWriter_WriteGroup(out, self, empty, type, OTF2_PARADIGM_OPENMP,
+                                                      OTF2_GROUP_FLAG_NONE, members->size(), members->data()));
+            };
+        });
+    };
+    group_of("threads", OTF2_GROUP_TYPE_COMM_LOCATIONS, &team_locations_);
+    const auto members = std::make_shared<std::vector<std::uint64_t>>();
+    for (const int index : threads) {
+        const std::uint64_t location = static_cast<std::uint64_t>(index) << 32 | rank;
+        members->push_back(std::find(team_locations_.begin(), team_locations_.end(), location) -
+                           team_locations_.begin());
+        if (members->back() == team_locations_.size()) team_locations_.push_back(location);
+    }
+    return define("communicator", "", [&](std::uint32_t self) -> Definition {
+        return [=, group = group_of("", OTF2_GROUP_TYPE_COMM_GROUP, members), name = string("")](auto* out) {
+            check(OTF2_GlobalDefWriter_WriteComm(out, self, name, group, OTF2_UNDEFINED_COMM, OTF2_COMM_FLAG_NONE));
         };
     });
 }

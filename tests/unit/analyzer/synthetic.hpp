@@ -31,7 +31,7 @@ public:
     /// For records that have no method here.
     OTF2_EvtWriter* events() const { return events_; }
 
-    /// Names that start with "MPI_", "kernel:" or "section" make regions of those kinds.
+    /// Names that start with "MPI_", "kernel:", "section" or "!$omp" make regions of those kinds.
     Script& enter(Time time, const std::string& region, OTF2_AttributeList* attributes = nullptr);
     Script& leave(Time time, const std::string& region, OTF2_AttributeList* attributes = nullptr);
     /// `inside` writes the records between the Enter and the Leave.
@@ -90,6 +90,8 @@ public:
 
     /// With `remote`, an intercommunicator.
     OTF2_CommRef communicator(const std::vector<std::uint64_t>& members, const std::vector<std::uint64_t>& remote = {});
+    /// Of OpenMP threads of one rank.
+    OTF2_CommRef team(int rank, const std::vector<int>& threads);
     OTF2_GroupRef group(const std::vector<std::uint64_t>& members);
     OTF2_RmaWinRef window(OTF2_CommRef comm = world);
     OTF2_IoHandleRef file(OTF2_CommRef comm = world);
@@ -129,6 +131,7 @@ private:
     OTF2_Archive* archive_;
     std::uint64_t ticks_per_second_ = 1'000'000'000;
     std::vector<int> nodes_;
+    std::vector<std::uint64_t> team_locations_;
     std::map<std::uint64_t, Script> scripts_;
     std::map<int, Script::Requests> requests_;
     std::map<std::string, std::map<std::string, std::uint32_t>> ids_;
