@@ -51,7 +51,8 @@ def follow_advice(mpi: str, repeats: int) -> bool:
     if not settings:
         print(f"{mpi}: the report advises no setting")
         return False
-    pairs = [[launch(mpi, 2, program, settings=chosen).split() for chosen in ({}, settings)] for _ in range(repeats)]
+    variants: list[dict[str, str]] = [{}, settings]
+    pairs = [[launch(mpi, 2, program, settings=chosen).split() for chosen in variants] for _ in range(repeats)]
     before, after = (statistics.median(float(pair[side][0]) for pair in pairs) for side in (0, 1))
     same = len({result for pair in pairs for _, result in pair}) == 1
     print(f"{mpi}: {before:.3f} s before, {after:.3f} s after, {before / after:.2f} times as fast, "
@@ -77,11 +78,13 @@ def time_sampling(repeats: int) -> bool:
     """What --mpit adds to a program that does nothing but call MPI, by the fastest turns."""
     def nanoseconds(variables: str) -> float:
         with tempfile.TemporaryDirectory() as directory:
-            return float(launch("openmpi", 1, BUILD / "bin/mpirecord", "-o", Path(directory) / "run", "--mpit", variables,
-                                BUILD / "programs/openmpi/bench", "selfsend", "300000", settings={}).split()[-1])
+            return float(launch("openmpi", 1, BUILD / "bin/mpirecord", "-o", Path(directory) / "run",
+                                "--mpit", variables, BUILD / "programs/openmpi/bench", "selfsend", "300000",
+                                settings={}).split()[-1])
 
-    plain, sampled = map(min, zip(*[(nanoseconds("none"), nanoseconds("all")) for _ in range(repeats)]))
-    print(f"sampling: {plain:.0f} ns for a recorded call, {sampled:.0f} ns with --mpit all, {sampled / plain:.2f} times")
+    pairs = [(nanoseconds("none"), nanoseconds("all")) for _ in range(repeats)]
+    plain, sampled = (min(pair[side] for pair in pairs) for side in (0, 1))
+    print(f"sampling: {plain:.0f} ns a recorded call, {sampled:.0f} ns with --mpit all, {sampled / plain:.2f} times")
     return True
 
 

@@ -82,7 +82,8 @@ def test_a_short_peak_is_seen_in_every_output():
     queue = report["mpit"]["variables"][UNEXPECTED]
     # The message that ends a burst may wait in the queue too.
     assert (queue["min"], queue["last"], queue["max_rank"]) == (0, 0, 2) and queue["max"] in (600, 601)
-    assert re.search(rf"{UNEXPECTED}: from 0 to 60[01] \(on rank 2\)", run(MPIANALYZE, "run", "--hdf5", "run.h5").stdout)
+    text = run(MPIANALYZE, "run", "--hdf5", "run.h5").stdout
+    assert re.search(rf"{UNEXPECTED}: from 0 to 60[01] \(on rank 2\)", text)
     assert re.search(rf'METRIC .*"{UNEXPECTED}".* 60[01]', run("otf2-print", "-Werror", "run/trace.otf2").stdout)
     with h5py.File("run.h5") as file:
         assert file["mpit_variables"]["max"].max() == queue["max"]

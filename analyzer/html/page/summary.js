@@ -25,7 +25,7 @@ export function findingCard(run, index, advised) {
     },
     element('h3', {}, span('badge', String(index + 1)), title, element('span', {
         className: 'cost', title: `${timeText(finding.cost)} summed over the ranks`,
-    }, `${percentText(finding.gain, run.recorded_length)} of the run (${timeText(finding.gain)})`)),
+    }, finding.cost > 0 && `${percentText(finding.gain, run.recorded_length)} of the run (${timeText(finding.gain)})`)),
     element('p', { className: 'where' }, (place && sourceLink(run, place, finding.where)) || finding.where),
     element('p', { className: 'message' }, finding.message, finding.caveat && ` ${finding.caveat}`,
         finding.plugin && ` (From the plugin ${finding.plugin}.)`),
