@@ -4,7 +4,7 @@ import { amountText, countText, ranksText } from './format.js';
 import { link } from './fragment.js';
 import { table } from './table.js';
 
-/** A long list of paths has no spaces to break at. @param {SettingValue | null} value */
+/** @param {SettingValue | null} value May be a long list of paths, with no spaces to break at. */
 function valueText(value) {
     if (value === null || value === '') return span('muted', value === null ? 'not loaded' : 'empty');
     const node = span('', String(value));
