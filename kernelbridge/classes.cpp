@@ -19,8 +19,9 @@ bool is_tracepoint(std::string_view word) {
 std::string unknown_class(std::string_view word) {
     std::vector<std::string_view> names = {"all", "none", "default"};
     for (const ClassInfo& info : all_classes) names.push_back(info.name);
-    return "unknown kernel class '" + support::printable(word) + "'; the nearest is '" +
-           std::string(support::nearest(word, names)) + "'";
+    const std::string hint = support::suggestion(word, names, "; the nearest is '", "'");
+    return "unknown kernel class '" + support::printable(word) + "'" +
+           (hint.empty() ? "; mpirecord --check lists them" : hint);
 }
 
 }  // namespace

@@ -32,18 +32,31 @@ std::optional<std::int64_t> parse_quantity(std::string_view text, std::initializ
     return std::nullopt;
 }
 
+/// Swapping two neighbours is one edit.
 std::size_t edit_distance(std::string_view a, std::string_view b) {
-    std::vector<std::size_t> row(b.size() + 1);
+    std::vector<std::size_t> older(b.size() + 1), old(b.size() + 1), row(b.size() + 1);
     std::iota(row.begin(), row.end(), 0);
-    for (const char letter : a) {
-        std::size_t diagonal = row[0]++;
-        for (std::size_t j = 1; j < row.size(); ++j) {
-            const std::size_t replaced = diagonal + (letter == b[j - 1] ? 0 : 1);
-            diagonal = row[j];
-            row[j] = std::min({replaced, row[j] + 1, row[j - 1] + 1});
+    for (std::size_t i = 1; i <= a.size(); ++i) {
+        older.swap(old);
+        old.swap(row);
+        row[0] = i;
+        for (std::size_t j = 1; j <= b.size(); ++j) {
+            row[j] = std::min({old[j - 1] + (a[i - 1] == b[j - 1] ? 0 : 1), old[j] + 1, row[j - 1] + 1});
+            const bool swapped = i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1];
+            if (swapped) row[j] = std::min(row[j], older[j - 2] + 1);
         }
     }
     return row.back();
+}
+
+/// A first word that both have, such as "mpirecord_", does not make them alike.
+bool is_near(std::string_view a, std::string_view b, std::size_t edits) {
+    if (const std::size_t stem = a.find('_') + 1; a.substr(0, stem) == b.substr(0, stem)) {
+        a.remove_prefix(stem);
+        b.remove_prefix(stem);
+    }
+    if (a.size() > b.size()) std::swap(a, b);
+    return 3 * edits <= b.size() || (a.size() >= 3 && b.starts_with(a));
 }
 
 /// The length of the character at the start of `text`, or 0 if it is invalid or acts on a terminal.
@@ -120,13 +133,20 @@ std::string_view nearest(std::string_view word, std::span<const std::string_view
     std::string_view best;
     std::size_t fewest = SIZE_MAX;
     for (const std::string_view candidate : candidates) {
-        const std::size_t edits = edit_distance(wanted, lower_case(candidate));
-        if (edits < fewest) {
+        const std::string name = lower_case(candidate);
+        const std::size_t edits = edit_distance(wanted, name);
+        if (edits < fewest && is_near(wanted, name, edits)) {
             fewest = edits;
             best = candidate;
         }
     }
     return best;
+}
+
+std::string suggestion(std::string_view word, std::span<const std::string_view> candidates, std::string_view before,
+                       std::string_view after) {
+    const std::string_view name = nearest(word, candidates);
+    return name.empty() ? "" : std::string(before).append(name).append(after);
 }
 
 std::string printable(std::string_view text) {

@@ -25,8 +25,12 @@ std::optional<std::int64_t> parse_duration(std::string_view text);
 /// From 1, 0, yes, no, on, off, true or false.
 std::optional<bool> parse_switch(std::string_view text);
 
-/// The candidate that takes the fewest edits to reach, ignoring letter case; empty if there are none.
+/// The candidate that `word` is most likely a misspelling or a short form of, ignoring letter case; empty if none is
+/// near.
 std::string_view nearest(std::string_view word, std::span<const std::string_view> candidates);
+/// The nearest between `before` and `after`, or nothing at all.
+std::string suggestion(std::string_view word, std::span<const std::string_view> candidates,
+                       std::string_view before = " Did you mean ", std::string_view after = "?");
 
 /// Valid UTF-8 that a terminal only displays: control characters and stray bytes become \xNN.
 std::string printable(std::string_view text);

@@ -66,8 +66,8 @@ Arguments parse_arguments(const std::vector<std::string>& words, const std::vect
         std::transform(options.begin(), options.end(), names.begin(), long_name);
         const std::string given = error.get_option_name();
         const std::string bare = given.substr(std::min(given.find_first_not_of('-'), given.size()));
-        throw UsageError("unknown option " + given + ". Did you mean --" +
-                         std::string(support::nearest(bare.substr(0, bare.find('=')), names)) + "?");
+        const std::string hint = support::suggestion(bare.substr(0, bare.find('=')), names, " Did you mean --");
+        throw UsageError("unknown option " + given + "." + (hint.empty() ? " --help lists them all." : hint));
     } catch (const po::error& error) {
         throw UsageError(error.what());
     }

@@ -83,8 +83,8 @@ SyncMethod sync_method(const std::string& text) {
     const auto& names = sync_method_names;
     const auto* found = std::find(names.begin(), names.end(), support::lower_case(support::trim(text)));
     if (found != names.end()) return static_cast<SyncMethod>(found - names.begin());
-    throw UsageError(fmt::format("--sync takes auto, hull, regression, recorded or none, not '{}'. Did you mean {}?",
-                                 text, support::nearest(text, names)));
+    throw UsageError(fmt::format("--sync takes auto, hull, regression, recorded or none, not '{}'.{}", text,
+                                 support::suggestion(text, names)));
 }
 
 PairSources pair_sources(const std::string& text) {
@@ -93,9 +93,8 @@ PairSources pair_sources(const std::string& text) {
     for (const std::string& word : support::split_list(support::lower_case(text))) {
         const auto* found = std::find(names.begin(), names.end(), word);
         if (found == names.end()) {
-            throw UsageError(
-                fmt::format("--sync-from takes messages, collectives, exchange or tcp, not '{}'. Did you mean {}?",
-                            word, support::nearest(word, names)));
+            throw UsageError(fmt::format("--sync-from takes messages, collectives, exchange or tcp, not '{}'.{}", word,
+                                         support::suggestion(word, names)));
         }
         sources[found - names.begin()] = true;
     }

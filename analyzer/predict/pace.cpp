@@ -50,10 +50,9 @@ std::string complaint(const Analysis& analysis, const std::string& name) {
             names.push_back(rest);
         }
     }
-    const std::string_view nearest = support::nearest(name, names);
     return analysis.trace.team.broadcast(
         fmt::format("--speedup: the trace has no region, sampled function or MPI call at FILE:LINE named '{}'.{}", name,
-                    nearest.empty() ? "" : fmt::format(" Did you mean {}?", nearest)));
+                    support::suggestion(name, names)));
 }
 
 }  // namespace

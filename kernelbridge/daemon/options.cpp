@@ -97,8 +97,8 @@ const Option& find_option(std::string_view name, bool in_file) {
         if (option.name == name) return option;
         names.push_back(option.name);
     }
-    throw std::invalid_argument("unknown setting '" + support::printable(name) + "'; the nearest is '" +
-                                std::string(support::nearest(name, names)) + "'");
+    throw std::invalid_argument("unknown setting '" + support::printable(name) + "'" +
+                                support::suggestion(name, names, "; the nearest is '", "'"));
 }
 
 /// Without what editors and web pages add. A line end that was missed would turn settings into a comment, and the

@@ -193,8 +193,7 @@ ControlVariable MpiVariables::find_control(std::string_view name) {
     names.reserve(controls_.size());
     for (const auto& [known, variable] : controls_) names.emplace_back(known);
     throw std::invalid_argument("the MPI library has no control variable " + std::string(name) +
-                                (names.empty() ? "" : ". The nearest is ") +
-                                std::string(support::nearest(name, names)));
+                                support::suggestion(name, names, ". The nearest is ", ""));
 }
 
 std::string MpiVariables::read_control(std::string_view name) {

@@ -94,8 +94,8 @@ std::string unknown_variable(std::string_view name) {
     known.reserve(all_options.size());
     for (const Option& option : all_options) known.push_back(option.variable());
     const std::vector<std::string_view> views(known.begin(), known.end());
-    return std::string(name) + " is not a setting, and is ignored. The nearest is " +
-           std::string(support::nearest(name, views)) + ".";
+    return std::string(name) + " is not a setting, and is ignored." +
+           support::suggestion(name, views, " The nearest is ", ".");
 }
 
 }  // namespace
@@ -150,8 +150,8 @@ std::vector<std::string> check_filter(const Filter& filter, std::span<const std:
                         [&](auto name) { return matches(item, name, "-"); })) {
             return;
         }
-        problems.push_back("'" + item + "' in the filter is no MPI function or class of calls. The nearest is " +
-                           std::string(closest) + ".");
+        problems.push_back("'" + item + "' in the filter is no MPI function or class of calls." +
+                           (closest.empty() ? "" : " The nearest is " + std::string(closest) + "."));
     };
     std::for_each(filter.excluded.begin(), filter.excluded.end(), check);
     std::for_each(filter.included.begin(), filter.included.end(), check);

@@ -14,14 +14,15 @@ constexpr const char* none_offered = "This MPI library offers no performance var
 std::string suggest_variable(std::string_view name, const std::vector<PerformanceVariable>& offered) {
     if (offered.empty()) return none_offered;
     // A name is more often cut short than misspelt.
-    std::vector<std::string_view> all, longer;
+    std::vector<std::string_view> all;
+    std::string_view best;
     for (const PerformanceVariable& variable : offered) {
         all.emplace_back(variable.name);
-        if (support::lower_case(variable.name).find(support::lower_case(name)) != std::string::npos)
-            longer.emplace_back(variable.name);
+        const bool holds = support::lower_case(variable.name).find(support::lower_case(name)) != std::string::npos;
+        if (holds && (best.empty() || variable.name.size() < best.size())) best = variable.name;
     }
-    return "The nearest is " + std::string(support::nearest(name, longer.empty() ? all : longer)) +
-           "; --mpit list shows them all.";
+    if (best.empty()) best = support::nearest(name, all);
+    return (best.empty() ? "" : "The nearest is " + std::string(best) + "; ") + "--mpit list shows them all.";
 }
 
 VariableChoice choose_variables(std::string_view wanted, const std::vector<PerformanceVariable>& offered) {

@@ -66,8 +66,8 @@ const Option& find_option(const std::string& name, const std::string& as_typed) 
         if (option.name == name) return option;
         names.push_back(option.name);
     }
-    fail(wrong_usage, "unknown option " + as_typed + ". The nearest is --" +
-                          std::string(support::nearest(name, names)) + "; --help lists them all.");
+    fail(wrong_usage, "unknown option " + as_typed + "." + support::suggestion(name, names, " The nearest is --", ";") +
+                          " --help lists them all.");
 }
 
 void add_plugins(std::string& list, const std::string& value) {

@@ -29,6 +29,23 @@ TEST(Text, SplitsListsWithStraySeparators) {
     EXPECT_EQ(split_list(" a, b;c ,,d "), (std::vector<std::string>{"a", "b", "c", "d"}));
 }
 
+TEST(Text, SuggestsOnlyNamesThatAreNear) {
+    constexpr std::array<std::string_view, 6> known{"all", "irq", "memory", "sync", "MPIRECORD_PAPI", "extra_work"};
+    for (const auto& [word, meant] : {std::pair("iqr", "irq"),
+                                      {"al", "all"},
+                                      {"mem", "memory"},
+                                      {"memroy", "memory"},
+                                      {"sync-method", "sync"},
+                                      {"mpirecord_pappi", "MPIRECORD_PAPI"},
+                                      {"xtra-wrok", "extra_work"}}) {
+        EXPECT_EQ(nearest(word, known), meant);
+    }
+    for (const char* word : {"", "x", "24", "tcp", "history", "MPIRECORD_DIR", "extra_fun"}) {
+        EXPECT_EQ(suggestion(word, known), "") << word;
+    }
+    EXPECT_EQ(suggestion("synk", known), " Did you mean sync?");
+}
+
 TEST(Text, FindsTheNearestName) {
     const std::array<std::string_view, 3> names{"sched", "faults", "samples"};
     EXPECT_EQ(nearest("SAMPELS", names), "samples");
