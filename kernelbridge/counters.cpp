@@ -52,7 +52,8 @@ struct Papi {
         if (library == nullptr) library = shared;
 
 #define MPIANALYZE_BIND(function) bind(function, "PAPI_" #function)
-        MPIANALYZE_BIND(library_init), MPIANALYZE_BIND(thread_init), MPIANALYZE_BIND(unregister_thread);
+        MPIANALYZE_BIND(library_init), MPIANALYZE_BIND(thread_init);
+        MPIANALYZE_BIND(register_thread), MPIANALYZE_BIND(unregister_thread);
         MPIANALYZE_BIND(strerror), MPIANALYZE_BIND(event_name_to_code), MPIANALYZE_BIND(get_event_info);
         MPIANALYZE_BIND(create_eventset), MPIANALYZE_BIND(cleanup_eventset), MPIANALYZE_BIND(destroy_eventset);
         MPIANALYZE_BIND(add_event), MPIANALYZE_BIND(start), MPIANALYZE_BIND(stop), MPIANALYZE_BIND(read);
@@ -80,6 +81,7 @@ struct Papi {
     std::mutex set_up;  // PAPI's tables of event names are not safe for threads
     decltype(&PAPI_library_init) library_init = nullptr;
     decltype(&PAPI_thread_init) thread_init = nullptr;
+    decltype(&PAPI_register_thread) register_thread = nullptr;
     decltype(&PAPI_unregister_thread) unregister_thread = nullptr;
     decltype(&PAPI_strerror) strerror = nullptr;
     decltype(&PAPI_event_name_to_code) event_name_to_code = nullptr;
@@ -128,6 +130,11 @@ Counters::Counters(std::string_view events) : owner_(gettid()) {
         return;
     }
     const std::lock_guard lock(papi().set_up);
+    // PAPI 7 crashes when a thread that it does not know looks an event up.
+    if (const int status = papi().register_thread(); status != PAPI_OK) {
+        warnings_.push_back("no PAPI counters on some threads: " + papi().explain(status));
+        return;
+    }
     for (const std::string& name : names) add(name);
     for (EventSet& set : sets_) {
         if (set.counters.empty()) continue;

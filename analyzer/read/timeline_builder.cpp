@@ -51,8 +51,8 @@ NodeId TimelineBuilder::copy_path(const TimelineBuilder& other, NodeId node) {
     for (auto at = static_cast<PathId>(node); at != none<PathId>; at = chain.back().parent)
         chain.push_back(other.paths_[number(at)]);
     PathId copy = none<PathId>;
-    for (auto path = chain.rbegin(); path != chain.rend(); ++path)
-        copy = static_cast<PathId>(node_for({copy, path->region, none<RegionId>, path->site}));
+    for (; !chain.empty(); chain.pop_back())
+        copy = static_cast<PathId>(node_for({copy, chain.back().region, none<RegionId>, chain.back().site}));
     return static_cast<NodeId>(copy);
 }
 

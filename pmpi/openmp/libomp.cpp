@@ -71,7 +71,8 @@ std::string obstacle_in(const std::string& module, void* library, const std::str
     if (!imports.known) return "what " + module + " needs of libgomp cannot be read. Build it with Clang.";
     for (const auto& [symbol, version] : imports.symbols) {
         if (symbol == "GOMP_cancel" && support::lower_case(support::trim(variable("OMP_CANCELLATION"))) == "true") {
-            return base_name(module) + " cancels constructs, after which libomp can skip work in code from GCC. Unset "
+            return base_name(module) +
+                   " cancels constructs, after which libomp can skip work in code from GCC. Unset "
                    "OMP_CANCELLATION, or build the program with Clang.";
         }
         const bool unfinished = std::count(unfinished_in_libomp.begin(), unfinished_in_libomp.end(), symbol) > 0;

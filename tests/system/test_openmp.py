@@ -60,7 +60,8 @@ def check_conservation(report):
     assert report["delay"]["total"] + report["delay"]["unexplained"] == pytest.approx(waiting, abs=1e-8)
 
 
-@pytest.mark.parametrize("mpi, compiler", [(mpi, "gcc") for mpi in MPIS] + [("openmpi", "clang"), ("mpich", "gfortran")])
+@pytest.mark.parametrize("mpi, compiler", [*((mpi, "gcc") for mpi in MPIS), ("openmpi", "clang"),
+                                           ("mpich", "gfortran")])
 def test_planted_imbalance_is_measured(build, mpi, compiler):
     job = record_openmp(build(mpi, compiler), "imbalance", mpi)
     assert sum(SWITCHED in line for line in recorder_lines(job)) == (compiler != "clang")
@@ -196,6 +197,12 @@ def test_every_construct_gives_a_sound_trace_and_the_same_results(build, compile
     assert report["complete"] and not [anomaly for anomaly in report["anomalies"] if anomaly["severity"] != "note"]
     assert "stray_leaves" not in [anomaly["kind"] for anomaly in report["anomalies"]]
     check_conservation(report)
+
+
+def test_workers_have_counters(build):
+    job = record_openmp(build(), "locks", ranks=1, flags=["--papi", "perf::TASK-CLOCK"])
+    need("PAPI" not in job.stderr, "PAPI cannot count here")
+    assert len({event.location for event in PrintedTrace().of("METRIC")}) == 3
 
 
 def test_a_pause_leaves_whole_regions_out(build):

@@ -52,7 +52,7 @@ Finding uneven_work(const Inquiry& inquiry, const Place& place, const Blame& bla
     double threads = 2;
     for (const std::uint32_t index : place.rows) {
         const ProfileRow& row = inquiry.row(index);
-        if (row.rank != rank) continue;
+        if (row.rank != rank || row.team_size == 1) continue;
         work[row.thread] += seconds(row.time - row.waiting);
         all += seconds(row.time - row.waiting);
         threads = std::max<double>(threads, row.team_size);
@@ -72,9 +72,8 @@ Finding uneven_work(const Inquiry& inquiry, const Place& place, const Blame& bla
         finding.advice = "Share this work among the threads, or let the others go on meanwhile with nowait or tasks.";
     } else if ((busiest->second - others) * (threads - 1) * static_cast<double>(blame.culprits.size()) >= waiting / 2) {
         finding.variant = "static";
-        finding.message = fmt::format("On rank {}, thread {} spends {} there, the others {} on average. {}",
-                                      number(rank), inquiry.trace.definitions.index_in_rank(busiest->first),
-                                      time_text(busiest->second), time_text(others), consequence);
+        finding.message = fmt::format("On rank {}, one thread spends {} there, the others {} on average. {}",
+                                      number(rank), time_text(busiest->second), time_text(others), consequence);
         finding.advice = "Divide the work by its cost. For a loop, try schedule(dynamic) or schedule(guided).";
     } else {
         finding.variant = "rotating";
