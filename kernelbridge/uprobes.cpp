@@ -110,6 +110,14 @@ ProbeCounters::ProbeCounters(pid_t thread) {
     ioctl(group(), PERF_EVENT_IOC_ENABLE, 0);
 }
 
+void wake_counter_group(pid_t thread) {
+    perf_event_attr attributes = event_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK);
+    attributes.sample_period = 0;
+    attributes.disabled = 0;
+    attributes.pinned = 1;
+    open_event(attributes, thread, -1);
+}
+
 HitRing::HitRing(pid_t thread, std::size_t size)
     : ring_(event_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY), thread, -1, size) {
     if (!ring_) throw std::runtime_error(explain_uprobe_failure(errno));

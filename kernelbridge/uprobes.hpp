@@ -52,6 +52,10 @@ private:
     std::vector<support::Descriptor> events_;
 };
 
+/// A uprobe that joins a running group stays idle until the thread's next switch, because the kernel reschedules only
+/// the new event's own PMU. This has it reschedule the leader's, by adding another event there for a moment.
+void wake_counter_group(pid_t thread);
+
 /// Where one thread's hits arrive.
 class HitRing {
 public:

@@ -21,10 +21,14 @@ using probes::Site;
 ProbeFeed::ProbeFeed(pid_t thread, double trap_rate, otf2writer::DefinitionLog& log, Signals signals)
     : thread_(thread), log_(log), signals_(std::move(signals)), budget_(trap_rate) {}
 
-int ProbeFeed::open(std::size_t ring_size) {
+void ProbeFeed::open(std::size_t ring_size) {
     const std::lock_guard lock(mutex_);
     if (!ring_) ring_.emplace(thread_, ring_size);
-    return ring_->descriptor();
+}
+
+int ProbeFeed::descriptor() {
+    const std::lock_guard lock(mutex_);
+    return ring_ ? ring_->descriptor() : -1;
 }
 
 int ProbeFeed::counters() {
@@ -53,6 +57,7 @@ void ProbeFeed::add(const ProbeIdentity& identity, std::vector<Trap> traps) {
         const std::uint64_t id = kernelbridge::event_id(trap.event.get());
         sources_.emplace(id, Source{&probe, std::move(trap)});
     }
+    if (identity.action == Action::counters) kernelbridge::wake_counter_group(thread_);
     if (!attached) throw std::runtime_error("the kernel does not send its hits to the thread's ring");
 }
 

@@ -46,8 +46,10 @@ public:
 
     pid_t thread() const { return thread_; }
 
-    /// Makes the ring if there is none, and returns its descriptor. Throws std::runtime_error, as does `counters`.
-    int open(std::size_t ring_size);
+    /// Makes the ring if there is none. Throws std::runtime_error, as does `counters`.
+    void open(std::size_t ring_size);
+    /// Of the ring, or -1.
+    int descriptor();
     /// The group for the traps of a probe that reads counters.
     int counters();
 

@@ -103,7 +103,8 @@ void ProbeSet::place(Probe& probe, Thread& thread) {
     try {
         // Room for 25 ms of hits at the highest rate, where most probes are hit.
         const std::size_t ring_size = feed->thread() == getpid() ? 1 << 20 : 256 << 10;
-        recorder_.housekeeper().watch(feed->open(ring_size), thread.stream());
+        feed->open(ring_size);
+        recorder_.housekeeper().watch(feed->descriptor(), thread.stream());
         open_traps(probe, probe.sites, *feed);
     } catch (const std::runtime_error&) {
         if (is_alive(feed->thread())) throw;
@@ -145,6 +146,11 @@ void ProbeSet::cover(Thread& thread) {
             recorder_.warn(std::string("some threads have no probes, so their calls are missing: ") + failure.what());
         }
     }
+}
+
+void ProbeSet::watch_rings() {
+    const std::lock_guard lock(mutex_);
+    for (const auto& [thread, feed] : feeds_) recorder_.housekeeper().watch(feed->descriptor(), thread->stream());
 }
 
 void ProbeSet::expect_return(ProbeId id, std::uint64_t address) {

@@ -50,6 +50,9 @@ public:
     /// Puts the probes into a thread that lacks them.
     void cover(Thread& thread);
 
+    /// For a housekeeper that has started after the probes.
+    void watch_rings();
+
     /// Of every probe that there has been.
     std::vector<probes::Answer::Status> status();
 
@@ -83,7 +86,7 @@ private:
     std::mutex mutex_;
     probes::ProbeId next_id_ = 1;
     std::map<probes::ProbeId, Probe> probes_;
-    std::map<const Thread*, std::shared_ptr<ProbeFeed>> feeds_;
+    std::map<Thread*, std::shared_ptr<ProbeFeed>> feeds_;
     std::map<std::string, probes::Answer::Status> former_;
     std::size_t events_ = 0;
 };

@@ -37,19 +37,22 @@ public:
 
     ProbeSet& set() { return set_; }
 
+    void start_early() {
+        add_from_settings();
+        if (!set_.empty()) post([] {});
+    }
+
     void start(std::uint32_t rank) {
         inbox_.emplace(recorder_.directory().journals(), rank);
-        for (const std::string& error : carry_out("add", recorder_.settings().probe).errors) recorder_.warn(error);
-        helper_.close_elsewhere(std::exchange(closing_, {}));
-        const std::lock_guard lock(mutex_);
+        for (const std::string& error : add_from_settings()) recorder_.warn(error);
+        set_.watch_rings();
         started_ = true;
-        if (!tasks_.empty()) wake_worker();
     }
 
     std::future<std::string> wish(const char* verb, std::string_view functions) {
         const auto failure = std::make_shared<std::promise<std::string>>();
         post([this, verb, failure, functions = std::string(functions)] {
-            const Answer answer = carry_out(verb, functions);
+            const Answer answer = carry_out(verb, functions, closing_);
             failure->set_value(answer.errors.empty() ? "" : answer.errors.front());
         });
         return failure->get_future();
@@ -59,7 +62,7 @@ public:
         if (!started_) return false;
         for (const probes::Request& request : inbox_->take()) {
             post([this, request] {
-                const Answer answer = carry_out(request.verb, request.pattern);
+                const Answer answer = carry_out(request.verb, request.pattern, closing_);
                 close_events();
                 inbox_->answer(request.id, answer);
             });
@@ -89,7 +92,7 @@ private:
         const std::lock_guard lock(mutex_);
         if (stopping_ || (tasks_.size() >= most_tasks && !urgent)) return;
         tasks_.insert(urgent ? tasks_.begin() : tasks_.end(), std::move(task));
-        if (started_) wake_worker();
+        wake_worker();
     }
 
     void wake_worker() {
@@ -108,7 +111,15 @@ private:
         pthread_setname_np(pthread_self(), "mpirecord-probe");
         for (;;) {
             std::unique_lock lock(mutex_);
-            wanted_.wait(lock, [&] { return stopping_ || !tasks_.empty(); });
+            const auto is_wanted = [&] { return stopping_ || !tasks_.empty(); };
+            // Until MPI has started there is no housekeeper to read the hits.
+            if (!started_ && !wanted_.wait_for(lock, std::chrono::milliseconds(5), is_wanted)) {
+                tasks_.emplace_back([this] {
+                    for (Thread* thread : recorder_.threads()) thread->stream().drain();
+                    tend();
+                });
+            }
+            wanted_.wait(lock, is_wanted);
             if (stopping_) return;
             const Task task = std::move(tasks_.front());
             tasks_.pop_front();
@@ -147,13 +158,27 @@ private:
                        "Hits of probes came faster than they were read, so some calls were counted and not timed.");
     }
 
-    Answer carry_out(const std::string& verb, const std::string& functions) {
+    /// What has failed is tried again at the next call, when more libraries may be there. Returns why it failed.
+    std::vector<std::string> add_from_settings() {
+        std::vector<std::string> errors;
+        ProbeSet::Events events;
+        for (const Spec& spec : probes::parse_specs(recorder_.settings().probe, errors)) {
+            if (added_from_settings_.contains(spec.text())) continue;
+            const Answer answer = carry_out("add", spec.text(), events);
+            if (answer.errors.empty()) added_from_settings_.insert(spec.text());
+            errors.insert(errors.end(), answer.errors.begin(), answer.errors.end());
+        }
+        helper_.close_elsewhere(std::move(events));
+        return errors;
+    }
+
+    Answer carry_out(const std::string& verb, const std::string& functions, ProbeSet::Events& events) {
         Answer answer;
         if (verb == "status") answer.probes = set_.status();
         for (const Spec& spec : probes::parse_specs(functions, answer.errors)) {
             try {
                 if (mode == Mode::stopped) throw std::runtime_error("recording has stopped");
-                if (verb == "add") add(spec, answer);
+                if (verb == "add") add(spec, answer, events);
                 if (verb == "remove") remove(spec, answer);
                 if (verb == "list")
                     answer.lines = checked(helper_.list(spec.pattern, probes::Mappings().files())).notes;
@@ -170,7 +195,7 @@ private:
         return resolution;
     }
 
-    void add(const Spec& spec, Answer& answer) {
+    void add(const Spec& spec, Answer& answer, ProbeSet::Events& events) {
         const probes::Mappings mappings;
         probes::Resolution resolution = helper_.plan(spec, mappings.files());
         if (!resolution.error.empty() && !mappings.replaced().empty()) {
@@ -183,7 +208,7 @@ private:
         }
         for (const probes::Plan& plan : checked(resolution).plans) {
             if (stopping_) return;
-            if (std::string done = set_.add(spec, plan, mappings, closing_); !done.empty())
+            if (std::string done = set_.add(spec, plan, mappings, events); !done.empty())
                 answer.lines.push_back(std::move(done));
         }
         intercept_thread_starts();
@@ -226,6 +251,7 @@ private:
     ProbeSet set_;
     std::optional<probes::Inbox> inbox_;
     ProbeSet::Events closing_;  // the worker's, while there is one
+    std::set<std::string> added_from_settings_;
     std::atomic<bool> started_ = false;
     std::atomic<bool> stopping_ = false;
     std::atomic<bool> tending_ = false;
@@ -258,6 +284,10 @@ bool Probes::wants_threads() const {
     return active() && !service_->set().is_full();
 }
 
+void Probes::start_early() {
+    service_->start_early();
+}
+
 void Probes::start(std::uint32_t rank) {
     service_->start(rank);
 }
@@ -272,6 +302,14 @@ void Probes::cover(Thread& thread) {
 
 void Probes::stop() {
     service_->stop();
+}
+
+/// libmpirecord.so calls this as a program that links MPI is loaded with probes in its settings.
+extern "C" void core_start_probes() {
+    if (here.active != nullptr) return;
+    here.active = &here;
+    if (here.thread != nullptr || adopt_thread() != nullptr) guarded([] { Recorder::get().probes().start_early(); });
+    here.active = nullptr;
 }
 
 }  // namespace pmpi

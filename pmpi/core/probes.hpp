@@ -27,6 +27,8 @@ public:
     /// Whether a new thread would get probes.
     bool wants_threads() const;
 
+    /// Before the program runs: adds those probes of the settings whose functions are loaded.
+    void start_early();
     /// Once the rank has its directory. The probes of the settings are in place when this returns.
     void start(std::uint32_t rank);
     /// For the housekeeper: looks for requests, and has new threads covered. Returns whether hits should be read again

@@ -26,7 +26,8 @@ void* start_with_location(void* data) {
     const Start start = *static_cast<Start*>(data);
     std::free(data);
     here.active = &start;
-    if (here.thread == nullptr) adopt_thread();
+    if (Thread* thread = here.thread != nullptr ? here.thread : adopt_thread())
+        guarded([&] { Recorder::get().probes().cover(*thread); });
     here.active = nullptr;
     return start.function(start.argument);
 }

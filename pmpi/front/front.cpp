@@ -1,5 +1,6 @@
 // Fills the slots of libmpirecord.so. This library is preloaded into shells and launchers too, so it links the C
-// library alone and does nothing until one of its functions is called. It takes no lock: every step may be repeated.
+// library alone and does nothing there until one of its functions is called. It takes no lock: every step may be
+// repeated.
 #include <dlfcn.h>
 #include <link.h>
 
@@ -176,6 +177,18 @@ FindWrapper load_back_end(const void* mpi_function, bool starting) {
         return nullptr;
     }
     return loaded = reinterpret_cast<FindWrapper>(dlsym(part, find_wrapper_symbol));
+}
+
+/// Probes are to see the program's start too. Shells and launchers link no MPI, and are left alone.
+[[gnu::constructor]] void start_probes() {
+    const char* functions = std::getenv("MPIRECORD_PROBE");
+    if (functions == nullptr || *functions == '\0') return;
+    const int saved = errno;
+    void* core = find_other("PMPI_Init") != nullptr ? load_part("core") : nullptr;
+    if (void* start = core != nullptr ? dlsym(core, "core_start_probes") : nullptr)
+        reinterpret_cast<void (*)()>(start)();
+    dlerror();
+    errno = saved;
 }
 
 void do_nothing() {}

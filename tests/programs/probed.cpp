@@ -183,6 +183,11 @@ void threads(int count) {
     }
 }
 
+void before_mpi(int count) {
+    std::thread(idle).join();
+    for (int round = 0; round < count; ++round) tick();
+}
+
 /// A trap changes it.
 std::uint64_t code() {
     return *reinterpret_cast<const volatile std::uint64_t*>(&tick);
@@ -204,6 +209,7 @@ void staged(int count) {
 
 int main(int argc, char** argv) {
     int provided = 0;
+    if (argc > 2 && argv[1] == std::string("early")) before_mpi(std::atoi(argv[2]));
     MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     const std::string which = argc > 1 ? argv[1] : "plain";

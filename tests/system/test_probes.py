@@ -99,7 +99,7 @@ def test_overloads_are_one_probe_and_the_option_repeats():
 
 def test_fortran_names(mpi):
     need_program("gfortran")
-    run(shutil.which(f"mpifort.{mpi}") or "mpifort", "-g", "-w", SOURCE / "tests/programs/probed.f90", "-o", "program")
+    run(shutil.which(f"mpifort.{mpi}") or "mpifort", "-O0", "-w", SOURCE / "tests/programs/probed.f90", "-o", "program")
     record(mpi, 2, "./program", flags=["--probe", "physics::advance,RELAX"])
     assert counts(analyze()) == {"physics::advance": 60, "RELAX": 20}
 
@@ -113,6 +113,20 @@ def test_what_cannot_be_probed_gets_a_reason_and_the_rest_is_probed():
         assert job.stderr.count(reason) == 1
         assert any(reason in anomaly["message"] for anomaly in report["anomalies"])
     assert counts(report)["idle"] == 100
+
+
+def test_calls_before_mpi_init_are_seen_and_a_flood_there_is_removed(mpi):
+    _, report = probed("main,tick,idle", "early", 700, mpi=mpi)
+    assert counts(report) == {"main": 2, "tick": 1400, "idle": 2} and report["complete"]
+    assert report["probes"]["main"]["time"] > report["calls"]["MPI_Init_thread"]["time"]
+    shutil.rmtree("run")
+    _, report = probed("tick@count", "early", 100_000_000, mpi=mpi, ranks=1, flags=["--probe-limit", 1000])
+    assert report["probes"]["tick"]["hit_too_often"] == [0] and 12000 < counts(report)["tick"] < 2_000_000
+
+
+def test_a_shell_is_left_alone():
+    shell = run(MPIRECORD, "--probe", "main", "sh", "-c", "cat /proc/$$/maps; :").stdout
+    assert "libmpirecord.so" in shell and "libmpirecord-core" not in shell
 
 
 def test_new_threads_are_counted_exactly():
