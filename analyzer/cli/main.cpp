@@ -42,8 +42,9 @@ void check_operands(const Command& command, const std::vector<Command>& commands
         std::vector<std::string_view> names(commands.size() - 1);
         std::transform(commands.begin() + 1, commands.end(), names.begin(),
                        [](const Command& other) { return other.name; });
+        const std::string hint = support::suggestion(operands[0], names);
         throw UsageError(
-            fmt::format("unknown command '{}'. Did you mean {}?", operands[0], support::nearest(operands[0], names)));
+            fmt::format("unknown command '{}'.{}", operands[0], hint.empty() ? " --help lists them all." : hint));
     }
     throw UsageError(fmt::format("too {} arguments. Usage: {} (--help says more)",
                                  operands.size() < command.fewest_operands ? "few" : "many", usage_of(command)));

@@ -48,9 +48,8 @@ std::string patterns_of(const Arguments& arguments, const std::string& verb) {
 probes::Request request_of(const Arguments& arguments) {
     const std::string verb = support::lower_case(arguments.operands[1]);
     if (std::find(verbs.begin(), verbs.end(), verb) == verbs.end()) {
-        throw UsageError(
-            fmt::format("after the directory comes add, remove, list or status, not '{}'. Did you mean {}?", verb,
-                        support::nearest(verb, verbs)));
+        throw UsageError(fmt::format("after the directory comes add, remove, list or status, not '{}'.{}", verb,
+                                     support::suggestion(verb, verbs)));
     }
     const std::optional<probes::RankSet> ranks = probes::RankSet::parse(arguments.value("ranks").value_or("all"));
     if (!ranks)

@@ -80,8 +80,8 @@ void refuse_if_inlined(const std::string& pattern, const Binaries& binaries) {
     const std::vector<std::string_view> views(names.begin(), names.end());
     if (own.front()->is_stripped()) {
         sentence += " The program is stripped, so only exported functions have names.";
-    } else if (!names.empty()) {
-        sentence += " The nearest is " + std::string(support::nearest(pattern, views)) + ".";
+    } else {
+        sentence += support::suggestion(pattern, views, " The nearest is ", ".");
     }
     throw std::runtime_error(sentence +
                              " It may have been inlined; 'mpianalyze probe PROGRAM list' shows what is there");
