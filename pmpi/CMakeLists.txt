@@ -35,6 +35,7 @@ add_library(pmpi_core OBJECT
     core/stream.cpp
     core/symbol_table.cpp
     core/tap.cpp
+    core/team_link.cpp
     core/thread.cpp
     core/thread_starts.cpp
     core/unification.cpp
@@ -44,7 +45,6 @@ add_library(pmpi_core OBJECT
     core/worker_threads.cpp
     openmp/constructs.cpp
     openmp/member.cpp
-    openmp/team_link.cpp
     openmp/tool.cpp
     plugins/cpu_allowance.cpp
     plugins/dictionary.cpp

@@ -47,6 +47,13 @@ bool TimelineBuilder::names_code_before(const Region& construct) const {
 }
 
 NodeId TimelineBuilder::copy_path(const TimelineBuilder& other, NodeId node) {
+    // The root becomes the place to be idle, and a master's root of the same name gets a node of its own.
+    if (paths_[0].region == thread_region && !thread_.acts_for_rank(definitions_)) {
+        NodeId root{};
+        nodes_.take(key_of(paths_[0]), root);
+        paths_[0].region = idle_region;
+        nodes_.find_or_add(key_of(paths_[0]), root);
+    }
     std::vector<CallPath> chain;
     for (auto at = static_cast<PathId>(node); at != none<PathId>; at = chain.back().parent)
         chain.push_back(other.paths_[number(at)]);
@@ -67,7 +74,6 @@ void TimelineBuilder::note_fork(Time fork, Time time) {
 
 void TimelineBuilder::begin_work(Time fork, Time time, NodeId under) {
     if (stack_.size() == limits::nesting) throw DamagedFile("nests regions too deeply");
-    if (!thread_.acts_for_rank(definitions_) && paths_[0].region == thread_region) paths_[0].region = idle_region;
     thread_.is_worker = true;
     // The time that it took to create the thread is its own too.
     if (step() == 0 && fork < step_begin_) thread_.times.update(0, [&](Time& start) { start = step_begin_ = fork; });

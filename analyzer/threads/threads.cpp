@@ -88,7 +88,9 @@ void add_parts(const Trace& trace, const Table<PathId, RegionId>& parallel, std:
     }
     for (ProfileRow& row : rows) {
         const RegionId region = parallel[row.path];
-        if (region != none<RegionId>) row.team_size = parts[region].threads.size();
+        if (region == none<RegionId>) continue;
+        row.team_size = parts[region].threads.size();
+        row.takes_part = true;
     }
     parts.erase(waking_region);
     for (const auto& [id, part] : parts) {

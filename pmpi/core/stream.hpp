@@ -9,7 +9,7 @@
 #include "otf2writer/journal.hpp"
 #include "pmpi/core/kernel_feed.hpp"
 #include "pmpi/core/tap.hpp"
-#include "pmpi/openmp/team_link.hpp"
+#include "pmpi/core/team_link.hpp"
 
 namespace pmpi {
 

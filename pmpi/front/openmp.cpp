@@ -52,6 +52,13 @@ bool may_use_mpi() {
            find_other("PMPI_Init") != nullptr;
 }
 
+/// In another library's constructor.
+bool mpi_has_started() {
+    const auto ask = reinterpret_cast<int (*)(int*)>(find_other("PMPI_Initialized"));
+    int started = 0;
+    return ask != nullptr && ask(&started) == 0 && started != 0;
+}
+
 /// With OMP_PROC_BIND or OMP_PLACES, libgomp binds the main thread to the first place as soon as it is loaded. libomp
 /// would take that place for all there is.
 void undo_binding(void* libgomp) {
@@ -67,6 +74,21 @@ void undo_binding(void* libgomp) {
         for (int at = 0; at < size_of(place); ++at) CPU_SET_S(cpus[at], sizeof all, all.data());
     }
     sched_setaffinity(0, sizeof all, all.data());
+}
+
+void* loaded_libgomp() {
+    return dlopen("libgomp.so.1", RTLD_LAZY | RTLD_NOLOAD);
+}
+
+bool is_in_use(void* libgomp) {
+    return dlsym(RTLD_DEFAULT, "GOMP_parallel") == dlsym(libgomp, "GOMP_parallel");
+}
+
+/// Must come before libomp starts, which another library's constructor may make it do, and never after.
+void prepare_for_libomp() {
+    static std::atomic<bool> done;
+    void* libgomp = loaded_libgomp();
+    if (libgomp != nullptr && !is_in_use(libgomp) && !done.exchange(true)) undo_binding(libgomp);
 }
 
 /// The programs that this one starts were not checked against libomp, and must not inherit it.
@@ -85,20 +107,18 @@ void take_back_preload(const char* added) {
 [[gnu::constructor]] void prepare_runtime(int /*count*/, char** arguments) {
     if (!may_be_wanted()) return;
     const int saved = errno;
-    const char* preloaded = std::getenv(libomp_variable);
-    if (void* libgomp = dlopen("libgomp.so.1", RTLD_LAZY | RTLD_NOLOAD)) {
-        const bool is_in_use = dlsym(RTLD_DEFAULT, "GOMP_parallel") == dlsym(libgomp, "GOMP_parallel");
-        if (!is_in_use) {
-            undo_binding(libgomp);
-        } else if (preloaded == nullptr && getauxval(AT_BASE) != 0 && came_with_program() && may_use_mpi()) {
-            std::array<cpu_set_t, 8> bound{};
-            const bool is_known = sched_getaffinity(0, sizeof bound, bound.data()) == 0;
-            undo_binding(libgomp);
-            if (const auto restart = from_core<void (*)(char**)>("core_restart_on_libomp")) restart(arguments);
-            if (is_known) sched_setaffinity(0, sizeof bound, bound.data());
-        }
+    prepare_for_libomp();
+    void* libgomp = loaded_libgomp();
+    if (const char* added = std::getenv(libomp_variable)) {
+        take_back_preload(added);
+    } else if (libgomp != nullptr && is_in_use(libgomp) && getauxval(AT_BASE) != 0 && came_with_program() &&
+               may_use_mpi() && !mpi_has_started()) {
+        std::array<cpu_set_t, 8> bound{};
+        const bool is_known = sched_getaffinity(0, sizeof bound, bound.data()) == 0;
+        undo_binding(libgomp);
+        if (const auto restart = from_core<void (*)(char**)>("core_restart_on_libomp")) restart(arguments);
+        if (is_known) sched_setaffinity(0, sizeof bound, bound.data());
     }
-    if ((preloaded = std::getenv(libomp_variable)) != nullptr) take_back_preload(preloaded);
     dlerror();
     errno = saved;
 }
@@ -111,6 +131,7 @@ extern "C" [[gnu::visibility("default")]] ompt::Tool* ompt_start_tool(unsigned v
     static std::atomic<bool> asking;
     if (asking.exchange(true)) return nullptr;
     const int saved = errno;
+    if (may_be_wanted()) prepare_for_libomp();
     const auto ours = may_be_wanted() ? from_core<ompt::StartTool>("core_ompt_start_tool") : nullptr;
     ompt::Tool* tool = ours != nullptr ? ours(version, runtime) : nullptr;
     if (tool == nullptr) {

@@ -159,18 +159,6 @@ std::string find_runnable(const std::string& program) {
     fail(not_found, "cannot run " + program + ": it is not on the PATH.");
 }
 
-/// If the program cannot be moved, the recorder says why.
-void move_to_libomp(const std::string& program) {
-    const Settings settings = Settings::from_environment(environ);
-    if (!settings.openmp) return;
-    const std::vector<std::string> modules = openmp::modules_of(program);
-    if (!openmp::runs_on_libgomp(modules)) return;
-    const openmp::Libomp libomp = openmp::choose_libomp(modules, settings.libomp);
-    if (!libomp.obstacle.empty()) return;
-    complain(openmp::switch_notice(program, libomp));
-    openmp::preload(libomp, installed("lib/mpirecord"));
-}
-
 }  // namespace
 }  // namespace pmpi
 
@@ -178,7 +166,12 @@ int main(int /*count*/, char** arguments) {
     using namespace pmpi;
     char** program = take_options(arguments + 1);
     if (*program == nullptr) fail(wrong_usage, "no program to record. Usage: mpirun -n N mpirecord [-o DIR] PROGRAM");
-    move_to_libomp(find_runnable(*program));
+    const std::string path = find_runnable(*program);
+    if (const Settings settings = Settings::from_environment(environ); settings.openmp) {
+        const std::string notice =
+            openmp::move_to_libomp(openmp::modules_of(path), settings.libomp, installed("lib/mpirecord"));
+        if (!notice.empty()) complain(notice);
+    }
     if (preload_recorder() && is_first_rank()) watch_for_missing_mpi(*program);
     execvp(*program, program);
     if (errno == ENOENT) execv(*program, program);

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <array>
@@ -86,6 +87,27 @@ std::string obstacle_in(const std::string& module, void* library, const std::str
     return {};
 }
 
+void preload(const Libomp& libomp, const std::string& parts) {
+    // LD_PRELOAD is split at spaces, and LD_LIBRARY_PATH is not.
+    const bool has_space = parts.find(' ') != std::string::npos;
+    if (has_space) append("LD_LIBRARY_PATH", parts);
+    const std::string added = (has_space ? "" : parts + "/") + "libmpirecord-tied.so:" + libomp.path;
+    append("LD_PRELOAD", added);
+    setenv(libomp_variable, added.c_str(), 1);
+}
+
+void keep_defaults_of_libgomp() {
+    setenv("KMP_WARNINGS", "false", 0);  // on deprecated calls
+    setenv("OMP_SCHEDULE", "dynamic,1", 0);
+    // Both give a worker the main thread's stack size, but libomp only up to this.
+    constexpr rlim_t largest_stack = 64 << 20;
+    const bool is_set = !(variable("OMP_STACKSIZE") + variable("GOMP_STACKSIZE") + variable("KMP_STACKSIZE")).empty();
+    rlimit stack{};
+    if (!is_set && getrlimit(RLIMIT_STACK, &stack) == 0 && stack.rlim_cur != RLIM_INFINITY &&
+        stack.rlim_cur > largest_stack)
+        setenv("OMP_STACKSIZE", (std::to_string(stack.rlim_cur >> 10) + "K").c_str(), 1);
+}
+
 }  // namespace
 
 bool tools_are_disabled() {
@@ -151,20 +173,14 @@ Libomp choose_libomp(const std::vector<std::string>& modules, const std::string&
     return {path, ""};
 }
 
-void preload(const Libomp& libomp, const std::string& parts) {
-    // LD_PRELOAD is split at spaces, and LD_LIBRARY_PATH is not.
-    const bool has_space = parts.find(' ') != std::string::npos;
-    if (has_space) append("LD_LIBRARY_PATH", parts);
-    const std::string added = (has_space ? "" : parts + "/") + "libmpirecord-tied.so:" + libomp.path;
-    append("LD_PRELOAD", added);
-    setenv(libomp_variable, added.c_str(), 1);
-    // These make libomp act as libgomp does: it does not remark on deprecated calls, and has this default schedule.
-    setenv("KMP_WARNINGS", "false", 0);
-    setenv("OMP_SCHEDULE", "dynamic,1", 0);
-}
-
-std::string switch_notice(const std::string& program, const Libomp& libomp) {
-    return "GCC's OpenMP runtime has no tool interface, so " + base_name(program) + " runs on LLVM's libomp (" +
+std::string move_to_libomp(const std::vector<std::string>& modules, const std::string& named,
+                           const std::string& parts) {
+    if (!runs_on_libgomp(modules)) return {};
+    const Libomp libomp = choose_libomp(modules, named);
+    if (!libomp.obstacle.empty()) return {};
+    preload(libomp, parts);
+    keep_defaults_of_libgomp();
+    return "GCC's OpenMP runtime has no tool interface, so " + base_name(modules[0]) + " runs on LLVM's libomp (" +
            libomp.path + ").";
 }
 

@@ -27,11 +27,9 @@ struct Libomp {
 /// libgomp: what it lacked would still go there, and two runtimes that share one program give wrong results.
 Libomp choose_libomp(const std::vector<std::string>& modules, const std::string& named);
 
-/// Sets the environment so that the next program that this process becomes runs on it. `parts` is the folder of
-/// the recorder's libraries.
-void preload(const Libomp& libomp, const std::string& parts);
-
-std::string switch_notice(const std::string& program, const Libomp& libomp);
+/// If the modules, the first of which is a program, run on libgomp and can run on libomp: sets the environment so that
+/// they will, and returns a sentence that says so. `parts` is the folder of the recorder's libraries.
+std::string move_to_libomp(const std::vector<std::string>& modules, const std::string& named, const std::string& parts);
 
 /// Lines for `mpirecord --check`.
 std::string check_report(const std::string& named);

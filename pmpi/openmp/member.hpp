@@ -5,9 +5,9 @@
 #include <set>
 #include <vector>
 
+#include "pmpi/core/team_link.hpp"
 #include "pmpi/core/thread.hpp"
 #include "pmpi/openmp/constructs.hpp"
-#include "pmpi/openmp/team_link.hpp"
 
 namespace pmpi::openmp {
 

@@ -215,17 +215,16 @@ ompt::Tool* core_ompt_start_tool(unsigned /*version*/, const char* runtime) {
 void core_restart_on_libomp(char** arguments) {
     guarded([&] {
         const Settings settings = Settings::from_environment(environ);
-        const std::vector<std::string> modules = loaded_modules();
-        if (!settings.openmp || !runs_on_libgomp(modules)) return;
-        const Libomp libomp = choose_libomp(modules, settings.libomp);
-        if (!libomp.obstacle.empty()) return;
-        const std::string program = resolve_path("/proc/self/exe");
-        if (is_first_rank()) say(switch_notice(program, libomp));
+        // MPI_Initialized does not tell of a session.
+        if (!settings.openmp || (Recorder::existing() != nullptr && Recorder::existing()->attached())) return;
         Dl_info core{};
         dladdr(reinterpret_cast<const void*>(&initialize), &core);
-        const std::string_view own = core.dli_fname;
-        preload(libomp, std::string(own.substr(0, own.rfind('/'))));
-        execv(program.c_str(), arguments);
+        const std::string own = core.dli_fname;
+        const std::vector<std::string> modules = loaded_modules();
+        const std::string notice = move_to_libomp(modules, settings.libomp, own.substr(0, own.rfind('/')));
+        if (notice.empty()) return;
+        if (is_first_rank()) say(notice);
+        execv(modules[0].c_str(), arguments);
     });
 }
 }

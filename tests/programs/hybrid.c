@@ -189,6 +189,18 @@ static void places(void) {
            preloaded != NULL && strstr(preloaded, "libomp") != NULL);
 }
 
+/// Each thread needs 100 MiB of stack.
+static void deep(void) {
+    int sum = 0;
+#pragma omp parallel num_threads(2) reduction(+ : sum)
+    {
+        volatile char large[100 << 20];
+        for (size_t at = sizeof large; at > 0; at -= 1 << 20) large[at - 1] = 1;
+        sum += large[(1 << 20) - 1];
+    }
+    printf("sum %d\n", sum);
+}
+
 int main(int count, char** words) {
     const char* name = count > 1 ? words[1] : "";
     const int everything = strcmp(name, "constructs") == 0;
@@ -203,6 +215,7 @@ int main(int count, char** words) {
     if (strcmp(name, "messages") == 0) messages();
     if (strcmp(name, "pause") == 0) pause_inside();
     if (strcmp(name, "places") == 0) places();
+    if (strcmp(name, "deep") == 0) deep();
     if (strcmp(name, "killed") == 0) {
         fflush(stdout);
         MPI_Barrier(MPI_COMM_WORLD);

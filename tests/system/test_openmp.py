@@ -238,13 +238,35 @@ def test_programs_that_the_command_cannot_see_move_to_libomp_too(build, how):
     assert analyze()["openmp"]["threads"] == [3, 3]
 
 
-@pytest.mark.parametrize("wrapper", [[], ["env"]])
-def test_bound_threads_keep_their_cores_and_children_keep_libgomp(build, wrapper):
+def library_that_starts_with(statement):
+    """The flags that link a library whose constructor runs before the recorder's."""
+    Path("early.c").write_text("#include <mpi.h>\n#include <omp.h>\n"
+                               f"__attribute__((constructor)) static void start(void) {{ {statement}; }}\n")
+    run(shutil.which("mpicc.openmpi") or "mpicc", "-fopenmp", "-shared", "-fPIC", "early.c", "-o", "libearly.so")
+    return ["-Wl,--no-as-needed", str(Path("libearly.so").resolve())]
+
+
+def test_a_program_is_not_restarted_once_it_has_started_mpi():
+    Path("late.c").write_text("#include <mpi.h>\nint main(void) { return MPI_Finalize(); }\n")
+    run(shutil.which("mpicc.openmpi") or "mpicc", "late.c", *library_that_starts_with(
+        "omp_get_max_threads(); MPI_Init(0, 0)"), "-o", "late")
+    job = record("openmpi", 2, "env", "./late", flags=["--openmp"])
+    assert SWITCHED not in job.stderr and "OpenMP is not recorded" in job.stderr and analyze()["complete"]
+
+
+def test_workers_keep_a_large_stack(build):
+    job = record("openmpi", 1, "sh", "-c", f"ulimit -s 200000 && exec {build()} deep", flags=["--openmp"])
+    assert SWITCHED in job.stderr and job.stdout == "sum 2\n"
+
+
+@pytest.mark.parametrize("wrapper, early", [([], False), (["env"], False), ([], True)])
+def test_bound_threads_keep_their_cores_and_children_keep_libgomp(build, wrapper, early):
+    program = build("openmpi", "gcc", *(library_that_starts_with("omp_get_max_threads()") if early else []))
     need(len(os.sched_getaffinity(0)) > 1, "needs two cores")
     bound = {"OMP_PROC_BIND": "true", "OMP_PLACES": "threads"}
-    job = record("openmpi", 1, *wrapper, build(), "places", flags=["--openmp"], env=bound)
+    job = record("openmpi", 1, *wrapper, program, "places", flags=["--openmp"], env=bound)
     assert SWITCHED in job.stderr
-    assert job.stdout == launch("openmpi", 1, build(), "places", env=bound).stdout
+    assert job.stdout == launch("openmpi", 1, program, "places", env=bound).stdout
 
 
 @pytest.mark.parametrize("flags, defines, env, reason", [

@@ -162,6 +162,21 @@ TEST(Threads, NestedTeamsHaveBarriersOfTheirOwn) {
     EXPECT_EQ(analysis->trace.ranks[0].threads[3].critical_path.at(0), (Interval{1 * ms, 51 * ms}));
 }
 
+TEST(Threads, AnyThreadCanBeAMaster) {
+    TraceWriter trace(1);
+    Crew crew(trace, 0, {1, 2});
+    crew.fork(0);
+    for (const int thread : {0, 1}) crew.work(thread, (thread + 1) * 10 * ms);
+    crew.barrier();
+    trace[0].init().finalize(crew.join(), 21 * ms);
+    const auto analysis = trace.analyze();
+    ASSERT_EQ(analysis->results.summary.delay.per_path.size(), 1);
+    const PathId path = analysis->results.summary.delay.per_path[0].path;
+    const auto& rows = analysis->results.profile.rows;
+    EXPECT_EQ(std::count_if(rows.begin(), rows.end(), [&](const ProfileRow& row) { return row.path == path; }), 2);
+    EXPECT_DOUBLE_EQ(analysis->results.summary.computing, 0.02 + 0.03);
+}
+
 TEST(Threads, AThreadThatNeverReachesABarrierIsReported) {
     TraceWriter trace(1);
     Crew crew(trace, 0, {0, 1});

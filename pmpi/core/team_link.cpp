@@ -1,4 +1,4 @@
-#include "pmpi/openmp/team_link.hpp"
+#include "pmpi/core/team_link.hpp"
 
 #include <algorithm>
 
