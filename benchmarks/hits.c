@@ -24,6 +24,13 @@ __attribute__((noinline)) void work(long rounds) {
     sink = bare(sink, rounds);
 }
 
+// Its address is taken, so its callers are not known, and the kernel has to single-step its return.
+__attribute__((noinline)) void indirect(long rounds) {
+    work(rounds);
+    if (sink < 0) abort();
+}
+void (*volatile pointer)(long) = indirect;
+
 int main(int argc, char** argv) {
     int rank = 0;
     MPI_Init(&argc, &argv);
@@ -43,7 +50,7 @@ int main(int argc, char** argv) {
     FILE* lines = rank == 0 ? fopen(argv[3], "w") : NULL;
     const long rounds = atol(argv[1]);
     for (long step = atol(argv[2]); step > 0; --step) {
-        for (int call = 0; call < 1000; ++call) work(rounds);
+        for (int call = 0; call < 1000; ++call) pointer(rounds);
         MPI_Barrier(MPI_COMM_WORLD);
         if (lines != NULL) fprintf(lines, "step\n"), fflush(lines);
     }

@@ -26,8 +26,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=SOURCE / "build")
     parser.add_argument("--steps", type=int, default=50)
-    parser.add_argument("--function", choices=["work", "bare"], default="work",
-                        help="bare is the worst case: the kernel has to single-step its first instruction too")
+    parser.add_argument("--function", choices=["work", "indirect", "bare"], default="work",
+                        help="the kernel has to single-step the return of indirect, and both ends of bare")
     arguments = parser.parse_args()
     build, function = arguments.build.resolve(), arguments.function
     program = str(build / "programs/openmpi/hits")

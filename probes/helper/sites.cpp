@@ -28,21 +28,27 @@ public:
         return jump.target != 0 ? !contains(jump.target) : !switches_.contains(jump.address);
     }
 
+    bool is_jumped_to(std::uint64_t address) const { return targets_.contains(address); }
+
     /// A site that is passed exactly as often as `address`, right after it, and is cheap to trap if any is.
     Site cheapest_site(std::uint64_t address, Site::Role role) const {
+        return emulated_site(address, role).value_or(Site{binary_.place(address), role});
+    }
+
+    std::optional<Site> emulated_site(std::uint64_t address, Site::Role role) const {
         constexpr int longest_slide = 32;
         auto at = std::find_if(instructions_.begin(), instructions_.end(),
                                [&](const Instruction& instruction) { return instruction.address == address; });
         std::uint32_t depth = 0;
         // The targets of a switch are not known.
         for (int left = switches_.empty() ? longest_slide : 2; left > 0 && at != instructions_.end(); --left) {
-            if (at->emulated) return {binary_.place(at->address), role, depth};
+            if (at->emulated) return Site{binary_.place(at->address), role, depth};
             if (at->flow != Flow::onward || at->moves_stack || targets_.contains(at->next) || !contains(at->next))
                 break;
             depth += at->stack_growth;
             ++at;
         }
-        return {binary_.place(address), role};
+        return std::nullopt;
     }
 
 private:
@@ -131,6 +137,51 @@ void add_landings(const Function& function, Binaries callers, Plan& plan) {
     }
 }
 
+/// How many places in the file could lead to the address: calls, jumps, pointers and exported symbols. Other bytes may
+/// look like one.
+std::size_t count_references(const Code& code, std::uint64_t address) {
+    const bool is_fixed = std::none_of(code.segments().begin(), code.segments().end(), [](const Elf64_Phdr& segment) {
+        return segment.p_type == PT_LOAD && segment.p_vaddr == 0;
+    });
+    std::size_t count = 0;
+    for (const Elf64_Phdr& segment : code.segments()) {
+        const auto bytes = segment.p_type == PT_LOAD ? code.bytes_at(segment.p_vaddr) : std::span<const std::byte>();
+        for (std::size_t at = 0; at < bytes.size(); ++at) {
+            std::uint64_t word = 0;
+            std::memcpy(&word, &bytes[at], std::min(sizeof word, bytes.size() - at));
+            const std::uint64_t here = segment.p_vaddr + at;
+            const auto distance = static_cast<std::int64_t>(address - here);
+            const bool is_short_jump = (word & 0xffU) == 0xeb || (word & 0xf0U) == 0x70;
+            const bool is_relative = distance - 4 == static_cast<std::int32_t>(word) ||
+                                     (is_short_jump && distance - 2 == static_cast<std::int8_t>(word >> 8U) &&
+                                      code.starts_instruction(here));
+            count += (is_fixed ? word & UINT32_MAX : word) == address || ((segment.p_flags & PF_X) != 0 && is_relative);
+        }
+    }
+    return count;
+}
+
+/// The kernel has to single-step a `ret`. If all of a function's callers are known, and each has an instruction that it
+/// emulates right after the call, those serve as its exits for a third of the cost. Otherwise there are none.
+std::vector<Site> exits_in_callers(const Function& function) {
+    constexpr std::size_t most_callers = 8;
+    Binary& binary = *function.binary;
+    const std::vector<std::uint64_t> returns = returns_in(binary, function);
+    if (returns.empty() || returns.size() > most_callers || !binary.slots_of(function.symbol.name).empty() ||
+        count_references(binary.code(), function.symbol.range.begin) != returns.size()) {
+        return {};
+    }
+    std::vector<Site> sites;
+    for (const std::uint64_t address : returns) {
+        const Body caller(binary, *binary.code().function_at(address));
+        const std::optional<Site> site = caller.emulated_site(address, Site::landing);
+        // A place that other paths lead to may be passed far more often than the function is called.
+        if (!site || caller.is_jumped_to(address) || !caller.is_whole()) return {};
+        sites.push_back(*site);
+    }
+    return sites;
+}
+
 /// glibc's longjmp calls a function that has no name, which loads the stack pointer and then jumps.
 void add_longjmp(Binary& binary, Range range, Plan& plan) {
     const Body outer(binary, range);
@@ -158,14 +209,17 @@ void add_sites(const Function& function, bool timed, const Binaries& callers, Pl
                                  "It can be counted, as " + plan.name + "@count");
     }
     plan.add(body.is_whole() ? body.cheapest_site(start, Site::entry) : Site{binary.place(start), Site::entry});
+    const std::vector<Site> landings = timed ? exits_in_callers(function) : std::vector<Site>();
+    for (const Site& site : landings) plan.add(site);
+    const bool needs_exits = timed && landings.empty();
     bool has_tail = false;
     for (const Instruction& instruction : body.instructions()) {
         const Place place = binary.place(instruction.address);
-        if (timed && instruction.flow == Flow::returns) plan.add({place, Site::exit});
+        if (needs_exits && instruction.flow == Flow::returns) plan.add({place, Site::exit});
         if (instruction.flow != Flow::jump) continue;
         if (instruction.target == start) {
             plan.add({place, Site::repeat, 0, instruction.condition});
-        } else if (timed && body.leaves(instruction)) {
+        } else if (needs_exits && body.leaves(instruction)) {
             plan.add({place, Site::tail, 0, instruction.condition});
             has_tail = true;
         }

@@ -211,6 +211,13 @@ def test_source_lines_have_their_measures(browser, relay):
     assert share == f"{0.1 / relay['critical_path']['length']:.0%}"
 
 
+def test_a_click_in_the_source_gives_the_command_that_probes(browser, relay):
+    browser.open("page.html", "tab=source")
+    assert browser.texts(".probe code") == []
+    browser.click(".code", "void stall")
+    assert browser.texts(".probe code") == ["mpianalyze probe DIR add relay.c:2", "mpirecord --probe relay.c:2"]
+
+
 def test_sources_can_be_moved_or_left_out(browser, relay):
     assert "void stall" in Path("page.html").read_text()
     report_on("relay", "--no-source")
