@@ -32,6 +32,7 @@ add_library(pmpi_core OBJECT
     core/recorder.cpp
     core/request_table.cpp
     core/sites.cpp
+    core/stored_settings.cpp
     core/stream.cpp
     core/symbol_table.cpp
     core/tap.cpp

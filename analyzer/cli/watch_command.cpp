@@ -46,7 +46,7 @@ public:
         if (job_->state < JobState::running) {
             throw std::runtime_error((job_->alerts.empty() ? "" : job_->alerts[0].message + " ") + job_->explanation());
         }
-        if (json_ != "-") session_.write("-", plain_text(*job_, SIZE_MAX));
+        if (json_ != "-") session_.write("-", plain_text(*job_, SIZE_MAX, width()));
         if (json_) session_.write(*json_, last_json());
     }
 
@@ -56,12 +56,14 @@ public:
         } else {
             in_lines();
         }
-        if (json_ != "-") session_.write("-", plain_text(*job_, most_rows));
+        if (json_ != "-") session_.write("-", plain_text(*job_, most_rows, width()));
         if (json_) write_json(last_json());
     }
 
 private:
     static constexpr std::size_t most_rows = 32;
+
+    static std::size_t width() { return watch::Terminal::is_available() ? watch::Terminal::size().width : SIZE_MAX; }
 
     /// A large job is read less often if need be, so that its file server has a rest.
     void look(Clock::duration interval) {

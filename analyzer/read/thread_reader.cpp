@@ -422,8 +422,11 @@ void ThreadReader::read_metric(Fields& fields) {
         const double value = type == OTF2_TYPE_DOUBLE  ? std::bit_cast<double>(bits)
                              : type == OTF2_TYPE_INT64 ? static_cast<double>(static_cast<std::int64_t>(bits))
                                                        : static_cast<double>(bits);
-        if (members[at].counter == none<CounterId> || !std::isfinite(value)) continue;
-        thread_.counter_values.push_back({time_, value * members[at].scale, members[at].counter});
+        // The limit keeps sums and differences finite, and NaN fails it too.
+        constexpr double largest = 1e200;
+        const double scaled = value * members[at].scale;
+        if (members[at].counter != none<CounterId> && std::abs(scaled) <= largest)
+            thread_.counter_values.push_back({time_, scaled, members[at].counter});
     }
 }
 

@@ -272,10 +272,10 @@ std::vector<Line> Screen::draw(const Job& job, std::size_t width, std::size_t he
     return lines;
 }
 
-std::string plain_text(const Job& job, std::size_t most_ranks) {
+std::string plain_text(const Job& job, std::size_t most_ranks, std::size_t width) {
     std::vector<Line> lines = summary_of(job, false, SIZE_MAX);
     if (!job.ranks.empty()) {
-        const RankTable table(job, false, plain_width);
+        const RankTable table(job, false, std::min(width, plain_width));
         std::vector<std::uint32_t> order = order_of(job, table, 'f', false);
         order.resize(std::min(order.size(), most_ranks));
         std::sort(order.begin(), order.end());

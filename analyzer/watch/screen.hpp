@@ -36,6 +36,6 @@ private:
 };
 
 /// All columns, and up to `most_ranks` rows, of which flagged ranks have the first claim.
-std::string plain_text(const Job& job, std::size_t most_ranks);
+std::string plain_text(const Job& job, std::size_t most_ranks, std::size_t width = SIZE_MAX);
 
 }  // namespace analyzer::watch

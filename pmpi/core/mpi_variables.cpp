@@ -7,6 +7,7 @@
 #include "otf2writer/library_variables.hpp"
 #include "pmpi/core/control_rules.hpp"
 #include "pmpi/core/recorder.hpp"
+#include "pmpi/core/stored_settings.hpp"
 #include "pmpi/core/thread.hpp"
 #include "pmpi/core/variable_choice.hpp"
 #include "support/text.hpp"
@@ -41,36 +42,11 @@ bool MpiVariables::start(ToolInterface& tools, std::uint32_t rank) {
     const VariableChoice choice = choose_variables(wanted, *offered_);
     for (const std::string& problem : choice.problems) recorder.warn(problem);
     if (rank == 0) {
-        store_settings();
+        store_settings(tools, *offered_);
         for (const std::string& line : choice.list ? list_variables(*offered_) : std::vector<std::string>()) say(line);
     }
     if (!choice.sampled.empty()) begin_sampling(choice.sampled);
     return !choice.sampled.empty();
-}
-
-void MpiVariables::store_settings() {
-    std::vector<NamedValue> settings;
-    for (const ControlVariable& variable : tools_->control_variables()) {
-        if (const std::optional<std::string> value = tools_->read(variable))
-            settings.push_back({variable.name, variable.is_text ? storable_text(variable.name, *value) : *value});
-    }
-    // Where UCX carries the messages, these do what control variables do elsewhere.
-    for (const char* name : {"UCX_RNDV_THRESH", "UCX_TLS"}) {
-        if (const char* value = std::getenv(name)) settings.push_back({name, storable_text(name, value)});
-    }
-    // A string must fit into a chunk of OTF2's definitions.
-    constexpr std::size_t longest = 200 << 10;
-    std::string words = otf2writer::to_words(settings);
-    Recorder& recorder = Recorder::get();
-    if (words.size() > longest) {
-        words.resize(words.rfind(' ', longest));
-        recorder.warn("the MPI library has more control variables than a trace holds, so some are left out");
-    }
-    recorder.note(property::settings, words);
-
-    std::vector<NamedValue> offered;
-    for (const PerformanceVariable& variable : *offered_) offered.push_back({variable.name});
-    recorder.note(property::offered, otf2writer::to_words(offered));
 }
 
 MpiVariables::Series& MpiVariables::series_of(const PerformanceVariable& variable) {
@@ -118,9 +94,14 @@ void MpiVariables::sample_if_due(bool in_call) noexcept {
     constexpr std::uint64_t time_per_cost = 50;
     const std::uint64_t before = read_clock(CLOCK_THREAD_CPUTIME_ID);
     guarded([&] { sample(in_call, false); });
-    const std::uint64_t pause = std::max(sample_period, time_per_cost * (read_clock(CLOCK_THREAD_CPUTIME_ID) - before));
-    due_in_background_ = now + static_cast<Ticks>((static_cast<__int128>(pause) << 32) / current_scale().slope);
-    if (in_call) due_in_call_ = due_in_background_.load();
+    // Twice, for the part of reading that clock which it does not see.
+    const std::uint64_t pause = time_per_cost * 2 * (read_clock(CLOCK_THREAD_CPUTIME_ID) - before);
+    const auto ticks = [slope = current_scale().slope](std::uint64_t time) {
+        return static_cast<Ticks>((static_cast<__int128>(time) << 32) / slope);
+    };
+    due_in_background_ = now + ticks(pause);
+    // Time that samples have not used is saved up, so that a burst of calls is seen whole.
+    if (in_call) due_in_call_ = std::max<Ticks>(due_in_call_, now - std::min(now, ticks(most_saved))) + ticks(pause);
 }
 
 void MpiVariables::sample(bool in_call, bool also_unchanged) {

@@ -25,7 +25,7 @@ namespace pmpi {
 class MpiVariables {
 public:
     /// Nanoseconds.
-    static constexpr std::uint64_t sample_period = 1'000'000;
+    static constexpr std::uint64_t most_saved = 2'000'000'000;
     static constexpr std::uint64_t background_period = 4'000'000;
 
     /// Never destroyed.
@@ -61,7 +61,6 @@ private:
         std::optional<double> recorded{};
     };
 
-    void store_settings();
     void begin_sampling(const std::vector<PerformanceVariable>& variables);
     Series& series_of(const PerformanceVariable& variable);
     void sample_if_due(bool in_call) noexcept;

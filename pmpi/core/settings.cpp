@@ -19,7 +19,7 @@ constexpr std::array all_options{
     Option{"papi", "EVENTS", "PAPI counters to read at every call and region"},
     Option{"probe", "FUNCTIONS", "functions to count and time: names, wildcards or FILE:LINE; @count only counts"},
     Option{"probe-limit", "RATE", "traps a second in a thread past which a probe is removed, or off; default 25000"},
-    Option{"mpit", "VARIABLES", "MPI_T performance variables to sample"},
+    Option{"mpit", "VARIABLES", "MPI_T performance variables to sample, with wildcards; or all, or list"},
     Option{"openmp", "", "record OpenMP regions, barriers and locks"},
     Option{"libomp", "FILE", "the LLVM runtime on which --openmp runs programs built with GCC"},
     Option{"plugin", "PLUGINS", "shared objects that extend the recorder"},

@@ -13,7 +13,7 @@ namespace {
 std::atomic<bool> calls_have_extras = false;
 std::atomic<bool> sampling = false;
 
-[[gnu::noinline]] void sample_variables() noexcept {
+[[gnu::always_inline]] inline void sample_variables() noexcept {
     if (sampling.load(std::memory_order_relaxed)) MpiVariables::get().sample_if_due();
 }
 

@@ -40,6 +40,11 @@ static void peak(void) {
     usleep(20000);
 }
 
+static void instant_peak(void) {
+    fill(300, WORLD);
+    if (rank == size - 1) receive_any(300 * rank, WORLD);
+}
+
 static void bursts(void) {
     for (int burst = 0; burst < 4; burst++) {
         peak();
@@ -180,6 +185,7 @@ int main(int argc, char** argv) {
                                  CASE(posted),
                                  CASE(killed),
                                  CASE(communicators),
+                                 CASE(instant_peak),
                                  CASE(flood),
                                  CASE(flood_of_reductions),
                                  CASE(late),

@@ -58,6 +58,12 @@ def test_compare_shows_the_setting_that_changed_and_no_other(mpi):
     assert "Settings" not in run(MPIANALYZE, "compare", "old", "old").stdout
 
 
+@pytest.mark.parametrize("variable", ["MPIR_CVAR_CH4_NETMOD", "MPICH_CH4_NETMOD"])
+def test_a_text_setting_of_mpich_is_stored_as_it_was_set(variable):
+    job("mpich", "nothing", env={variable: "ucx"})
+    assert analyze()["mpit"]["settings"]["MPIR_CVAR_CH4_NETMOD"] == "ucx"
+
+
 def test_secrets_stay_out_and_long_text_does_no_harm():
     job("openmpi", "nothing", env={"OMPI_MCA_mca_base_env_list": "LICENCE=hunter2",
                                    "OMPI_MCA_orte_launch_agent": "orted --key hunter2",
@@ -106,6 +112,10 @@ def test_the_page_shows_variables_and_changed_settings():
         browser.click(".variables a")
         assert UNEXPECTED in browser.texts(".legend")[0]
         assert browser.problems == []
+
+
+def test_a_peak_between_two_calls_is_seen():
+    assert sampled("instant_peak")["mpit"]["variables"][UNEXPECTED]["max"] == 300
 
 
 def test_a_peak_inside_one_long_call_is_seen():

@@ -314,6 +314,11 @@ def test_example_focus_switches_kernel_classes(mpi, examples):
         [(2, "step", True), (4, "step", True)]
 
 
+def test_example_focus_tells_of_a_section_that_never_came(examples):
+    [warning] = warnings(plugged("openmpi", 2, "steps", f"{examples}/focus.so:section=stpe:kernel=sched"))
+    assert "never came to a section" in warning
+
+
 def test_example_focus_switches_a_probe(mpi, examples):
     need_root("set probes")
     result = plugged(mpi, 2, "steps", f"{examples}/focus.so:section=step:probe=kernel_of_step:skip=1:visits=2")

@@ -15,6 +15,7 @@ struct Focus {
     uint64_t visits;  // still to look at
     uint64_t depth;   // sections nest, and several threads may be in one
     int on;
+    int reached;
 };
 
 static void turn(const mpirecord_host* host, struct Focus* focus, int on) {
@@ -30,6 +31,7 @@ static void turn(const mpirecord_host* host, struct Focus* focus, int on) {
 static void cross(const mpirecord_host* host, const mpirecord_cause* cause, void* state) {
     struct Focus* focus = state;
     const int was_inside = focus->depth > 0;
+    focus->reached = 1;
     if (cause->kind == MPIRECORD_CAUSE_CALL) focus->depth = cause->value != 0;
     if (cause->kind == MPIRECORD_CAUSE_SECTION_BEGIN) ++focus->depth;
     if (cause->kind == MPIRECORD_CAUSE_SECTION_END && was_inside) --focus->depth;
@@ -42,6 +44,11 @@ static void cross(const mpirecord_host* host, const mpirecord_cause* cause, void
         --focus->visits;
         turn(host, focus, 1);
     }
+}
+
+static void stop(const mpirecord_host* host, void* state) {
+    const struct Focus* focus = state;
+    if (!focus->reached) host->warn(host, "the program never came to a section or call of that name");
 }
 
 static const char* start(const mpirecord_host* host) {
@@ -60,6 +67,7 @@ static const char* start(const mpirecord_host* host) {
                             .visits = host->size_argument(host, "visits", UINT64_MAX)};
     // A comma would end the plugin's arguments.
     for (char* plus = focus->classes; plus != NULL && (plus = strchr(plus, '+')) != NULL;) *plus = ',';
+    host->on_stop(host, stop, focus);
     return section != NULL ? host->on_section(host, section, MPIRECORD_WAIT, cross, focus)
                            : host->on_call(host, call, MPIRECORD_WAIT, cross, focus);
 }

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <vector>
+
+#include "pmpi/core/tool_interface.hpp"
+
+namespace pmpi {
+
+/// Puts the library's control variables, and the names of these performance variables, into the rank's properties.
+void store_settings(ToolInterface& tools, const std::vector<PerformanceVariable>& variables);
+
+}  // namespace pmpi
