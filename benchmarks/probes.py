@@ -17,6 +17,7 @@ from lockstep import Launch, in_lockstep
 
 SOURCE = Path(__file__).resolve().parents[1]
 RANKS = 2
+RATE = 4000
 CALLS_PER_STEP = 1000  # as in hits.c
 TARGETS = {"count": 0.02, "time": 0.035}
 MPIRUN = [shutil.which("mpirun.openmpi") or "mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
@@ -37,7 +38,9 @@ def main() -> None:
         def job(action: Optional[str]) -> Launch:
             recorder = [] if action is None else [str(build / "bin/mpirecord"), "-o", f"{directory}/run-{action}"]
             probe = ["--probe", f"{function}@{action}"] if action else []
-            return lambda wrapper, lines: [*MPIRUN, "-n", str(RANKS), *wrapper, *recorder, *probe, program, rounds,
+            # The kernel would go through the other jobs' probes of the same file at every hit.
+            copy = shutil.copy(program, f"{directory}/hits-{action}")
+            return lambda wrapper, lines: [*MPIRUN, "-n", str(RANKS), *wrapper, *recorder, *probe, copy, rounds,
                                            str(arguments.steps + 1), str(lines)]
 
         actions = ["count", "time", "counters"]
@@ -52,12 +55,13 @@ def main() -> None:
     step = statistics.median(recorded)
     print(f"{CALLS_PER_STEP / step:,.0f} calls of {function} a second; recording alone costs "
           f"{slowdown(recorded, unrecorded):.2%}")
-    print("action     per hit  slowdown  with recording  target  counted")
+    print("action    per call  at 4,000/s  with recording  target  counted")
     calls, missed = RANKS * CALLS_PER_STEP * (arguments.steps + 1), False
     for action, steps, report in zip(actions, probed, reports):
-        cost, count = slowdown(steps, recorded), report["probes"].get(function, {}).get("count", 0)
+        per_call = slowdown(steps, recorded) * step / CALLS_PER_STEP
+        cost, count = per_call * RATE, report["probes"].get(function, {}).get("count", 0)
         target = f"{TARGETS[action]:.1%}" if action in TARGETS else "-"
-        print(f"{action:<9} {cost * step / CALLS_PER_STEP * 1e6:5.1f} us {cost:9.2%} {slowdown(steps, unrecorded):15.2%}"
+        print(f"{action:<9} {per_call * 1e6:5.1f} us {cost:11.2%} {slowdown(steps, unrecorded):15.2%}"
               f" {target:>7}  {count:,} of {calls:,}")
         missed |= count != calls or cost > TARGETS.get(action, 1)
     raise SystemExit(missed)

@@ -136,7 +136,7 @@ std::string DaemonClient::find_daemon(const EventSettings& settings) {
     if (!socket_) socket_ = socket_at(protocol::socket_path(""), connect);
     return socket_
                ? ""
-               : "they need privilege, and no mpirecordd runs on this node; use srun --mpirecord if the site has it, "
+               : "that needs privilege, and no mpirecordd runs on this node; use srun --mpirecord if the site has it, "
                  "ask the administrator to start mpirecordd, or run as root";
 }
 
@@ -167,10 +167,9 @@ std::string DaemonClient::place_uprobes(const std::string& daemon_socket, const 
                                         std::vector<Descriptor>& events) {
     // The kernel may be closing other probes, one at a time.
     constexpr std::int64_t longest_placing = 30'000 * millisecond;
-    if (daemon_hangs) return no_answer;
-    if (std::string failure = find_daemon({.daemon_socket = daemon_socket}); !failure.empty()) {
-        return daemon_socket.empty() ? "probes" + failure.substr(failure.find(' ')) : failure;
-    }
+    static std::atomic<std::int64_t> hangs_until = 0;
+    if (now() < hangs_until) return no_answer;
+    if (std::string failure = find_daemon({.daemon_socket = daemon_socket}); !failure.empty()) return failure;
     std::string body = std::to_string(request.thread);
     for (const std::uint64_t offset : request.offsets) body += " " + std::to_string(offset);
     // If these fail, the reason is among the answers.
@@ -189,7 +188,7 @@ std::string DaemonClient::place_uprobes(const std::string& daemon_socket, const 
         events.push_back(std::move(message->descriptor));
     }
     if (errno != EAGAIN) return hung_up;
-    daemon_hangs = true;
+    hangs_until = now() + 10 * longest_placing;
     return no_answer;
 }
 

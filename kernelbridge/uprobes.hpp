@@ -66,6 +66,9 @@ public:
     /// Enables the event.
     bool attach(int event) const { return ring_.attach(event); }
 
+    /// Whether the last `drain` may have missed hits, which the kernel tells only with a later one.
+    bool was_full() const { return ring_.was_full(); }
+
     /// Visits the hits with the ids of their events, which `in_group` must know. Returns how many were dropped.
     std::uint64_t drain(const std::function<bool(std::uint64_t)>& in_group,
                         const std::function<void(std::uint64_t, const probes::Hit&)>& visit);

@@ -48,6 +48,8 @@ void set_allowed(Options& options, Text value) {
     std::vector<std::string> problems;
     options.allowed = Classes::parse(value, problems).privileged();
     if (!problems.empty()) throw std::invalid_argument(problems.front());
+    // Whoever holds back a class is not taken to want more than it.
+    if (!options.probes_chosen) options.probes = Options().allowed.without(options.allowed).empty();
 }
 
 bool is_on(Text value) {
@@ -69,8 +71,11 @@ constexpr Option all_options[] = {
      [](Options& o, Text v) { o.user = user(v); }},
     {"job", "ID[.STEP]", false, "serve only processes of this Slurm job", set_job},
     {"allow", "CLASSES", true, "classes and SYSTEM:EVENT tracepoints to serve (default: all classes)", set_allowed},
-    {"probes", "yes|no", true, "let users probe the functions of their own processes (default: yes)",
-     [](Options& o, Text v) { o.probes = is_on(v); }},
+    {"probes", "yes|no", true, "let users probe the functions of their own processes (default: if all is allowed)",
+     [](Options& o, Text v) {
+         o.probes = is_on(v);
+         o.probes_chosen = true;
+     }},
     {"show-names", "", true, "name other users' processes", [](Options& o, Text v) { o.show_names = is_on(v); }},
     {"max-threads", "N", true, "threads that one user may have watched (default: 1024)",
      [](Options& o, Text v) { o.max_threads = number(v, "a count"); }},

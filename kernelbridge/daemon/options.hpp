@@ -22,6 +22,7 @@ struct Options {
     uid_t run_as = 65534;
     Classes allowed = {Class::wakeups, Class::irq, Class::syscalls, Class::block, Class::tcp};
     bool probes = true;
+    bool probes_chosen = false;
     bool show_names = false;
     std::size_t max_threads = 1024;
 };

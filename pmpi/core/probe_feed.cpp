@@ -1,9 +1,12 @@
 #include "pmpi/core/probe_feed.hpp"
 
 #include <otf2/OTF2_Definitions.h>
+#include <pthread.h>
 #include <sys/ioctl.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <stdexcept>
 
 #include "otf2writer/names.hpp"
@@ -17,6 +20,27 @@ using otf2writer::Type;
 using probes::Action;
 using probes::ProbeId;
 using probes::Site;
+
+namespace {
+
+/// The events of all threads. A forked child closes its copies, which would keep a removed probe's traps in the code.
+/// It can take no lock, as another thread may have held it at the fork.
+std::array<std::atomic<int>, 4096> open_events;
+
+void close_in_child() {
+    for (std::atomic<int>& slot : open_events) {
+        if (const int event = slot.exchange(0); event != 0) close(event);
+    }
+}
+
+void replace_open_event(int from, int to) {
+    static const int registered [[maybe_unused]] = pthread_atfork(nullptr, nullptr, close_in_child);
+    for (std::atomic<int>& slot : open_events) {
+        if (int expected = from; slot == from && slot.compare_exchange_strong(expected, to)) return;
+    }
+}
+
+}  // namespace
 
 ProbeFeed::ProbeFeed(pid_t thread, double trap_rate, otf2writer::DefinitionLog& log, Signals signals)
     : thread_(thread), log_(log), signals_(std::move(signals)), budget_(trap_rate) {}
@@ -55,6 +79,7 @@ void ProbeFeed::add(const ProbeIdentity& identity, std::vector<Trap> traps) {
         attached = attached && (probe.silent || (ring_ && ring_->attach(trap.event.get())));
         if (trap.return_address != 0) calls_.expect_return(identity.id, trap.return_address);
         const std::uint64_t id = kernelbridge::event_id(trap.event.get());
+        replace_open_event(0, trap.event.get());
         sources_.emplace(id, Source{&probe, std::move(trap)});
     }
     if (identity.action == Action::counters) kernelbridge::wake_counter_group(thread_);
@@ -69,7 +94,9 @@ ProbeFeed::Totals ProbeFeed::remove(ProbeId id, bool too_hot, std::vector<suppor
     silence(probe);
     if (probe.identity.name != otf2writer::no_id && too_hot) mark(names::parameter::probe_too_hot, probe, read_clock());
     for (auto& [event, source] : sources_) {
-        if (source.probe == &probe) events.push_back(std::move(source.trap.event));
+        if (source.probe != &probe) continue;
+        replace_open_event(source.trap.event.get(), 0);
+        events.push_back(std::move(source.trap.event));
     }
     std::erase_if(sources_, [&](const auto& entry) { return entry.second.probe == &probe; });
     const Totals totals = probe.totals;
@@ -107,21 +134,29 @@ void ProbeFeed::silence(Probe& probe) {
     calls_.forget(probe.identity.id, now, notes_);
     translate_notes();
 
-    // The kernel's own count has the hits that a full ring dropped.
-    std::uint64_t missed = 0;
-    for (const auto& [id, source] : sources_) {
-        if (source.probe != &probe || (source.trap.site.roles & Site::entry) == 0) continue;
-        const std::uint64_t all =
-            kernelbridge::count_hits(source.trap.event.get(), probe.identity.action == Action::counters);
-        missed += all - std::min(all, source.hits);
-    }
-    if (missed > 0) {
-        if (probe.identity.action != Action::count) signals_.lost();
-        probe.totals.calls += missed;
-        attribute(names::attribute::call_count, missed, now);
-        mark(names::parameter::probe_call, probe, now);
+    for (auto& [id, source] : sources_) {
+        if (source.probe != &probe) continue;
+        ask_count(source);
+        add_missed(source, 0);
     }
     if (probe.identity.name != otf2writer::no_id) mark(names::parameter::probe_removed, probe, now);
+}
+
+void ProbeFeed::ask_count(Source& source) {
+    if ((source.trap.site.roles & Site::entry) == 0) return;
+    source.counted =
+        kernelbridge::count_hits(source.trap.event.get(), source.probe->identity.action == Action::counters);
+}
+
+/// The kernel's own count has the hits that a full ring dropped. The ring must have been read since it was asked.
+void ProbeFeed::add_missed(Source& source, std::uint64_t under_way) {
+    if (source.counted <= source.hits + under_way) return;
+    const std::uint64_t missed = source.counted - source.hits - under_way;
+    source.hits += missed;
+    source.probe->totals.calls += missed;
+    if (source.probe->identity.action != Action::count) signals_.lost();
+    attribute(names::attribute::call_count, missed, last_time_);
+    mark(names::parameter::probe_call, *source.probe, last_time_);
 }
 
 void ProbeFeed::take_hits() {
@@ -129,6 +164,9 @@ void ProbeFeed::take_hits() {
     const auto spend = [&](std::uint64_t time, std::uint64_t traps) {
         if (const std::optional<ProbeId> culprit = budget_.spend(last_hit_, time, traps)) signals_.too_hot(*culprit);
     };
+    for (auto& [id, source] : sources_) {
+        if (has_lost_) ask_count(source);
+    }
     const std::uint64_t lost = ring_->drain(
         [&](std::uint64_t event) {
             const auto source = sources_.find(event);
@@ -144,6 +182,8 @@ void ProbeFeed::take_hits() {
             translate_notes();
             spend(hit.time, 1);
         });
+    for (auto& [id, source] : sources_) add_missed(source, 1);
+    has_lost_ |= lost > 0 || ring_->was_full();
     if (lost == 0) return;
     spend(last_time_, lost);
     if (std::any_of(probes_.begin(), probes_.end(), [](auto& p) { return p.second.identity.action != Action::count; }))

@@ -73,10 +73,13 @@ private:
     struct Source {
         Probe* probe;
         Trap trap;
-        std::uint64_t hits = 0;
+        std::uint64_t hits = 0;     // that have been accounted for
+        std::uint64_t counted = 0;  // by the kernel, when it was last asked
     };
 
     void take_hits();
+    static void ask_count(Source& source);
+    void add_missed(Source& source, std::uint64_t under_way);
     void silence(Probe& probe);
     void translate_notes();
     void mark(std::string_view parameter, const Probe& probe, std::uint64_t time);
@@ -101,6 +104,7 @@ private:
     std::vector<otf2writer::Record> given_;
     std::uint64_t last_time_ = 0;
     probes::ProbeId last_hit_ = 0;
+    bool has_lost_ = false;
     bool finished_ = false;
 };
 

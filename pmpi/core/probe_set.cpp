@@ -35,6 +35,7 @@ std::string ProbeSet::add(const probes::Spec& spec, const probes::Plan& plan, co
                           Events& old) {
     const std::lock_guard lock(mutex_);
     Probe probe{{spec, plan, {}}, {next_id_++, plan.name.empty() ? Action::count : spec.action}, {}, {}, {}};
+    std::string replaced;
     for (const probes::Site& site : plan.sites) {
         const bool identifies = (site.roles & probes::Site::entry) != 0 || plan.name.empty();
         const std::uint64_t address = mappings.address_of(site.place);
@@ -45,7 +46,14 @@ std::string ProbeSet::add(const probes::Spec& spec, const probes::Plan& plan, co
         if (other != probes_.end()) {
             if (plan.name.empty()) continue;
             const Probe& known = other->second;
-            if (known.identity.action == spec.action) return known.description.plan.name + " is probed already";
+            const bool has_all = std::all_of(plan.sites.begin(), plan.sites.end(), [&](const probes::Site& each) {
+                return (each.roles & probes::Site::entry) == 0 ||
+                       known.description.entries.contains(mappings.address_of(each.place));
+            });
+            const std::string& name = known.description.plan.name;
+            if (has_all && known.identity.action == spec.action) return name + " is probed already";
+            replaced += (replaced.empty() ? " in place of " : " and ") + name + " (" +
+                        std::string(name_of(known.identity.action)) + ")";
             erase(other->first, false, old);
         }
         if (identifies) probe.description.entries.insert(address);
@@ -74,7 +82,7 @@ std::string ProbeSet::add(const probes::Spec& spec, const probes::Plan& plan, co
         erase_needless_unwinding(old);
         throw;
     }
-    return plan.name.empty() ? "" : "added " + plan.name + " (" + std::string(name_of(spec.action)) + ")";
+    return plan.name.empty() ? "" : "added " + plan.name + " (" + std::string(name_of(spec.action)) + ")" + replaced;
 }
 
 ProbeSet::Site ProbeSet::locate(Probe& probe, const probes::Site& site, const probes::Mappings& mappings) {

@@ -72,13 +72,15 @@ public:
     }
 
     void stop() {
-        {
-            const std::lock_guard lock(mutex_);
-            stopping_ = true;
-            tasks_.clear();
-        }
+        std::unique_lock lock(mutex_);
+        stopping_ = true;
+        tasks_.clear();
         helper_.cancel();
-        wanted_.notify_one();
+        wanted_.notify_all();
+        // It may be waiting for mpirecordd, or for the loader's lock in our caller's hands. The feeds end all the same.
+        const bool is_idle = wanted_.wait_for(lock, std::chrono::seconds(2), [&] { return !at_work_; });
+        lock.unlock();
+        if (!is_idle) return worker_.detach();
         if (worker_.joinable()) worker_.join();
         set_.remove([](const auto&) { return true; }, closing_);
         helper_.close_elsewhere(std::exchange(closing_, {}));
@@ -123,9 +125,13 @@ private:
             if (stopping_) return;
             const Task task = std::move(tasks_.front());
             tasks_.pop_front();
+            at_work_ = true;
             lock.unlock();
             guarded(task);
             close_events();
+            lock.lock();
+            at_work_ = false;
+            wanted_.notify_all();
         }
     }
 
@@ -140,6 +146,7 @@ private:
         tending_ = false;
         if (mode == Mode::stopped) set_.remove([](const auto&) { return true; }, closing_);
         for (Thread* thread : recorder_.threads()) set_.cover(*thread);
+        intercept_thread_starts();
     }
 
     void expect_return(ProbeId id, std::uint64_t address) {
@@ -262,6 +269,7 @@ private:
     std::condition_variable wanted_;
     std::deque<Task> tasks_;
     std::map<ProbeId, std::set<std::uint64_t>> returns_;
+    bool at_work_ = false;
     std::thread worker_;
 };
 

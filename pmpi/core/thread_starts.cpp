@@ -38,9 +38,16 @@ int create_thread(pthread_t* thread, const pthread_attr_t* attributes, void* (*f
     if (attributes != nullptr) pthread_attr_getstacksize(attributes, &stack);
     Recorder* const recorder = Recorder::existing();
     // Threads that MPI or the recorder starts are not the program's.
-    const bool wanted = here.active == nullptr && mode != Mode::stopped && stack >= least_stack &&
-                        recorder != nullptr && recorder->probes().wants_threads();
-    auto* const start = wanted ? static_cast<Start*>(std::malloc(sizeof(Start))) : nullptr;
+    const bool wanted =
+        here.active == nullptr && mode != Mode::stopped && recorder != nullptr && recorder->probes().wants_threads();
+    if (wanted && stack < least_stack) {
+        here.active = &stack;
+        guarded([&] {
+            recorder->warn("threads with a stack under 256 KiB get their probes late, so calls may be missing");
+        });
+        here.active = nullptr;
+    }
+    auto* const start = wanted && stack >= least_stack ? static_cast<Start*>(std::malloc(sizeof(Start))) : nullptr;
     if (start == nullptr) return pthread_create(thread, attributes, function, argument);
     *start = {function, argument};
     const int error = pthread_create(thread, attributes, start_with_location, start);
@@ -106,6 +113,10 @@ void intercept_thread_starts() {
         dl_iterate_phdr(visit, &modules);
     };
     visit_all(list_module);
+    static std::atomic<std::uintptr_t> done;
+    std::uintptr_t digest = 0;
+    for (const void* module : modules) digest = digest * 31 + reinterpret_cast<std::uintptr_t>(module);
+    if (done.exchange(digest) == digest) return;
     // This waits for a dlopen in another thread, whose file is listed before it is relocated.
     Dl_info ignored;
     dladdr(&modules, &ignored);

@@ -196,13 +196,17 @@ std::uint64_t code() {
 /// At each of three stages it makes the file ready.N, waits for go.N, and then prints whether tick has a trap.
 void staged(int count) {
     const std::uint64_t untouched = code();
+    pid_t child = -1;
     for (int stage = 0; stage < 3; ++stage) {
         MPI_Barrier(MPI_COMM_WORLD);
         if (rank == 0) std::fclose(std::fopen(("ready." + std::to_string(stage)).c_str(), "w"));
         wait_for_file(("go." + std::to_string(stage)).c_str());
         for (int round = 0; round < count << stage; ++round) tick();
+        // A child that lives on must not keep the traps.
+        if (stage == 1 && (child = fork()) == 0) _exit(static_cast<int>(sleep(60)));
         std::printf("stage %d rank %d %s\n", stage, rank, code() == untouched ? "untouched" : "trapped");
     }
+    if (child > 0) kill(child, SIGKILL);
 }
 
 }  // namespace

@@ -93,8 +93,8 @@ def test_cpp_names_wildcards_and_lines():
 
 
 def test_overloads_are_one_probe_and_the_option_repeats():
-    _, report = probed("step", "names", ranks=1, flags=["--probe", "grid::mix<int, double>"])
-    assert counts(report) == {"step": 8, "grid::mix<int, double>": 11}
+    _, report = probed("Solver::step(int),step", "names", ranks=1, flags=["--probe", "grid::mix<int, double>"])
+    assert counts(report) == {"Solver::step(int)": 0, "step": 8, "grid::mix<int, double>": 11}
 
 
 def test_fortran_names(mpi):

@@ -140,6 +140,9 @@ def test_the_process_for_probes_is_not_root_and_can_be_left_out(prefix, served, 
     status = Path(f"/proc/{children(served)[0]}/status").read_text()
     assert "Uid:\t65534\t65534\t65534\t65534" in status and "NoNewPrivs:\t1" in status
     assert f"CapPrm:\t{1 << 38 | 1 << 21:016x}" in status  # CAP_PERFMON and CAP_SYS_ADMIN
-    with daemon(prefix, "--probes", "no") as process:
-        assert "does not allow probes" in ask(process, f"first.place(program, {tick})")[0][1]
-        assert children(process) == []
+    for options in (["--probes", "no"], ["--allow", "irq"]):
+        with daemon(prefix, *options) as process:
+            assert "does not allow probes" in ask(process, f"first.place(program, {tick})")[0][1]
+            assert children(process) == []
+    with daemon(prefix, "--probes", "yes", "--allow", "irq") as process:
+        assert ask(process, f"first.place(program, {tick})")[-1][0] == GRANTED
