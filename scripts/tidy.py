@@ -7,6 +7,7 @@ import hashlib
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +15,10 @@ from functools import cache
 from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parents[1]
-PASSES = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "mpianalyze-tidy"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
+PASSES = CACHE / "mpianalyze-tidy"
+# install-deps puts a faster one there if it can.
+TIDY = shutil.which("clang-tidy", path=CACHE / "mpianalyze-clang/bin") or "clang-tidy"
 
 
 def compiler_flags(command: str) -> list[str]:
@@ -41,8 +45,9 @@ def check(file: Path, flags: list[str], build: Path, version: bytes) -> bool:
     passed = PASSES / fingerprint(file, flags, build, version)
     if passed.exists():
         return True
-    result = subprocess.run(["clang-tidy", "--quiet", str(file), "--", *flags, "-Wno-unknown-warning-option"],
-                            cwd=build, capture_output=True, text=True)
+    # A newer Clang finds deprecated calls in GCC's own headers. The build fails on any of ours.
+    result = subprocess.run([TIDY, "--quiet", str(file), "--", *flags, "-Wno-unknown-warning-option",
+                             "-Wno-deprecated-declarations"], cwd=build, capture_output=True, text=True)
     if result.returncode == 0:
         passed.touch()
     else:
@@ -66,7 +71,7 @@ def main() -> int:
     build = Path(sys.argv[1]).resolve()
     entries = json.loads((build / "compile_commands.json").read_text())
     commands = {Path(entry["file"]).resolve(): entry["command"] for entry in entries}
-    version = subprocess.run(["clang-tidy", "--version"], capture_output=True, check=True).stdout
+    version = subprocess.run([TIDY, "--version"], capture_output=True, check=True).stdout
     PASSES.mkdir(parents=True, exist_ok=True)
     files = [Path(name).resolve() for name in sys.argv[2:]]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
