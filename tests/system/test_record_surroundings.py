@@ -171,3 +171,12 @@ def test_file_size_limit_raises_no_signal():
               env={"UCX_TLS": "self"})
     assert job.stdout == "done\n" and "File too large" in job.stderr
     assert analyze()["calls"]["MPI_Sendrecv_replace"]["count"] > 100_000
+
+
+def test_a_rank_that_waits_for_unrecorded_ones_says_why():
+    words = [*launcher("openmpi", 1), MPIRECORD, "-o", "run", program("openmpi", "deadlock"), "ring",
+             ":", "-n", "1", program("openmpi", "deadlock"), "ring"]
+    with subprocess.Popen(["timeout", "60", *words], stderr=subprocess.PIPE, text=True) as job:
+        said = job.stderr.readline()
+        job.terminate()
+    assert "record all ranks or none" in said
