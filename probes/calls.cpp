@@ -73,9 +73,9 @@ void Calls::catch_up(std::uint64_t time, Notes& notes) {
 }
 
 void Calls::forget(ProbeId probe, std::uint64_t time, Notes& notes) {
-    for (auto frame = frames_.rbegin(); frame != frames_.rend(); ++frame) {
-        if (frame->probe == probe) close(*frame, {time}, notes);
-    }
+    std::for_each(frames_.rbegin(), frames_.rend(), [&](const Frame& frame) {
+        if (frame.probe == probe) close(frame, {time}, notes);
+    });
     std::erase_if(frames_, [&](const Frame& frame) { return frame.probe == probe; });
     std::erase_if(returns_, [&](const auto& entry) { return entry.first == probe; });
     open_.erase(probe);

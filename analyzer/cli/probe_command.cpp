@@ -158,7 +158,7 @@ std::vector<std::string> merged(const Answers& answers, std::vector<std::string>
             if (ranks[line].empty() || ranks[line].back() != RankId{rank}) ranks[line].push_back(RankId{rank});
         }
     }
-    for (std::string& line : lines) line = name_ranks(ranks[line]) + ": " + line;
+    for (std::string& line : lines) line.insert(0, name_ranks(ranks[line]) + ": ");
     return lines;
 }
 

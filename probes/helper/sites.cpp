@@ -13,7 +13,7 @@ using Flow = Instruction::Flow;
 class Body {
 public:
     Body(Binary& binary, Range range) : binary_(binary), parts_{range} {
-        for (std::size_t part = 0; part < parts_.size(); ++part) read(parts_[part]);
+        for (std::size_t done = 0; done < parts_.size();) read(parts_[done++]);  // which may find more
         for (std::size_t at = 0; at < instructions_.size(); ++at) {
             if (instructions_[at].flow != Flow::jump) continue;
             targets_.insert(instructions_[at].target);

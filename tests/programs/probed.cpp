@@ -203,7 +203,8 @@ void staged(int count) {
         wait_for_file(("go." + std::to_string(stage)).c_str());
         for (int round = 0; round < count << stage; ++round) tick();
         // A child that lives on must not keep the traps.
-        if (stage == 1 && (child = fork()) == 0) _exit(static_cast<int>(sleep(60)));
+        if (stage == 1) child = fork();
+        if (child == 0) _exit(static_cast<int>(sleep(60)));
         std::printf("stage %d rank %d %s\n", stage, rank, code() == untouched ? "untouched" : "trapped");
     }
     if (child > 0) kill(child, SIGKILL);
