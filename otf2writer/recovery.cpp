@@ -87,6 +87,15 @@ bool needs_recovery(const std::string& path) {
     return access(directory.anchor().c_str(), F_OK) != 0 && access(directory.journals().c_str(), F_OK) == 0;
 }
 
+std::string unfinished_successor(const std::string& path) {
+    std::string found;
+    for (int count = 1;; ++count) {
+        const std::string next = path.substr(0, path.find_last_not_of('/') + 1) + "." + std::to_string(count);
+        if (access(next.c_str(), F_OK) != 0) return found;
+        if (needs_recovery(next)) found = next;
+    }
+}
+
 RecoveredTrace recover(const std::string& path, const std::string& scratch_parent) {
     const Directory directory = directory_of(path);
     try {

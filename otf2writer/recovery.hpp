@@ -23,6 +23,9 @@ bool is_running(const Directory& directory);
 /// Whether `path` is a directory with journals and no anchor file, or the anchor that such a directory lacks.
 bool needs_recovery(const std::string& path);
 
+/// A job that finds its directory taken writes to DIR.1, DIR.2 and so on. The last of those that is unfinished, if any.
+std::string unfinished_successor(const std::string& path);
+
 /// Writes the directory's trace.otf2 and changes no journal. It may be interrupted, repeated, and run by several
 /// processes at once. If the job is still running, or the directory cannot be written, the trace is a temporary one
 /// under `scratch_parent` (by default TMPDIR). Throws std::runtime_error, with a one-line message.

@@ -12,38 +12,32 @@ if(TARGET mpirecord-probe-helper)
 endif()
 
 add_library(pmpi_core OBJECT
-    core/activity_meter.cpp
     core/clock.cpp
     core/clock_exchange.cpp
     core/code_map.cpp
-    core/control_rules.cpp
-    core/doubtful_memory.cpp
     core/housekeeper.cpp
     core/job.cpp
     core/kernel_feed.cpp
     core/metrics.cpp
-    core/mpi_variables.cpp
-    core/probe_feed.cpp
-    core/probe_set.cpp
-    core/probes.cpp
     core/process.cpp
     core/program_regions.cpp
-    core/publisher.cpp
     core/recorder.cpp
     core/request_table.cpp
     core/sites.cpp
-    core/stored_settings.cpp
     core/stream.cpp
     core/symbol_table.cpp
     core/tap.cpp
     core/team_link.cpp
     core/thread.cpp
-    core/thread_starts.cpp
     core/unification.cpp
-    core/variable_choice.cpp
-    core/variable_series.cpp
     core/warning_printer.cpp
     core/worker_threads.cpp
+    mpit/control_rules.cpp
+    mpit/doubtful_memory.cpp
+    mpit/mpi_variables.cpp
+    mpit/stored_settings.cpp
+    mpit/variable_choice.cpp
+    mpit/variable_series.cpp
     openmp/constructs.cpp
     openmp/member.cpp
     openmp/tool.cpp
@@ -52,7 +46,13 @@ add_library(pmpi_core OBJECT
     plugins/event_reader.cpp
     plugins/host.cpp
     plugins/plugin.cpp
-    plugins/plugins.cpp)
+    plugins/plugins.cpp
+    probing/probe_feed.cpp
+    probing/probe_set.cpp
+    probing/probes.cpp
+    probing/thread_starts.cpp
+    watch/activity_meter.cpp
+    watch/publisher.cpp)
 target_link_libraries(pmpi_core PUBLIC pmpi_settings otf2writer Threads::Threads)
 
 # With a C++ library of its own, the recorder calls no operator new of the program's, and does not mind an older

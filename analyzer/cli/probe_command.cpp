@@ -89,6 +89,8 @@ public:
         if (stat(requests.c_str(), &status) == 0 ? status.st_uid != geteuid() : errno == EACCES)
             throw std::runtime_error("only the owner of the job in " + path + " can probe it");
         if (!is_running()) {
+            if (const std::string next = otf2writer::unfinished_successor(path); !next.empty())
+                throw std::runtime_error("the job in " + path + " is over, and a later one records into " + next);
             throw std::runtime_error("no job is running in " + path + ". To probe from the start, use mpirecord " +
                                      "--probe; 'mpianalyze probe PROGRAM list' shows a program's functions");
         }

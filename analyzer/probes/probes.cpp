@@ -24,7 +24,9 @@ struct Row {
     AttributeId counter;
     bool timed = false;
     bool too_hot = false;
+    bool timing = false;  // on the thread that is being read, as of its last instant
     std::uint64_t count = 0;
+    std::uint64_t timed_count = 0;
     std::uint64_t cut = 0;
     Duration time = 0;
 };
@@ -64,7 +66,8 @@ public:
                 for (std::uint32_t at = 0; at < instant.attributes; ++at) {
                     const auto [value, attribute] = attributes[instant.first_attribute + at];
                     if (attribute == action_) {
-                        row.timed |= value > 0;
+                        row.timing = value > 0;
+                        row.timed |= row.timing;
                     } else if (attribute == count_) {
                         calls = value;
                     } else if (attribute == duration_) {
@@ -74,6 +77,7 @@ public:
                     }
                 }
                 row.count += kind == call_ && inside ? calls : 0;
+                row.timed_count += kind == call_ && inside && row.timing ? calls : 0;
                 row.cut += kind == cut_ && inside ? 1 : 0;
                 row.too_hot |= kind == too_hot_;
             }
@@ -115,6 +119,7 @@ std::vector<ProbeTotal> total_probes(Trace& trace) {
         }
         total.timed |= row.timed;
         total.count += row.count;
+        total.timed_count += row.timed_count;
         total.counts[row.rank] += row.count;
         total.time.per_rank[row.rank] += row.time;
         if (row.too_hot) total.too_hot.push_back(row.rank);
@@ -135,6 +140,7 @@ void write_probes(JsonWriter& json, const std::vector<ProbeTotal>& probes) {
                 json.key("count").value(probe.count);
                 json.key("time").value(probe.time.total());
                 json.key("timed").value(probe.timed);
+                json.key("timed_count").value(probe.timed_count);
                 json.key("count_per_rank").values(probe.counts);
                 json.key("time_per_rank").times(probe.time.per_rank);
                 json.key("counters").object([&] {
@@ -151,8 +157,8 @@ void write_probes(Page& page, const std::vector<ProbeTotal>& probes) {
     if (!probes.empty()) page.heading("Probes, summed over the ranks");
     for (const ProbeTotal& probe : std::span(probes).first(std::min(longest, probes.size()))) {
         std::string text = probe.name + ": " + count_text(probe.count, "call");
-        if (probe.timed && probe.count > 1)
-            text += " of " + time_text(probe.time.total() / static_cast<double>(probe.count));
+        if (probe.timed && probe.timed_count < probe.count) text += ", with " + count_text(probe.timed_count, "timed one");
+        if (probe.timed_count > 1) text += " of " + time_text(probe.time.total() / static_cast<double>(probe.timed_count));
         for (const auto& [name, value] : probe.counters) text += fmt::format(", {} {:.4g}", name, value);
         if (!probe.too_hot.empty()) text += ", until it was removed from " + name_ranks(probe.too_hot) + " as too hot";
         page.line(fmt::format("  {:>8}  ", probe.timed ? time_text(probe.time.total()) : "-"), text);

@@ -18,6 +18,7 @@ struct ProbeTotal {
     std::string name;
     bool timed = false;
     std::uint64_t count = 0;
+    std::uint64_t timed_count = 0;  // fewer if the action was `count` at times
     Table<RankId, std::uint64_t> counts{};
     Sum time{};  // with callees; a recursive call adds none
     std::map<std::string, double> counters{};

@@ -7,6 +7,7 @@
 #include <system_error>
 #include <thread>
 
+#include "otf2writer/recovery.hpp"
 #include "otf2writer/salvage.hpp"
 
 namespace analyzer::watch {
@@ -184,16 +185,6 @@ JobState Follower::follow_ranks(Clock::time_point now, bool has_trace) {
     return any_silent && !has_trace ? JobState::silent : JobState::ended;
 }
 
-/// A job that finds its directory taken writes to DIR.1, DIR.2 and so on.
-std::string Follower::find_successor() const {
-    std::string found;
-    for (int count = 1;; ++count) {
-        const otf2writer::Directory next{directory_.path + "." + std::to_string(count)};
-        if (!exists(next.path)) return found;
-        if (exists(next.journals()) && !exists(next.anchor())) found = next.path;
-    }
-}
-
 Job& Follower::look(Clock::time_point now) {
     refresh_parent(directory_.path);
     // The anchor is made before the journals are removed, so it is looked for last.
@@ -206,7 +197,7 @@ Job& Follower::look(Clock::time_point now) {
         if (!journals_seen_) journals_seen_ = now;
         job_.state = follow_ranks(now, has_trace);
     }
-    job_.successor = job_.state > JobState::running ? find_successor() : "";
+    job_.successor = job_.state > JobState::running ? otf2writer::unfinished_successor(directory_.path) : "";
     return job_;
 }
 

@@ -43,7 +43,6 @@ private:
     RankState state_of(RankId id);
     Lock lock_of(RankId id) const;
     JobState follow_ranks(Clock::time_point now, bool has_trace);
-    std::string find_successor() const;
 
     otf2writer::Directory directory_;
     std::string boot_id_;

@@ -8,7 +8,7 @@
 #include "pmpi/core/clock.hpp"
 #include "pmpi/core/guard.hpp"
 #include "pmpi/core/metrics.hpp"
-#include "pmpi/core/probe_feed.hpp"
+#include "pmpi/probing/probe_feed.hpp"
 
 namespace pmpi {
 namespace {

@@ -1,6 +1,6 @@
 #include "pmpi/mpi/call.hpp"
 
-#include "pmpi/core/mpi_variables.hpp"
+#include "pmpi/mpit/mpi_variables.hpp"
 
 // The C library runs these cleanups for frames that longjmp skips, which it does for no other kind.
 extern "C" void _pthread_cleanup_push(_pthread_cleanup_buffer* buffer, void (*routine)(void*), void* argument);

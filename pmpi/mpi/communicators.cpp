@@ -6,7 +6,7 @@
 #include <numeric>
 #include <unordered_map>
 
-#include "pmpi/core/mpi_variables.hpp"
+#include "pmpi/mpit/mpi_variables.hpp"
 #include "pmpi/core/recorder.hpp"
 #include "pmpi/mpi/requests.hpp"
 

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "pmpi/core/job.hpp"
-#include "pmpi/core/mpi_variables.hpp"
+#include "pmpi/mpit/mpi_variables.hpp"
 #include "pmpi/core/recorder.hpp"
 #include "pmpi/front/start_notice.hpp"
 #include "pmpi/mpi/communicators.hpp"

@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 
-#include "pmpi/core/mpi_variables.hpp"
+#include "pmpi/mpit/mpi_variables.hpp"
 #include "pmpi/mpi/library.hpp"
 
 namespace pmpi {

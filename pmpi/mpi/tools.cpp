@@ -6,8 +6,8 @@
 #include <array>
 
 #include "otf2writer/library_variables.hpp"
-#include "pmpi/core/doubtful_memory.hpp"
-#include "pmpi/core/mpi_variables.hpp"
+#include "pmpi/mpit/doubtful_memory.hpp"
+#include "pmpi/mpit/mpi_variables.hpp"
 #include "pmpi/core/recorder.hpp"
 #include "pmpi/mpi/tool_access.hpp"
 #include "pmpi/mpi/tool_values.hpp"

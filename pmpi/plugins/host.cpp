@@ -5,7 +5,7 @@
 #include <stdexcept>
 
 #include "pmpi/core/guard.hpp"
-#include "pmpi/core/mpi_variables.hpp"
+#include "pmpi/mpit/mpi_variables.hpp"
 #include "pmpi/core/recorder.hpp"
 #include "pmpi/core/thread.hpp"
 #include "pmpi/plugins/plugin.hpp"

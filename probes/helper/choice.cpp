@@ -12,7 +12,7 @@ namespace {
 
 using Functions = std::vector<Function>;
 
-constexpr const char* against_inlining = "compile it with __attribute__((noinline)) or -fno-inline";
+constexpr const char* against_inlining = "compile with -fno-inline, or in C and C++ mark it __attribute__((noinline))";
 
 /// The compiler splits these off a function, and they do not start its calls.
 bool is_fragment(const std::string& symbol) {

@@ -194,6 +194,22 @@ def test_a_running_job_gains_and_loses_a_probe(mpi):
     assert "no job is running" in probe("run", "add", "tick", status=1).stderr
 
 
+def test_calls_that_were_only_counted_are_not_in_the_mean_and_a_rerun_is_pointed_to():
+    record("openmpi", 1, program("openmpi", "workers"), "pool", flags=["--kernel", "none"])
+    with running("openmpi", program("openmpi", "probed"), "staged", 100) as job:
+        wait_until(Path("ready.0").exists)
+        assert "run.1" in probe("run", "add", "tick", status=1).stderr
+        for stage, action in enumerate(["count", "time"]):
+            probe("run.1", "add", f"tick@{action}")
+            Path(f"go.{stage}").touch()
+            wait_until(Path(f"ready.{stage + 1}").exists)
+        Path("go.2").touch()
+        assert job.wait() == 0
+    tick = analyze("run.1")["probes"]["tick"]
+    assert (tick["count"], tick["timed_count"]) == (1400, 1200)
+    assert "1,400 calls, with 1,200 timed ones of " in run(MPIANALYZE, "run.1").stdout
+
+
 def test_a_probe_is_added_to_and_removed_from_running_lammps():
     need_program("lmp")
     melt = Path("/usr/share/lammps/examples/melt/in.melt")

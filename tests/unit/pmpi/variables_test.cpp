@@ -6,10 +6,10 @@
 #include <random>
 
 #include "otf2writer/library_variables.hpp"
-#include "pmpi/core/control_rules.hpp"
-#include "pmpi/core/doubtful_memory.hpp"
-#include "pmpi/core/variable_choice.hpp"
-#include "pmpi/core/variable_series.hpp"
+#include "pmpi/mpit/control_rules.hpp"
+#include "pmpi/mpit/doubtful_memory.hpp"
+#include "pmpi/mpit/variable_choice.hpp"
+#include "pmpi/mpit/variable_series.hpp"
 
 namespace pmpi {
 namespace {

@@ -1,4 +1,4 @@
-#include "pmpi/core/variable_series.hpp"
+#include "pmpi/mpit/variable_series.hpp"
 
 #include <algorithm>
 #include <cmath>

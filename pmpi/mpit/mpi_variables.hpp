@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "pmpi/core/peers.hpp"
-#include "pmpi/core/tool_interface.hpp"
-#include "pmpi/core/variable_series.hpp"
+#include "pmpi/mpit/tool_interface.hpp"
+#include "pmpi/mpit/variable_series.hpp"
 
 namespace pmpi {
 

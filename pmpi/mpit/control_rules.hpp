@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "pmpi/core/tool_interface.hpp"
+#include "pmpi/mpit/tool_interface.hpp"
 
 namespace pmpi {
 

@@ -1,15 +1,15 @@
-#include "pmpi/core/mpi_variables.hpp"
+#include "pmpi/mpit/mpi_variables.hpp"
 
 #include <unistd.h>
 
 #include <stdexcept>
 
 #include "otf2writer/library_variables.hpp"
-#include "pmpi/core/control_rules.hpp"
+#include "pmpi/mpit/control_rules.hpp"
 #include "pmpi/core/recorder.hpp"
-#include "pmpi/core/stored_settings.hpp"
+#include "pmpi/mpit/stored_settings.hpp"
 #include "pmpi/core/thread.hpp"
-#include "pmpi/core/variable_choice.hpp"
+#include "pmpi/mpit/variable_choice.hpp"
 #include "support/text.hpp"
 
 namespace pmpi {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "pmpi/core/tool_interface.hpp"
+#include "pmpi/mpit/tool_interface.hpp"
 
 namespace pmpi {
 

@@ -1,9 +1,9 @@
-#include "pmpi/core/stored_settings.hpp"
+#include "pmpi/mpit/stored_settings.hpp"
 
 #include <cstdlib>
 
 #include "otf2writer/library_variables.hpp"
-#include "pmpi/core/control_rules.hpp"
+#include "pmpi/mpit/control_rules.hpp"
 #include "pmpi/core/recorder.hpp"
 
 namespace pmpi {

@@ -1,4 +1,4 @@
-#include "pmpi/core/control_rules.hpp"
+#include "pmpi/mpit/control_rules.hpp"
 
 #include <fnmatch.h>
 

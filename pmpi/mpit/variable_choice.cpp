@@ -1,4 +1,4 @@
-#include "pmpi/core/variable_choice.hpp"
+#include "pmpi/mpit/variable_choice.hpp"
 
 #include <fnmatch.h>
 

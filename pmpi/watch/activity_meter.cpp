@@ -1,4 +1,4 @@
-#include "pmpi/core/activity_meter.hpp"
+#include "pmpi/watch/activity_meter.hpp"
 
 #include <algorithm>
 

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "pmpi/core/probe_feed.hpp"
+#include "pmpi/probing/probe_feed.hpp"
 #include "probes/mappings.hpp"
 #include "probes/requests.hpp"
 

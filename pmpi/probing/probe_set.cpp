@@ -1,4 +1,4 @@
-#include "pmpi/core/probe_set.hpp"
+#include "pmpi/probing/probe_set.hpp"
 
 #include <fcntl.h>
 #include <otf2/OTF2_Definitions.h>

@@ -1,4 +1,4 @@
-#include "pmpi/core/probe_feed.hpp"
+#include "pmpi/probing/probe_feed.hpp"
 
 #include <otf2/OTF2_Definitions.h>
 #include <pthread.h>

@@ -1,4 +1,4 @@
-#include "pmpi/core/thread_starts.hpp"
+#include "pmpi/probing/thread_starts.hpp"
 
 #include <dlfcn.h>
 #include <link.h>

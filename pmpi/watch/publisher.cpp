@@ -1,4 +1,4 @@
-#include "pmpi/core/publisher.hpp"
+#include "pmpi/watch/publisher.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -8,7 +8,7 @@
 #include <thread>
 
 #include "otf2writer/salvage.hpp"
-#include "pmpi/core/activity_meter.hpp"
+#include "pmpi/watch/activity_meter.hpp"
 #include "pmpi/core/housekeeper.hpp"
 #include "pmpi/core/thread.hpp"
 

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "pmpi/core/tool_interface.hpp"
+#include "pmpi/mpit/tool_interface.hpp"
 
 namespace pmpi {
 

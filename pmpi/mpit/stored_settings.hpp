@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "pmpi/core/tool_interface.hpp"
+#include "pmpi/mpit/tool_interface.hpp"
 
 namespace pmpi {
 

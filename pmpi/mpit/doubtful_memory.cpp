@@ -1,4 +1,4 @@
-#include "pmpi/core/doubtful_memory.hpp"
+#include "pmpi/mpit/doubtful_memory.hpp"
 
 #include <fcntl.h>
 #include <sys/syscall.h>

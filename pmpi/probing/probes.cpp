@@ -1,13 +1,13 @@
-#include "pmpi/core/probes.hpp"
+#include "pmpi/probing/probes.hpp"
 
 #include <condition_variable>
 #include <deque>
 #include <thread>
 
-#include "pmpi/core/probe_set.hpp"
+#include "pmpi/probing/probe_set.hpp"
 #include "pmpi/core/recorder.hpp"
 #include "pmpi/core/thread.hpp"
-#include "pmpi/core/thread_starts.hpp"
+#include "pmpi/probing/thread_starts.hpp"
 #include "probes/helper.hpp"
 #include "probes/names.hpp"
 
