@@ -157,8 +157,10 @@ void write_probes(Page& page, const std::vector<ProbeTotal>& probes) {
     if (!probes.empty()) page.heading("Probes, summed over the ranks");
     for (const ProbeTotal& probe : std::span(probes).first(std::min(longest, probes.size()))) {
         std::string text = probe.name + ": " + count_text(probe.count, "call");
-        if (probe.timed && probe.timed_count < probe.count) text += ", with " + count_text(probe.timed_count, "timed one");
-        if (probe.timed_count > 1) text += " of " + time_text(probe.time.total() / static_cast<double>(probe.timed_count));
+        if (probe.timed && probe.timed_count < probe.count)
+            text += ", with " + count_text(probe.timed_count, "timed one");
+        if (probe.timed_count > 1)
+            text += " of " + time_text(probe.time.total() / static_cast<double>(probe.timed_count));
         for (const auto& [name, value] : probe.counters) text += fmt::format(", {} {:.4g}", name, value);
         if (!probe.too_hot.empty()) text += ", until it was removed from " + name_ranks(probe.too_hot) + " as too hot";
         page.line(fmt::format("  {:>8}  ", probe.timed ? time_text(probe.time.total()) : "-"), text);

@@ -15,11 +15,11 @@
 #include "pmpi/core/code_map.hpp"
 #include "pmpi/core/housekeeper.hpp"
 #include "pmpi/core/metrics.hpp"
-#include "pmpi/probing/probes.hpp"
-#include "pmpi/watch/publisher.hpp"
 #include "pmpi/core/settings.hpp"
 #include "pmpi/core/sites.hpp"
 #include "pmpi/core/worker_threads.hpp"
+#include "pmpi/probing/probes.hpp"
+#include "pmpi/watch/publisher.hpp"
 
 namespace pmpi {
 

@@ -6,9 +6,9 @@
 #include <numeric>
 #include <unordered_map>
 
-#include "pmpi/mpit/mpi_variables.hpp"
 #include "pmpi/core/recorder.hpp"
 #include "pmpi/mpi/requests.hpp"
+#include "pmpi/mpit/mpi_variables.hpp"
 
 namespace pmpi {
 namespace {

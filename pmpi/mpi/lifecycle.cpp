@@ -4,13 +4,13 @@
 #include <unistd.h>
 
 #include "pmpi/core/job.hpp"
-#include "pmpi/mpit/mpi_variables.hpp"
 #include "pmpi/core/recorder.hpp"
 #include "pmpi/front/start_notice.hpp"
 #include "pmpi/mpi/communicators.hpp"
 #include "pmpi/mpi/mpi_peers.hpp"
 #include "pmpi/mpi/requests.hpp"
 #include "pmpi/mpi/tools.hpp"
+#include "pmpi/mpit/mpi_variables.hpp"
 #include "support/text.hpp"
 
 namespace pmpi {

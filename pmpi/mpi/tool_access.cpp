@@ -2,8 +2,8 @@
 
 #include <dlfcn.h>
 
-#include "pmpi/mpit/mpi_variables.hpp"
 #include "pmpi/mpi/library.hpp"
+#include "pmpi/mpit/mpi_variables.hpp"
 
 namespace pmpi {
 namespace {

@@ -6,11 +6,11 @@
 #include <array>
 
 #include "otf2writer/library_variables.hpp"
-#include "pmpi/mpit/doubtful_memory.hpp"
-#include "pmpi/mpit/mpi_variables.hpp"
 #include "pmpi/core/recorder.hpp"
 #include "pmpi/mpi/tool_access.hpp"
 #include "pmpi/mpi/tool_values.hpp"
+#include "pmpi/mpit/doubtful_memory.hpp"
+#include "pmpi/mpit/mpi_variables.hpp"
 
 namespace pmpi {
 namespace {

@@ -5,10 +5,10 @@
 #include <stdexcept>
 
 #include "otf2writer/library_variables.hpp"
-#include "pmpi/mpit/control_rules.hpp"
 #include "pmpi/core/recorder.hpp"
-#include "pmpi/mpit/stored_settings.hpp"
 #include "pmpi/core/thread.hpp"
+#include "pmpi/mpit/control_rules.hpp"
+#include "pmpi/mpit/stored_settings.hpp"
 #include "pmpi/mpit/variable_choice.hpp"
 #include "support/text.hpp"
 

@@ -3,8 +3,8 @@
 #include <cstdlib>
 
 #include "otf2writer/library_variables.hpp"
-#include "pmpi/mpit/control_rules.hpp"
 #include "pmpi/core/recorder.hpp"
+#include "pmpi/mpit/control_rules.hpp"
 
 namespace pmpi {
 namespace {

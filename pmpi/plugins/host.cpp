@@ -5,9 +5,9 @@
 #include <stdexcept>
 
 #include "pmpi/core/guard.hpp"
-#include "pmpi/mpit/mpi_variables.hpp"
 #include "pmpi/core/recorder.hpp"
 #include "pmpi/core/thread.hpp"
+#include "pmpi/mpit/mpi_variables.hpp"
 #include "pmpi/plugins/plugin.hpp"
 
 namespace pmpi {

@@ -4,9 +4,9 @@
 #include <deque>
 #include <thread>
 
-#include "pmpi/probing/probe_set.hpp"
 #include "pmpi/core/recorder.hpp"
 #include "pmpi/core/thread.hpp"
+#include "pmpi/probing/probe_set.hpp"
 #include "pmpi/probing/thread_starts.hpp"
 #include "probes/helper.hpp"
 #include "probes/names.hpp"

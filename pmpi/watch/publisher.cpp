@@ -8,9 +8,9 @@
 #include <thread>
 
 #include "otf2writer/salvage.hpp"
-#include "pmpi/watch/activity_meter.hpp"
 #include "pmpi/core/housekeeper.hpp"
 #include "pmpi/core/thread.hpp"
+#include "pmpi/watch/activity_meter.hpp"
 
 namespace pmpi {
 
