@@ -79,11 +79,13 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     rank.threads.resize(1);
     const ReadPlan plan(surroundings.archive, surroundings.definitions, true);
     OperationTracker operations(surroundings.definitions, rank);
-    ThreadReader reader(plan, rank, 0, operations);
+    TeamReader teams(rank);
+    ThreadReader reader(plan, rank, 0, operations, teams);
     while (reader.read_until(latest_time)) {
     }
     const std::size_t paths = reader.finish().size();
     operations.finish();
+    teams.finish();
 
     // What the later stages rely on.
     const Thread& thread = rank.threads[0];
