@@ -177,7 +177,7 @@ void ThreadEvents::State::collect_notes(std::int64_t time, bool last) {
 
 void ThreadEvents::State::hand_over_notes(std::int64_t time, bool last, std::vector<Event>& events) {
     const std::size_t count = std::erase_if(notes, [&](Event note) {
-        if (note.time > time && !(last && note.kind == Kind::lost)) return false;
+        if (note.time > time && (!last || note.kind != Kind::lost)) return false;
         note.age = time_between(note.time, time);
         note.time = time;
         events.push_back(note);

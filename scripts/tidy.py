@@ -28,6 +28,13 @@ def compiler_flags(command: str) -> list[str]:
 
 
 @cache
+def clang_flags() -> list[str]:
+    """A newer clang-tidy takes omp.h from the system's Clang, and finds deprecated calls in GCC's own headers."""
+    own = subprocess.run(["clang", "-print-resource-dir"], capture_output=True, text=True, check=True).stdout.strip()
+    return ["-idirafter", f"{own}/include", "-Wno-unknown-warning-option", "-Wno-deprecated-declarations"]
+
+
+@cache
 def content_hash(path: Path) -> bytes:
     return hashlib.sha256(path.read_bytes()).digest()
 
@@ -45,9 +52,8 @@ def check(file: Path, flags: list[str], build: Path, version: bytes) -> bool:
     passed = PASSES / fingerprint(file, flags, build, version)
     if passed.exists():
         return True
-    # A newer Clang finds deprecated calls in GCC's own headers. The build fails on any of ours.
-    result = subprocess.run([TIDY, "--quiet", str(file), "--", *flags, "-Wno-unknown-warning-option",
-                             "-Wno-deprecated-declarations"], cwd=build, capture_output=True, text=True)
+    result = subprocess.run([TIDY, "--quiet", str(file), "--", *flags, *clang_flags()],
+                            cwd=build, capture_output=True, text=True)
     if result.returncode == 0:
         passed.touch()
     else:

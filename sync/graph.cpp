@@ -36,6 +36,7 @@ Graph::Graph(std::size_t nodes, std::vector<Edge> edges) : edges_(std::move(edge
 
 std::vector<Graph::Step> Graph::best_tree(std::span<const Measurement> measurements) const {
     std::vector<std::pair<double, std::size_t>> order;
+    order.reserve(edges_.size());
     for (std::size_t e = 0; e < edges_.size(); ++e) order.emplace_back(measurements[e].error, e);
     std::sort(order.begin(), order.end());
     Partition joined(nodes());
@@ -65,6 +66,7 @@ std::vector<double> Graph::least_squares(std::span<const Measurement> measuremen
         values[step.node] = values[step.parent] + (step.forward ? 1 : -1) * measurements[step.edge].value;
     }
     std::vector<double> misfits;
+    misfits.reserve(edges_.size());
     for (std::size_t e = 0; e < edges_.size(); ++e) {
         misfits.push_back(measurements[e].value - (values[edges_[e].to] - values[edges_[e].from]));
     }
@@ -178,6 +180,7 @@ std::vector<Interval> Graph::ranges(std::span<const Interval> differences) const
     const std::vector<double> up = distances(differences, 1);
     const std::vector<double> down = distances(differences, -1);
     std::vector<Interval> ranges;
+    ranges.reserve(nodes());
     for (std::size_t node = 0; node < nodes(); ++node) ranges.push_back({-down[node], up[node]});
     return ranges;
 }

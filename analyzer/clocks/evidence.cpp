@@ -229,7 +229,8 @@ struct Collector {
         }
         for (const Mark& mark : after) listed.push_back({mark.time, mark.domain, Listed::Place::after});
         listed.back().place = Listed::Place::last;
-        if ((count += listed.size() - known) > most_repaired_stamps) listed.clear();
+        count += listed.size() - known;
+        if (count > most_repaired_stamps) listed.clear();
     }
 
     void finish() { total.insert(total.end(), listed.begin(), listed.end()); }

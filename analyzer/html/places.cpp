@@ -54,6 +54,7 @@ struct Measures {
 /// The paths with the most time and delay cost in and below them, and so their callers too, in the order of their ids.
 std::vector<PathId> heaviest_paths(const Trace& trace, const Profile& profile, std::size_t most) {
     std::vector<PathId> paths;
+    paths.reserve(trace.paths.size());
     for (std::uint32_t id = 0; id < trace.paths.size(); ++id) paths.push_back(PathId{id});
     if (paths.size() <= most) return paths;
 

@@ -76,7 +76,8 @@ private:
 
         bool exhausted() const { return parcel == end_parcel; }
         void advance() {
-            if (++position == parcel->end && ++parcel != end_parcel) position = parcel->first;
+            if (++position != parcel->end) return;
+            if (++parcel != end_parcel) position = parcel->first;
         }
     };
     struct Parked {

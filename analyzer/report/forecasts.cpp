@@ -16,6 +16,7 @@ constexpr std::size_t longest_list = 5;
 
 std::string scenario_text(const Scenario& scenario) {
     std::vector<std::string> parts;
+    parts.reserve(scenario.speedups.size());
     for (const auto& [name, factor] : scenario.speedups) {
         parts.push_back(std::isinf(factor) ? "no time in " + name
                         : factor >= 1      ? fmt::format("{} {:g} times as fast", name, factor)

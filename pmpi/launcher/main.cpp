@@ -109,7 +109,7 @@ char** take_options(char** words) {
         // The program may change its directory before it starts MPI.
         std::error_code ignored;
         if (option.name == "output" && !value.empty()) value = fs::absolute(value, ignored);
-        if (option.name == "probe") value = probes += (probes.empty() ? "" : ",") + value;
+        if (option.name == "probe") value = probes.append(probes.empty() ? "" : ",").append(value);
         if (option.name == "plugin") add_plugins(plugins, value);
         setenv(option.variable().c_str(), (option.name == "plugin" ? plugins : value).c_str(), 1);
     }

@@ -46,6 +46,7 @@ void store_settings(ToolInterface& tools, const std::vector<PerformanceVariable>
     recorder.note(property::settings, words);
 
     std::vector<NamedValue> offered;
+    offered.reserve(variables.size());
     for (const PerformanceVariable& variable : variables) offered.push_back({variable.name});
     recorder.note(property::offered, otf2writer::to_words(offered));
 }

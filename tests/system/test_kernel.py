@@ -220,4 +220,5 @@ def test_check_lists_every_class_with_the_cure(prefix):
 
 def test_check_finds_everything_for_root():
     need_root("open tracepoints")
-    assert len(re.findall(r"^  [a-z]+ +yes ", run(MPIRECORD, "--check").stdout, re.MULTILINE)) == 8
+    assert re.findall(r"^  ([a-z]+) +yes ", run(MPIRECORD, "--check").stdout, re.MULTILINE) == [
+        "sched", "faults", "samples", "wakeups", "irq", "syscalls", "block", "tcp", "probes"]

@@ -30,6 +30,7 @@ void write_rounds(TraceWriter& trace, int ranks, const std::function<Time(int, i
 
 std::vector<int> ranks_of(const Finding& finding) {
     std::vector<int> ranks;
+    ranks.reserve(finding.ranks.size());
     for (const analyzer::RankId rank : finding.ranks) ranks.push_back(static_cast<int>(rank));
     return ranks;
 }
@@ -37,6 +38,7 @@ std::vector<int> ranks_of(const Finding& finding) {
 /// "kind/variant in where" for each.
 std::vector<std::string> found(const Analysis& analysis) {
     std::vector<std::string> all;
+    all.reserve(analysis.results.findings.list.size());
     for (const Finding& finding : analysis.results.findings.list) {
         all.push_back(std::string(finding.kind) + (finding.variant.empty() ? "" : "/") + std::string(finding.variant) +
                       " in " + finding.where);

@@ -237,6 +237,7 @@ public:
         board_.posted[process_] = std::move(outgoing);
         board_.barrier.arrive_and_wait();
         std::vector<Bytes> incoming;
+        incoming.reserve(board_.posted.size());
         for (const std::vector<Bytes>& posted : board_.posted) incoming.push_back(posted[process_]);
         board_.barrier.arrive_and_wait();
         return incoming;

@@ -270,6 +270,7 @@ TEST(Symbols, NamesLoseTheirParametersAndSuffixes) {
 
 std::vector<std::uint32_t> deadlocked_ranks(const Endings& endings) {
     std::vector<std::uint32_t> ranks;
+    ranks.reserve(endings.deadlock.size());
     for (const std::size_t place : endings.deadlock) ranks.push_back(number(endings.blockages[place].rank));
     return ranks;
 }

@@ -12,6 +12,7 @@ using namespace analyzer;
 
 std::vector<std::string> kinds_found(const Analysis& analysis) {
     std::vector<std::string> kinds;
+    kinds.reserve(analysis.results.findings.list.size());
     for (const Finding& finding : analysis.results.findings.list)
         kinds.push_back(std::string(finding.kind) + ":" + std::string(finding.variant));
     return kinds;

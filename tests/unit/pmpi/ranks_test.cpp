@@ -65,6 +65,7 @@ template <class Work>
 void on_ranks(std::uint32_t size, Work work) {
     Network network;
     std::vector<std::jthread> ranks;
+    ranks.reserve(size);
     for (std::uint32_t rank = 0; rank < size; ++rank) {
         ranks.emplace_back([&, rank] {
             ThreadPeers peers(network, rank, size);
