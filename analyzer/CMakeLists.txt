@@ -131,6 +131,7 @@ add_executable(mpianalyze
     cli/watch_command.cpp
     report/hdf5.cpp
     report/perfetto.cpp)
+mpianalyze_compile_by_folder(mpianalyze)
 target_link_libraries(mpianalyze PRIVATE analyzer analyzer-html probes Boost::program_options HDF5::HDF5)
 set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_DEFINITIONS "MPIANALYZE_VERSION=\"${PROJECT_VERSION}\"")
 if(TARGET mpirecord-probe-helper)

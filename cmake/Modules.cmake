@@ -5,6 +5,22 @@
 function(mpianalyze_module name)
     add_library(${name} STATIC ${ARGN})
     mpianalyze_expose_headers(${name} PUBLIC)
+    mpianalyze_compile_by_folder(${name})
+endfunction()
+
+# Compiles a target's C++ files of one folder as one unit, which takes half the time: they instantiate the same
+# templates. So the names in their unnamed namespaces must differ. Files with settings of their own stay apart.
+function(mpianalyze_compile_by_folder target)
+    get_target_property(sources ${target} SOURCES)
+    list(FILTER sources INCLUDE REGEX "\\.cpp$")
+    foreach(source IN LISTS sources)
+        cmake_path(ABSOLUTE_PATH source)
+        cmake_path(GET source PARENT_PATH folder)
+        cmake_path(GET folder FILENAME folder)
+        set_source_files_properties("${source}" PROPERTIES UNITY_GROUP ${folder})
+    endforeach()
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+    target_compile_options(${target} PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
 endfunction()
 
 function(mpianalyze_expose_headers target scope)

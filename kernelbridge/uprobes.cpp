@@ -16,7 +16,7 @@ namespace {
 using support::Descriptor;
 
 constexpr std::uint64_t stack_pointer_and_flags = 1U << 7U | 1U << 9U;  // as perf numbers x86's registers
-constexpr std::size_t word = sizeof(std::uint64_t);
+constexpr std::size_t word_size = sizeof(std::uint64_t);
 
 Descriptor open_in_group(const perf_event_attr& attributes, pid_t thread, int group) {
     return Descriptor(
@@ -37,7 +37,7 @@ std::vector<Descriptor> open_uprobes(const UprobeRequest& request) {
     attributes.uprobe_path = reinterpret_cast<std::uintptr_t>(path.c_str());
     attributes.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     attributes.sample_regs_user = stack_pointer_and_flags;
-    attributes.sample_stack_user = word;
+    attributes.sample_stack_user = word_size;
     if (request.group >= 0) {
         attributes.sample_type |= PERF_SAMPLE_READ;
         attributes.read_format = group_format;
@@ -83,7 +83,7 @@ std::string explain_uprobe_failure(int error) {
 std::uint64_t count_hits(int event, bool in_group) {
     constexpr std::size_t largest_group = 2048;  // in words, by the kernel's limit
     std::vector<std::uint64_t> words(in_group ? largest_group + 1 : 1);
-    if (read(event, words.data(), words.size() * word) <= 0 || !in_group) return words[0];
+    if (read(event, words.data(), words.size() * word_size) <= 0 || !in_group) return words[0];
     const std::uint64_t id = event_id(event);
     for (std::size_t at = 1; at + 1 < words.size(); at += 2) {
         if (words[at + 1] == id) return words[at];
@@ -128,7 +128,7 @@ std::uint64_t HitRing::drain(const std::function<bool(std::uint64_t)>& in_group,
     std::uint64_t lost = 0;
     ring_.drain([&](Bytes record) {
         std::size_t at = 0;
-        const auto next = [&] { return load<std::uint64_t>(record, at += word); };
+        const auto next = [&] { return load<std::uint64_t>(record, at += word_size); };
         const std::uint32_t type = load<perf_event_header>(record, 0).type;
         const std::uint64_t id = next();
         if (type == PERF_RECORD_LOST) lost += next();
@@ -140,8 +140,8 @@ std::uint64_t HitRing::drain(const std::function<bool(std::uint64_t)>& in_group,
             const std::uint64_t members = std::min<std::uint64_t>(next(), record.size());
             hit.counts.emplace();
             for (std::size_t member = 0; member < std::min(members, hit.counts->size()); ++member)
-                (*hit.counts)[member] = load<std::uint64_t>(record, at + (2 * member + 1) * word);
-            at += 2 * members * word;
+                (*hit.counts)[member] = load<std::uint64_t>(record, at + (2 * member + 1) * word_size);
+            at += 2 * members * word_size;
         }
         if (next() == PERF_SAMPLE_REGS_ABI_NONE) return;
         hit.stack = next();

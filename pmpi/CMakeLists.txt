@@ -23,6 +23,7 @@ add_library(pmpi_core OBJECT
     core/program_regions.cpp
     core/recorder.cpp
     core/request_table.cpp
+    core/roll_call.cpp
     core/sites.cpp
     core/stream.cpp
     core/symbol_table.cpp
@@ -33,6 +34,7 @@ add_library(pmpi_core OBJECT
     core/warning_printer.cpp
     core/worker_threads.cpp
     mpit/control_rules.cpp
+    mpit/controls.cpp
     mpit/doubtful_memory.cpp
     mpit/mpi_variables.cpp
     mpit/stored_settings.cpp
@@ -53,6 +55,7 @@ add_library(pmpi_core OBJECT
     probing/thread_starts.cpp
     watch/activity_meter.cpp
     watch/publisher.cpp)
+mpianalyze_compile_by_folder(pmpi_core)
 target_link_libraries(pmpi_core PUBLIC pmpi_settings otf2writer Threads::Threads)
 
 # With a C++ library of its own, the recorder calls no operator new of the program's, and does not mind an older
@@ -87,8 +90,6 @@ mpianalyze_recorder_part(mpirecord-tied openmp)
 
 set(generator "${CMAKE_CURRENT_SOURCE_DIR}/generator/generate.py")
 set(generator_sources "${generator}" "${CMAKE_CURRENT_SOURCE_DIR}/generator/calls.py")
-set_source_files_properties(mpi/communicators.cpp mpi/point_to_point.cpp mpi/request_records.cpp mpi/requests.cpp
-    PROPERTIES UNITY_GROUP messages)
 set(back_ends "")
 foreach(mpi IN LISTS MPI_LIBRARIES_FOUND)
     set(generated "${CMAKE_CURRENT_BINARY_DIR}/${mpi}")
@@ -124,8 +125,8 @@ foreach(mpi IN LISTS MPI_LIBRARIES_FOUND)
     target_include_directories(mpirecord-${mpi} SYSTEM PRIVATE "${generated}" ${includes})
     target_compile_definitions(mpirecord-${mpi} PRIVATE ${definitions})
     target_link_libraries(mpirecord-${mpi} PRIVATE mpirecord-core)
-    # The files that every message passes through are compiled as one, so that they can inline each other.
-    set_target_properties(mpirecord-${mpi} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+    # This also lets the files that every message passes through inline each other.
+    mpianalyze_compile_by_folder(mpirecord-${mpi})
     mpianalyze_recorder_part(mpirecord-${mpi} mpi)
 
     get_target_property(library mpi::${mpi} IMPORTED_LOCATION)

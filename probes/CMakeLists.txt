@@ -14,6 +14,7 @@ target_link_libraries(probes-code PUBLIC probes PRIVATE "${ZYDIS_LIBRARY}")
 
 mpianalyze_find_library(ELF HEADER gelf.h NAMES elf PACKAGE libelf-dev)
 add_executable(mpirecord-probe-helper helper/binary.cpp helper/choice.cpp helper/main.cpp helper/sites.cpp)
+mpianalyze_compile_by_folder(mpirecord-probe-helper)
 target_link_libraries(mpirecord-probe-helper PRIVATE probes-code DW::DW ELF::ELF)
 set_target_properties(mpirecord-probe-helper PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/mpirecord")
 install(TARGETS mpirecord-probe-helper RUNTIME DESTINATION lib/mpirecord)

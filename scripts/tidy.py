@@ -1,11 +1,12 @@
 """usage: tidy.py BUILD FILE...
 
-Runs clang-tidy on each file once, in parallel. A pass is remembered under a hash of the tool, its settings, the
-compile command and every file that the compiler reads, so an unchanged file is not checked again.
+Runs clang-tidy once on each unit that holds one of the files, in parallel. A pass is remembered under a hash of the
+tool, its settings, the compile command and every file that the compiler reads, so only changes are checked again.
 """
 import hashlib
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -36,7 +37,7 @@ def clang_flags() -> list[str]:
 
 @cache
 def content_hash(path: Path) -> bytes:
-    return hashlib.sha256(path.read_bytes()).digest()
+    return hashlib.sha256(path.read_bytes().replace(bytes(SOURCE), b"")).digest()
 
 
 def fingerprint(file: Path, flags: list[str], build: Path, version: bytes) -> str:
@@ -73,13 +74,20 @@ def nearest_command(file: Path, commands: dict[Path, str]) -> str:
     return shlex.join(["cc", *standard, *sorted(set(words)), "-o"])
 
 
+def units_by_member(commands: dict[Path, str]) -> dict[Path, Path]:
+    """The build joins most files of a folder into one that includes them."""
+    return {Path(member).resolve(): unit for unit in commands if unit.parent.name == "Unity"
+            for member in re.findall(r'^#include "(.+)"', unit.read_text(), re.MULTILINE)}
+
+
 def main() -> int:
     build = Path(sys.argv[1]).resolve()
     entries = json.loads((build / "compile_commands.json").read_text())
     commands = {Path(entry["file"]).resolve(): entry["command"] for entry in entries}
     version = subprocess.run([TIDY, "--version"], capture_output=True, check=True).stdout
     PASSES.mkdir(parents=True, exist_ok=True)
-    files = [Path(name).resolve() for name in sys.argv[2:]]
+    units = units_by_member(commands)
+    files = sorted({units.get(file, file) for file in (Path(name).resolve() for name in sys.argv[2:])})
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         results = list(pool.map(
             lambda file: check(file, compiler_flags(nearest_command(file, commands)), build, version), files))

@@ -56,7 +56,7 @@ void export_for_perfetto(const std::string& trace, const std::string& path, Sess
     }
 }
 
-ExitStatus run(const Arguments& arguments, Session& session) {
+ExitStatus run_export(const Arguments& arguments, Session& session) {
     const std::optional<std::string> directory = arguments.value("otf2");
     const std::optional<std::string> perfetto = arguments.value("perfetto");
     if (directory.has_value() == perfetto.has_value())
@@ -79,7 +79,7 @@ Command export_command() {
             {"otf2", "DIR", "write DIR/trace.otf2, for Vampir, Scalasca and other OTF2 readers"},
             {"perfetto", "FILE", "write Chrome trace JSON, with messages as flows and the critical path as a track"},
         },
-        run};
+        run_export};
 }
 
 }  // namespace analyzer::cli

@@ -189,7 +189,7 @@ std::string status_table(const Answers& answers) {
     return text;
 }
 
-ExitStatus run(const Arguments& arguments, Session& session) {
+ExitStatus run_probe(const Arguments& arguments, Session& session) {
     if (arguments.has("distributed")) throw UsageError("probe runs in one process, without --distributed");
     probes::Request request = request_of(arguments);
     const Clock::duration patience = patience_of(arguments);
@@ -238,7 +238,7 @@ Command probe_command() {
                 {"ranks", "RANKS", "only these, such as 0,4-7"},
                 {"timeout", "TIME", "how long to wait for the ranks' answers (default: 60s)"},
             },
-            run};
+            run_probe};
 }
 
 }  // namespace analyzer::cli

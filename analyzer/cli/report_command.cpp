@@ -8,7 +8,7 @@
 namespace analyzer::cli {
 namespace {
 
-ExitStatus run(const Arguments& arguments, Session& session) {
+ExitStatus run_report(const Arguments& arguments, Session& session) {
     if (arguments.value("hdf5") == "-") throw UsageError("--hdf5 needs a file, and cannot write to standard output");
     std::optional<html::Report> page = requested_page(arguments, 1);
     plugins::Plugins plugins(arguments.values("plugin"), session.team(), [&](std::string_view warning) {
@@ -45,7 +45,7 @@ Command report_command() {
                 {"plugin", "FILE[:ARGS]",
                  "add the findings and tables of a plugin, such as trend or ./mine.so:KEY=VALUE", true},
             }),
-            run};
+            run_report};
 }
 
 }  // namespace analyzer::cli

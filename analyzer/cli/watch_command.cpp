@@ -136,7 +136,7 @@ private:
     Clock::time_point next_;
 };
 
-ExitStatus run(const Arguments& arguments, Session& session) {
+ExitStatus run_watch(const Arguments& arguments, Session& session) {
     if (arguments.has("distributed")) throw UsageError("watch runs in one process, without --distributed");
     Watch watch(arguments, session);
     arguments.has("once") ? watch.once() : watch.until_over();
@@ -159,7 +159,7 @@ Command watch_command() {
                  .bare_value = "-"},
                 {"hang-after", "TIME", "suspect a hang once all ranks have waited for this long (default: 3s)"},
             },
-            run};
+            run_watch};
 }
 
 }  // namespace analyzer::cli

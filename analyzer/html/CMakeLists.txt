@@ -13,4 +13,5 @@ add_library(analyzer-html STATIC
     plots.cpp
     tracks.cpp
     "${CMAKE_CURRENT_BINARY_DIR}/page.cpp")
+mpianalyze_compile_by_folder(analyzer-html)
 target_link_libraries(analyzer-html PUBLIC analyzer)

@@ -7,7 +7,7 @@
 namespace analyzer {
 namespace {
 
-constexpr std::size_t longest_list = 3;
+constexpr std::size_t most_highlights = 3;
 
 /// If all ranks shared the time that is won back, the run would be this much shorter.
 double gain_of(const Finding& finding, const Analysis& analysis) {
@@ -92,7 +92,7 @@ void write_findings(Page& page, const Analysis& analysis) {
         return;
     }
     // A finding without a cost is a risk, which its place in the list does not measure.
-    const auto is_shown = [&](std::size_t at) { return at < longest_list || findings.list[at].cost == 0; };
+    const auto is_shown = [&](std::size_t at) { return at < most_highlights || findings.list[at].cost == 0; };
     std::size_t shown = 0;
     for (std::size_t at = 0; at < findings.list.size(); ++at) shown += is_shown(at) ? 1 : 0;
     page.heading(shown == findings.list.size()
@@ -122,7 +122,7 @@ void write_efficiency(Page& page, const Efficiency& efficiency) {
     if (efficiency.sections.empty()) return;
     page.heading("Sections, with their time per rank");
     for (const Section& section :
-         std::span(efficiency.sections).first(std::min(longest_list, efficiency.sections.size()))) {
+         std::span(efficiency.sections).first(std::min(most_highlights, efficiency.sections.size()))) {
         page.line(fmt::format("  {:>8} {:>5}  ", time_text(section.mean),
                               percent_text(section.mean, seconds(efficiency.length))),
                   fmt::format("{}: imbalance {}, limits the speedup over one rank to {:.1f}", section.name,

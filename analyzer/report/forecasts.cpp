@@ -11,8 +11,8 @@
 namespace analyzer {
 namespace {
 
-constexpr int schema = 1;
-constexpr std::size_t longest_list = 5;
+constexpr int forecast_schema = 1;
+constexpr std::size_t most_changes = 5;
 
 std::string scenario_text(const Scenario& scenario) {
     std::vector<std::string> parts;
@@ -46,7 +46,7 @@ void warn_if_incomplete(Page& page, const Digest& run) {
 void write_differences(Page& page, std::string_view heading, const Differences& differences, double least) {
     std::size_t shown = 0;
     for (const Difference& difference : differences) {
-        if (shown == longest_list || std::abs(difference.change()) <= least) break;
+        if (shown == most_changes || std::abs(difference.change()) <= least) break;
         if (shown++ == 0) page.heading(heading);
         page.line(fmt::format("  {:>9}  {:>8} to {:>8}  ",
                               (difference.change() > 0 ? "+" : "") + time_text(difference.change()),
@@ -112,7 +112,7 @@ std::string prediction_text(const Analysis& analysis, const Scenario& scenario, 
 std::string prediction_json(const Analysis& analysis, const Scenario& scenario, const Prediction& prediction) {
     JsonWriter json;
     json.object([&] {
-        json.key("schema").value(schema);
+        json.key("schema").value(forecast_schema);
         json.key("ranks").value(analysis.trace.rank_count());
         json.key("complete").value(analysis.results.complete);
         json.key("scenario").value(scenario_text(scenario));
@@ -155,7 +155,7 @@ std::string comparison_text(const Comparison& runs) {
 std::string comparison_json(const Comparison& runs) {
     JsonWriter json;
     json.object([&] {
-        json.key("schema").value(schema);
+        json.key("schema").value(forecast_schema);
         write_run(json.key("old"), runs.before);
         write_run(json.key("new"), runs.after);
         json.key("change").value(runs.after.length - runs.before.length);
@@ -191,7 +191,7 @@ std::string forecast_text(const Forecast& forecast) {
     page.heading(fmt::format("Critical path on {} and on {}, with its law in seconds for p ranks",
                              count_text(forecast.runs.back().ranks), count_text(forecast.ranks, "rank")));
     for (const RegionForecast& region :
-         std::span(forecast.regions).first(std::min(2 * longest_list, forecast.regions.size()))) {
+         std::span(forecast.regions).first(std::min(2 * most_changes, forecast.regions.size()))) {
         page.line(fmt::format("  {:>8}  {:>8}  ", time_text(region.at_largest), time_text(region.estimate.time)),
                   region.name + ": " + region.law);
     }
@@ -201,7 +201,7 @@ std::string forecast_text(const Forecast& forecast) {
 std::string forecast_json(const Forecast& forecast) {
     JsonWriter json;
     json.object([&] {
-        json.key("schema").value(schema);
+        json.key("schema").value(forecast_schema);
         json.key("ranks").value(forecast.ranks);
         write_estimate(json, forecast.total);
         json.key("dominant").value(forecast.regions.empty() ? "" : forecast.regions[0].name);

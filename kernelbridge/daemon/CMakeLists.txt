@@ -11,6 +11,7 @@ endif()
 add_library(kernelbridge-daemon STATIC
     access.cpp attribution.cpp node_events.cpp options.cpp prober.cpp server.cpp thread_sources.cpp
     tracefs_format.c tracepoints.cpp)
+mpianalyze_compile_by_folder(kernelbridge-daemon)
 target_link_libraries(kernelbridge-daemon PUBLIC kernelbridge PRIVATE PkgConfig::DAEMON_LIBRARIES)
 if(TARGET probes-code)
     target_link_libraries(kernelbridge-daemon PRIVATE probes-code)

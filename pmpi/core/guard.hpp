@@ -10,6 +10,8 @@
 #include <exception>
 #include <string_view>
 
+#include "pmpi/front/write_signals.hpp"
+
 namespace pmpi {
 
 enum class Mode : std::uint8_t { recording, paused, stopped };
@@ -42,17 +44,10 @@ private:
     sigset_t before_{};
 };
 
-/// While one lives, a write of this thread to a closed pipe or past the file size limit fails, and raises no signal.
+/// While one lives, a write of this thread neither raises a signal nor lets the thread be cancelled.
 class HarmlessWrites {
-public:
-    HarmlessWrites() noexcept;
-    HarmlessWrites(const HarmlessWrites&) = delete;
-    HarmlessWrites& operator=(const HarmlessWrites&) = delete;
-    ~HarmlessWrites();
-
-private:
     NoCancellation uninterrupted_;
-    sigset_t mask_before_{};
+    NoWriteSignals silent_;
 };
 
 /// Prints "mpirecord: SENTENCE" as one line on stderr, with a single write.

@@ -25,11 +25,11 @@ std::uint32_t Metrics::define(std::string_view name, std::string_view unit, std:
         throw std::invalid_argument("the metric " + std::string(name) + " exists with another kind or unit");
     }
     if (metrics_.size() == max_metrics) throw std::invalid_argument("a rank can have only 1024 metrics");
-    const std::uint64_t mode = kind == Kind::level ? OTF2_METRIC_ABSOLUTE_POINT : OTF2_METRIC_ACCUMULATED_START;
+    const std::uint64_t how = kind == Kind::level ? OTF2_METRIC_ABSOLUTE_POINT : OTF2_METRIC_ACCUMULATED_START;
     const std::uint32_t id =
         log_.intern({otf2writer::Kind::metric,
                      {log_.string(name), log_.string(description.substr(0, longest_text)), log_.string(unit)},
-                     {OTF2_METRIC_TYPE_USER, mode, OTF2_TYPE_DOUBLE}});
+                     {OTF2_METRIC_TYPE_USER, how, OTF2_TYPE_DOUBLE}});
     metrics_.push_back({std::string(name), std::string(unit), kind, id});
     // Readers take a count's rise from its first value.
     if (kind == Kind::count) append(metrics_.back(), read_clock());

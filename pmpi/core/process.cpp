@@ -11,8 +11,6 @@
 namespace pmpi {
 namespace {
 
-constexpr std::array write_signals{SIGPIPE, SIGXFSZ};
-
 std::atomic<Recorder*> instance;
 pthread_key_t thread_end;
 Recorder* locked_for_fork;
@@ -72,25 +70,6 @@ Thread* adopt_thread() noexcept {
     guarded([] { here.thread = Recorder::get().adopt(); });
     pthread_setspecific(thread_end, here.thread);
     return here.thread;
-}
-
-HarmlessWrites::HarmlessWrites() noexcept {
-    sigset_t blocked;
-    sigemptyset(&blocked);
-    for (const int signal : write_signals) sigaddset(&blocked, signal);
-    pthread_sigmask(SIG_BLOCK, &blocked, &mask_before_);
-}
-
-HarmlessWrites::~HarmlessWrites() {
-    sigset_t raised_by_us;
-    sigemptyset(&raised_by_us);
-    for (const int signal : write_signals) {
-        if (sigismember(&mask_before_, signal) == 0) sigaddset(&raised_by_us, signal);
-    }
-    const timespec no_wait{};
-    while (sigtimedwait(&raised_by_us, nullptr, &no_wait) > 0) {
-    }
-    pthread_sigmask(SIG_SETMASK, &mask_before_, nullptr);
 }
 
 void say(std::string_view sentence) noexcept {

@@ -14,6 +14,7 @@
 #include "pmpi/front/back_end.hpp"
 #include "pmpi/front/parts.hpp"
 #include "pmpi/front/start_notice.hpp"
+#include "pmpi/front/write_signals.hpp"
 
 namespace pmpi {
 namespace {
@@ -151,6 +152,7 @@ void* find_real(const char* name) {
 void say_unrecorded(const char* library, const char* reason) {
     static std::atomic<bool> said;
     if (said.exchange(true) || !is_first_rank()) return;
+    const NoWriteSignals silent;
     dprintf(STDERR_FILENO, "mpirecord: no trace: there is no back end for the MPI library %s (%s). The job goes on.\n",
             library, reason);
 }

@@ -5,9 +5,9 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstdlib>
 #include <cstring>
-#include <initializer_list>
 
 namespace pmpi {
 
@@ -31,9 +31,13 @@ inline void send_start_notice() {
     close(sender);
 }
 
+/// Where launchers put the rank. A process may inherit later ones from the job that started its launcher.
+inline constexpr std::array rank_variables{"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "PALS_RANKID",
+                                           "SLURM_PROCID"};
+
 /// As far as launchers tell before MPI has started: rank 0, or a process that is no rank.
 inline bool is_first_rank() {
-    for (const char* variable : {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "PALS_RANKID", "SLURM_PROCID"}) {
+    for (const char* variable : rank_variables) {
         if (const char* rank = std::getenv(variable)) return std::strcmp(rank, "0") == 0;
     }
     return true;

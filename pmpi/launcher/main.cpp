@@ -8,6 +8,7 @@
 #include "kernelbridge/classes.hpp"
 #include "pmpi/core/settings.hpp"
 #include "pmpi/front/start_notice.hpp"
+#include "pmpi/front/write_signals.hpp"
 #include "pmpi/launcher/watcher.hpp"
 #include "pmpi/openmp/libomp.hpp"
 #include "support/plugin_file.hpp"
@@ -23,6 +24,7 @@ constexpr int cannot_run = 126;
 constexpr int not_found = 127;
 
 void complain(const std::string& sentence) {
+    const NoWriteSignals silent;
     if (is_first_rank()) std::fprintf(stderr, "mpirecord: %s\n", support::printable(sentence).c_str());
 }
 

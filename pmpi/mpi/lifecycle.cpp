@@ -5,6 +5,7 @@
 
 #include "pmpi/core/job.hpp"
 #include "pmpi/core/recorder.hpp"
+#include "pmpi/core/roll_call.hpp"
 #include "pmpi/front/start_notice.hpp"
 #include "pmpi/mpi/communicators.hpp"
 #include "pmpi/mpi/mpi_peers.hpp"
@@ -17,6 +18,8 @@ namespace pmpi {
 namespace {
 
 struct State {
+    std::optional<RollCall> roll_call;
+    bool some_unrecorded = false;
     std::optional<MpiPeers> peers;
     std::optional<Job> job;
     pid_t process = 0;
@@ -44,8 +47,25 @@ std::string library_version() {
     return text;
 }
 
+/// Comes before the recorder's first communication. If it fails, there must be none.
+bool all_are_recorded(MPI_Group world) {
+    int size = 0;
+    real.Group_size(world, &size);
+    if (size == 1 || !state.roll_call || state.some_unrecorded) return !state.some_unrecorded;
+    guarded([] {
+        const std::optional<RollCall::Absence> absence = state.roll_call->find_absence();
+        if (!absence) return;
+        state.some_unrecorded = true;
+        mode = Mode::stopped;
+        if (!absence->mine_to_report) return;
+        say("no trace: rank " + absence->rank + " runs without the recorder. Record all ranks. The job goes on.");
+    });
+    return !state.some_unrecorded;
+}
+
 void start_job(MPI_Comm world) {
     state.peers.emplace(world);
+    state.roll_call.reset();
     if (state.job) return;
     state.process = getpid();
     guarded([] { Recorder::get().note(otf2writer::names::rank_property::mpi_library, library_version()); });
@@ -102,6 +122,7 @@ void resume_recording() {
 }  // namespace
 
 int initialize(Call& /*call*/, Forward forward) {
+    if (!state.roll_call && !state.job) state.roll_call.emplace();
     const int result = forward();
     if (result != MPI_SUCCESS || state.finished || std::exchange(state.world_model, true)) return result;
     int threads = MPI_THREAD_SINGLE;
@@ -116,7 +137,7 @@ int initialize(Call& /*call*/, Forward forward) {
     real.Comm_create_keyval(copy_nothing, on_finalize, &key, nullptr);
     real.Comm_set_attr(MPI_COMM_SELF, key, nullptr);
     real.Comm_free_keyval(&key);
-    start_job(MPI_COMM_WORLD);
+    if (all_are_recorded(world)) start_job(MPI_COMM_WORLD);
     return result;
 }
 
@@ -164,7 +185,7 @@ void start_job_in_session(MPI_Group group) {
     real.Group_size(world, &world_size);
     real.Group_size(group, &size);
     MPI_Comm all = MPI_COMM_NULL;
-    if (size == world_size && !state.joining.exchange(true) &&
+    if (size == world_size && !state.joining.exchange(true) && all_are_recorded(world) &&
         real.Comm_create_from_group(world, "mpirecord", MPI_INFO_NULL, MPI_ERRORS_RETURN, &all) == MPI_SUCCESS) {
         start_job(all);
         real.Comm_free(&all);
@@ -175,6 +196,8 @@ void start_job_in_session(MPI_Group group) {
 }  // namespace
 
 int initialize_session(Call& /*call*/, Forward forward) {
+    if (const std::lock_guard lock(state.sessions_mutex); !state.roll_call && !state.joining && !state.world_model)
+        state.roll_call.emplace();
     const int result = forward();
     if (result != MPI_SUCCESS) return result;
     const std::lock_guard lock(state.sessions_mutex);
@@ -202,7 +225,7 @@ int finalize_session(Call& call, Forward forward) {
     const std::lock_guard lock(state.sessions_mutex);
     if (result != MPI_SUCCESS || --state.open_sessions > 0 || state.own_session == MPI_SESSION_NULL) return result;
     if (!state.world_model) {
-        if (!state.job && is_first_rank()) say("no trace of a session that made no communicator of all ranks.");
+        if (!state.joining && is_first_rank()) say("no trace of a session that made no communicator of all ranks.");
         finish_job(call);
         free_world_group();
     }

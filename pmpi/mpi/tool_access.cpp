@@ -8,22 +8,22 @@
 namespace pmpi {
 namespace {
 
-struct State {
+struct Access {
     std::uint32_t* borrowed_count = nullptr;
     bool has_reference = false;
     bool usable = false;
     int program_references = 0;
-} state;
+} tool_access;
 
 }  // namespace
 
 #ifdef MPICH_VERSION
 
 bool open_tools() {
-    if (state.has_reference || real.T_init_thread == nullptr) return state.usable;
+    if (tool_access.has_reference || real.T_init_thread == nullptr) return tool_access.usable;
     int provided = MPI_THREAD_SINGLE;
-    state.has_reference = real.T_init_thread(MPI_THREAD_MULTIPLE, &provided) == MPI_SUCCESS;
-    return state.usable = state.has_reference && provided == MPI_THREAD_MULTIPLE;
+    tool_access.has_reference = real.T_init_thread(MPI_THREAD_MULTIPLE, &provided) == MPI_SUCCESS;
+    return tool_access.usable = tool_access.has_reference && provided == MPI_THREAD_MULTIPLE;
 }
 
 void close_tools() {}
@@ -32,9 +32,9 @@ int initialize_tools(Call& /*call*/, int required, int* /*provided*/, Forward fo
     const std::lock_guard lock(MpiVariables::get().mutex());
     open_tools();
     const int result = forward();
-    state.program_references += result == MPI_SUCCESS ? 1 : 0;
+    tool_access.program_references += result == MPI_SUCCESS ? 1 : 0;
     int level = MPI_THREAD_SINGLE;
-    if (state.usable && required != MPI_THREAD_MULTIPLE &&
+    if (tool_access.usable && required != MPI_THREAD_MULTIPLE &&
         real.T_init_thread(MPI_THREAD_MULTIPLE, &level) == MPI_SUCCESS)
         real.T_finalize();
     return result;
@@ -43,10 +43,10 @@ int initialize_tools(Call& /*call*/, int required, int* /*provided*/, Forward fo
 #else
 
 bool open_tools() {
-    if (state.usable) return true;
+    if (tool_access.usable) return true;
 #if OMPI_MAJOR_VERSION <= 5
-    state.borrowed_count = static_cast<std::uint32_t*>(dlsym(RTLD_DEFAULT, "ompi_mpit_init_count"));
-    if (state.borrowed_count != nullptr) return state.usable = true;
+    tool_access.borrowed_count = static_cast<std::uint32_t*>(dlsym(RTLD_DEFAULT, "ompi_mpit_init_count"));
+    if (tool_access.borrowed_count != nullptr) return tool_access.usable = true;
 #endif
     // The slow way, which only the thread that starts MPI may take. Asking for the job's own level leaves that alone.
     int level = MPI_THREAD_SINGLE, is_main = 0;
@@ -54,11 +54,11 @@ bool open_tools() {
     if (is_main != 0) real.Is_thread_main(&is_main);
     if (is_main == 0) return false;
     real.Query_thread(&level);
-    return state.usable = state.has_reference = real.T_init_thread(level, &level) == MPI_SUCCESS;
+    return tool_access.usable = tool_access.has_reference = real.T_init_thread(level, &level) == MPI_SUCCESS;
 }
 
 void close_tools() {
-    if (std::exchange(state.has_reference, false)) real.T_finalize();
+    if (std::exchange(tool_access.has_reference, false)) real.T_finalize();
 }
 
 int initialize_tools(Call& /*call*/, int required, int* provided, Forward forward) {
@@ -66,7 +66,7 @@ int initialize_tools(Call& /*call*/, int required, int* provided, Forward forwar
     const int result = forward();
     if (result != MPI_SUCCESS) return result;
     // Open MPI answers only its first caller.
-    if (state.program_references++ == 0 && state.has_reference && provided != nullptr) *provided = required;
+    if (tool_access.program_references++ == 0 && tool_access.has_reference && provided != nullptr) *provided = required;
     return result;
 }
 
@@ -74,18 +74,18 @@ int initialize_tools(Call& /*call*/, int required, int* provided, Forward forwar
 
 int finalize_tools(Call& /*call*/, Forward forward) {
     const std::lock_guard lock(MpiVariables::get().mutex());
-    if (state.has_reference && state.program_references == 0) return MPI_T_ERR_NOT_INITIALIZED;
+    if (tool_access.has_reference && tool_access.program_references == 0) return MPI_T_ERR_NOT_INITIALIZED;
     const int result = forward();
-    state.program_references -= result == MPI_SUCCESS ? 1 : 0;
+    tool_access.program_references -= result == MPI_SUCCESS ? 1 : 0;
     return result;
 }
 
 ToolsInUse::ToolsInUse() {
-    if (state.borrowed_count != nullptr) ++std::atomic_ref(*state.borrowed_count);
+    if (tool_access.borrowed_count != nullptr) ++std::atomic_ref(*tool_access.borrowed_count);
 }
 
 ToolsInUse::~ToolsInUse() {
-    if (state.borrowed_count != nullptr) --std::atomic_ref(*state.borrowed_count);
+    if (tool_access.borrowed_count != nullptr) --std::atomic_ref(*tool_access.borrowed_count);
 }
 
 }  // namespace pmpi

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "pmpi/core/peers.hpp"
+#include "pmpi/mpit/controls.hpp"
 #include "pmpi/mpit/tool_interface.hpp"
 #include "pmpi/mpit/variable_series.hpp"
 
@@ -67,20 +68,14 @@ private:
     void sample(bool in_call, bool also_unchanged);
     void run_in_background();
     void require_open();
-    ControlVariable find_control(std::string_view name);
-    std::int64_t rehearse_writes();
-    bool write_now(const ControlVariable& variable, const std::string& value);
 
     std::recursive_mutex mutex_;
     ToolInterface* tools_ = nullptr;  // null unless MPI is running
     std::atomic<pid_t> process_ = 0;
     std::optional<std::vector<PerformanceVariable>> offered_;
-    std::map<std::string, ControlVariable, std::less<>> controls_;
+    Controls controls_;
     std::set<std::uint64_t> communicators_;
     std::map<std::string, Series> series_;
-    std::map<std::string, std::string> unsettled_;
-    bool settled_ = false;
-    std::set<std::string> noted_writes_;
 
     /// In ticks. They are apart, so that the background's samples never put off one of the variables that it leaves
     /// out.

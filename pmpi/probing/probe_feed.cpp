@@ -19,7 +19,6 @@ using otf2writer::make_record;
 using otf2writer::Type;
 using probes::Action;
 using probes::ProbeId;
-using probes::Site;
 
 namespace {
 
@@ -73,7 +72,8 @@ void ProbeFeed::add(const ProbeIdentity& identity, std::vector<Trap> traps) {
         mark(names::parameter::probe_added, probe, now);
     }
     // The entries come last, so that no call begins whose end could be missed.
-    std::stable_partition(traps.begin(), traps.end(), [](const Trap& t) { return (t.site.roles & Site::entry) == 0; });
+    std::stable_partition(traps.begin(), traps.end(),
+                          [](const Trap& t) { return (t.site.roles & probes::Site::entry) == 0; });
     bool attached = true;
     for (Trap& trap : traps) {
         attached = attached && (probe.silent || (ring_ && ring_->attach(trap.event.get())));
@@ -125,7 +125,7 @@ void ProbeFeed::silence(Probe& probe) {
     if (std::exchange(probe.silent, true)) return;
     for (const bool entries : {true, false}) {
         for (const auto& [id, source] : sources_) {
-            if (source.probe == &probe && ((source.trap.site.roles & Site::entry) != 0) == entries)
+            if (source.probe == &probe && ((source.trap.site.roles & probes::Site::entry) != 0) == entries)
                 ioctl(source.trap.event.get(), PERF_EVENT_IOC_DISABLE, 0);
         }
     }
@@ -143,7 +143,7 @@ void ProbeFeed::silence(Probe& probe) {
 }
 
 void ProbeFeed::ask_count(Source& source) {
-    if ((source.trap.site.roles & Site::entry) == 0) return;
+    if ((source.trap.site.roles & probes::Site::entry) == 0) return;
     source.counted =
         kernelbridge::count_hits(source.trap.event.get(), source.probe->identity.action == Action::counters);
 }

@@ -130,11 +130,14 @@ def test_directory_that_is_removed_while_the_job_runs():
     assert job.stdout == "done\n" and "was removed" in job.stderr
 
 
-def test_closed_stderr_raises_no_signal():
+@pytest.mark.parametrize("words, status", [
+    ([BUILD / "programs/mpich/die", "ok"], 0), ([BUILD / "programs/other_mpi_user"], 7),
+    (["--kernal", "all", "true"], 2)], ids=["recorded", "unknown MPI", "wrong usage"])
+def test_closed_stderr_raises_no_signal(words, status):
+    program("mpich", "die")
     reader, writer = os.pipe()
     os.close(reader)
-    command = ["timeout", "60", MPIRECORD, "-o", "run", program("mpich", "die"), "ok"]
-    assert subprocess.run(command, stderr=writer).returncode == 0
+    assert subprocess.run(["timeout", "60", MPIRECORD, "-o", "run", *words], stderr=writer).returncode == status
     os.close(writer)
 
 
@@ -173,8 +176,39 @@ def test_file_size_limit_raises_no_signal():
     assert analyze()["calls"]["MPI_Sendrecv_replace"]["count"] > 100_000
 
 
-def test_a_rank_that_waits_for_unrecorded_ones_says_why():
-    words = [*launcher("openmpi", 1), MPIRECORD, "-o", "run", program("openmpi", "deadlock"), "ring",
+def assert_left_alone(job, rank):
+    assert job.stderr == (f"mpirecord: no trace: rank {rank} runs without the recorder. Record all ranks. "
+                          "The job goes on.\n")
+    assert not Path("run").exists()
+
+
+@pytest.mark.parametrize("unrecorded", [0, 2])
+def test_job_goes_on_if_a_script_leaves_one_rank_unrecorded(mpi, unrecorded):
+    command = program(mpi, "counted"), "10"
+    script = f'[ "$OMPI_COMM_WORLD_RANK$PMI_RANK" = {unrecorded} ] || set -- "$0" -o run "$@"; "$@" && true'
+    job = launch(mpi, 3, "sh", "-c", script, MPIRECORD, *command, timeout=30)
+    assert_left_alone(job, unrecorded)
+    assert job.stdout == launch(mpi, 3, *command).stdout != ""
+
+
+@pytest.mark.parametrize("mpi, case", [("openmpi", "children"), ("mpich", "children"), ("mpich", "session_only")])
+def test_job_goes_on_if_only_one_of_its_programs_is_recorded(mpi, case):
+    command = program(mpi, "lifetimes"), case
+    assert_left_alone(record(mpi, 1, *command, ":", "-n", "1", *command, timeout=30), 1)
+
+
+def test_ranks_that_cannot_see_each_others_locks_are_recorded(mpi):
+    need_root("give each rank a /dev/null of its own")
+    launch(mpi, 2, "unshare", "--mount", "sh", "-c",
+           'mkdir dev$$; mount -t tmpfs tmpfs dev$$; mknod dev$$/null c 1 3; mount --bind dev$$/null /dev/null; "$@"',
+           "sh", MPIRECORD, "-o", "run", program(mpi, "die"), "ok")
+    assert_whole(barriers=2)
+
+
+def test_under_an_unknown_launcher_a_rank_that_waits_for_unrecorded_ones_says_why():
+    mpirun, *options = launcher("openmpi", 1)
+    Path("unknown").symlink_to(shutil.which(mpirun))
+    words = ["./unknown", *options, MPIRECORD, "-o", "run", program("openmpi", "deadlock"), "ring",
              ":", "-n", "1", program("openmpi", "deadlock"), "ring"]
     with subprocess.Popen(["timeout", "60", *words], stderr=subprocess.PIPE, text=True) as job:
         said = job.stderr.readline()

@@ -72,6 +72,8 @@ def with_scripts(prefix):
         $USER_DOES env MPIRECORD=variable srun -n 2 "$STALLED" quiet 3
         $USER_DOES srun --comment=nompirecord sh -c 'env; ls /run/mpirecordd' >plain.env
         $USER_DOES env MPIRECORD=$'x\\nexport INJECTED=1' srun printenv INJECTED >injected.env
+        $USER_DOES env MPIRECORD=half timeout 60 srun -n 2 sh -c '[ $SLURM_PROCID = 0 ] || unset LD_PRELOAD
+            exec "$STALLED" quiet 3' 2>half.err; echo "status $?" >>half.err
         rmdir /run/mpirecordd; touch /run/mpirecordd
         $USER_DOES srun --comment=mpirecord echo ran >broken.out; rm /run/mpirecordd; settle broken
     """)
@@ -114,6 +116,11 @@ def test_without_spank_a_variable_opts_in_and_the_comment_adds_the_daemon(with_s
 
 def test_a_daemon_that_cannot_start_does_not_fail_the_job(with_scripts):
     assert (with_scripts / "broken.out").read_text() == "ran\n"
+
+
+def test_a_step_with_an_unrecorded_rank_goes_on(with_scripts):
+    said = (with_scripts / "half.err").read_text()
+    assert "rank 1 runs without the recorder" in said and said.endswith("status 0\n")
 
 
 def test_no_daemon_outlives_a_job_and_the_node_is_never_drained(with_spank, with_scripts):

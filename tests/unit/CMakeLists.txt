@@ -4,6 +4,7 @@ find_package(GTest REQUIRED)
 function(mpianalyze_unit_tests module)
     file(GLOB sources CONFIGURE_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/${module}/*.cpp")
     add_executable(${module}-tests ${sources})
+    mpianalyze_compile_by_folder(${module}-tests)
     # Tests take longer to optimize than to run.
     target_compile_options(${module}-tests PRIVATE -O0)
     target_link_libraries(${module}-tests PRIVATE ${ARGN} GTest::gtest_main Threads::Threads)
