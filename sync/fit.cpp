@@ -12,7 +12,7 @@ namespace {
 /// Traffic in one direction cannot tell latency from offset, so it counts only where nothing else does.
 constexpr double one_way_penalty = 1000;
 /// Nanoseconds to which least squares are solved.
-constexpr double tolerance = 2;
+constexpr double resolution = 2;
 
 std::vector<Edge> edges_of(const std::vector<Link>& links) {
     std::vector<Edge> edges;
@@ -27,7 +27,7 @@ std::vector<double> solve_offsets(const Graph& graph, std::vector<Measurement>& 
     for (Measurement& offset : offsets) {
         if (offset.error == 0) offset.error = loosest * one_way_penalty;
     }
-    return graph.least_squares(offsets, tolerance);
+    return graph.least_squares(offsets, resolution);
 }
 
 /// Whole offsets along a tree to start from, since clocks may be further apart than a double can say exactly.
@@ -180,7 +180,7 @@ void Fit::fit_lines(Measurement (*drift_of)(const Slack&, double current)) {
             const auto [from, to] = network_->links[l].edge;
             measurements[l] = drift_of(slacks_[l], (lead[from][1] - lead[to][1]) / duration_);
         }
-        take_off_lines({}, network_->graph.least_squares(measurements, tolerance / duration_));
+        take_off_lines({}, network_->graph.least_squares(measurements, resolution / duration_));
         for (std::size_t l = 0; l < slacks_.size(); ++l) measurements[l] = constant_offset(slacks_[l]);
         take_off_lines(solve_offsets(network_->graph, measurements), {});
     }

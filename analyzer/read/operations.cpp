@@ -21,7 +21,7 @@ std::uint32_t offset_of(Duration offset) {
 }
 
 /// A message that starts and completes in one call.
-Transfer transfer_at(const Place& place, const Address& address, std::uint64_t bytes) {
+Transfer transfer_at(const RecordPlace& place, const Address& address, std::uint64_t bytes) {
     return {place.step,
             place.step,
             address.peer,
@@ -34,11 +34,11 @@ Transfer transfer_at(const Place& place, const Address& address, std::uint64_t b
             place.thread};
 }
 
-Transfer posted_at(const Place& place) {
+Transfer posted_at(const RecordPlace& place) {
     return {place.step, no_step, none<RankId>, none<CommId>, 0, 0, 0, Transfer::posted, place.thread, place.thread};
 }
 
-void complete_at(Transfer& transfer, const Place& place) {
+void complete_at(Transfer& transfer, const RecordPlace& place) {
     transfer.done = place.step;
     transfer.done_thread = place.thread;
 }
@@ -74,14 +74,15 @@ bool OperationTracker::close_request(std::uint64_t id, Request& request, Request
     return false;
 }
 
-void OperationTracker::send(const Place& place, const Address& to, std::uint64_t bytes) {
+void OperationTracker::send(const RecordPlace& place, const Address& to, std::uint64_t bytes) {
     if (!valid(to)) return;
     Transfer transfer = transfer_at(place, to, bytes);
     transfer.record_offset = offset_of(place.time - place.enter);
     rank_.sends.push_back(transfer);
 }
 
-void OperationTracker::start_send(const Place& place, const Address& to, std::uint64_t bytes, std::uint64_t request) {
+void OperationTracker::start_send(const RecordPlace& place, const Address& to, std::uint64_t bytes,
+                                  std::uint64_t request) {
     Transfer transfer = transfer_at(place, to, bytes);
     transfer.record_offset = offset_of(place.time - place.enter);
     transfer.done = no_step;
@@ -90,13 +91,13 @@ void OperationTracker::start_send(const Place& place, const Address& to, std::ui
     rank_.sends.push_back(transfer);
 }
 
-void OperationTracker::complete_send(const Place& place, std::uint64_t request) {
+void OperationTracker::complete_send(const RecordPlace& place, std::uint64_t request) {
     if (Request open{}; close_request(request, open, Request::Kind::send)) {
         rank_.sends.update(open.row, [&](Transfer& transfer) { complete_at(transfer, place); });
     }
 }
 
-void OperationTracker::receive(const Place& place, const Address& from, std::uint64_t bytes) {
+void OperationTracker::receive(const RecordPlace& place, const Address& from, std::uint64_t bytes) {
     PerThread& thread = threads_[place.thread];
     const std::uint64_t probe = std::exchange(thread.probe, no_row);
     if (!valid(from)) return;
@@ -105,7 +106,7 @@ void OperationTracker::receive(const Place& place, const Address& from, std::uin
     rank_.receives.push_back(transfer_at(place, from, bytes));
 }
 
-void OperationTracker::post_receive(const Place& place, std::uint64_t request) {
+void OperationTracker::post_receive(const RecordPlace& place, std::uint64_t request) {
     const std::uint64_t probe =
         definitions_.from_mpirecord ? no_row : std::exchange(threads_[place.thread].probe, no_row);
     if (probe != no_row) probes_of_receives_[rank_.receives.size()] = probe;
@@ -113,7 +114,7 @@ void OperationTracker::post_receive(const Place& place, std::uint64_t request) {
     rank_.receives.push_back(posted_at(place));
 }
 
-void OperationTracker::complete_receive(const Place& place, const Address& from, std::uint64_t bytes,
+void OperationTracker::complete_receive(const RecordPlace& place, const Address& from, std::uint64_t bytes,
                                         std::uint64_t request) {
     Request open{};
     if (!close_request(request, open, Request::Kind::receive)) return receive(place, from, bytes);
@@ -145,7 +146,7 @@ void OperationTracker::cancel(std::uint64_t request) {
     column.update(open.row, [](Transfer& transfer) { transfer.state = Transfer::cancelled; });
 }
 
-void OperationTracker::begin_probe(const Place& place) {
+void OperationTracker::begin_probe(const RecordPlace& place) {
     threads_[place.thread].probe = rank_.receives.size();
     Transfer probe = posted_at(place);
     probe.done = place.step;
@@ -157,27 +158,28 @@ void OperationTracker::explain_probe(std::uint64_t row, const Address& from) {
     rank_.receives.update(row, [&](Transfer& transfer) { address_to(transfer, from, Transfer::probe); });
 }
 
-void OperationTracker::probed(const Place& place, const Address& from) {
+void OperationTracker::probed(const RecordPlace& place, const Address& from) {
     // The receive that Improbe posts may come first. That probe then has no row, which would look at the next message.
     if (place.role == CallRole::immediate_probe && !posted_in(place)) begin_probe(place);
     const std::uint64_t row = std::exchange(threads_[place.thread].probe, no_row);
     if (row != no_row && valid(from)) explain_probe(row, from);
 }
 
-bool OperationTracker::posted_in(const Place& place) const {
+bool OperationTracker::posted_in(const RecordPlace& place) const {
     if (rank_.receives.empty()) return false;
     const Transfer last = rank_.receives.at(rank_.receives.size() - 1);
     return last.start == place.step && last.start_thread == place.thread;
 }
 
-std::uint64_t OperationTracker::add_collective(const Place& place, bool nonblocking) {
+std::uint64_t OperationTracker::add_collective(const RecordPlace& place, bool nonblocking) {
     const Time begin = nonblocking ? place.enter : place.time;
     rank_.collectives.push_back({begin, begin, begin, 0, place.step, no_step, none<CommId>, none<RankId>, place.thread,
                                  place.thread, Pattern::independent, false, nonblocking});
     return rank_.collectives.size() - 1;
 }
 
-void OperationTracker::finish_collective(std::uint64_t row, const Place& place, const CollectiveOutcome& outcome) {
+void OperationTracker::finish_collective(std::uint64_t row, const RecordPlace& place,
+                                         const CollectiveOutcome& outcome) {
     rank_.collectives.update(row, [&](Collective& collective) {
         if (collective.start != place.step || collective.start_thread != place.thread)
             collective.waiting_from = place.enter;
@@ -194,17 +196,17 @@ void OperationTracker::finish_collective(std::uint64_t row, const Place& place, 
     });
 }
 
-void OperationTracker::begin_collective(const Place& place) {
+void OperationTracker::begin_collective(const RecordPlace& place) {
     threads_[place.thread].collective = add_collective(place, false);
 }
 
-void OperationTracker::end_collective(const Place& place, const CollectiveOutcome& outcome) {
+void OperationTracker::end_collective(const RecordPlace& place, const CollectiveOutcome& outcome) {
     std::uint64_t row = std::exchange(threads_[place.thread].collective, no_row);
     if (row == no_row) row = add_collective({place.thread, place.role, place.step, place.enter, place.enter}, false);
     finish_collective(row, place, outcome);
 }
 
-void OperationTracker::abandon_collective(const Place& place, CommId communicator) {
+void OperationTracker::abandon_collective(const RecordPlace& place, CommId communicator) {
     std::uint64_t row = std::exchange(threads_[place.thread].collective, no_row);
     if (row == no_row) {
         // It is a nonblocking one: the earliest that is still open and has no communicator yet.
@@ -219,12 +221,12 @@ void OperationTracker::abandon_collective(const Place& place, CommId communicato
         rank_.collectives.update(row, [&](Collective& collective) { collective.communicator = communicator; });
 }
 
-void OperationTracker::start_collective(const Place& place, std::uint64_t request) {
+void OperationTracker::start_collective(const RecordPlace& place, std::uint64_t request) {
     open_request(request, add_collective(place, true),
                  place.role == CallRole::neighbourhood ? Request::Kind::neighbourhood : Request::Kind::collective);
 }
 
-void OperationTracker::complete_collective(const Place& place, const CollectiveOutcome& outcome,
+void OperationTracker::complete_collective(const RecordPlace& place, const CollectiveOutcome& outcome,
                                            std::uint64_t request) {
     const Request* known = requests_.find(request);
     const bool neighbourhood = known && known->kind == Request::Kind::neighbourhood;
@@ -235,24 +237,24 @@ void OperationTracker::complete_collective(const Place& place, const CollectiveO
     finish_collective(open.row, place, actual);
 }
 
-void OperationTracker::begin_file_collective(const Place& place, CommId files, std::uint64_t id) {
+void OperationTracker::begin_file_collective(const RecordPlace& place, CommId files, std::uint64_t id) {
     const std::uint64_t row = add_collective(place, false);
     rank_.collectives.update(row, [&](Collective& collective) { collective.communicator = files; });
     file_operations_[{number(files), id}] = row;
 }
 
-void OperationTracker::complete_file_operation(const Place& place, CommId files, std::uint64_t id) {
+void OperationTracker::complete_file_operation(const RecordPlace& place, CommId files, std::uint64_t id) {
     if (std::uint64_t row = 0; file_operations_.take({number(files), id}, row)) {
         finish_collective(row, place, {Pattern::loose, files, none<RankId>, 0, 0});
     }
 }
 
-void OperationTracker::synchronize_group(const Place& place, CommId window, const Group& group) {
+void OperationTracker::synchronize_group(const RecordPlace& place, CommId window, const Group& group) {
     if (place.role == CallRole::window_start) {
         open_epochs_[number(window)] = place;
         return;
     }
-    Place start = place;
+    RecordPlace start = place;
     if (place.role == CallRole::window_complete) open_epochs_.take(number(window), start);
     for (const RankId peer : group.members()) {
         if (place.role == CallRole::window_post) {
@@ -268,14 +270,14 @@ void OperationTracker::synchronize_group(const Place& place, CommId window, cons
     }
 }
 
-void OperationTracker::lock(const Place& place, CommId window, RankId target, bool exclusive) {
+void OperationTracker::lock(const RecordPlace& place, CommId window, RankId target, bool exclusive) {
     // A request and the grant that follows it are one epoch.
     const std::uint64_t row = held_locks_.find_or_add(joined(number(window), number(target)), rank_.locks.size());
     if (row == rank_.locks.size())
         rank_.locks.push_back({place.step, no_step, window, target, place.thread, place.thread, exclusive});
 }
 
-void OperationTracker::unlock(const Place& place, CommId window, RankId target) {
+void OperationTracker::unlock(const RecordPlace& place, CommId window, RankId target) {
     if (std::uint64_t row = 0; held_locks_.take(joined(number(window), number(target)), row)) {
         rank_.locks.update(row, [&](LockEpoch& epoch) {
             epoch.unlock = place.step;

@@ -10,7 +10,7 @@
 namespace analyzer {
 
 /// The call in which a record lies.
-struct Place {
+struct RecordPlace {
     std::uint16_t thread;  // in Rank::threads
     CallRole role;
     StepIndex step;
@@ -40,31 +40,31 @@ class OperationTracker {
 public:
     OperationTracker(const Definitions& definitions, Rank& rank);
 
-    void send(const Place& place, const Address& to, std::uint64_t bytes);
-    void start_send(const Place& place, const Address& to, std::uint64_t bytes, std::uint64_t request);
-    void complete_send(const Place& place, std::uint64_t request);
-    void receive(const Place& place, const Address& from, std::uint64_t bytes);
-    void post_receive(const Place& place, std::uint64_t request);
-    void complete_receive(const Place& place, const Address& from, std::uint64_t bytes, std::uint64_t request);
+    void send(const RecordPlace& place, const Address& to, std::uint64_t bytes);
+    void start_send(const RecordPlace& place, const Address& to, std::uint64_t bytes, std::uint64_t request);
+    void complete_send(const RecordPlace& place, std::uint64_t request);
+    void receive(const RecordPlace& place, const Address& from, std::uint64_t bytes);
+    void post_receive(const RecordPlace& place, std::uint64_t request);
+    void complete_receive(const RecordPlace& place, const Address& from, std::uint64_t bytes, std::uint64_t request);
     void cancel(std::uint64_t request);
 
     /// Only mpirecord says what a probe found. Any other is taken to have found what its thread receives next.
-    void begin_probe(const Place& place);
-    void probed(const Place& place, const Address& from);
+    void begin_probe(const RecordPlace& place);
+    void probed(const RecordPlace& place, const Address& from);
 
-    void begin_collective(const Place& place);
-    void end_collective(const Place& place, const CollectiveOutcome& outcome);
+    void begin_collective(const RecordPlace& place);
+    void end_collective(const RecordPlace& place, const CollectiveOutcome& outcome);
     /// Names the communicator of a collective that will never end.
-    void abandon_collective(const Place& place, CommId communicator);
-    void start_collective(const Place& place, std::uint64_t request);
-    void complete_collective(const Place& place, const CollectiveOutcome& outcome, std::uint64_t request);
+    void abandon_collective(const RecordPlace& place, CommId communicator);
+    void start_collective(const RecordPlace& place, std::uint64_t request);
+    void complete_collective(const RecordPlace& place, const CollectiveOutcome& outcome, std::uint64_t request);
 
-    void begin_file_collective(const Place& place, CommId files, std::uint64_t id);
-    void complete_file_operation(const Place& place, CommId files, std::uint64_t id);
+    void begin_file_collective(const RecordPlace& place, CommId files, std::uint64_t id);
+    void complete_file_operation(const RecordPlace& place, CommId files, std::uint64_t id);
 
-    void synchronize_group(const Place& place, CommId window, const Group& group);
-    void lock(const Place& place, CommId window, RankId target, bool exclusive);
-    void unlock(const Place& place, CommId window, RankId target);
+    void synchronize_group(const RecordPlace& place, CommId window, const Group& group);
+    void lock(const RecordPlace& place, CommId window, RankId target, bool exclusive);
+    void unlock(const RecordPlace& place, CommId window, RankId target);
 
     /// Must come at the end of each MPI call.
     void leave_call(std::uint16_t thread, Time leave) {
@@ -96,11 +96,11 @@ private:
     bool valid(const Address& address);
     void open_request(std::uint64_t id, std::uint64_t row, Request::Kind kind, bool follows_probe = false);
     bool close_request(std::uint64_t id, Request& request, Request::Kind kind);
-    bool posted_in(const Place& place) const;
+    bool posted_in(const RecordPlace& place) const;
     void explain_probe(std::uint64_t row, const Address& from);
     void date_receives(PerThread& thread, Time leave);
-    std::uint64_t add_collective(const Place& place, bool nonblocking);
-    void finish_collective(std::uint64_t row, const Place& place, const CollectiveOutcome& outcome);
+    std::uint64_t add_collective(const RecordPlace& place, bool nonblocking);
+    void finish_collective(std::uint64_t row, const RecordPlace& place, const CollectiveOutcome& outcome);
 
     const Definitions& definitions_;
     Rank& rank_;
@@ -108,7 +108,7 @@ private:
     FlatMap<std::uint64_t, Request> requests_;
     FlatMap<std::uint64_t, std::uint64_t> probes_of_receives_;
     FlatMap<WideKey, std::uint64_t> file_operations_;
-    FlatMap<std::uint64_t, Place> open_epochs_;  // the Win_start of each window
+    FlatMap<std::uint64_t, RecordPlace> open_epochs_;  // the Win_start of each window
     FlatMap<std::uint64_t, std::uint64_t> held_locks_;
     std::uint64_t invalid_addresses_ = 0;
     std::uint64_t unknown_requests_ = 0;

@@ -305,7 +305,7 @@ void ThreadReader::switch_recording(bool on) {
     }
 }
 
-inline Place ThreadReader::place() {
+inline RecordPlace ThreadReader::place() {
     if (!timeline_.in_call()) [[unlikely]] {
         timeline_.split(time_);
         outside_call_ = true;

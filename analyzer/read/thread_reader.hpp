@@ -72,7 +72,7 @@ private:
     void note_flush(Time end);
     void switch_recording(bool on);
 
-    Place place();
+    RecordPlace place();
     Peers peers_of(CommId communicator) const;
     const Peers& peers_of(std::uint32_t local_communicator);
     RankId translate(const Peers& peers, std::uint32_t position) const;
