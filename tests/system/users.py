@@ -45,6 +45,9 @@ def background(*command, **options):
     try:
         yield process
     finally:
+        process.terminate()  # timeout(1) passes this on to its job, which SIGKILL would leave behind
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(5)
         process.kill()
         process.wait()
 
