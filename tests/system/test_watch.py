@@ -86,7 +86,8 @@ class Terminal:
         self.shows("ready>")
 
     def tmux(self, *words):
-        return run("tmux", "-u", "-f", "/dev/null", "-S", "tmux.socket", *words, env={"TMUX": ""}).stdout
+        own = {"TMUX": "", "SHELL": "/bin/sh"}  # an account that runs tests may have no login shell
+        return run("tmux", "-u", "-f", "/dev/null", "-S", "tmux.socket", *words, env=own).stdout
 
     def press(self, *keys):
         self.tmux("send-keys", *keys)
