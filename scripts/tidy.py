@@ -49,17 +49,38 @@ def fingerprint(file: Path, flags: list[str], build: Path, version: bytes) -> st
     return digest.hexdigest()
 
 
+def members_of(file: Path) -> list[Path]:
+    """The build joins most files of a folder into one that includes them."""
+    names = re.findall(r'^#include "(.+)"', file.read_text(), re.MULTILINE) if file.parent.name == "Unity" else []
+    return [Path(name).resolve() for name in names]
+
+
+def run_tidy(file: Path, flags: list[str], build: Path) -> tuple[bool, str]:
+    result = subprocess.run([TIDY, "--quiet", f"--config-file={SOURCE}/.clang-tidy", str(file), "--", *flags,
+                             *clang_flags()], cwd=build, capture_output=True, text=True)
+    return result.returncode == 0, result.stdout or result.stderr
+
+
+def run_tidy_on_members(unit: Path, flags: list[str], build: Path) -> tuple[bool, str]:
+    """Some checks look only at the main file, so it gets the members' text. Messages get their own places back."""
+    members, joined = members_of(unit), unit.with_suffix(".joined.cpp")
+    lines = [(f"{member}:{number}", line) for member in members
+             for number, line in enumerate(member.read_text().removesuffix("\n").split("\n"), 1)]
+    joined.write_text("".join(f"{line}\n" for _, line in lines))
+    clean, messages = run_tidy(joined, [*flags, "-iquote", str(members[0].parent)], build)
+    return clean, re.sub(rf"{re.escape(str(joined))}:(\d+)", lambda place: lines[int(place[1]) - 1][0], messages)
+
+
 def check(file: Path, flags: list[str], build: Path, version: bytes) -> bool:
     passed = PASSES / fingerprint(file, flags, build, version)
     if passed.exists():
         return True
-    result = subprocess.run([TIDY, "--quiet", str(file), "--", *flags, *clang_flags()],
-                            cwd=build, capture_output=True, text=True)
-    if result.returncode == 0:
+    clean, messages = (run_tidy_on_members if members_of(file) else run_tidy)(file, flags, build)
+    if clean:
         passed.touch()
     else:
-        print(result.stdout or result.stderr, flush=True)
-    return result.returncode == 0
+        print(messages, flush=True)
+    return clean
 
 
 def nearest_command(file: Path, commands: dict[Path, str]) -> str:
@@ -74,19 +95,13 @@ def nearest_command(file: Path, commands: dict[Path, str]) -> str:
     return shlex.join(["cc", *standard, *sorted(set(words)), "-o"])
 
 
-def units_by_member(commands: dict[Path, str]) -> dict[Path, Path]:
-    """The build joins most files of a folder into one that includes them."""
-    return {Path(member).resolve(): unit for unit in commands if unit.parent.name == "Unity"
-            for member in re.findall(r'^#include "(.+)"', unit.read_text(), re.MULTILINE)}
-
-
 def main() -> int:
     build = Path(sys.argv[1]).resolve()
     entries = json.loads((build / "compile_commands.json").read_text())
     commands = {Path(entry["file"]).resolve(): entry["command"] for entry in entries}
     version = subprocess.run([TIDY, "--version"], capture_output=True, check=True).stdout
     PASSES.mkdir(parents=True, exist_ok=True)
-    units = units_by_member(commands)
+    units = {member: unit for unit in commands for member in members_of(unit)}
     files = sorted({units.get(file, file) for file in (Path(name).resolve() for name in sys.argv[2:])})
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         results = list(pool.map(
