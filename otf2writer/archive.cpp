@@ -3,6 +3,8 @@
 #include <otf2/otf2.h>
 
 #include <algorithm>
+#include <cerrno>
+#include <cstring>
 #include <stdexcept>
 
 #include "otf2writer/global_definitions.hpp"
@@ -36,7 +38,9 @@ struct Archive::ErrorCapture {
     void check(OTF2_ErrorCode result = OTF2_SUCCESS) const {
         if (first != OTF2_SUCCESS) result = first;
         if (result == OTF2_SUCCESS) return;
-        throw std::runtime_error(std::string("cannot write definitions: ") + OTF2_Error_GetDescription(result));
+        // libotf2 describes this one as "Reserved".
+        const char* reason = result == OTF2_ERROR_EDQUOT ? std::strerror(EDQUOT) : OTF2_Error_GetDescription(result);
+        throw std::runtime_error(std::string("cannot write definitions: ") + reason);
     }
 
     template <class T>

@@ -106,8 +106,9 @@ void move_file(const std::string& from, const std::string& to) {
 void link_file(const std::string& from, const std::string& to) {
     if (link(from.c_str(), to.c_str()) == 0) return;
     const support::Descriptor source = support::open_file(from, O_RDONLY);
-    copy_bytes(source.get(), support::open_file(to, O_WRONLY | O_CREAT | O_EXCL).get(),
-               support::file_size(source.get()));
+    support::Descriptor copy = support::open_file(to, O_WRONLY | O_CREAT | O_EXCL);
+    copy_bytes(source.get(), copy.get(), support::file_size(source.get()));
+    copy.close();
 }
 
 void copy_bytes(int from, int to, std::uint64_t size) {

@@ -120,10 +120,12 @@ private:
     }
 
     void write_names() {
+        const std::uint32_t program = string(names::source_file::program);
         for_each(Kind::region, [&](std::uint32_t id, const Definition& region) {
-            OTF2_GlobalDefWriter_WriteRegion(writer_, id, region.references[0], region.references[0],
-                                             region.references[1], region.numbers[0], region.numbers[1],
-                                             OTF2_REGION_FLAG_NONE, region.references[2], 0, 0);
+            const std::uint32_t canonical = region.references[region.references[2] == program ? 1 : 0];
+            OTF2_GlobalDefWriter_WriteRegion(writer_, id, region.references[0], canonical, region.references[1],
+                                             region.numbers[0], region.numbers[1], OTF2_REGION_FLAG_NONE,
+                                             region.references[2], 0, 0);
         });
         for_each(Kind::attribute, [&](std::uint32_t id, const Definition& attribute) {
             OTF2_GlobalDefWriter_WriteAttribute(writer_, id, attribute.references[0], string(""), attribute.numbers[0]);

@@ -4,6 +4,7 @@
 #include <linux/fs.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -42,7 +43,7 @@ Journal::Journal() : mapping_(sizeof(JournalImage), PROT_READ | PROT_WRITE, MAP_
     commit({});
 }
 
-Journal::Journal(const std::string& path, const Journal& from) {
+void Journal::move_to(const std::string& path) {
     const support::Descriptor file = support::open_file(path, O_RDWR | O_CREAT | O_EXCL);
     // On btrfs, a store would otherwise need new space each time that its page has been written back.
     if (int flags = 0; ioctl(file.get(), FS_IOC_GETFLAGS, &flags) == 0) {
@@ -51,13 +52,17 @@ Journal::Journal(const std::string& path, const Journal& from) {
     }
     // Writing every byte now takes the disk space. Finding none on a later store would raise SIGBUS.
     try {
-        support::write_at(file.get(), &from.image(), sizeof(JournalImage), 0);
+        support::write_at(file.get(), &image(), sizeof(JournalImage), 0);
     } catch (const std::system_error&) {
         unlink(path.c_str());  // which leaves room to note the failure
         throw;
     }
-    mapping_ = support::Mapping(sizeof(JournalImage), PROT_READ | PROT_WRITE, MAP_SHARED, file.get());
-    if (!mapping_) support::throw_errno("cannot map " + path);
+    // Mapped aside first, since a failed MAP_FIXED may leave nothing at the address. UCX replaces the C library's
+    // mremap with one that drops the last argument.
+    constexpr std::size_t size = sizeof(JournalImage);
+    void* aside = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
+    if (aside == MAP_FAILED || syscall(SYS_mremap, aside, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, &image()) == -1)
+        support::throw_errno("cannot map " + path);
     std::atomic_ref(image().magic).store(JournalImage::current_magic, std::memory_order_release);
 }
 

@@ -46,13 +46,14 @@ struct JournalImage {
 };
 static_assert(sizeof(JournalImage) == 462'272, "a new layout needs a new version, and the old one must still be read");
 
-/// Owns the mapping of a journal. Constructors throw std::system_error.
+/// Owns the mapping of a journal, whose address never changes. Failures throw std::system_error.
 class Journal {
 public:
     /// In memory alone, for the time before MPI has started.
     Journal();
-    /// In a new file, as a copy of `from`.
-    Journal(const std::string& path, const Journal& from);
+
+    /// Goes on in a new file. No thread may store into the image meanwhile.
+    void move_to(const std::string& path);
 
     JournalImage& image() const { return *reinterpret_cast<JournalImage*>(mapping_.data()); }
 

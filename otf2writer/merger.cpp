@@ -43,8 +43,8 @@ template <class Begin>
 
 }  // namespace
 
-Merger::Merger(EventFile::Sink sink, EventFile::Chunk& chunk, const MergeState& state, Tally tally)
-    : file_(std::move(sink), chunk, state.file), state_(state), tally_(std::move(tally)) {}
+Merger::Merger(EventFile::Sink sink, EventFile::Chunk& chunk, const MergeState& state)
+    : file_(std::move(sink), chunk, state.file), state_(state) {}
 
 Encoder& Merger::begin(std::uint64_t time) {
     Encoder& encoder = file_.begin(time);
@@ -131,9 +131,12 @@ void Merger::write(const Record& record, std::uint64_t time) {
     case Type::probed:
         write_envelope(time, standard::probed, {Awaited::receive, record.words[1], record.words[0], record.words[2]});
         break;
-    case Type::flush:
-        begin(time).flush(std::max({state_.scale(record.longs[0]), time, file_.encoder().last_time}));
+    case Type::flush: {
+        // Scalasca moves an event that is not later than the end into the flush, and the next Enter has the same ticks.
+        constexpr std::uint64_t margin = 2;
+        begin(time).flush(std::max({state_.scale(record.longs[0]) - margin, time, file_.encoder().last_time}));
         break;
+    }
     case Type::measurement:
         state_.paused = record.bytes[0] == OTF2_MEASUREMENT_OFF ? 1 : 0;
         begin(time).measurement(record.bytes[0]);

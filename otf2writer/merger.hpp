@@ -71,7 +71,7 @@ struct MergeState {
 /// the few nanoseconds that the two clocks differ, is moved to the interval's end.
 class Merger {
 public:
-    Merger(EventFile::Sink sink, EventFile::Chunk& chunk, const MergeState& state, Tally tally = {});
+    Merger(EventFile::Sink sink, EventFile::Chunk& chunk, const MergeState& state);
 
     /// Takes all of `kernel`, and the records from `state().consumed` to `head` of the ring (whose size is a
     /// power of two) that are not later than `scale.ticks`.

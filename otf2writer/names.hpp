@@ -21,6 +21,7 @@ inline constexpr std::string_view mpi = "MPI";
 inline constexpr std::string_view kernel = "KERNEL";
 inline constexpr std::string_view section = "SECTION";
 inline constexpr std::string_view probe = "PROBE";
+inline constexpr std::string_view program = "PROGRAM";  // its description and canonical name are the whole path
 }  // namespace source_file
 
 /// Stands between an OpenMP construct and its place, in the name of its region.
@@ -107,6 +108,7 @@ inline constexpr std::string_view exited = "exited";    // called exit without M
 inline constexpr std::string_view killed = "killed";    // by a signal, or left with _exit
 inline constexpr std::string_view running = "running";  // the trace is a snapshot
 inline constexpr std::string_view missing = "missing";  // left no journal
+inline constexpr std::string_view unknown = "unknown";  // its first thread's journal was not made, or is damaged
 }  // namespace ending
 
 /// A place in the program, which is resolved offline. Its text is "MODULE+0xADDRESS#BUILD_ID".

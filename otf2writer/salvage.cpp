@@ -166,12 +166,15 @@ private:
         const auto lose = [&](const std::string& what) {
             note(location.rank, property::loss, "Thread " + std::to_string(location.thread) + " lost " + what + ".");
         };
-        const support::Descriptor target = support::open_file(events_.events(location), O_WRONLY | O_CREAT | O_EXCL);
+        support::Descriptor target = support::open_file(events_.events(location), O_WRONLY | O_CREAT | O_EXCL);
         support::Descriptor source;
         JournalContents contents;
+        // Only the journal would tell of another ending than a kill.
+        std::string_view ending = running_ ? names::ending::running : names::ending::unknown;
         try {
             source = support::open_file(from_.growing_events(location), O_RDONLY | O_NONBLOCK);
             contents = parse_journal(journal, defined);
+            ending = name_of(contents.ending);
             load_last_chunk(contents, source, *chunk_);
         } catch (const std::runtime_error& damage) {
             failure_.note(damage);
@@ -179,7 +182,7 @@ private:
             contents = {};
             if (source) contents.state.file = whole_chunks(source.get());
         }
-        if (location.thread == 0) note(location.rank, property::ending, name_of(contents.ending));
+        if (location.thread == 0) note(location.rank, property::ending, ending);
         if (contents.damaged_records > 0) lose("its last " + std::to_string(contents.damaged_records) + " records");
         if (contents.error != 0) lose(std::string("all events after a write failed: ") + std::strerror(contents.error));
 
@@ -192,6 +195,7 @@ private:
             merger.leave_all(true);
             merger.close();
         }
+        target.close();
         catalog_.add(location_definition(location, merger.state().file));
     }
 
@@ -199,8 +203,9 @@ private:
         const Location location{rank, 0};
         catalog_.add({Kind::rank, {catalog_.string("unknown"), catalog_.string("")}, {rank, size_, 0, 0}});
         note(rank, property::ending, names::ending::missing);
-        const support::Descriptor target = support::open_file(events_.events(location), O_WRONLY | O_CREAT | O_EXCL);
+        support::Descriptor target = support::open_file(events_.events(location), O_WRONLY | O_CREAT | O_EXCL);
         catalog_.add(location_definition(location, EventFile(sink_to(target), *chunk_, {}).close()));
+        target.close();
         ranks_[rank].locations = {location};
     }
 

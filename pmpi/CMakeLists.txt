@@ -1,5 +1,9 @@
 # libmpirecord.so (front/) loads lib/mpirecord/libmpirecord-<mpi>.so (mpi/), which links libmpirecord-core.so (core/).
 
+# The loader calls into the front before a sanitizer's runtime has started.
+mpianalyze_module(pmpi_base base/loaded_module.cpp base/own_stack.cpp base/switch_stack.S)
+target_compile_options(pmpi_base PRIVATE -fno-sanitize=all)
+
 mpianalyze_module(pmpi_settings core/settings.cpp openmp/imports.cpp openmp/libomp.cpp)
 target_link_libraries(pmpi_settings PUBLIC kernelbridge ${CMAKE_DL_LIBS})
 
@@ -15,15 +19,17 @@ add_library(pmpi_core OBJECT
     core/clock.cpp
     core/clock_exchange.cpp
     core/code_map.cpp
+    core/handshake.cpp
     core/housekeeper.cpp
+    core/imports.cpp
     core/job.cpp
     core/kernel_feed.cpp
+    core/landings.cpp
     core/metrics.cpp
     core/process.cpp
     core/program_regions.cpp
     core/recorder.cpp
     core/request_table.cpp
-    core/roll_call.cpp
     core/sites.cpp
     core/stream.cpp
     core/symbol_table.cpp
@@ -56,17 +62,18 @@ add_library(pmpi_core OBJECT
     watch/activity_meter.cpp
     watch/publisher.cpp)
 mpianalyze_compile_by_folder(pmpi_core)
-target_link_libraries(pmpi_core PUBLIC pmpi_settings otf2writer Threads::Threads)
+target_link_libraries(pmpi_core PUBLIC pmpi_base pmpi_settings otf2writer Threads::Threads)
 
 # With a C++ library of its own, the recorder calls no operator new of the program's, and does not mind an older
 # libstdc++ in the process.
 include(CheckLinkerFlag)
 check_linker_flag(CXX -static-libstdc++ HAS_STATIC_LIBSTDCXX)
 
-# A part of the recorder exports only what exports.map in `folder` lists, and stays loaded.
+# A part of the recorder exports only what exports.map in `folder` lists, and stays loaded. It is bound at once, since
+# lazy binding takes kilobytes of the program's stack.
 function(mpianalyze_recorder_part target folder)
     set(exports "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/exports.map")
-    target_link_options(${target} PRIVATE "LINKER:--version-script=${exports}" LINKER:-z,nodelete LINKER:--as-needed)
+    target_link_options(${target} PRIVATE "LINKER:--version-script=${exports}" LINKER:-z,nodelete,-z,now LINKER:--as-needed)
     set_target_properties(${target} PROPERTIES LINK_DEPENDS "${exports}")
     if(folder STREQUAL front)
         install(TARGETS ${target} LIBRARY DESTINATION lib)
@@ -146,13 +153,13 @@ add_custom_command(OUTPUT mpi_exports.inc
     COMMAND Python3::Interpreter -B "${generator}" exports mpi_exports.inc ${headers}
     DEPENDS ${generator_sources} ${headers}
     VERBATIM)
-add_library(mpirecord-front SHARED front/front.cpp front/openmp.cpp front/slots.S mpi_exports.inc)
+add_library(mpirecord-front SHARED front/front.cpp front/interposition.cpp front/openmp.cpp front/slots.S mpi_exports.inc)
 set_source_files_properties(front/slots.S PROPERTIES OBJECT_DEPENDS "${CMAKE_CURRENT_BINARY_DIR}/mpi_exports.inc")
 mpianalyze_expose_headers(mpirecord-front PRIVATE)
 target_include_directories(mpirecord-front PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 target_include_directories(mpirecord-front INTERFACE include)
-target_compile_options(mpirecord-front PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions>)
-target_link_libraries(mpirecord-front PRIVATE ${CMAKE_DL_LIBS})
+target_compile_options(mpirecord-front PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions> -fno-sanitize=all)
+target_link_libraries(mpirecord-front PRIVATE pmpi_base ${CMAKE_DL_LIBS})
 set_target_properties(mpirecord-front PROPERTIES OUTPUT_NAME mpirecord)
 foreach(mpi IN LISTS MPI_LIBRARIES_FOUND)
     add_dependencies(mpirecord-front mpirecord-${mpi})

@@ -17,7 +17,11 @@ void throw_errno(const std::string& what) {
 }
 
 Descriptor::~Descriptor() {
-    if (fd_ >= 0) close(fd_);
+    if (fd_ >= 0) ::close(fd_);
+}
+
+void Descriptor::close() {
+    if (fd_ >= 0 && ::close(std::exchange(fd_, -1)) != 0 && errno != EINTR) throw_errno("cannot write");
 }
 
 Mapping::Mapping(std::size_t size, int protection, int flags, int fd, std::int64_t offset) {

@@ -24,6 +24,9 @@ public:
     }
     ~Descriptor();
 
+    /// Unlike the destructor, it throws std::system_error if what was written could not be stored.
+    void close();
+
     int get() const { return fd_; }
     explicit operator bool() const { return fd_ >= 0; }
 

@@ -181,8 +181,11 @@ std::uint64_t OperationTracker::add_collective(const RecordPlace& place, bool no
 void OperationTracker::finish_collective(std::uint64_t row, const RecordPlace& place,
                                          const CollectiveOutcome& outcome) {
     rank_.collectives.update(row, [&](Collective& collective) {
-        if (collective.start != place.step || collective.start_thread != place.thread)
+        if (collective.start != place.step || collective.start_thread != place.thread) {
             collective.waiting_from = place.enter;
+        } else {
+            collective.nonblocking = false;
+        }
         collective.end = place.time;
         collective.bytes_sent = outcome.sent;
         collective.done = place.step;

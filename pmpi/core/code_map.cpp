@@ -1,103 +1,108 @@
 #include "pmpi/core/code_map.hpp"
 
-#include <link.h>
+#include <unwind.h>
 
+#include <algorithm>
 #include <array>
 #include <climits>
-#include <cstring>
-#include <span>
+
+#include "pmpi/core/clock.hpp"
 
 namespace pmpi {
 namespace {
 
 using otf2writer::names::CodeAddress;
 
-/// Filled inside the loader's callback, where nothing may throw.
-struct Search {
-    std::uint64_t address;
-    bool found = false;
-    std::uint64_t base = 0;
-    std::array<char, PATH_MAX> name{};
-    std::array<char, 129> build_id{};
-};
-
-void read_build_id(const char* notes, std::size_t size, std::size_t alignment, Search& search) {
-    const auto padded = [&](std::size_t length) { return (length + alignment - 1) / alignment * alignment; };
-    for (std::size_t at = 0; at + sizeof(Elf64_Nhdr) <= size;) {
-        Elf64_Nhdr note{};
-        std::memcpy(&note, notes + at, sizeof note);
-        const std::size_t value = at + padded(sizeof note + note.n_namesz);
-        if (value + note.n_descsz > size) return;
-        if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == 4 && note.n_descsz <= search.build_id.size() / 2) {
-            for (std::size_t i = 0; i < 2 * note.n_descsz; ++i) {
-                search.build_id[i] = "0123456789abcdef"[notes[value + i / 2] >> (i % 2 == 0 ? 4 : 0) & 15];
-            }
-        }
-        at = value + padded(note.n_descsz);
-    }
-}
-
-int visit_module(dl_phdr_info* module, std::size_t /*size*/, void* data) {
-    Search& search = *static_cast<Search*>(data);
-    const std::span segments(module->dlpi_phdr, module->dlpi_phnum);
-    for (const Elf64_Phdr& segment : segments) {
-        search.found |=
-            segment.p_type == PT_LOAD && search.address - module->dlpi_addr - segment.p_vaddr < segment.p_memsz;
-    }
-    if (!search.found) return 0;
-    search.base = module->dlpi_addr;
-    std::strncpy(search.name.data(), module->dlpi_name, search.name.size() - 1);
-    for (const Elf64_Phdr& segment : segments) {
-        if (segment.p_type != PT_NOTE) continue;
-        read_build_id(reinterpret_cast<const char*>(module->dlpi_addr + segment.p_vaddr), segment.p_memsz,
-                      segment.p_align == 8 ? 8 : 4, search);
-    }
-    return 1;
+std::string hexadecimal(std::span<const unsigned char> bytes) {
+    constexpr std::string_view digits = "0123456789abcdef";
+    std::string text;
+    for (const unsigned char byte : bytes) text += {digits[byte >> 4], digits[byte & 15]};
+    return text;
 }
 
 }  // namespace
+
+std::atomic<std::uint32_t> code_epoch = 0;
 
 std::string resolve_path(const std::string& path) {
     std::array<char, PATH_MAX> resolved{};
     return realpath(path.c_str(), resolved.data()) != nullptr ? resolved.data() : path;
 }
 
-const std::string& CodeMap::real_path(const std::string& loader_name) {
-    const auto [entry, is_new] = paths_.try_emplace(loader_name);
-    if (is_new) entry->second = resolve_path(loader_name.empty() ? "/proc/self/exe" : loader_name);
-    return entry->second;
+void CodeMap::refresh() {
+    constexpr std::size_t most_unloaded = 4096;
+    const std::lock_guard lock(mutex_);
+    const LoaderCounts counts = LoaderCounts::now();
+    if (counts == seen_) return;
+    std::map<std::uint64_t, Mapping> before = std::exchange(loaded_, {});
+    each_module([&](const LoadedModule& module) {
+        const std::string build_id = hexadecimal(module.build_id());
+        const auto known = before.find(module.end());
+        if (known != before.end() && known->second.base == module.base() &&
+            known->second.loader_name == module.path() && known->second.file->first.second == build_id) {
+            loaded_.insert(before.extract(known));
+            return;
+        }
+        const std::string path = resolve_path(*module.path() == '\0' ? "/proc/self/exe" : module.path());
+        loaded_[module.end()] = {module.begin(), module.end(), module.base(), module.path(),
+                                 &*files_.try_emplace({path, build_id}).first};
+    });
+    seen_ = counts;
+    if (!before.empty()) ++code_epoch;
+    for (auto& [end, gone] : before) {
+        gone.until = read_clock();
+        unloaded_.push_back(std::move(gone));
+        if (unloaded_.size() > most_unloaded) unloaded_.pop_front();
+    }
+}
+
+const CodeMap::Mapping* CodeMap::mapping_at(std::uint64_t address, std::uint64_t time) {
+    refresh();
+    const auto holds = [&](const Mapping& mapping) { return address >= mapping.begin && address < mapping.end; };
+    const auto later = std::ranges::upper_bound(unloaded_, time, {}, &Mapping::until);
+    if (const auto gone = std::find_if(later, unloaded_.end(), holds); gone != unloaded_.end()) return &*gone;
+    const auto present = loaded_.upper_bound(address);
+    return present != loaded_.end() && holds(present->second) ? &present->second : nullptr;
 }
 
 CodeAddress CodeMap::locate(std::uint64_t address) {
     const std::lock_guard lock(mutex_);
-    Search search{address};
-    dl_iterate_phdr(visit_module, &search);
-    if (!search.found) return {"?", 0, ""};
-    return {real_path(search.name.data()), address - search.base, search.build_id.data()};
+    const Mapping* mapping = mapping_at(address, UINT64_MAX);
+    if (mapping == nullptr) return {"?", 0, ""};
+    return {mapping->file->first.first, address - mapping->base, mapping->file->first.second};
 }
 
-std::uint32_t CodeMap::sampled(std::uint64_t address) {
-    constexpr std::uint64_t near = 256;
+std::uint32_t CodeMap::sampled(std::uint64_t address, std::uint64_t time) {
     const std::lock_guard lock(mutex_);
-    const auto next = sampled_.lower_bound(address);
-    if (next != sampled_.end() && next->first == address) return next->second;
-    if (sampled_.size() < max_sampled) {
-        return sampled_.emplace_hint(next, address, log_.string(locate(address).text()))->second;
+    const Mapping* mapping = mapping_at(address, time);
+    if (mapping == nullptr) return log_.string(CodeAddress{"?", 0, ""}.text());
+    auto& [file, contents] = *mapping->file;
+    std::uint64_t offset = address - mapping->base;
+    if (sampled_addresses_ >= max_sampled_ && mapping->until == UINT64_MAX && !contents.sampled.contains(offset)) {
+        // It takes a return address, and so looks at the byte before.
+        if (void* start = _Unwind_FindEnclosingFunction(reinterpret_cast<void*>(address + 1))) {
+            offset = reinterpret_cast<std::uint64_t>(start) - mapping->base;
+            ++samples_without_line_;
+        }
     }
-    ++blurred_;
-    if (next != sampled_.end() && next->first - address < near) return next->second;
-    if (next != sampled_.begin() && address - std::prev(next)->first < near) return std::prev(next)->second;
-    return log_.string(CodeAddress{"?", 0, ""}.text());
+    if (const auto known = contents.sampled.find(offset); known != contents.sampled.end()) return known->second;
+    ++sampled_addresses_;
+    const std::uint32_t id = log_.add({.text = CodeAddress{file.first, offset, file.second}.text()});
+    return contents.sampled[offset] = id;
 }
 
-std::uint64_t CodeMap::blurred() {
+std::string CodeMap::sampling_warning() {
     const std::lock_guard lock(mutex_);
-    return blurred_;
+    if (samples_without_line_ == 0) return {};
+    return "A rank keeps " + std::to_string(max_sampled_) + " sampled addresses, so " +
+           std::to_string(samples_without_line_) + " samples or faults have their function's first line for their own.";
 }
 
 std::string CodeMap::function_name(const CodeAddress& code) {
     const std::lock_guard lock(mutex_);
-    std::string name = symbols_.try_emplace(code.module, code.module).first->second.function_at(code.address);
+    std::optional<SymbolTable>& symbols = files_[{code.module, code.build_id}].symbols;
+    if (!symbols) symbols.emplace(code.module);
+    std::string name = symbols->function_at(code.address);
     if (!name.empty()) return name;
     name = CodeAddress{code.module.substr(code.module.rfind('/') + 1), code.address, ""}.text();
     name.pop_back();

@@ -1,30 +1,43 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <string>
+#include <unordered_map>
 
 #include "otf2writer/definition_log.hpp"
 #include "otf2writer/names.hpp"
+#include "pmpi/base/loaded_module.hpp"
 #include "pmpi/core/symbol_table.hpp"
 
 namespace pmpi {
 
+/// Changes when a library has been unloaded. Whatever was learnt of an address in an earlier epoch may be false now.
+extern std::atomic<std::uint32_t> code_epoch;
+
 /// Names addresses of this process by module, so that they mean something after it has ended. Thread-safe.
+///
+/// A sample is named up to a quarter of a second after it was taken, so the map also remembers libraries that have been
+/// unloaded, and until when each held its addresses.
 class CodeMap {
 public:
-    /// Past this many, a sampled address is stored as a near one that is known, or else as unknown.
-    static constexpr std::size_t max_sampled = 16384;
+    /// Past `max_sampled` addresses, a sample at a new one is stored as the start of its function.
+    explicit CodeMap(otf2writer::DefinitionLog& log, std::size_t max_sampled = 1 << 18)
+        : log_(log), max_sampled_(max_sampled) {}
 
-    explicit CodeMap(otf2writer::DefinitionLog& log) : log_(log) {}
+    /// Catches up with the loader. Call it before the code of a new library runs.
+    void refresh();
 
     otf2writer::names::CodeAddress locate(std::uint64_t address);
 
-    /// The string id of an address from a sample or a page fault.
-    std::uint32_t sampled(std::uint64_t address);
-    /// How often `sampled` had to give another address.
-    std::uint64_t blurred();
+    /// The string id of the address of a sample or a page fault at that time.
+    std::uint32_t sampled(std::uint64_t address, std::uint64_t time);
+    /// Says how many samples lost their line; empty if none did.
+    std::string sampling_warning();
 
     /// The function that starts at the address, or else its module and offset.
     std::string function_name(const otf2writer::names::CodeAddress& code);
@@ -33,14 +46,30 @@ public:
     std::recursive_mutex& mutex() { return mutex_; }
 
 private:
-    const std::string& real_path(const std::string& loader_name);
+    /// Its path and build id.
+    using File = std::pair<std::string, std::string>;
+    struct Contents {
+        std::unordered_map<std::uint64_t, std::uint32_t> sampled;  // string ids by the file's own addresses
+        std::optional<SymbolTable> symbols;
+    };
+    struct Mapping {
+        std::uint64_t begin, end, base;
+        std::string loader_name;
+        std::pair<const File, Contents>* file;
+        std::uint64_t until = UINT64_MAX;  // the time at which it was found gone
+    };
+
+    const Mapping* mapping_at(std::uint64_t address, std::uint64_t time);
 
     otf2writer::DefinitionLog& log_;
+    std::size_t max_sampled_;
     std::recursive_mutex mutex_;
-    std::map<std::uint64_t, std::uint32_t> sampled_;
-    std::uint64_t blurred_ = 0;
-    std::map<std::string, std::string> paths_;
-    std::map<std::string, SymbolTable> symbols_;
+    LoaderCounts seen_;
+    std::map<File, Contents> files_;
+    std::map<std::uint64_t, Mapping> loaded_;  // by end
+    std::deque<Mapping> unloaded_;             // the latest last
+    std::size_t sampled_addresses_ = 0;
+    std::uint64_t samples_without_line_ = 0;
 };
 
 /// Where a path that the loader knows really is; the path itself if it is not a file.

@@ -10,7 +10,8 @@
 #include <exception>
 #include <string_view>
 
-#include "pmpi/front/write_signals.hpp"
+#include "pmpi/base/own_stack.hpp"
+#include "pmpi/base/write_signals.hpp"
 
 namespace pmpi {
 
@@ -29,21 +30,6 @@ private:
     int before_ = 0;
 };
 
-/// A handler may call MPI_Finalize or exit, which need the locks that a drain holds. So signals wait for its end.
-class SignalsDeferred {
-public:
-    SignalsDeferred() {
-        sigset_t deferred;
-        sigfillset(&deferred);
-        for (const int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS}) sigdelset(&deferred, fault);
-        pthread_sigmask(SIG_BLOCK, &deferred, &before_);
-    }
-    ~SignalsDeferred() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
-private:
-    sigset_t before_{};
-};
-
 /// While one lives, a write of this thread neither raises a signal nor lets the thread be cancelled.
 class HarmlessWrites {
     NoCancellation uninterrupted_;
@@ -57,8 +43,9 @@ void say(std::string_view sentence) noexcept;
 void give_up(std::string_view reason) noexcept;
 
 /// Runs `work` so that the program sees no exception, cancellation or changed errno. Returns whether it ran through.
+/// It is for short work with small frames, and for waits that a signal must be able to interrupt.
 template <class Work>
-bool guarded(Work&& work) noexcept {
+bool contained(Work&& work) noexcept {
     const NoCancellation uninterrupted;
     const int saved = errno;
     bool done = false;
@@ -70,6 +57,14 @@ bool guarded(Work&& work) noexcept {
     }
     errno = saved;
     return done;
+}
+
+bool run_guarded(void (*function)(void*), void* argument) noexcept;
+
+/// The same for anything else. It runs on the recorder's own stack, with signals deferred.
+template <class Work>
+bool guarded(Work work) noexcept {
+    return run_guarded([](void* held) { (*static_cast<Work*>(held))(); }, &work);
 }
 
 }  // namespace pmpi

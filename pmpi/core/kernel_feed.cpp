@@ -30,7 +30,7 @@ void KernelFeed::translate(const kernelbridge::Event& event) {
     namespace parameter = names::parameter;
     const auto code = [&](std::string_view name) {
         add<Type::parameter_string>(event.time, constant(otf2writer::Kind::parameter, name, OTF2_PARAMETER_TYPE_STRING),
-                                    code_.sampled(event.value));
+                                    code_.sampled(event.value, event.time));
     };
     const auto number = [&](std::string_view name) {
         add<Type::parameter_unsigned>(

@@ -4,6 +4,7 @@
 
 #include <string>
 
+#include "pmpi/core/landings.hpp"
 #include "pmpi/core/recorder.hpp"
 #include "pmpi/core/thread.hpp"
 #include "support/text.hpp"
@@ -14,6 +15,7 @@ namespace {
 std::atomic<Recorder*> instance;
 pthread_key_t thread_end;
 Recorder* locked_for_fork;
+[[gnu::tls_model("initial-exec")]] constinit thread_local bool is_guarded = false;
 
 void release_thread(void* thread) {
     // Destructors that run after this one may still call MPI. They get a location again.
@@ -48,7 +50,7 @@ void after_fork_in_child() {
 
 /// Only a note, because MPI_Finalize may still come from a later destructor.
 [[gnu::destructor]] void on_exit() {
-    if (Recorder* recorder = instance) recorder->ending_early(otf2writer::Ending::exited);
+    if (Recorder* recorder = instance) recorder->ending_early(recorder->ending_at_exit);
 }
 
 }  // namespace
@@ -64,6 +66,31 @@ Recorder& Recorder::get() {
     if (recorder != nullptr) return *recorder;
     std::unique_ptr<Recorder> made(new Recorder);
     return instance.compare_exchange_strong(recorder, made.get()) ? *made.release() : *recorder;
+}
+
+bool run_guarded(void (*function)(void*), void* argument) noexcept {
+    const auto work = [=] { function(argument); };
+    if (is_guarded) return contained(work);
+    const int saved = errno;
+    const SignalsDeferred deferred;
+    bool done = false;
+    is_guarded = true;
+    on_own_stack([&] { done = contained(work); });
+    is_guarded = false;
+    errno = saved;
+    return done;
+}
+
+/// libmpirecord.so calls this before the constructors of libraries that have just been loaded.
+extern "C" void core_libraries_loaded() {
+    Recorder* recorder = instance;
+    if (recorder == nullptr || mode == Mode::stopped) return;
+    const void* const before = std::exchange(here.active, recorder);
+    guarded([&] {
+        recorder->code().refresh();
+        if (recorder->sites().has_functions()) intercept_landings();
+    });
+    here.active = before;
 }
 
 Thread* adopt_thread() noexcept {

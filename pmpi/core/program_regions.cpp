@@ -7,36 +7,16 @@
 namespace pmpi {
 namespace {
 
-/// Has the thread, unless the recorder or MPI is at work in it already.
-class Visit {
-public:
-    Visit() {
-        if (here.active != nullptr || mode.load(std::memory_order_relaxed) == Mode::stopped) return;
-        here.active = this;
-        std::atomic_signal_fence(std::memory_order_seq_cst);
-        thread_ = here.thread != nullptr ? here.thread : adopt_thread();
-    }
-    ~Visit() {
-        std::atomic_signal_fence(std::memory_order_seq_cst);
-        if (here.active == this) here.active = nullptr;
-    }
-
-    Thread* thread() const { return thread_; }
-
-private:
-    Thread* thread_ = nullptr;
-};
-
 [[gnu::cold]] void warn_once(std::atomic<bool>& warned, const char* sentence) {
     if (!warned.exchange(true)) guarded([&] { Recorder::get().warn(sentence); });
 }
 
-void enter(Thread& thread, std::uint32_t region, bool is_section) {
+void enter(Thread& thread, std::uint32_t region, bool is_section, const RegionStack::Frame& frame = {}) {
     static std::atomic<bool> warned;
     static_assert(RegionStack::max_depth == 200);
     if (region == otf2writer::no_id) return;
     const bool recorded = mode.load(std::memory_order_relaxed) == Mode::recording;
-    if (!thread.regions().push({region, is_section, recorded})) {
+    if (!thread.regions().push({region, is_section, recorded, frame})) {
         warn_once(warned, "regions nested more than 200 deep count as part of the one at that depth.");
     } else if (recorded) {
         thread.enter(region, otf2writer::no_id, Pace::ordinary);
@@ -52,7 +32,7 @@ bool leave(Thread& thread, std::uint32_t region) {
 
 std::uint32_t section(const char* name) {
     std::uint32_t region = otf2writer::no_id;
-    if (name != nullptr) guarded([&] { region = Recorder::get().sites().section(name); });
+    if (name != nullptr) contained([&] { region = Recorder::get().sites().section(name); });
     return region;
 }
 
@@ -60,9 +40,15 @@ std::uint32_t section(const char* name) {
 
 extern "C" {
 
-void core___cyg_profile_func_enter(const void* function, const void* /*caller*/) {
+void core___cyg_profile_func_enter(const void* function, const void* caller) {
     const Visit visit;
-    if (Thread* thread = visit.thread()) enter(*thread, thread->sites().at(function, nullptr, nullptr).region, false);
+    Thread* const thread = visit.thread();
+    if (thread == nullptr) return;
+    RegionStack::Frame frame{reinterpret_cast<std::uintptr_t>(__builtin_dwarf_cfa()), caller,
+                             __builtin_return_address(0)};
+    if (thread->regions().has_unwound(frame.stack + 1)) thread->unwind(frame);
+    if (!thread->is_on_stack(frame.stack)) frame = {};
+    enter(*thread, thread->sites().at(function, nullptr, nullptr).region, false, frame);
 }
 
 void core___cyg_profile_func_exit(const void* function, const void* /*caller*/) {
@@ -73,6 +59,8 @@ void core___cyg_profile_func_exit(const void* function, const void* /*caller*/) 
 void core_mpirecord_section_begin(const char* name) {
     const Visit visit;
     if (visit.thread() == nullptr) return;
+    const auto stack = reinterpret_cast<std::uintptr_t>(__builtin_dwarf_cfa());
+    if (visit.thread()->regions().has_unwound(stack)) visit.thread()->unwind({stack});
     trigger_plugins(MPIRECORD_CAUSE_SECTION_BEGIN, name);
     enter(*visit.thread(), section(name), true);
 }

@@ -1,5 +1,6 @@
 #include "pmpi/core/recorder.hpp"
 
+#include <otf2/OTF2_Definitions.h>
 #include <pthread.h>
 #include <unistd.h>
 
@@ -72,6 +73,11 @@ Thread* Recorder::adopt() {
 void Recorder::begin_program(Thread& thread) {
     if (program_begun_.exchange(true)) return;
     const std::uint32_t name = log_.string(program_invocation_name);
+    // Scalasca takes ProgramBegin for the Enter of this region.
+    log_.intern(
+        {otf2writer::Kind::region,
+         {log_.string(program_invocation_short_name), name, log_.string(otf2writer::names::source_file::program)},
+         {OTF2_REGION_ROLE_ARTIFICIAL, OTF2_PARADIGM_MEASUREMENT_SYSTEM}});
     thread.append<otf2writer::Type::program_begin>(read_ticks(), name);
 }
 
@@ -241,9 +247,7 @@ std::optional<std::vector<otf2writer::Definition>> Recorder::close() {
         if (whole) locations.push_back(otf2writer::location_definition({*rank_, number}, *file));
     }
     mode = Mode::stopped;
-    if (code_.blurred() > 0) {
-        note(property::warning, std::to_string(code_.blurred()) + " samples or faults have only a nearby address.");
-    }
+    if (const std::string warning = code_.sampling_warning(); !warning.empty()) note(property::warning, warning);
     if (!whole || log_.error() != 0) return std::nullopt;
     return locations;
 }

@@ -73,6 +73,8 @@ public:
     /// Leaves word for recovery that the process is about to end. Safe in a signal handler.
     void ending_early(otf2writer::Ending ending) noexcept;
 
+    std::atomic<otf2writer::Ending> ending_at_exit = otf2writer::Ending::exited;
+
     /// Stops recording and ends all event files. Returns their `location` definitions, unless one is not whole.
     std::optional<std::vector<otf2writer::Definition>> close();
 

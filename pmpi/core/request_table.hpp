@@ -10,7 +10,7 @@ struct Request {
     enum Kind : std::uint8_t { silent, send, receive, exchange, collective, one_sided, file };
 
     Kind kind = silent;
-    std::uint8_t operation = 0;  // of a collective
+    std::uint8_t operation = 0;  // of a collective; or the OTF2_IoOperationMode
     bool persistent = false;
     bool active = true;
     bool cancelling = false;
@@ -77,6 +77,13 @@ public:
     }
 
     Request& operator[](Slot slot) { return nodes_[slot].request; }
+
+    /// For a request to which MPI has given another handle. Its slot changes.
+    void change_handle(Slot slot, Key key) {
+        const Request request = nodes_[slot].request;
+        erase(slot);
+        insert(key, request);
+    }
 
     void erase(Slot slot) {
         Node& node = nodes_[slot];

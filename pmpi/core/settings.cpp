@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "pmpi/front/start_notice.hpp"
+#include "pmpi/base/start_notice.hpp"
 #include "probes/plan.hpp"
 #include "support/text.hpp"
 
@@ -28,6 +28,7 @@ constexpr std::array all_options{
     Option{"sample-period", "TIME", "CPU time between samples; default 4ms"},
     Option{"kernel-buffer", "SIZE", "each thread's ring for kernel events, such as 1M"},
     Option{"watch-interval", "TIME", "how often a rank publishes for mpianalyze watch, or off; default 750ms"},
+    Option{"handshake", "WAY", "how ranks learn that all are recorded: auto (the default), directory or off"},
     Option{"daemon", "SOCKET", "where mpirecordd listens, if not in its usual place"},
 };
 
@@ -70,6 +71,15 @@ void apply(Settings& settings, const Option& option, std::string_view value) {
         const auto on = support::parse_switch(value);
         if (!on) return reject("yes or no");
         settings.openmp = *on;
+    } else if (option.name == "handshake") {
+        const std::string way = support::lower_case(value);
+        if (way == "directory") {
+            settings.handshake = Settings::Handshake::directory;
+        } else if (support::parse_switch(way) == false) {
+            settings.handshake = Settings::Handshake::off;
+        } else if (way != "auto" && support::parse_switch(way) != true) {
+            reject("auto, directory or off");
+        }
     } else if (option.name == "exclude") {
         settings.filter.excluded = support::split_list(support::lower_case(value));
     } else if (option.name == "include") {

@@ -44,6 +44,7 @@ struct Settings {
     std::string plugin;
     bool openmp = false;
     std::string libomp;  // empty for the system's
+    enum class Handshake { automatic, directory, off } handshake = Handshake::automatic;
     Filter filter;
     std::uint64_t watch_interval = 750'000'000;  // nanoseconds; 0 if nothing is to be published
     /// A sentence for each setting that was not understood, and so has its default.

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "pmpi/core/guard.hpp"
+#include "pmpi/core/landings.hpp"
 
 namespace pmpi {
 namespace {
@@ -59,18 +60,20 @@ std::uint32_t Sites::region(std::string_view name, std::string_view description,
         {otf2writer::Kind::region, {log_.string(name), log_.string(description), log_.string(file)}, {role, paradigm}});
 }
 
-const Site* Sites::find(const void* address, const MpiFunction* function) {
+std::optional<Site> Sites::find(const void* address, const MpiFunction* function) {
     const std::lock_guard lock(mutex_);
     const auto known = sites_.find({address, function});
-    return known == sites_.end() ? nullptr : &known->second;
+    return known != sites_.end() && known->second.is(address, function) ? std::optional(known->second) : std::nullopt;
 }
 
 Site Sites::define(const void* address, const MpiFunction* function) {
-    if (const Site* known = find(address, function)) return *known;
-    Site site{address, function};
+    if (const std::optional<Site> known = find(address, function)) return *known;
+    code_.refresh();
+    Site site{.address = address, .function = function, .epoch = code_epoch};
     // A return address is just past the call, and may be on the next line.
     const names::CodeAddress code = code_.locate(reinterpret_cast<std::uintptr_t>(address) - (function ? 1 : 0));
     if (function == nullptr) {
+        if (!has_functions_.exchange(true)) intercept_landings();
         const std::string name = code_.function_name(code);
         if (filter_.records(name, "")) {
             site.region = region(name, code.text(), code.module, OTF2_REGION_ROLE_FUNCTION, OTF2_PARADIGM_COMPILER);
@@ -81,7 +84,7 @@ Site Sites::define(const void* address, const MpiFunction* function) {
         site.in_binding = is_binding(code.module);
     }
     const std::lock_guard lock(mutex_);
-    return sites_.try_emplace({address, function}, site).first->second;
+    return sites_[{address, function}] = site;
 }
 
 std::uint32_t Sites::section(std::string_view name) {
@@ -90,27 +93,38 @@ std::uint32_t Sites::section(std::string_view name) {
     const std::lock_guard lock(mutex_);
     if (sections_.size() >= max_sections && !sections_.contains(name)) name = "(sections past the limit)";
     if (const auto known = sections_.find(name); known != sections_.end()) return known->second;
-    const std::uint32_t id = filter_.records(name, "") ? region(name, "", names::source_file::section,
-                                                                OTF2_REGION_ROLE_CODE, OTF2_PARADIGM_USER)
-                                                       : otf2writer::no_id;
+    std::uint32_t id = otf2writer::no_id;
+    guarded([&] {
+        if (filter_.records(name, ""))
+            id = region(name, "", names::source_file::section, OTF2_REGION_ROLE_CODE, OTF2_PARADIGM_USER);
+    });
     return sections_.emplace(name, id).first->second;
 }
 
 const Site& SiteCache::look_further(const void* address, const MpiFunction* function, const void* frame) noexcept {
     static constexpr Site unrecorded;
     const Site& binding = entry(address);
-    if (binding.address == address && binding.function == function && binding.caller_slot != 0) {
+    if (binding.is(address, function) && binding.caller_slot != 0) {
         const void* caller = stack_word(frame, binding.caller_slot);
         const Site& cached = entry(caller);
-        if (cached.address == caller && cached.function == function && !cached.in_binding) return cached;
+        if (cached.is(caller, function) && !cached.in_binding) return cached;
     }
+    // A program with more sites than the cache holds comes here often.
+    if (const std::optional<Site> known = sites_.find(address, function); known && !known->in_binding)
+        return entry(address) = *known;
     const Site* found = &unrecorded;
     guarded([&] {
         Site& site = entry(address);
-        if (site.address != address || site.function != function) site = sites_.define(address, function);
+        if (!site.is(address, function)) site = sites_.define(address, function);
         found = site.in_binding ? &user_site(site, frame) : &site;
     });
     return *found;
+}
+
+/// The binding's own entry is needed to find this one again.
+const Site& SiteCache::keep(const Site& site, const Site& binding) {
+    Site& cached = entry(site.address);
+    return (&cached == &binding ? spare_ : cached) = site;
 }
 
 /// Unwinding takes microseconds, so it is done once for each site. After that the user's return address is read
@@ -119,17 +133,17 @@ const Site& SiteCache::user_site(Site& binding, const void* frame) {
     const MpiFunction* function = binding.function;
     if (binding.caller_slot != 0) {
         const void* caller = stack_word(frame, binding.caller_slot);
-        Site& cached = entry(caller);
-        const Site* known = sites_.find(caller, function);
-        if (known != nullptr && !known->in_binding) return &cached == &binding ? *known : cached = *known;
+        const std::optional<Site> known = sites_.find(caller, function);
+        if (known && !known->in_binding) return keep(*known, binding);
     }
     Callers callers{binding.address};
     _Unwind_Backtrace(add_caller, &callers);
     for (std::size_t i = 0; i < callers.count; ++i) {
         const auto [caller, top] = callers.list[i];
-        if (sites_.define(caller, function).in_binding) continue;
+        const Site site = sites_.define(caller, function);
+        if (site.in_binding) continue;
         binding.caller_slot = slot_holding(caller, frame, top);
-        return *sites_.find(caller, function);
+        return keep(site, binding);
     }
     return binding;
 }

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -38,6 +39,11 @@ struct Site {
     bool in_binding = false;
     /// If so: how many words above the wrapper's frame the user's return address was found last; 0 if never.
     std::uint16_t caller_slot = 0;
+    std::uint32_t epoch = 0;
+
+    [[gnu::always_inline]] bool is(const void* place, const MpiFunction* called) const {
+        return address == place && function == called && epoch == code_epoch.load(std::memory_order_relaxed);
+    }
 };
 
 /// All sites of the process. Thread-safe.
@@ -50,8 +56,10 @@ public:
 
     /// Defines the site when it is first seen. `function` is null for a program function.
     Site define(const void* address, const MpiFunction* function);
-    /// Null if it has not been seen.
-    const Site* find(const void* address, const MpiFunction* function);
+    /// Nothing if it has not been seen.
+    std::optional<Site> find(const void* address, const MpiFunction* function);
+    /// Whether the program has been seen to be built with -finstrument-functions.
+    bool has_functions() const { return has_functions_; }
 
     /// The region of a named section; `no_id` if the filter leaves it out.
     std::uint32_t section(std::string_view name);
@@ -63,6 +71,7 @@ private:
     otf2writer::DefinitionLog& log_;
     CodeMap& code_;
     const Filter& filter_;
+    std::atomic<bool> has_functions_ = false;
     std::mutex mutex_;
     std::map<std::pair<const void*, const MpiFunction*>, Site> sites_;
     std::map<std::string, std::uint32_t, std::less<>> sections_;
@@ -76,7 +85,7 @@ public:
     /// `frame` is an object on the stack of the MPI wrapper. If a definition fails, the site has no region.
     [[gnu::always_inline]] const Site& at(const void* address, const MpiFunction* function, const void* frame) {
         const Site& site = entry(address);
-        if (site.address == address && site.function == function && !site.in_binding) [[likely]] {
+        if (site.is(address, function) && !site.in_binding) [[likely]] {
             return site;
         }
         return look_further(address, function, frame);
@@ -88,10 +97,12 @@ private:
     }
     const Site& look_further(const void* address, const MpiFunction* function, const void* frame) noexcept;
     const Site& user_site(Site& binding, const void* frame);
+    const Site& keep(const Site& site, const Site& binding);
 
     static constexpr int index_bits = 9;
     Sites& sites_;
     std::array<Site, 1 << index_bits> entries_{};
+    Site spare_;
 };
 
 }  // namespace pmpi

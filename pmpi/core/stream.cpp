@@ -23,12 +23,10 @@ support::Descriptor nameless_file() {
 
 }  // namespace
 
-Stream::Stream(otf2writer::DefinitionLog& log) : log_(log), merger_(merger_from({}, {})) {}
-
-otf2writer::Merger Stream::merger_from(const otf2writer::MergeState& state, const otf2writer::Tally& tally) {
-    return {[this](const void* data, std::size_t size, std::uint64_t at) { write(data, size, at); },
-            journal_.image().chunk, state, tally};
-}
+Stream::Stream(otf2writer::DefinitionLog& log)
+    : log_(log),
+      merger_([this](const void* data, std::size_t size, std::uint64_t at) { write(data, size, at); },
+              journal_.image().chunk, {}) {}
 
 template <class Work>
 void Stream::attempt(Work work) {
@@ -47,7 +45,9 @@ void Stream::attempt(Work work) {
 
 void Stream::write(const void* data, std::size_t size, std::uint64_t offset) {
     if (!events_ && events_path_.empty()) events_ = nameless_file();
-    support::write_at(events_ ? events_.get() : support::open_file(events_path_, O_WRONLY).get(), data, size, offset);
+    support::Descriptor briefly = events_ ? support::Descriptor() : support::open_file(events_path_, O_WRONLY);
+    support::write_at((events_ ? events_ : briefly).get(), data, size, offset);
+    briefly.close();
     tap_.follow_whole(static_cast<const std::uint8_t*>(data), offset + size);
 }
 
@@ -60,7 +60,8 @@ void Stream::assign(const otf2writer::Directory& directory, otf2writer::Location
         journal_path_ = directory.journal(location);
         support::Descriptor file = support::open_file(events_path_, O_WRONLY | O_CREAT | O_EXCL);
         otf2writer::copy_bytes(events_.get(), file.get(), events_ ? support::file_size(events_.get()) : 0);
-        events_ = keep_open ? std::move(file) : support::Descriptor();
+        if (!keep_open) file.close();
+        events_ = std::move(file);
     });
 }
 
@@ -89,9 +90,7 @@ Stream::Room Stream::make_room() {
         // The checkpoint gives recovery a scale for the ticks, so a journal file never lacks one.
         if (journal_.image().head > 0 || !journal_path_.empty()) merge(false);
         journal_.commit(merger_.state());
-        if (journal_path_.empty()) return;
-        journal_ = otf2writer::Journal(std::exchange(journal_path_, {}), journal_);
-        merger_ = merger_from(merger_.state(), merger_.tally());
+        if (!journal_path_.empty()) journal_.move_to(std::exchange(journal_path_, {}));
     });
     if (broken_ || merger_.state().closed != 0) return {nullptr, 0};
     return {&journal_.image(), merger_.state().consumed + otf2writer::JournalImage::capacity};
@@ -129,11 +128,12 @@ std::unique_ptr<KernelFeed> Stream::end(bool close) {
         if (probes_) probes_->finish();
         merge(true);
         merger_.leave_all(false);
-        if (close) merger_.close();
+        if (close) {
+            merger_.close();
+            events_.close();  // only now does NFS send the data, and report a full disk
+        }
         journal_.commit(merger_.state());
     });
-    // Other nodes of a network file system see the data once it is closed.
-    if (close) events_ = support::Descriptor();
     return std::move(kernel_);
 }
 

@@ -63,7 +63,6 @@ public:
 private:
     template <class Work>
     void attempt(Work work);
-    otf2writer::Merger merger_from(const otf2writer::MergeState& state, const otf2writer::Tally& tally);
     void merge(bool last);
     void write(const void* data, std::size_t size, std::uint64_t offset);
 

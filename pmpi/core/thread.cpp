@@ -41,20 +41,38 @@ void Thread::assign(const otf2writer::Directory& directory, otf2writer::Location
 }
 
 void Thread::make_room() noexcept {
-    const SignalsDeferred deferred;
-    const bool was_assigned = assigned_;
-    const Stream::Room room = stream_.make_room();
-    image_ = room.image != nullptr ? room.image : &discarded;
-    limit_ = room.image != nullptr ? room.limit : UINT64_MAX;
-    if (was_assigned != assigned_) return make_room();
-    if (resuming_.exchange(false)) append<Type::measurement>(read_ticks(), OTF2_MEASUREMENT_ON);
-    if (was_assigned && room.image != nullptr && !std::exchange(sources_open_, true)) {
-        guarded([&] {
-            open_counters();
-            open_kernel_events();
-            recorder_.probes().cover(*this);
-        });
-    }
+    guarded([this] {
+        const bool was_assigned = assigned_;
+        const Stream::Room room = stream_.make_room();
+        image_ = room.image != nullptr ? room.image : &discarded;
+        limit_ = room.image != nullptr ? room.limit : UINT64_MAX;
+        if (was_assigned != assigned_) return make_room();
+        if (resuming_.exchange(false)) append<Type::measurement>(read_ticks(), OTF2_MEASUREMENT_ON);
+        if (!was_assigned || room.image == nullptr || std::exchange(sources_open_, true)) return;
+        open_counters();
+        open_kernel_events();
+        recorder_.probes().cover(*this);
+    });
+}
+
+void Thread::find_stack() noexcept {
+    stack_size_ = 1;
+    guarded([this] {
+        pthread_attr_t attributes;
+        if (pthread_getattr_np(pthread_self(), &attributes) != 0) return;
+        pthread_attr_getstack(&attributes, reinterpret_cast<void**>(&stack_begin_), &stack_size_);
+        pthread_attr_destroy(&attributes);
+    });
+}
+
+void Thread::unwind(const RegionStack::Frame& frame, Ticks time) noexcept {
+    if (!is_on_stack(frame.stack)) return;
+    const auto when = [&] {
+        return time != 0 ? time : image_->ring[(head_ - 1) % otf2writer::JournalImage::capacity].time;
+    };
+    regions_.unwind(
+        frame, [&] { leave(when(), true); },
+        [&](std::uint32_t again) { append<Type::enter>(when(), again, otf2writer::no_id); });
 }
 
 Ticks Thread::pause_to_make_room(Ticks start) noexcept {
@@ -127,6 +145,7 @@ void Thread::retire() noexcept {
     for (std::size_t i = 0; i < metrics_.size(); ++i) metrics_[i].before += std::exchange(counter_values_[i], 0);
     counters_.reset();
     regions_ = {};
+    stack_size_ = 0;
     await_nothing();
     sources_open_ = false;
     limit_ = 0;

@@ -54,6 +54,17 @@ public:
         append<otf2writer::Type::leave>(time);
     }
 
+    /// Leaves the instrumented functions that cannot be running any more, now that the thread is in this frame.
+    /// Without a `time`, they are taken to have ended at the last event, so that what followed counts for their caller.
+    void unwind(const RegionStack::Frame& frame, Ticks time = 0) noexcept;
+    /// Whether the address is on the stack that the thread began with, and not on a coroutine's or a signal's.
+    bool is_on_stack(std::uintptr_t address) {
+        if (stack_size_ == 0) [[unlikely]] {
+            find_stack();
+        }
+        return address - stack_begin_ < stack_size_;
+    }
+
     /// Notes an operation that the current call waits for, in case the job is killed meanwhile.
     void await(const otf2writer::Awaited& operation) {
         const std::uint32_t count = image_->awaited_count;
@@ -106,6 +117,7 @@ private:
     Ticks pause_to_make_room(Ticks start) noexcept;
     void append_counters(Ticks time) noexcept;
     void open_counters();
+    void find_stack() noexcept;
     void release(std::unique_ptr<KernelFeed> feed);
 
     otf2writer::JournalImage* image_ = nullptr;
@@ -116,10 +128,12 @@ private:
     Ticks last_wait_ = 0;
     std::unique_ptr<kernelbridge::Counters> counters_;
     SiteCache sites_;
+    RegionStack regions_;
 
     Recorder& recorder_;
     Stream stream_;
-    RegionStack regions_;
+    std::uintptr_t stack_begin_ = 0;
+    std::size_t stack_size_ = 0;
     std::vector<Counter> metrics_;
     std::vector<std::int64_t> counter_values_;
     std::atomic<bool> assigned_ = false;
@@ -145,5 +159,27 @@ inline const void* const never_recorded = reinterpret_cast<const void*>(UINTPTR_
 
 /// Gives the calling thread a location. Null if it cannot have one.
 Thread* adopt_thread() noexcept;
+
+/// Has the calling thread's location, unless the recorder or MPI is at work in the thread already.
+class Visit {
+public:
+    Visit() {
+        if (here.active != nullptr || mode.load(std::memory_order_relaxed) == Mode::stopped) return;
+        here.active = this;
+        std::atomic_signal_fence(std::memory_order_seq_cst);
+        thread_ = here.thread != nullptr ? here.thread : adopt_thread();
+    }
+    Visit(const Visit&) = delete;
+    Visit& operator=(const Visit&) = delete;
+    ~Visit() {
+        std::atomic_signal_fence(std::memory_order_seq_cst);
+        if (here.active == this) here.active = nullptr;
+    }
+
+    Thread* thread() const { return thread_; }
+
+private:
+    Thread* thread_ = nullptr;
+};
 
 }  // namespace pmpi

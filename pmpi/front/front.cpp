@@ -1,8 +1,6 @@
-// Fills the slots of libmpirecord.so. This library is preloaded into shells and launchers too, so it links the C
-// library alone and does nothing there until one of its functions is called. It takes no lock: every step may be
+// Fills the slots of libmpirecord.so, each at the first call of its function. It takes no lock: every step may be
 // repeated.
 #include <dlfcn.h>
-#include <link.h>
 
 #include <array>
 #include <atomic>
@@ -11,18 +9,14 @@
 #include <cstdio>
 #include <cstring>
 
-#include "pmpi/front/back_end.hpp"
+#include "pmpi/base/back_end.hpp"
+#include "pmpi/base/own_stack.hpp"
+#include "pmpi/base/start_notice.hpp"
+#include "pmpi/base/write_signals.hpp"
 #include "pmpi/front/parts.hpp"
-#include "pmpi/front/start_notice.hpp"
-#include "pmpi/front/write_signals.hpp"
 
 namespace pmpi {
 namespace {
-
-struct Slot {
-    std::atomic<void*> target;
-    const char* name;
-};
 
 /// A back end serves every library of its family that has the same ABI version, the end of the soname.
 struct BackEnd {
@@ -35,29 +29,19 @@ constexpr std::initializer_list<BackEnd> back_ends = {
 #include "back_ends.inc"
 };
 
-using Path = std::array<char, PATH_MAX>;
-
 bool equal(const char* a, const char* b) {
     return std::strcmp(a, b) == 0;
 }
 
-Dl_info module_of(const void* address) {
-    Dl_info module{};
-    dladdr(address, &module);
-    return module;
-}
-
-Dl_info own_module() {
-    return module_of(reinterpret_cast<const void*>(&own_module));
-}
-
 /// Found while the working directory is still the one that a relative LD_PRELOAD meant.
-Path own_path;
-[[gnu::constructor]] void find_own_path() {
-    const int saved = errno;
-    if (own_path[0] == '\0' && realpath(own_module().dli_fname, own_path.data()) == nullptr) own_path[0] = '\0';
-    errno = saved;
+std::array<char, PATH_MAX> own_path;
+void find_own_path() {
+    Dl_info own{};
+    if (own_path[0] != '\0' || dladdr(reinterpret_cast<const void*>(&find_own_path), &own) == 0) return;
+    if (realpath(own.dli_fname, own_path.data()) == nullptr) own_path[0] = '\0';
 }
+
+std::atomic<void (*)()> libraries_listener;
 
 }  // namespace
 
@@ -67,40 +51,18 @@ void* load_part(const char* part) {
     std::array<char, PATH_MAX + 64> path{};
     std::snprintf(path.data(), path.size(), "%.*s/mpirecord/libmpirecord-%s.so",
                   slash == nullptr ? 0 : static_cast<int>(slash - own_path.data()), own_path.data(), part);
-    return dlopen(path.data(), RTLD_NOW | RTLD_LOCAL);
+    void* library = dlopen(path.data(), RTLD_NOW | RTLD_LOCAL);
+    if (library != nullptr) libraries_listener = reinterpret_cast<void (*)()>(dlsym(library, "core_libraries_loaded"));
+    return library;
 }
 
-namespace {
-
-/// The loader's name for the module at a position in its list; false past the end.
-bool module_name(int position, Path& name) {
-    struct Search {
-        int left;
-        Path& name;
-    } search{position, name};
-    const auto visit = [](dl_phdr_info* module, size_t /*size*/, void* data) {
-        auto& state = *static_cast<Search*>(data);
-        if (state.left-- > 0) return 0;
-        std::snprintf(state.name.data(), state.name.size(), "%s", module->dlpi_name);
-        return 1;
-    };
-    return dl_iterate_phdr(visit, &search) != 0;
+void* core_symbol(const char* name) {
+    void* core = load_part("core");
+    return core != nullptr ? dlsym(core, name) : nullptr;
 }
 
-}  // namespace
-
-/// Python loads MPI outside the global scope, and a program may have linked it before this one.
-void* find_other(const char* name) {
-    if (void* next = dlsym(RTLD_NEXT, name)) return next;
-    Path path{};
-    for (int position = 1; module_name(position, path); ++position) {
-        void* module = dlopen(path.data(), RTLD_LAZY | RTLD_NOLOAD);
-        if (module == nullptr) continue;
-        void* symbol = dlsym(module, name);
-        dlclose(module);
-        if (symbol != nullptr && module_of(symbol).dli_fbase != own_module().dli_fbase) return symbol;
-    }
-    return nullptr;
+void announce_libraries() {
+    if (const auto listener = libraries_listener.load()) listener();
 }
 
 namespace {
@@ -114,23 +76,25 @@ void load_dropped_mpi() {
             dlopen(back_end.built_against, RTLD_LAZY | RTLD_GLOBAL);
         }
     }
+    follow_loader();
 }
 
-const char* soname_of(void* library) {
-    link_map* map = nullptr;
-    if (dlinfo(library, RTLD_DI_LINKMAP, &map) != 0) return "";
-    ElfW(Addr) strings = 0;
-    ElfW(Xword) soname = 0;
-    for (const ElfW(Dyn)* entry = map->l_ld; entry->d_tag != DT_NULL; ++entry) {
-        if (entry->d_tag == DT_STRTAB) strings = entry->d_un.d_ptr;
-        if (entry->d_tag == DT_SONAME) soname = entry->d_un.d_val;
+[[gnu::constructor(101)]] void start() {
+    const int saved = errno;
+    find_own_path();
+    follow_loader();
+    if (mpi_library().path == nullptr && is_linked_for_mpi()) load_dropped_mpi();
+    // Probes are to see the program's start too. Shells and launchers link no MPI, and are left alone.
+    const char* probes = std::getenv("MPIRECORD_PROBE");
+    if (probes != nullptr && *probes != '\0' && mpi_library().path != nullptr) {
+        if (const auto start_probes = from_core<void()>("core_start_probes")) start_probes();
     }
-    // glibc has relocated the address, and other C libraries have not.
-    return reinterpret_cast<const char*>(strings < map->l_addr ? strings + map->l_addr : strings) + soname;
+    dlerror();
+    errno = saved;
 }
 
 const BackEnd* back_end_for(void* library) {
-    const char* version = std::strrchr(soname_of(library), '.');
+    const char* version = std::strrchr(mpi_library().soname, '.');
     // Only Open MPI has the first, and only MPICH and its derivatives have the second.
     const char* family = dlsym(library, "ompi_mpi_comm_world") != nullptr ? "openmpi"
                          : dlsym(library, "MPIR_Dup_fn") != nullptr       ? "mpich"
@@ -143,54 +107,36 @@ const BackEnd* back_end_for(void* library) {
     return nullptr;
 }
 
-std::atomic<void*> mpi_library;
+/// It is never closed, since slots point into the library.
+std::atomic<void*> mpi_handle;
 
 void* find_real(const char* name) {
-    return dlsym(mpi_library, name);
+    if (const Slot* slot = mpi_slot(name)) return slot->real;
+    // The program may hold the only copy of a variable that the library uses.
+    void* global = dlsym(RTLD_DEFAULT, name);
+    return global != nullptr ? global : dlsym(mpi_handle, name);
 }
 
-void say_unrecorded(const char* library, const char* reason) {
+void say_unrecorded(const char* reason) {
     static std::atomic<bool> said;
     if (said.exchange(true) || !is_first_rank()) return;
     const NoWriteSignals silent;
     dprintf(STDERR_FILENO, "mpirecord: no trace: there is no back end for the MPI library %s (%s). The job goes on.\n",
-            library, reason);
+            mpi_library().path, reason);
 }
 
 /// Null if there is no back end for the program's MPI. `starting` says that this is the time to tell the user.
-FindWrapper load_back_end(const void* mpi_function, bool starting) {
+FindWrapper load_back_end(bool starting) {
     static std::atomic<FindWrapper> loaded;
     if (FindWrapper find_wrapper = loaded) return find_wrapper;
 
-    const void* profiling_entry = find_other("PMPI_Init");
-    const char* path = module_of(profiling_entry != nullptr ? profiling_entry : mpi_function).dli_fname;
-    void* library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
-    const BackEnd* back_end = library != nullptr && profiling_entry != nullptr ? back_end_for(library) : nullptr;
-    if (back_end == nullptr) {
-        if (starting) say_unrecorded(path, "build mpianalyze against it if it is Open MPI or MPICH");
-        return nullptr;
-    }
-    // The back end links no MPI, and takes Open MPI's predefined handles from the global scope.
-    mpi_library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL);
-    void* part = load_part(back_end->family);
-    if (part == nullptr) {
-        const char* reason = dlerror();
-        if (starting) say_unrecorded(path, reason);
-        return nullptr;
-    }
-    return loaded = reinterpret_cast<FindWrapper>(dlsym(part, find_wrapper_symbol));
-}
-
-/// Probes are to see the program's start too. Shells and launchers link no MPI, and are left alone.
-[[gnu::constructor]] void start_probes() {
-    const char* functions = std::getenv("MPIRECORD_PROBE");
-    if (functions == nullptr || *functions == '\0') return;
-    const int saved = errno;
-    void* core = find_other("PMPI_Init") != nullptr ? load_part("core") : nullptr;
-    if (void* start = core != nullptr ? dlsym(core, "core_start_probes") : nullptr)
-        reinterpret_cast<void (*)()>(start)();
-    dlerror();
-    errno = saved;
+    mpi_handle = dlopen(mpi_library().path, RTLD_LAZY | RTLD_NOLOAD);
+    const BackEnd* back_end = mpi_handle != nullptr ? back_end_for(mpi_handle) : nullptr;
+    void* part = back_end != nullptr ? load_part(back_end->family) : nullptr;
+    if (part != nullptr) return loaded = reinterpret_cast<FindWrapper>(dlsym(part, find_wrapper_symbol));
+    if (starting)
+        say_unrecorded(back_end != nullptr ? dlerror() : "build mpianalyze against it if it is Open MPI or MPICH");
+    return nullptr;
 }
 
 void do_nothing() {}
@@ -200,7 +146,7 @@ int answer_no(int* flag) {
     return 0;
 }
 
-/// Reached only by a program that looks MPI functions up at run time, and so finds ours.
+/// Reached only by a program that could not have started without this library, or where its exports stay visible.
 int fail_as_missing() {
     constexpr int other_error = 15;
     return other_error;
@@ -211,31 +157,24 @@ void* fill_region_slot(Slot& slot) {
     slot.target = reinterpret_cast<void*>(do_nothing);
     std::array<char, 64> name{};
     std::snprintf(name.data(), name.size(), "core_%s", slot.name);
-    if (void* core = load_part("core")) slot.target = dlsym(core, name.data());
+    if (void* function = core_symbol(name.data())) slot.target = function;
     return slot.target;
 }
 
 void* fill_mpi_slot(Slot& slot) {
-    const bool profiling = slot.name[0] == 'P';
-    const char* name = profiling ? slot.name + 1 : slot.name;
-    void* other = find_other(slot.name);
-    if (other == nullptr && find_other("PMPI_Init") == nullptr) {
+    const char* name = slot.name[0] == 'P' ? slot.name + 1 : slot.name;
+    if (mpi_library().path == nullptr) follow_loader();
+    if (slot.real == nullptr) {
+        if (void* other = find_other(slot.name)) return other;
         if (equal(name, "MPI_Initialized") || equal(name, "MPI_Finalized")) return reinterpret_cast<void*>(answer_no);
-        load_dropped_mpi();
-        other = find_other(slot.name);
-    }
-    if (other == nullptr) {
         dprintf(STDERR_FILENO, "mpirecord: the program called %s, which its MPI library does not have.\n", slot.name);
         return reinterpret_cast<void*>(fail_as_missing);
     }
-
     const bool starting = equal(name, "MPI_Init") || equal(name, "MPI_Init_thread") || equal(name, "MPI_Session_init");
     if (starting) send_start_notice();
-    const FindWrapper find_wrapper = load_back_end(other, starting);
-    // Another tool's MPI_Send keeps its turn. It calls PMPI_Send, which is ours too.
-    const bool is_tool = find_wrapper != nullptr && !profiling && other != find_real(name);
-    void* wrapper = find_wrapper != nullptr && !is_tool ? find_wrapper(name, find_real) : nullptr;
-    return slot.target = wrapper != nullptr ? wrapper : other;
+    const FindWrapper find_wrapper = load_back_end(starting);
+    void* wrapper = find_wrapper != nullptr ? find_wrapper(name, find_real) : nullptr;
+    return slot.target = wrapper != nullptr ? wrapper : slot.real;
 }
 
 }  // namespace
@@ -243,8 +182,12 @@ void* fill_mpi_slot(Slot& slot) {
 /// Returns where this call is to go.
 extern "C" [[gnu::visibility("hidden")]] void* mpirecord_fill_slot(Slot* slot) {
     const int saved = errno;
-    void* target = std::strstr(slot->name, "MPI_") != nullptr ? fill_mpi_slot(*slot) : fill_region_slot(*slot);
-    dlerror();
+    const SignalsDeferred deferred;
+    void* target = nullptr;
+    on_own_stack([&] {
+        target = mpi_slot(slot->name) != nullptr ? fill_mpi_slot(*slot) : fill_region_slot(*slot);
+        dlerror();
+    });
     errno = saved;
     return target;
 }

@@ -12,15 +12,13 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "pmpi/front/libomp_variable.hpp"
+#include "pmpi/base/libomp_variable.hpp"
+#include "pmpi/base/ompt.hpp"
 #include "pmpi/front/parts.hpp"
-#include "pmpi/openmp/ompt.hpp"
 
 namespace pmpi {
-namespace {
 
-/// The core reads the value.
-bool may_be_wanted() {
+bool openmp_may_be_wanted() {
     constexpr std::array name = std::to_array("MPIRECORD_OPENMP=");
     for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
         if (strncasecmp(*entry, name.data(), name.size() - 1) == 0) return true;
@@ -28,11 +26,7 @@ bool may_be_wanted() {
     return false;
 }
 
-template <class Function>
-Function from_core(const char* name) {
-    void* core = load_part("core");
-    return reinterpret_cast<Function>(core != nullptr ? dlsym(core, name) : nullptr);
-}
+namespace {
 
 /// Whether the loader brought this library in with the program. After a later dlopen, the program has run already.
 /// The loader lists itself after what is preloaded or linked, and before all that is loaded later.
@@ -45,16 +39,9 @@ bool came_with_program() {
     return false;
 }
 
-/// A linker may have dropped the MPI library from a program that is linked to this one.
-bool may_use_mpi() {
-    const char* preloaded = std::getenv("LD_PRELOAD");
-    return preloaded == nullptr || std::strstr(preloaded, "libmpirecord") == nullptr ||
-           find_other("PMPI_Init") != nullptr;
-}
-
 /// In another library's constructor.
 bool mpi_has_started() {
-    const auto ask = reinterpret_cast<int (*)(int*)>(find_other("PMPI_Initialized"));
+    const auto ask = reinterpret_cast<int (*)(int*)>(mpi_slot("PMPI_Initialized")->real);
     int started = 0;
     return ask != nullptr && ask(&started) == 0 && started != 0;
 }
@@ -105,18 +92,18 @@ void take_back_preload(const char* added) {
 /// mpirecord moves a program to libomp before it starts. This is for those that it cannot see: behind a script, or
 /// with this library preloaded or linked.
 [[gnu::constructor]] void prepare_runtime(int /*count*/, char** arguments) {
-    if (!may_be_wanted()) return;
+    if (!openmp_may_be_wanted()) return;
     const int saved = errno;
     prepare_for_libomp();
     void* libgomp = loaded_libgomp();
     if (const char* added = std::getenv(libomp_variable)) {
         take_back_preload(added);
     } else if (libgomp != nullptr && is_in_use(libgomp) && getauxval(AT_BASE) != 0 && came_with_program() &&
-               may_use_mpi() && !mpi_has_started()) {
+               mpi_library().path != nullptr && !mpi_has_started()) {
         std::array<cpu_set_t, 8> bound{};
         const bool is_known = sched_getaffinity(0, sizeof bound, bound.data()) == 0;
         undo_binding(libgomp);
-        if (const auto restart = from_core<void (*)(char**)>("core_restart_on_libomp")) restart(arguments);
+        if (const auto restart = from_core<void(char**)>("core_restart_on_libomp")) restart(arguments);
         if (is_known) sched_setaffinity(0, sizeof bound, bound.data());
     }
     dlerror();
@@ -131,8 +118,9 @@ extern "C" [[gnu::visibility("default")]] ompt::Tool* ompt_start_tool(unsigned v
     static std::atomic<bool> asking;
     if (asking.exchange(true)) return nullptr;
     const int saved = errno;
-    if (may_be_wanted()) prepare_for_libomp();
-    const auto ours = may_be_wanted() ? from_core<ompt::StartTool>("core_ompt_start_tool") : nullptr;
+    if (openmp_may_be_wanted()) prepare_for_libomp();
+    const auto ours =
+        openmp_may_be_wanted() ? from_core<std::remove_pointer_t<ompt::StartTool>>("core_ompt_start_tool") : nullptr;
     ompt::Tool* tool = ours != nullptr ? ours(version, runtime) : nullptr;
     if (tool == nullptr) {
         if (void* other = find_other("ompt_start_tool"))

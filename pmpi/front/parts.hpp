@@ -1,12 +1,52 @@
-// What the files of libmpirecord.so share.
+// What the files of libmpirecord.so share. This library is preloaded into shells and launchers too, so it links the C
+// library alone and loads nothing until one of its functions is called.
 #pragma once
 
+#include <atomic>
+#include <cstdint>
+
 namespace pmpi {
+
+/// Where one exported function jumps to. The layout is that of slots.S.
+struct Slot {
+    std::atomic<void*> target;
+    const char* name;
+    std::uintptr_t entry;  // of the function that jumps
+    void* real;            // the MPI library's function of that name, or null
+};
+
+/// Null if it is not the name of an MPI function, or of its profiling twin.
+Slot* mpi_slot(const char* name);
 
 /// Loads lib/mpirecord/libmpirecord-PART.so. Null if that fails.
 void* load_part(const char* part);
 
-/// The definition that the program would have used without this library, or null.
+/// A function of the core, which is loaded for it. Null if that fails.
+void* core_symbol(const char* name);
+
+template <class Function>
+Function* from_core(const char* name) {
+    return reinterpret_cast<Function*>(core_symbol(name));
+}
+
+/// Catches up with the libraries that the process has loaded.
+void follow_loader();
+/// Tells the core, if it is there, that more have been loaded.
+void announce_libraries();
+/// Whether the program or one of its libraries was linked to this one for its MPI functions.
+bool is_linked_for_mpi();
+
+/// The first definition in another module than this one, or null.
 void* find_other(const char* name);
+
+/// The loader's name for the MPI library whose functions have been redirected, and its soname.
+struct MpiLibrary {
+    const char* path = nullptr;  // null if there is none
+    const char* soname = "";
+};
+MpiLibrary mpi_library();
+
+/// Whether MPIRECORD_OPENMP is set. The core reads its value.
+bool openmp_may_be_wanted();
 
 }  // namespace pmpi

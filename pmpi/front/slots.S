@@ -11,7 +11,7 @@
 
 // No MPI function takes a floating-point argument.
 .text
-first_call:
+mpirecord_first_call:
     .cfi_startproc
     endbr64
     .irp register, rdi, rsi, rdx, rcx, r8, r9, rax
@@ -39,7 +39,7 @@ first_call:
 .endm
 
 .text
-first_call:
+mpirecord_first_call:
     .cfi_startproc
     hint 34
     stp x29, x30, [sp, -80]!
@@ -74,25 +74,39 @@ first_call:
 .Lname_\name:
     .asciz "\name"
     .data
-    .balign 16
 .Lslot_\name:
-    .quad first_call, .Lname_\name
+    .quad mpirecord_first_call, .Lname_\name, .Lentry_\name, 0
     .text
     .balign 16
     .globl \name
     .type \name, %function
 \name:
+.Lentry_\name:
     .cfi_startproc
     JUMP .Lslot_\name
     .cfi_endproc
     .size \name, . - \name
 .endm
 
+.macro SHARE name
+    .globl \name
+    .hidden \name
+.endm
+SHARE mpirecord_first_call
+SHARE mpirecord_mpi_slots
+SHARE mpirecord_mpi_slots_end
+
+.data
+.balign 32
 EXPORT __cyg_profile_func_enter
 EXPORT __cyg_profile_func_exit
 EXPORT mpirecord_section_begin
 EXPORT mpirecord_section_end
 EXPORT mpirecord_trigger
+.data
+mpirecord_mpi_slots:
 #include "mpi_exports.inc"
+.data
+mpirecord_mpi_slots_end:
 
 .section .note.GNU-stack, "", %progbits

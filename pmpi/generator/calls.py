@@ -75,7 +75,7 @@ def file_transfers() -> Iterator[tuple[str, Treatment]]:
             yield f"File_{verb}{form}", Treatment("io", "FILE_IO", f"transfer({transfer}, $-1)")
             yield f"File_i{verb}{form}", Treatment("io", "FILE_IO", f"start_transfer({transfer}, $-1)")
             yield f"File_{verb}{form}_begin", Treatment("io", "FILE_IO", f"start_transfer({transfer}, nullptr)")
-            yield f"File_{verb}{form}_end", Treatment("io", "FILE_IO", "end_split_transfer($1)")
+            yield f"File_{verb}{form}_end", Treatment("io", "FILE_IO", "end_split_transfer($1, $-1)")
 
 
 NOTHING = "{0, MPI_DATATYPE_NULL}"

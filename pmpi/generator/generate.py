@@ -55,7 +55,7 @@ def wrapper(function: Function) -> Iterator[str]:
     yield (f'constexpr MpiFunction about_{name}{{"{function.name}", "{treatment.call_class}", '
            f"OTF2_REGION_ROLE_{treatment.role}, Pace::{pace_of(function.name)}}};")
     yield f"{function.result} wrap_{name}({', '.join(function.parameters + ['...'] * function.variadic)}) {{"
-    yield f"    Call call(about_{name}, __builtin_return_address(0));"
+    yield f"    Call call(about_{name}, __builtin_return_address(0), __builtin_dwarf_cfa());"
     if treatment.handler is None:
         yield f"    return {forward};"
     else:
@@ -75,7 +75,7 @@ def wrappers_source(functions: list[Function]) -> Iterator[str]:
     for function in functions:
         yield f"    {{&about_{function.short_name}, reinterpret_cast<void*>(wrap_{function.short_name})}},"
     yield "};\n\n}  // namespace\n\nstd::span<const Wrapper> wrappers() { return table; }\n"
-    yield "void find_real_functions(FindReal find_real) {"
+    yield "void find_real_functions() {"
     for function in functions:
         member = f"real.{function.short_name}"
         yield f'    {member} = reinterpret_cast<decltype({member})>(find_real("P{function.name}"));'
@@ -101,7 +101,7 @@ def main(command: str, target: Path, headers: list[Path]) -> None:
         write(target / "real_functions.hpp", real_functions_header(functions))
     else:
         names = sorted({function.name for header in headers for function in parse(header)})
-        write(target, (f"EXPORT {prefix}{name}" for name in names for prefix in ("", "P")))
+        write(target, (f"EXPORT {prefix}{name}" for prefix in ("", "P") for name in names))
 
 
 if __name__ == "__main__":

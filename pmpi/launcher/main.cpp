@@ -6,9 +6,9 @@
 #include <filesystem>
 
 #include "kernelbridge/classes.hpp"
+#include "pmpi/base/start_notice.hpp"
+#include "pmpi/base/write_signals.hpp"
 #include "pmpi/core/settings.hpp"
-#include "pmpi/front/start_notice.hpp"
-#include "pmpi/front/write_signals.hpp"
 #include "pmpi/launcher/watcher.hpp"
 #include "pmpi/openmp/libomp.hpp"
 #include "support/plugin_file.hpp"

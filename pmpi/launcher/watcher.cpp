@@ -9,7 +9,7 @@
 #include <csignal>
 #include <cstdio>
 
-#include "pmpi/front/start_notice.hpp"
+#include "pmpi/base/start_notice.hpp"
 #include "support/file.hpp"
 #include "support/text.hpp"
 

@@ -8,6 +8,15 @@
 namespace pmpi {
 
 RealFunctions real;
+FindReal find_real;
+
+#ifdef OPEN_MPI
+void* look_up_variable(const char* name) noexcept {
+    void* address = nullptr;
+    guarded([&] { address = find_real(name); });
+    return address;
+}
+#endif
 
 namespace {
 
@@ -20,14 +29,15 @@ void warn_of_misspelt_filters(Recorder& recorder) {
 
 }  // namespace
 
-extern "C" void* mpirecord_find_wrapper(const char* name, FindReal find_real) {
+extern "C" void* mpirecord_find_wrapper(const char* name, FindReal finder) {
     static std::once_flag prepared;
     // The program's own instrumented code, such as its operator new, may run meanwhile.
     const void* const before = std::exchange(here.active, never_recorded);
     void* entry = nullptr;
     guarded([&] {
         std::call_once(prepared, [&] {
-            find_real_functions(find_real);
+            find_real = finder;
+            find_real_functions();
             warn_of_misspelt_filters(Recorder::get());
         });
         const std::span<const Wrapper> all = wrappers();

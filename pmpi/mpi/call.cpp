@@ -44,7 +44,8 @@ void sample_around_calls() {
     here.active = nullptr;
 }
 
-Call::Call(const MpiFunction& function, const void* return_address) noexcept : polls_(function.pace == Pace::polls) {
+Call::Call(const MpiFunction& function, const void* return_address, const void* caller_stack) noexcept
+    : polls_(function.pace == Pace::polls) {
     if (here.active != nullptr) return;
     here.active = this;
     std::atomic_signal_fence(std::memory_order_seq_cst);
@@ -60,6 +61,10 @@ Call::Call(const MpiFunction& function, const void* return_address) noexcept : p
     if (!tracked_) return;
     Thread* thread = here.thread != nullptr ? here.thread : adopt_thread();
     if (thread == nullptr || now == Mode::paused) return;
+    if (const auto stack = reinterpret_cast<std::uintptr_t>(caller_stack); thread->regions().has_unwound(stack))
+        [[unlikely]] {
+        thread->unwind({stack});
+    }
     const Site& site = thread->sites().at(return_address, &function, this);
     if (site.region == otf2writer::no_id) return;
     thread_ = thread;

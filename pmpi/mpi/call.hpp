@@ -9,7 +9,7 @@ namespace pmpi {
 /// The scope of one MPI call: enters its region, lends the thread's journal to the call's handler, and leaves.
 class Call {
 public:
-    Call(const MpiFunction& function, const void* return_address) noexcept;
+    Call(const MpiFunction& function, const void* return_address, const void* caller_stack) noexcept;
     Call(const Call&) = delete;
     Call& operator=(const Call&) = delete;
     ~Call();

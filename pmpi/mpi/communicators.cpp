@@ -32,7 +32,7 @@ struct Registry {
     std::mutex mutex;
     std::unordered_map<std::uint64_t, Entry> entries;
     Ordinals orphans;
-    MPI_Group world = MPI_GROUP_NULL;
+    std::optional<MPI_Group> world;
 
     Entry* find(MPI_Comm handle) {
         const auto entry = entries.find(key_of(handle));
@@ -65,11 +65,12 @@ private:
 };
 
 std::optional<std::vector<std::uint64_t>> world_ranks(MPI_Group group) {
+    if (!registry.world) return std::nullopt;
     int size = 0;
     real.Group_size(group, &size);
     std::vector<int> ranks(size), translated(size);
     std::iota(ranks.begin(), ranks.end(), 0);
-    if (size > 0) real.Group_translate_ranks(group, size, ranks.data(), registry.world, translated.data());
+    if (size > 0) real.Group_translate_ranks(group, size, ranks.data(), *registry.world, translated.data());
     if (std::find(translated.begin(), translated.end(), MPI_UNDEFINED) != translated.end()) return std::nullopt;
     return std::vector<std::uint64_t>(translated.begin(), translated.end());
 }
@@ -126,6 +127,13 @@ void forget(MPI_Comm handle, std::uint32_t id) noexcept {
     ++generation;
 }
 
+/// Even a blocking call writes it as a nonblocking collective: Scalasca 2.5 aborts on these two operations in an
+/// MpiCollectiveEnd.
+Request handle_operation(OTF2_CollectiveOp operation, std::uint32_t communicator) {
+    return {
+        .kind = Request::collective, .operation = operation, .scope = communicator, .peer = OTF2_COLLECTIVE_ROOT_NONE};
+}
+
 [[gnu::noinline]] Communicator look_up(MPI_Comm handle) noexcept {
     const std::lock_guard lock(registry.mutex);
     Entry* entry = registry.find(handle);
@@ -144,7 +152,8 @@ void set_world_group(MPI_Group world) noexcept {
 }
 
 void free_world_group() noexcept {
-    if (registry.world != MPI_GROUP_NULL) real.Group_free(&registry.world);
+    if (registry.world) real.Group_free(&*registry.world);
+    registry.world.reset();
 }
 
 void define_predefined_communicators() noexcept {
@@ -189,8 +198,9 @@ std::uint64_t tag_of(const char* text) {
 
 int create_communicator(Call& call, const Origin& origin, const MPI_Comm* created, Forward forward) {
     const Communicator parent = origin.whole_parent ? find_communicator(origin.parent) : Communicator();
+    Request creation = handle_operation(OTF2_COLLECTIVE_OP_CREATE_HANDLE, parent.id);
     if (parent) {
-        call.at_start<Type::collective_begin>();
+        begin_request(call, creation);
         call.await(otf2writer::Awaited::collective, parent.id, no_id, no_id);
     }
     const int result = forward();
@@ -206,10 +216,12 @@ int create_communicator(Call& call, const Origin& origin, const MPI_Comm* create
         });
     }
     if (!parent && id == no_id) return result;
-    if (!parent) call.at_start<Type::collective_begin>();
+    if (!parent) {
+        creation.scope = id;
+        begin_request(call, creation);
+    }
     if (id != no_id) call.at_end<Type::comm_create>(id);
-    call.at_end<Type::collective_end>(OTF2_COLLECTIVE_OP_CREATE_HANDLE, parent ? parent.id : id,
-                                      OTF2_COLLECTIVE_ROOT_NONE, 0, 0);
+    complete_request(call, creation, {});
     return result;
 }
 
@@ -222,10 +234,7 @@ int start_duplicate(Call& call, MPI_Comm parent, const MPI_Comm* created, const 
         std::optional<Entry> copy = copy_of(parent);
         if (!copy) return forget(*created, no_id);
         copy->unused_duplicate = true;
-        pending = {.kind = Request::collective,
-                   .operation = OTF2_COLLECTIVE_OP_CREATE_HANDLE,
-                   .scope = copy->communicator.id,
-                   .peer = OTF2_COLLECTIVE_ROOT_NONE};
+        pending = handle_operation(OTF2_COLLECTIVE_OP_CREATE_HANDLE, copy->communicator.id);
         begin_request(call, pending);
         call.at_end<Type::comm_create>(define(*created, *copy, {parent}));
     });
@@ -241,10 +250,10 @@ int free_communicator(Call& call, const MPI_Comm* handle, Forward forward) {
     const int result = forward();
     if (result != MPI_SUCCESS || !communicator) return result;
     forget(freed, communicator.id);
-    call.at_start<Type::collective_begin>();
+    Request destruction = handle_operation(OTF2_COLLECTIVE_OP_DESTROY_HANDLE, communicator.id);
+    begin_request(call, destruction);
     call.at_end<Type::comm_destroy>(communicator.id);
-    call.at_end<Type::collective_end>(OTF2_COLLECTIVE_OP_DESTROY_HANDLE, communicator.id, OTF2_COLLECTIVE_ROOT_NONE, 0,
-                                      0);
+    complete_request(call, destruction, {});
     return result;
 }
 

@@ -37,13 +37,25 @@ void write_open(Call& call, std::uint32_t id, int access) {
 Request begin(Call& call, const Transfer& transfer, bool blocks) {
     const auto file = files.find(transfer.file);
     if (!file || !call.recorded()) return {};
-    const Request begun{
-        .kind = Request::file, .scope = file->id, .id = new_operation_id(), .sent = transfer.buffer.bytes()};
+    const Request begun{.kind = Request::file,
+                        .operation = transfer.direction,
+                        .scope = file->id,
+                        .id = new_operation_id(),
+                        .sent = transfer.buffer.bytes()};
     const std::uint32_t flags = (transfer.collective ? OTF2_IO_OPERATION_FLAG_COLLECTIVE : 0) |
                                 (blocks ? 0 : OTF2_IO_OPERATION_FLAG_NON_BLOCKING);
     call.at_start<Type::io_begin>(file->id, transfer.direction, flags, begun.sent, begun.id);
     if (transfer.collective) call.await(otf2writer::Awaited::collective, file->communicator, no_id, no_id);
     return begun;
+}
+
+int finish(Call& call, Request begun, MPI_Status*& status, Forward forward) {
+    const StatusSeen seen(status);
+    const int result = forward();
+    if (result != MPI_SUCCESS) begun.sent = 0;
+    begun.blind = status == nullptr;
+    complete_request(call, begun, status != nullptr ? *seen : MPI_Status{});
+    return result;
 }
 
 }  // namespace
@@ -78,15 +90,7 @@ int close_file(Call& call, const MPI_File* handle, Forward forward) {
 }
 
 int transfer(Call& call, const Transfer& transfer, MPI_Status*& status, Forward forward) {
-    Request begun = begin(call, transfer, true);
-    // A read may end early. Libraries leave the status alone when there is nothing to move.
-    const bool may_be_short = transfer.direction == OTF2_IO_OPERATION_MODE_READ && begun.sent > 0;
-    const StatusSeen seen(status);
-    const int result = forward();
-    if (result != MPI_SUCCESS) begun.sent = 0;
-    if (result == MPI_SUCCESS && may_be_short && status != nullptr) begun.sent = std::min(begun.sent, bytes_in(*seen));
-    complete_request(call, begun, {});
-    return result;
+    return finish(call, begin(call, transfer, true), status, forward);
 }
 
 int start_transfer(Call& call, const Transfer& transfer, const MPI_Request* request, Forward forward) {
@@ -105,10 +109,9 @@ int start_transfer(Call& call, const Transfer& transfer, const MPI_Request* requ
     return result;
 }
 
-int end_split_transfer(Call& call, MPI_File handle, Forward forward) {
-    const int result = forward();
-    if (const auto file = files.find(handle)) complete_request(call, std::exchange(file->split, {}), {});
-    return result;
+int end_split_transfer(Call& call, MPI_File handle, MPI_Status*& status, Forward forward) {
+    const auto file = files.find(handle);
+    return file ? finish(call, std::exchange(file->split, {}), status, forward) : forward();
 }
 
 int sync_file(Call& call, MPI_File handle, Forward forward) {

@@ -21,7 +21,7 @@ struct Transfer {
 int transfer(Call& call, const Transfer& transfer, MPI_Status*& status, Forward forward);
 /// Without a `request`, it is the first half of a split collective.
 int start_transfer(Call& call, const Transfer& transfer, const MPI_Request* request, Forward forward);
-int end_split_transfer(Call& call, MPI_File handle, Forward forward);
+int end_split_transfer(Call& call, MPI_File handle, MPI_Status*& status, Forward forward);
 int sync_file(Call& call, MPI_File handle, Forward forward);
 
 }  // namespace pmpi

@@ -3,16 +3,46 @@
 
 #include <mpi.h>
 
+#include <algorithm>
+#include <atomic>
 #include <cstdint>
 #include <type_traits>
 
 #include "otf2writer/names.hpp"
+#include "pmpi/base/back_end.hpp"
 #include "real_functions.hpp"
 
 namespace pmpi {
 
 /// `real.Send` is the library's PMPI_Send. The recorder makes its own calls through these too.
 extern RealFunctions real;
+/// Set before any wrapper runs.
+extern FindReal find_real;
+
+#ifdef OPEN_MPI
+// Open MPI's predefined handles are addresses of its variables. They are looked up, and not linked to, since the
+// program may have loaded the library outside the global scope.
+template <std::size_t size>
+struct SymbolName {
+    constexpr SymbolName(const char (&name)[size]) { std::copy_n(name, size, text); }
+    char text[size];
+};
+
+[[gnu::cold]] void* look_up_variable(const char* name) noexcept;
+
+template <SymbolName name>
+void* predefined_handle() {
+    static constinit std::atomic<void*> known = nullptr;
+    void* address = known.load(std::memory_order_relaxed);
+    if (address == nullptr) [[unlikely]] {
+        known = address = look_up_variable(name.text);
+    }
+    return address;
+}
+
+#undef OMPI_PREDEFINED_GLOBAL
+#define OMPI_PREDEFINED_GLOBAL(type, variable) static_cast<type>(::pmpi::predefined_handle<#variable>())
+#endif
 
 /// A handle is an integer in MPICH and a pointer in Open MPI.
 template <class Handle>

@@ -3,12 +3,12 @@
 #include <otf2/OTF2_Events.h>
 #include <unistd.h>
 
+#include "pmpi/base/start_notice.hpp"
 #include "pmpi/core/job.hpp"
 #include "pmpi/core/recorder.hpp"
-#include "pmpi/core/roll_call.hpp"
-#include "pmpi/front/start_notice.hpp"
 #include "pmpi/mpi/communicators.hpp"
 #include "pmpi/mpi/mpi_peers.hpp"
+#include "pmpi/mpi/name_service.hpp"
 #include "pmpi/mpi/requests.hpp"
 #include "pmpi/mpi/tools.hpp"
 #include "pmpi/mpit/mpi_variables.hpp"
@@ -18,19 +18,20 @@ namespace pmpi {
 namespace {
 
 struct State {
-    std::optional<RollCall> roll_call;
     bool some_unrecorded = false;
     std::optional<MpiPeers> peers;
     std::optional<Job> job;
     pid_t process = 0;
     bool finished = false;
-    bool world_model = false;  // MPI_Init was called, so MPI_Finalize ends the recording
+    bool world_model = false;     // MPI_Init was called, so MPI_Finalize ends the recording
+    bool outlives_world = false;  // the ranks have agreed that their last session ends the recording
+    bool world_ended = false;
     Call* finalizing = nullptr;
     std::atomic<Thread*> paused_by = nullptr;
 #ifdef MPI_SESSION_NULL
-    /// Without MPI_Init, the recorder has a session of its own, which it ends with the last of the program's.
+    /// While the program has sessions, the recorder has one of its own, which it ends with the last of them.
     std::mutex sessions_mutex;
-    MPI_Session own_session = MPI_SESSION_NULL;
+    std::optional<MPI_Session> own_session;
     int open_sessions = 0;
     std::atomic<bool> joining = false;
 #endif
@@ -47,46 +48,104 @@ std::string library_version() {
     return text;
 }
 
-/// Comes before the recorder's first communication. If it fails, there must be none.
-bool all_are_recorded(MPI_Group world) {
-    int size = 0;
-    real.Group_size(world, &size);
-    if (size == 1 || !state.roll_call || state.some_unrecorded) return !state.some_unrecorded;
-    guarded([] {
-        const std::optional<RollCall::Absence> absence = state.roll_call->find_absence();
-        if (!absence) return;
-        state.some_unrecorded = true;
-        mode = Mode::stopped;
-        if (!absence->mine_to_report) return;
-        say("no trace: rank " + absence->rank + " runs without the recorder. Record all ranks. The job goes on.");
-    });
-    return !state.some_unrecorded;
+Handshake::Stores handshake_stores() {
+    const Settings& settings = Recorder::get().settings();
+    const std::string job = job_identity();
+    Handshake::Stores stores;
+    if (state.world_model && settings.handshake == Settings::Handshake::automatic)
+        stores.push_back(std::make_unique<NameService>(job));
+    if (!job.empty()) stores.push_back(store_in_directory(settings.output, job));
+    return stores;
 }
 
-void start_job(MPI_Comm world) {
-    state.peers.emplace(world);
-    state.roll_call.reset();
+/// Calls `connect` if all ranks are recorded. Otherwise the recorder must never communicate.
+template <class Connect>
+bool meet_peers(MPI_Group world, Connect connect) {
+    int size = 0, rank = 0;
+    real.Group_size(world, &size);
+    real.Group_rank(world, &rank);
+    if (state.some_unrecorded) return false;
+    if (size == 1 || state.job || Recorder::get().settings().handshake == Settings::Handshake::off) return connect();
+    Handshake handshake(handshake_stores(), rank, size);
+    state.some_unrecorded = !handshake.run();
+    if (state.some_unrecorded) {
+        mode = Mode::stopped;
+        if (!handshake.complaint().empty()) say("no trace: " + handshake.complaint() + " The job goes on.");
+        return false;
+    }
+    const bool connected = connect();
+    handshake.tidy();
+    return connected;
+}
+
+/// For what all ranks do together. Signals are not deferred, since it may wait for long.
+template <class Work>
+void together(Work work) {
+    on_own_stack([&] { contained(work); });
+}
+
+void start_job() {
     if (state.job) return;
     state.process = getpid();
     guarded([] { Recorder::get().note(otf2writer::names::rank_property::mpi_library, library_version()); });
     guarded([] { start_variables(state.peers->rank()); });
-    guarded([] { state.job.emplace(*state.peers); });
+    contained([] { state.job.emplace(*state.peers); });
     MpiVariables::get().settle_writes(*state.peers);
 }
 
+#ifdef MPI_SESSION_NULL
+
+MPI_Group own_world() {
+    MPI_Group world = MPI_GROUP_NULL;
+    real.Group_from_session_pset(*state.own_session, "mpi://WORLD", &world);
+    return world;
+}
+
+bool connect_in_session() {
+    MPI_Group world = own_world();
+    MPI_Comm all = MPI_COMM_NULL;
+    const bool made = real.Comm_create_from_group(world, "mpirecord", MPI_INFO_NULL, MPI_ERRORS_RETURN, &all) == 0;
+    real.Group_free(&world);
+    if (!made) return false;
+    state.peers.emplace(all);
+    real.Comm_free(&all);
+    return true;
+}
+
+/// Collective, as MPI_COMM_WORLD ends. Whether the recording goes on for the sake of sessions.
+bool go_on_in_session() {
+    if (!state.world_model || state.outlives_world) return false;
+    const bool has_session = state.own_session && state.open_sessions > 0;
+    state.outlives_world = state.peers->all_agree(has_session) && connect_in_session();
+    if (state.outlives_world) set_world_group(own_world());
+    if (has_session && !state.outlives_world)
+        Recorder::get().warn("only some ranks have a session that outlives MPI_Finalize. Its calls are not recorded.");
+    return state.outlives_world;
+}
+
+#else
+
+bool go_on_in_session() {
+    return false;
+}
+
+#endif
+
 void finish_job(Call& call) {
     // A forked child may run the program's exit handlers, and MPI_Finalize with them.
-    if (!state.job || state.process != getpid() || std::exchange(state.finished, true)) return;
+    if (!state.job || state.process != getpid() || state.finished) return;
     const void* const before = std::exchange(here.active, &call);
-    guarded([&] {
+    together([&] {
+        if (go_on_in_session()) return;
+        state.finished = true;
         state.job->finish(*state.peers, [&] {
             settle_freed_receives(call);
             MpiVariables::get().take_last_sample();
         });
+        MpiVariables::get().stop();
+        state.peers.reset();
+        free_world_group();
     });
-    MpiVariables::get().stop();
-    state.peers.reset();
-    free_world_group();
     here.active = before;
 }
 
@@ -122,7 +181,6 @@ void resume_recording() {
 }  // namespace
 
 int initialize(Call& /*call*/, Forward forward) {
-    if (!state.roll_call && !state.job) state.roll_call.emplace();
     const int result = forward();
     if (result != MPI_SUCCESS || state.finished || std::exchange(state.world_model, true)) return result;
     int threads = MPI_THREAD_SINGLE;
@@ -137,7 +195,9 @@ int initialize(Call& /*call*/, Forward forward) {
     real.Comm_create_keyval(copy_nothing, on_finalize, &key, nullptr);
     real.Comm_set_attr(MPI_COMM_SELF, key, nullptr);
     real.Comm_free_keyval(&key);
-    if (all_are_recorded(world)) start_job(MPI_COMM_WORLD);
+    together([&] {
+        if (meet_peers(world, [] { return state.peers.emplace(MPI_COMM_WORLD), true; })) start_job();
+    });
     return result;
 }
 
@@ -148,6 +208,9 @@ int finalize(Call& call, Forward forward) {
         std::exchange(here.active, nullptr);  // so that the calls of the program's callbacks are recorded
     const int result = forward();
     state.finalizing = nullptr;
+    state.world_ended = true;
+    // A library may keep the recording going with a session that it never ends.
+    if (Recorder* recorder = Recorder::existing()) recorder->ending_at_exit = otf2writer::Ending::finalized;
     here.active = before;
     return result;
 }
@@ -171,43 +234,17 @@ int control(Call& /*call*/, int level, Forward forward) {
 
 #ifdef MPI_SESSION_NULL
 
-namespace {
-
-MPI_Group own_world() {
-    MPI_Group world = MPI_GROUP_NULL;
-    real.Group_from_session_pset(state.own_session, "mpi://WORLD", &world);
-    return world;
-}
-
-void start_job_in_session(MPI_Group group) {
-    MPI_Group world = own_world();
-    int world_size = 0, size = 0;
-    real.Group_size(world, &world_size);
-    real.Group_size(group, &size);
-    MPI_Comm all = MPI_COMM_NULL;
-    if (size == world_size && !state.joining.exchange(true) && all_are_recorded(world) &&
-        real.Comm_create_from_group(world, "mpirecord", MPI_INFO_NULL, MPI_ERRORS_RETURN, &all) == MPI_SUCCESS) {
-        start_job(all);
-        real.Comm_free(&all);
-    }
-    real.Group_free(&world);
-}
-
-}  // namespace
-
 int initialize_session(Call& /*call*/, Forward forward) {
-    if (const std::lock_guard lock(state.sessions_mutex); !state.roll_call && !state.joining && !state.world_model)
-        state.roll_call.emplace();
     const int result = forward();
     if (result != MPI_SUCCESS) return result;
     const std::lock_guard lock(state.sessions_mutex);
     allow_concurrent_requests();
-    if (state.open_sessions++ > 0 || state.finished || state.world_model) return result;
-    if (real.Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, &state.own_session) == MPI_SUCCESS) {
+    if (state.open_sessions++ > 0 || state.finished) return result;
+    if (real.Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, &state.own_session.emplace()) != MPI_SUCCESS) {
+        state.own_session.reset();
+        if (!state.world_model) give_up("MPI gave the recorder no session");
+    } else if (!state.world_model) {
         set_world_group(own_world());
-    } else {
-        state.own_session = MPI_SESSION_NULL;
-        give_up("MPI gave the recorder no session");
     }
     return result;
 }
@@ -215,21 +252,28 @@ int initialize_session(Call& /*call*/, Forward forward) {
 int create_from_group(Call& call, MPI_Group group, const char* tag, const MPI_Comm* created, Forward forward) {
     const int result =
         call.tracked() ? create_communicator(call, {MPI_COMM_NULL, false, tag_of(tag)}, created, forward) : forward();
-    if (result == MPI_SUCCESS && !state.world_model && state.own_session != MPI_SESSION_NULL)
-        start_job_in_session(group);
+    if (result != MPI_SUCCESS || state.world_model || !state.own_session) return result;
+    together([&] {
+        MPI_Group world = own_world();
+        int world_size = 0, size = 0;
+        real.Group_size(world, &world_size);
+        real.Group_size(group, &size);
+        if (size == world_size && !state.joining.exchange(true) && meet_peers(world, connect_in_session)) start_job();
+        real.Group_free(&world);
+    });
     return result;
 }
 
 int finalize_session(Call& call, Forward forward) {
     const int result = forward();
     const std::lock_guard lock(state.sessions_mutex);
-    if (result != MPI_SUCCESS || --state.open_sessions > 0 || state.own_session == MPI_SESSION_NULL) return result;
-    if (!state.world_model) {
-        if (!state.joining && is_first_rank()) say("no trace of a session that made no communicator of all ranks.");
-        finish_job(call);
-        free_world_group();
-    }
-    real.Session_finalize(&state.own_session);
+    if (result != MPI_SUCCESS || --state.open_sessions > 0 || !state.own_session) return result;
+    if (!state.world_model && !state.joining && is_first_rank())
+        say("no trace of a session that made no communicator of all ranks.");
+    if (!state.world_model || state.world_ended) finish_job(call);
+    if (!state.world_model) free_world_group();
+    real.Session_finalize(&*state.own_session);
+    state.own_session.reset();
     return result;
 }
 

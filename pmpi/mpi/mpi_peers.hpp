@@ -3,7 +3,6 @@
 #include <ctime>
 
 #include "pmpi/core/peers.hpp"
-#include "pmpi/core/reminder.hpp"
 #include "pmpi/mpi/library.hpp"
 
 namespace pmpi {
@@ -12,10 +11,6 @@ namespace pmpi {
 class MpiPeers final : public Peers {
 public:
     explicit MpiPeers(MPI_Comm world) : Peers(ask(real.Comm_rank, world), ask(real.Comm_size, world)) {
-        // Each rank waits a little longer than the one before, so that a large job does not say it all at once.
-        const Reminder reminder(std::chrono::seconds(10 + rank()),
-                                "still waiting for the other ranks to start recording. If some run without the "
-                                "recorder, the job cannot go on: cancel it, and record all ranks or none.");
         real.Comm_dup(world, &communicator_);
         real.Comm_set_errhandler(communicator_, MPI_ERRORS_RETURN);
     }

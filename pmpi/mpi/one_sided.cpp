@@ -50,7 +50,7 @@ template <class Record>
 int after_success(MPI_Win handle, Forward forward, Record record) {
     const int result = forward();
     const auto window = result == MPI_SUCCESS ? windows.find(handle) : nullptr;
-    if (window) guarded([&] { record(*window); });
+    if (window) contained([&] { record(*window); });
     return result;
 }
 
@@ -134,7 +134,8 @@ int fence(Call& call, MPI_Win handle, Forward forward) {
 
 int open_epoch(Call& call, Epoch epoch, MPI_Group group, MPI_Win handle, Forward forward) {
     return after_success(handle, forward, [&](Window& window) {
-        const std::uint32_t id = window.epoch_groups[static_cast<int>(epoch)] = define_group(group).value_or(no_id);
+        std::uint32_t& id = window.epoch_groups[static_cast<int>(epoch)];
+        guarded([&] { id = define_group(group).value_or(no_id); });
         if (id != no_id) call.at_end<Type::rma_group_sync>(OTF2_RMA_SYNC_LEVEL_NONE, window.id, id);
     });
 }

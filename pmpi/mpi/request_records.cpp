@@ -1,4 +1,6 @@
 // The records that open and close each kind of request.
+#include <otf2/OTF2_Events.h>
+
 #include "pmpi/core/recorder.hpp"
 #include "pmpi/mpi/requests.hpp"
 
@@ -22,6 +24,12 @@ void complete_receive(Call& call, const Request& request, const MPI_Status& stat
     const std::uint32_t tag = request.tag != any ? request.tag : status.MPI_TAG;
     if (static_cast<int>(peer) < 0) return call.at_end<Type::cancelled>(request.id);
     call.at_end<Type::irecv>(peer, request.scope, tag, request.blind ? request.received : bytes_in(status), request.id);
+}
+
+/// A read may end early. Libraries leave the status alone when there is nothing to move.
+std::uint64_t bytes_moved(const Request& transfer, const MPI_Status& status) {
+    const bool may_be_short = transfer.operation == OTF2_IO_OPERATION_MODE_READ && transfer.sent > 0 && !transfer.blind;
+    return may_be_short ? std::min(transfer.sent, bytes_in(status)) : transfer.sent;
 }
 
 }  // namespace
@@ -55,7 +63,7 @@ void complete_request(Call& call, const Request& request, const MPI_Status& stat
         return call.at_end<Type::icollective_end>(request.operation, request.scope, request.peer, request.sent,
                                                   request.received, request.id);
     case Request::one_sided: return call.at_end<Type::rma_request_done>(request.scope, request.id);
-    case Request::file: return call.at_end<Type::io_complete>(request.scope, request.sent, request.id);
+    case Request::file: return call.at_end<Type::io_complete>(request.scope, bytes_moved(request, status), request.id);
     }
 }
 

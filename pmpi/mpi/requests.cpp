@@ -76,7 +76,11 @@ public:
         Request& request = pending.requests[slot];
         complete_request(call_, request, status);
         request.active = false;
-        if (!request.persistent) pending.requests.erase(slot);
+        if (!request.persistent || was_cleared(index)) {
+            pending.requests.erase(slot);
+        } else if (variables_[index] != handles_.data()[index]) {
+            pending.requests.change_handle(slot, {key_of(variables_[index]), variables_ + index});
+        }
     }
 
     /// After an error, only a handle that has been cleared shows that its request is over.
@@ -141,7 +145,7 @@ void release_freed(Call& call, bool all, std::uint32_t awaited = otf2writer::no_
         return done != 0 || all;
     });
     const Lock lock;
-    guarded([&] { pending.freed.insert(pending.freed.end(), held.begin(), held.end()); });
+    contained([&] { pending.freed.insert(pending.freed.end(), held.begin(), held.end()); });
 }
 
 }  // namespace
@@ -168,7 +172,7 @@ void remember_request(const MPI_Request* variable, const Request& request) noexc
 
 void remember_message(const MPI_Message* variable, const Request& request) noexcept {
     const Lock lock;
-    guarded([&] { pending.messages.insert({key_of(*variable), variable}, request); });
+    contained([&] { pending.messages.insert({key_of(*variable), variable}, request); });
 }
 
 Request take_message(const MPI_Message* variable) noexcept {
@@ -182,13 +186,26 @@ Request take_message(const MPI_Message* variable) noexcept {
 }
 
 int start(Call& call, int count, const MPI_Request* requests, Forward forward) {
-    for (int i = 0; requests != nullptr && i < count; ++i) {
+    const Temporary<MPI_Request> before(count);
+    if (requests == nullptr || before.data() == nullptr) return forward();
+    std::uint64_t sequence = 0;
+    for (int i = 0; i < count; ++i) {
+        before.data()[i] = requests[i];
         const Lock lock;
+        sequence = pending.requests.sequence();
         const RequestTable::Slot slot = find_now(requests + i);
         if (slot != RequestTable::none && pending.requests[slot].persistent)
             begin_request(call, pending.requests[slot]);
     }
-    return forward();
+    const int result = forward();
+    // Open MPI replaces a request whose last message is still under way.
+    for (int i = 0; i < count; ++i) {
+        if (requests[i] == before.data()[i]) continue;
+        const Lock lock;
+        const RequestTable::Slot slot = pending.requests.find({key_of(before.data()[i]), requests + i}, sequence);
+        if (slot != RequestTable::none) pending.requests.change_handle(slot, {key_of(requests[i]), requests + i});
+    }
+    return result;
 }
 
 int cancel(Call& /*call*/, const MPI_Request* request, Forward forward) {
@@ -213,12 +230,13 @@ int free_request(Call& call, MPI_Request* request, Forward forward) {
             pending.requests.erase(slot);
         }
         if (freed.active && (freed.kind == Request::receive || freed.kind == Request::exchange)) {
-            held = guarded([&] { pending.freed.emplace_back(*request, freed); });
+            held = contained([&] { pending.freed.emplace_back(*request, freed); });
             holding = pending.freed.size();
         }
     }
     if (!held) {
         freed.cancelling = false;  // there is no status to ask
+        freed.blind = true;
         if (freed.kind != Request::receive && freed.kind != Request::exchange) complete_request(call, freed, {});
         return forward();
     }

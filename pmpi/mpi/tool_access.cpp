@@ -1,7 +1,5 @@
 #include "pmpi/mpi/tool_access.hpp"
 
-#include <dlfcn.h>
-
 #include "pmpi/mpi/library.hpp"
 #include "pmpi/mpit/mpi_variables.hpp"
 
@@ -45,7 +43,7 @@ int initialize_tools(Call& /*call*/, int required, int* /*provided*/, Forward fo
 bool open_tools() {
     if (tool_access.usable) return true;
 #if OMPI_MAJOR_VERSION <= 5
-    tool_access.borrowed_count = static_cast<std::uint32_t*>(dlsym(RTLD_DEFAULT, "ompi_mpit_init_count"));
+    tool_access.borrowed_count = static_cast<std::uint32_t*>(find_real("ompi_mpit_init_count"));
     if (tool_access.borrowed_count != nullptr) return tool_access.usable = true;
 #endif
     // The slow way, which only the thread that starts MPI may take. Asking for the job's own level leaves that alone.

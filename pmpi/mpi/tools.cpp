@@ -1,7 +1,5 @@
 #include "pmpi/mpi/tools.hpp"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <array>
 
@@ -254,7 +252,7 @@ private:
     std::optional<MPI_T_pvar_session> session_;
     std::optional<DoubtfulMemory> memory_;
     int (*locate_)(int index, const void* place, void* source,
-                   void* file) = reinterpret_cast<decltype(locate_)>(dlsym(RTLD_DEFAULT, "mca_base_var_get_value"));
+                   void* file) = reinterpret_cast<decltype(locate_)>(find_real("mca_base_var_get_value"));
 };
 
 /// MPICH has the variables of all its devices, so they do not tell which one is built in. Such as "ch4:ucx".

@@ -5,7 +5,6 @@
 
 #include <span>
 
-#include "pmpi/front/back_end.hpp"
 #include "pmpi/mpi/collectives.hpp"
 #include "pmpi/mpi/communicators.hpp"
 #include "pmpi/mpi/file_io.hpp"
@@ -25,6 +24,6 @@ struct Wrapper {
 /// Sorted by name.
 std::span<const Wrapper> wrappers();
 
-void find_real_functions(FindReal find_real);
+void find_real_functions();
 
 }  // namespace pmpi

@@ -84,7 +84,9 @@ Constructs::Entry& Constructs::find(Construct construct, const void* address) {
     const auto [place, is_new] =
         entries_.try_emplace(reinterpret_cast<std::uintptr_t>(address) << 5 | static_cast<std::uint64_t>(construct));
     Entry& entry = place->second;
-    if (is_new) guarded([&] { entry = define(construct, address); });
+    const std::uint32_t epoch = code_epoch.load(std::memory_order_relaxed);
+    if (is_new || entry.epoch != epoch) guarded([&] { entry = define(construct, address); });
+    entry.epoch = epoch;
     return entry;
 }
 

@@ -37,6 +37,7 @@ public:
         std::uint32_t region = otf2writer::no_id;  // stays so if the filter leaves it out
         bool in_program = false;                   // its address tells where it stands
         bool may_fail = false;                     // a lock was asked for here and not taken
+        std::uint32_t epoch = 0;
     };
 
     /// `address` is where the call into the runtime returns to. If the runtime gives none or one of its own, as it

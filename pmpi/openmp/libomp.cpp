@@ -10,7 +10,7 @@
 #include <cstdio>
 #include <memory>
 
-#include "pmpi/front/libomp_variable.hpp"
+#include "pmpi/base/libomp_variable.hpp"
 #include "pmpi/openmp/imports.hpp"
 #include "support/text.hpp"
 

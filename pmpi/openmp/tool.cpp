@@ -4,11 +4,11 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
+#include "pmpi/base/ompt.hpp"
+#include "pmpi/base/start_notice.hpp"
 #include "pmpi/core/recorder.hpp"
-#include "pmpi/front/start_notice.hpp"
 #include "pmpi/openmp/libomp.hpp"
 #include "pmpi/openmp/member.hpp"
-#include "pmpi/openmp/ompt.hpp"
 
 namespace pmpi::openmp {
 namespace {
@@ -213,7 +213,7 @@ ompt::Tool* core_ompt_start_tool(unsigned /*version*/, const char* runtime) {
 
 /// Starts the program afresh on libomp, if it may be. None of its own code has run yet.
 void core_restart_on_libomp(char** arguments) {
-    guarded([&] {
+    contained([&] {
         const Settings settings = Settings::from_environment(environ);
         // MPI_Initialized does not tell of a session.
         if (!settings.openmp || (Recorder::existing() != nullptr && Recorder::existing()->attached())) return;

@@ -126,8 +126,31 @@ static void files(void) {
     MPI_File_close(&file);
 }
 
+/* Each form of a read asks for 80 bytes of a file that has 24. */
+static void short_reads(void) {
+    char bytes[80] = {0};
+    MPI_File file;
+    MPI_Request request;
+    MPI_Status status;
+    int count = 0;
+    CHECK(MPI_File_open(WORLD, "data", MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL, &file) == MPI_SUCCESS);
+    MPI_File_write_at(file, 0, bytes, 24, MPI_CHAR, MPI_STATUS_IGNORE);
+    MPI_File_iread_at(file, 0, bytes, 80, MPI_CHAR, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    MPI_File_iread_at(file, 0, bytes, 80, MPI_CHAR, &request);
+    MPI_Waitall(1, &request, &status);
+    MPI_Get_count(&status, MPI_CHAR, &count);
+    printf("%d ", count);
+    MPI_File_read_at_all_begin(file, 0, bytes, 80, MPI_CHAR);
+    MPI_File_read_at_all_end(file, bytes, &status);
+    MPI_Get_count(&status, MPI_CHAR, &count);
+    printf("%d\n", count);
+    MPI_File_close(&file);
+}
+
 int main(int argc, char** argv) {
-    static const struct Case cases[] = {CASE(communicators), CASE(collectives), CASE(windows), CASE(files)};
+    static const struct Case cases[] = {CASE(communicators), CASE(collectives), CASE(windows), CASE(files),
+                                        CASE(short_reads)};
     MPI_Init(&argc, &argv);
     learn_rank();
     RUN_CASE(argv[1], cases);

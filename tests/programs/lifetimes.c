@@ -1,8 +1,10 @@
 /* Programs that start and end MPI, threads and processes in unusual ways, on 2 ranks. Each makes 3 barriers. */
 #include <dirent.h>
 #include <errno.h>
+#include <mpirecord/sections.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -210,6 +212,32 @@ static void concurrent_threads(void) {
     end();
 }
 
+static void* mark_section(void* unused) {
+    MPIRECORD_SECTION_BEGIN("early");
+    MPIRECORD_SECTION_END("early");
+    return unused;
+}
+
+static void* only_compute(void* unused) {
+    struct timespec used = {0, 0};
+    while (used.tv_nsec < 400000000 && used.tv_sec == 0) clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return unused;
+}
+
+/* A worker inherits the location of a thread that ended before MPI_Init. Whatever the recorder unmaps meanwhile is
+ * made a trap. */
+static void location_of_an_ended_thread(void) {
+    on_thread(mark_section, NULL);
+    MPIRECORD_SECTION_BEGIN("main");
+    on_thread(mark_section, NULL);
+    start();
+    for (int i = 0; i < 200; i++)
+        CHECK(mmap(NULL, 64 << 10, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);
+    on_thread(only_compute, NULL);
+    usleep(600000);
+    end();
+}
+
 static void children(void) {
     int status = 0;
     start();
@@ -250,25 +278,42 @@ static void session_only(void) {
     MPI_Comm_free(&all);
     MPI_Session_finalize(&session);
 }
+
+/* A library's session, which makes the last barrier. */
+static void session_outlives_world(void) {
+    MPI_Session session;
+    MPI_Group group;
+    MPI_Comm all;
+    start();
+    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+    MPI_Group_from_session_pset(session, "mpi://WORLD", &group);
+    MPI_Comm_create_from_group(group, "test", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &all);
+    MPI_Group_free(&group);
+    for (int i = 0; i < 2; i++) MPI_Barrier(WORLD);
+    MPI_Finalize();
+    MPI_Barrier(all);
+    MPI_Comm_free(&all);
+    MPI_Session_finalize(&session);
+}
+
+static void session_of_one_rank(void) {
+    MPI_Session session = MPI_SESSION_NULL;
+    start();
+    if (rank == 1) MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+    end();
+    if (rank == 1) MPI_Session_finalize(&session);
+}
 #endif
 
 int main(int argc, char** argv) {
     static const struct Case cases[] = {
-        CASE(finalize_at_exit),
-        CASE(finalize_in_destructor),
-        CASE(message_in_finalize),
-        CASE(init_on_thread),
-        CASE(thread_before_init),
-        CASE(short_threads),
-        CASE(concurrent_threads),
-        CASE(children),
-        CASE(signals),
-        CASE(finalize_in_error_handler),
-        CASE(freed_then_disconnected),
-        CASE(cancelled_thread),
-        CASE(resumed_by_another_thread),
+        CASE(finalize_at_exit), CASE(finalize_in_destructor),    CASE(message_in_finalize),
+        CASE(init_on_thread),   CASE(thread_before_init),        CASE(location_of_an_ended_thread),
+        CASE(short_threads),    CASE(concurrent_threads),        CASE(children),
+        CASE(signals),          CASE(finalize_in_error_handler), CASE(freed_then_disconnected),
+        CASE(cancelled_thread), CASE(resumed_by_another_thread),
 #ifdef MPI_SESSION_NULL
-        CASE(session_only),
+        CASE(session_only),     CASE(session_outlives_world),    CASE(session_of_one_rank),
 #endif
     };
     CHECK(argc == 2);

@@ -199,11 +199,33 @@ static void mpi4(void) {
 }
 #endif
 
+/* Open MPI replaces a request that is started while its last message is under way. 16 messages of 256 KiB. */
+static void restarted_bsend(void) {
+    enum { ROUNDS = 8, SIZE = 1 << 18 };
+    static char data[SIZE], space[2 * ROUNDS * (SIZE + MPI_BSEND_OVERHEAD)];
+    MPI_Request sends[2];
+    if (rank == 0) {
+        MPI_Buffer_attach(space, sizeof space);
+        for (int i = 0; i < 2; i++) MPI_Bsend_init(data, SIZE, MPI_CHAR, 1, i, WORLD, &sends[i]);
+        for (int round = 0; round < ROUNDS; round++) {
+            for (int i = 0; i < 2 && round % 2 == 0; i++) MPI_Start(&sends[i]);
+            if (round % 2 == 1) MPI_Startall(2, sends);
+            MPI_Waitall(2, sends, MPI_STATUSES_IGNORE);
+        }
+        for (int i = 0; i < 2; i++) MPI_Request_free(&sends[i]);
+    }
+    MPI_Barrier(WORLD);
+    for (int i = 0; i < 2 * ROUNDS && rank == 1; i++)
+        MPI_Recv(data, SIZE, MPI_CHAR, 0, i % 2, WORLD, MPI_STATUS_IGNORE);
+    MPI_Barrier(WORLD);
+}
+
 int main(int argc, char** argv) {
     static const struct Case cases[] = {
         CASE(reverse_waits),
         CASE(completions),
         CASE(persistent),
+        CASE(restarted_bsend),
         CASE(cancelled_and_freed),
         CASE(probes),
         CASE(blocking),

@@ -67,3 +67,7 @@ def record(mpi, ranks, *command, output="run", flags=(), **options):
 def analyze(trace="run", *flags, **options):
     """The JSON report."""
     return json.loads(run(MPIANALYZE, trace, "--json", "-", *flags, **options).stdout)
+
+
+def compiler(mpi, name="mpicc"):
+    return shutil.which(f"{name}.{mpi}") or name

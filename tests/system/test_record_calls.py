@@ -31,6 +31,11 @@ def test_every_message_is_matched(mpi, case, count):
     assert_messages(count, 4 * count)
 
 
+def test_persistent_sends_that_mpi_gives_new_handles(mpi):
+    recorded(mpi, 2, "messages", "restarted_bsend")
+    assert_messages(16, 16 << 18)
+
+
 def test_sends_that_share_a_handle_complete_in_their_own_waits(mpi):
     trace = recorded(mpi, 2, "messages", "reverse_waits")
     started = [event.number("Request") for event in trace.of("MPI_ISEND")]
@@ -106,6 +111,14 @@ def test_file_io_without_the_calls_that_it_makes_inside(mpi):
     assert analyze()["complete"]
 
 
+def test_reads_past_the_end_of_a_file_count_what_mpi_says_was_read(mpi):
+    """Open MPI 4.1's own implementation of files never completes such a read."""
+    job = record(mpi, 1, program(mpi, "groups"), "short_reads", flags=NO_KERNEL, env={"OMPI_MCA_io": "^ompio"})
+    nonblocking, split = map(int, job.stdout.split())
+    assert nonblocking == 24
+    assert [event.number("Bytes Result") for event in PrintedTrace().of("IO_OPERATION_COMPLETE")] == [24, 24, 24, split]
+
+
 def test_functions_sections_and_pauses(mpi):
     trace = recorded(mpi, 2, "regions")
     assert trace.entered(rank=1) == {
@@ -154,5 +167,5 @@ def test_every_function_of_the_library_is_exported(mpi):
 def test_nothing_else_is_exported_and_only_the_c_library_is_needed():
     assert {name for name in exported(LIBRARY) if not re.match("P?MPI_", name)} == {
         "mpirecord_section_begin", "mpirecord_section_end", "__cyg_profile_func_enter", "__cyg_profile_func_exit",
-        "mpirecord_trigger", "ompt_start_tool"}
+        "mpirecord_trigger", "ompt_start_tool", "__gmon_start__"}
     assert set(re.findall(r"NEEDED.*\[(\w+)\.", run("readelf", "-d", LIBRARY).stdout)) <= {"libc", "libdl"}

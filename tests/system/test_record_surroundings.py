@@ -22,7 +22,7 @@ def assert_whole(directory="run", barriers=6, messages=0):
     ("finalize_at_exit", 0, 2), ("finalize_in_destructor", 0, 2), ("message_in_finalize", 1, 2),
     ("init_on_thread", 0, 2), ("thread_before_init", 0, 4), ("short_threads", 2000, 4),
     ("concurrent_threads", 4000, 10), ("children", 0, 2), ("finalize_in_error_handler", 0, 2),
-    ("freed_then_disconnected", 1, 2), ("cancelled_thread", 0, 4)])
+    ("freed_then_disconnected", 1, 2), ("cancelled_thread", 0, 4), ("location_of_an_ended_thread", 0, 4)])
 def test_unusual_lifetimes(mpi, case, messages, locations):
     record(mpi, 2, program(mpi, "lifetimes"), case)
     assert_whole(messages=messages)
@@ -38,8 +38,9 @@ def test_pause_that_another_thread_ends():
         (0, "Mode: OFF"), (0, "Mode: ON")]
 
 
-def test_program_with_only_a_session():
-    record("mpich", 2, program("mpich", "lifetimes"), "session_only")
+@pytest.mark.parametrize("case", ["session_only", "session_outlives_world", "session_of_one_rank"])
+def test_sessions(case):
+    record("mpich", 2, program("mpich", "lifetimes"), case)
     assert_whole()
 
 
@@ -169,48 +170,24 @@ def test_full_disk_keeps_what_was_written(mpi, size):
     PrintedTrace()
 
 
+def test_job_that_starts_on_a_full_disk_is_not_said_to_be_killed(mpi):
+    on_small_disk("size=64k", '"$@"; cp -r disk/run run', *launcher(mpi, 2), MPIRECORD, "-o", "disk/run",
+                  program(mpi, "die"), "ok")
+    assert {group["how"] for group in analyze()["endings"]} == {"unknown"}
+    assert "killed" not in run(BUILD / "bin/mpianalyze", "run").stdout
+
+
+@pytest.mark.parametrize("file", ["/1.0.events", "/trace/1.def", "/trace.def", "/trace.otf2"])
+def test_journals_stay_if_a_file_fails_to_close(file):
+    job = launch("openmpi", 2, "env", f"LD_PRELOAD={BUILD}/programs/failing_close.so", f"FAILING_FILE={file}",
+                 MPIRECORD, "-o", "run", program("openmpi", "counted"), "100")
+    assert job.stdout == "done\n" and "quota" in job.stderr.lower() and "trace written" not in job.stderr
+    assert os.listdir("run/trace.journal") and not Path("run/trace.otf2").exists()
+    assert analyze()["messages"]["matched"] == 200
+
+
 def test_file_size_limit_raises_no_signal():
     job = run("prlimit", "--fsize=8000000", MPIRECORD, "-o", "run", program("mpich", "counted"), "400000",
               env={"UCX_TLS": "self"})
     assert job.stdout == "done\n" and "File too large" in job.stderr
     assert analyze()["calls"]["MPI_Sendrecv_replace"]["count"] > 100_000
-
-
-def assert_left_alone(job, rank):
-    assert job.stderr == (f"mpirecord: no trace: rank {rank} runs without the recorder. Record all ranks. "
-                          "The job goes on.\n")
-    assert not Path("run").exists()
-
-
-@pytest.mark.parametrize("unrecorded", [0, 2])
-def test_job_goes_on_if_a_script_leaves_one_rank_unrecorded(mpi, unrecorded):
-    command = program(mpi, "counted"), "10"
-    script = f'[ "$OMPI_COMM_WORLD_RANK$PMI_RANK" = {unrecorded} ] || set -- "$0" -o run "$@"; "$@" && true'
-    job = launch(mpi, 3, "sh", "-c", script, MPIRECORD, *command, timeout=30)
-    assert_left_alone(job, unrecorded)
-    assert job.stdout == launch(mpi, 3, *command).stdout != ""
-
-
-@pytest.mark.parametrize("mpi, case", [("openmpi", "children"), ("mpich", "children"), ("mpich", "session_only")])
-def test_job_goes_on_if_only_one_of_its_programs_is_recorded(mpi, case):
-    command = program(mpi, "lifetimes"), case
-    assert_left_alone(record(mpi, 1, *command, ":", "-n", "1", *command, timeout=30), 1)
-
-
-def test_ranks_that_cannot_see_each_others_locks_are_recorded(mpi):
-    need_root("give each rank a /dev/null of its own")
-    launch(mpi, 2, "unshare", "--mount", "sh", "-c",
-           'mkdir dev$$; mount -t tmpfs tmpfs dev$$; mknod dev$$/null c 1 3; mount --bind dev$$/null /dev/null; "$@"',
-           "sh", MPIRECORD, "-o", "run", program(mpi, "die"), "ok")
-    assert_whole(barriers=2)
-
-
-def test_under_an_unknown_launcher_a_rank_that_waits_for_unrecorded_ones_says_why():
-    mpirun, *options = launcher("openmpi", 1)
-    Path("unknown").symlink_to(shutil.which(mpirun))
-    words = ["./unknown", *options, MPIRECORD, "-o", "run", program("openmpi", "deadlock"), "ring",
-             ":", "-n", "1", program("openmpi", "deadlock"), "ring"]
-    with subprocess.Popen(["timeout", "60", *words], stderr=subprocess.PIPE, text=True) as job:
-        said = job.stderr.readline()
-        job.terminate()
-    assert "record all ranks or none" in said

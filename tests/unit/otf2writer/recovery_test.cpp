@@ -95,7 +95,11 @@ private:
     Directory directory_ = Directory::claim(scratch_.directory().path + "/run");
     std::optional<DefinitionLog> log_;
     support::Descriptor events_ = support::open_file(directory_.growing_events({}), O_WRONLY | O_CREAT);
-    Journal journal_{directory_.journal({}), Journal()};
+    Journal journal_ = [this] {
+        Journal journal;
+        journal.move_to(directory_.journal({}));
+        return journal;
+    }();
     Merger merger_{[this](const void* data, std::size_t size, std::uint64_t at) { write(data, size, at); },
                    journal_.image().chunk,
                    {}};

@@ -128,6 +128,20 @@ TEST(Stream, LosesNoRecordWhileAnotherThreadDrainsIt) {
     EXPECT_EQ(file->size, support::read_file(directory.growing_events({0, 1000})).size());
 }
 
+TEST(CodeMap, KeepsTheFunctionOfASampleOnceItHasNoRoomForAddresses) {
+    otf2writer::DefinitionLog log;
+    CodeMap code(log, 2);
+    const auto first = reinterpret_cast<std::uint64_t>(&clock_identity);
+    const auto late = reinterpret_cast<std::uint64_t>(&current_scale);
+    const std::uint32_t exact = code.sampled(first + 4, read_clock());
+    EXPECT_NE(code.sampled(first + 8, read_clock()), exact);
+    EXPECT_EQ(code.sampling_warning(), "");
+    EXPECT_EQ(code.sampled(late + 4, read_clock()), code.sampled(late + 8, read_clock()));
+    EXPECT_EQ(code.sampled(first + 4, read_clock()), exact);
+    EXPECT_NE(log.contents().find(code.locate(late).text()), std::string::npos);
+    EXPECT_NE(code.sampling_warning().find("so 2 samples"), std::string::npos);
+}
+
 TEST(Clock, TicksScaleToTheKernelsClock) {
     const std::uint64_t before = read_clock();
     const Ticks ticks = read_ticks();

@@ -65,6 +65,26 @@ TEST(RegionStack, DropsSkippedFunctionsAndKeepsSections) {
     EXPECT_EQ(written_by_pop(stack, 3), "--+5");
 }
 
+TEST(RegionStack, LeavesTheFunctionsBelowTheStackPointerAndAnInlinedOneThatStartsAgain) {
+    const std::array<char, 5> code{};
+    RegionStack stack;
+    const auto written_at = [&](const RegionStack::Frame& now) {
+        std::string written;
+        stack.unwind(
+            now, [&] { written += "-"; }, [&](std::uint32_t again) { written += "+" + std::to_string(again); });
+        return written;
+    };
+    stack.push({1, false, true, {900, &code[0], &code[1]}});
+    stack.push({2, false, true, {880, &code[0], &code[2]}});  // inlined, with arguments still on the stack
+    stack.push({3, false, true, {800, &code[3], &code[4]}});
+    stack.push({4, true, true});
+    EXPECT_FALSE(stack.has_unwound(800));
+    EXPECT_TRUE(stack.has_unwound(900));
+    EXPECT_EQ(written_at({900}), "--+4");
+    EXPECT_EQ(written_at({900}), "");
+    EXPECT_EQ(written_at({900, &code[0], &code[2]}), "--+4");
+}
+
 Settings settings_from(std::vector<const char*> environment) {
     environment.push_back(nullptr);
     return Settings::from_environment(environment.data());

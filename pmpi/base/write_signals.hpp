@@ -16,8 +16,10 @@ public:
         sigemptyset(&blocked_here_);
         for (const int signal : signals) sigaddset(&blocked_here_, signal);
         pthread_sigmask(SIG_BLOCK, &blocked_here_, &mask_before_);
+        sigset_t pending;
+        sigpending(&pending);
         for (const int signal : signals) {
-            if (sigismember(&mask_before_, signal) == 1) sigdelset(&blocked_here_, signal);
+            if (sigismember(&pending, signal) == 1) sigdelset(&blocked_here_, signal);
         }
     }
     NoWriteSignals(const NoWriteSignals&) = delete;

@@ -3,7 +3,7 @@
 
 namespace pmpi {
 
-/// The MPI library's own function of that name, or null.
+/// The MPI library's own function or variable of that name, or null.
 using FindReal = void* (*)(const char* name);
 
 /// The back end's one export. Returns the wrapper for a name such as "MPI_Send", or null if calls are to go

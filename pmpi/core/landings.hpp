@@ -1,0 +1,9 @@
+#pragma once
+
+namespace pmpi {
+
+/// From now on, the instrumented functions that an exception or longjmp ends are left at that moment, and not only
+/// found to be over at the thread's next event. Call it again for libraries that are loaded later.
+void intercept_landings();
+
+}  // namespace pmpi

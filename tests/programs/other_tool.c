@@ -1,0 +1,17 @@
+/* Another tool that wraps MPI. It reaches the library both by the profiling name and as the next definition. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <mpi.h>
+#include <stdio.h>
+
+static int barriers;
+
+int MPI_Barrier(MPI_Comm communicator) {
+    barriers++;
+    return ((int (*)(MPI_Comm))dlsym(RTLD_NEXT, "MPI_Barrier"))(communicator);
+}
+
+int MPI_Finalize(void) {
+    printf("tool saw %d\n", barriers);
+    return PMPI_Finalize();
+}
