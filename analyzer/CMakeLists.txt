@@ -10,14 +10,17 @@ mpianalyze_module(analyzer
     clocks/domains.cpp
     clocks/evidence.cpp
     clocks/export.cpp
+    clocks/links.cpp
     clocks/tcp.cpp
     compare/compare.cpp
     compare/digest.cpp
     compare/law.cpp
     compare/scaling.cpp
     delay/activity.cpp
-    delay/claims.cpp
+    delay/comparison.cpp
+    delay/costs.cpp
     delay/delay.cpp
+    delay/wait_states.cpp
     efficiency/efficiency.cpp
     endings/blockages.cpp
     endings/endings.cpp

@@ -1,22 +1,20 @@
 // usage: halo-trace DIRECTORY SIDE ROUNDS
 // Writes the trace of SIDE x SIDE ranks on a torus that exchange halos and then call Allreduce, as
 // DIRECTORY/trace.otf2.
-#include <otf2/otf2.h>
-
 #include <array>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
-#include <numeric>
-#include <vector>
+
+#include "generated_trace.hpp"
 
 namespace {
+
+using generated::world;
 
 enum Region : OTF2_RegionRef { init, finalize, irecv, isend, waitall, allreduce, compute };
 constexpr std::array region_names{"MPI_Init",    "MPI_Finalize",  "MPI_Irecv", "MPI_Isend",
                                   "MPI_Waitall", "MPI_Allreduce", "compute"};
-constexpr OTF2_StringRef empty = region_names.size();
-constexpr OTF2_CommRef world = 0;
 constexpr std::uint64_t round_length = 1'000'000;
 constexpr std::uint64_t halo_bytes = 4096;
 
@@ -77,32 +75,6 @@ void write_rank(OTF2_EvtWriter* out, const Job& job, std::uint32_t rank) {
     call(finalize, (job.rounds + 1) * round_length, (job.rounds + 2) * round_length, [] {});
 }
 
-void write_definitions(OTF2_GlobalDefWriter* out, const Job& job) {
-    OTF2_GlobalDefWriter_WriteClockProperties(out, 1'000'000'000, 0, (job.rounds + 2) * round_length,
-                                              OTF2_UNDEFINED_TIMESTAMP);
-    for (OTF2_StringRef name = 0; name <= empty; ++name)
-        OTF2_GlobalDefWriter_WriteString(out, name, name == empty ? "" : region_names[name]);
-    for (OTF2_RegionRef region = 0; region < region_names.size(); ++region) {
-        OTF2_GlobalDefWriter_WriteRegion(out, region, region, region, empty, OTF2_REGION_ROLE_FUNCTION,
-                                         region == compute ? OTF2_PARADIGM_USER : OTF2_PARADIGM_MPI,
-                                         OTF2_REGION_FLAG_NONE, empty, 0, 0);
-    }
-    OTF2_GlobalDefWriter_WriteSystemTreeNode(out, 0, empty, empty, OTF2_UNDEFINED_SYSTEM_TREE_NODE);
-    std::vector<std::uint64_t> ranks(job.ranks());
-    std::iota(ranks.begin(), ranks.end(), 0);
-    for (const std::uint64_t rank : ranks) {
-        OTF2_GlobalDefWriter_WriteLocationGroup(out, rank, empty, OTF2_LOCATION_GROUP_TYPE_PROCESS, 0,
-                                                OTF2_UNDEFINED_LOCATION_GROUP);
-        OTF2_GlobalDefWriter_WriteLocation(out, rank, empty, OTF2_LOCATION_TYPE_CPU_THREAD, 0, rank);
-    }
-    for (const OTF2_GroupRef group : {0, 1}) {
-        OTF2_GlobalDefWriter_WriteGroup(out, group, empty,
-                                        group == 0 ? OTF2_GROUP_TYPE_COMM_LOCATIONS : OTF2_GROUP_TYPE_COMM_GROUP,
-                                        OTF2_PARADIGM_MPI, OTF2_GROUP_FLAG_NONE, ranks.size(), ranks.data());
-    }
-    OTF2_GlobalDefWriter_WriteComm(out, world, empty, 1, OTF2_UNDEFINED_COMM, OTF2_COMM_FLAG_NONE);
-}
-
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -111,19 +83,8 @@ int main(int argc, char** argv) {
         return 2;
     }
     const Job job{static_cast<std::uint32_t>(std::atoi(argv[2])), static_cast<std::uint32_t>(std::atoi(argv[3]))};
-    OTF2_Archive* archive = OTF2_Archive_Open(argv[1], "trace", OTF2_FILEMODE_WRITE, OTF2_CHUNK_SIZE_MIN,
-                                              OTF2_CHUNK_SIZE_MAX / 4, OTF2_SUBSTRATE_POSIX, OTF2_COMPRESSION_NONE);
-    const OTF2_FlushCallbacks flush{
-        [](void*, OTF2_FileType, OTF2_LocationRef, void*, bool) -> OTF2_FlushType { return OTF2_FLUSH; }, nullptr};
-    OTF2_Archive_SetFlushCallbacks(archive, &flush, nullptr);
-    if (OTF2_Archive_SetSerialCollectiveCallbacks(archive) != OTF2_SUCCESS) return 1;
-    OTF2_Archive_OpenEvtFiles(archive);
-    for (std::uint32_t rank = 0; rank < job.ranks(); ++rank) {
-        OTF2_EvtWriter* out = OTF2_Archive_GetEvtWriter(archive, rank);
-        write_rank(out, job, rank);
-        if (OTF2_Archive_CloseEvtWriter(archive, out) != OTF2_SUCCESS) return 1;
-    }
-    OTF2_Archive_CloseEvtFiles(archive);
-    write_definitions(OTF2_Archive_GetGlobalDefWriter(archive), job);
-    return OTF2_Archive_Close(archive) == OTF2_SUCCESS ? 0 : 1;
+    const generated::Trace trace{
+        job.ranks(), 1, (job.rounds + 2) * round_length, {region_names.begin(), region_names.end()}};
+    const auto write_events = [&](OTF2_EvtWriter* out, std::uint32_t rank) { write_rank(out, job, rank); };
+    return generated::write(argv[1], trace, write_events) ? 0 : 1;
 }

@@ -110,7 +110,13 @@ std::array<Pair, 2> Traffic::regression() const {
 }
 
 void PairSet::merge(const PairSet& other) {
+    left_out_ += other.left_out_;
     for (const auto& [key, traffic] : other.traffic_) traffic_.try_emplace(key, windows_).first->second.merge(traffic);
+}
+
+void PairSet::restore(const PairSet& other) {
+    merge(other);
+    left_out_ -= std::min(left_out_, other.count());
 }
 
 const Traffic* PairSet::find(ClockId from, ClockId to) const {
@@ -130,7 +136,7 @@ std::vector<PairSet::Entry> PairSet::entries() const {
 }
 
 std::uint64_t PairSet::count() const {
-    std::uint64_t count = 0;
+    std::uint64_t count = left_out_;
     for (const auto& entry : traffic_) count += entry.second.count();
     return count;
 }
@@ -138,6 +144,7 @@ std::uint64_t PairSet::count() const {
 std::string PairSet::serialize() const {
     std::string bytes;
     put(bytes, windows_);
+    put(bytes, left_out_);
     for (const auto& [from, to, traffic] : entries()) {
         const std::vector<Pair> corners = traffic->corners();
         put(bytes, from);
@@ -152,6 +159,7 @@ std::string PairSet::serialize() const {
 
 PairSet PairSet::deserialize(std::string_view bytes) {
     PairSet set(std::max(2, take<int>(bytes)));
+    set.left_out_ = take<std::uint64_t>(bytes);
     while (!bytes.empty()) {
         const auto from = take<ClockId>(bytes);
         Traffic& traffic = set.between(from, take<ClockId>(bytes));

@@ -82,11 +82,17 @@ public:
     }
     void add(ClockId from, ClockId to, Pair pair) { between(from, to).add(pair); }
     void merge(const PairSet& other);
+    /// Counts pairs that are not kept.
+    void leave_out(std::uint64_t pairs) { left_out_ += pairs; }
+    std::uint64_t left_out() const { return left_out_; }
+    /// Merges pairs that were left out before, and so have been counted already.
+    void restore(const PairSet& other);
 
     /// Null if there is no such pair.
     const Traffic* find(ClockId from, ClockId to) const;
     /// The directions that have pairs, in order of sender and then receiver.
     std::vector<Entry> entries() const;
+    /// With those that were left out.
     std::uint64_t count() const;
 
     /// Bytes for another process of the same program. Equal sets of pairs give equal bytes.
@@ -96,6 +102,7 @@ public:
 
 private:
     int windows_ = Traffic::default_windows;
+    std::uint64_t left_out_ = 0;
     std::unordered_map<std::uint64_t, Traffic> traffic_;
 };
 

@@ -115,7 +115,7 @@ Alignment align(const Trace& trace, const Evidence& evidence, Domains domains, c
     constexpr int most_refits = 2;
     Alignment alignment{std::move(domains)};
     Evidence::Survey survey = evidence.survey(alignment.domains);
-    alignment.raw = alignment.left = survey.raw;
+    alignment.raw = alignment.left = survey.violations;
     if (alignment.domains.size() == 1) {
         fit(alignment, {}, settings.method);
         return alignment;
@@ -124,12 +124,17 @@ Alignment align(const Trace& trace, const Evidence& evidence, Domains domains, c
                            exchange_pairs(trace.definitions, alignment.domains), tcp_pairs(trace, alignment.domains)};
     for (int refits = 0;; ++refits) {
         fit_what_agrees(alignment, settings.sources, settings.method);
-        const Evidence::Check check = evidence.check(
-            alignment.domains, by_domain(trace.definitions, alignment.domains, maps_of(alignment.estimate)));
-        alignment.left = check.left;
-        const bool can_improve = alignment.used[index(PairSource::collectives)] && alignment.estimate.consistent &&
-                                 settings.method != SyncMethod::regression && check.collectives.count() > 0;
-        if (!can_improve || refits == most_refits) return alignment;
+        // Pairs that the survey did not keep may be out of order. Then they join the others for another fit.
+        PairSet& messages = alignment.by_source[index(PairSource::messages)];
+        const bool can_refit =
+            refits < most_refits && alignment.estimate.consistent && settings.method != SyncMethod::regression;
+        PairSources wanted = can_refit ? alignment.used : PairSources{};
+        if (messages.left_out() == 0) wanted[index(PairSource::messages)] = false;
+        const Evidence::Survey check = evidence.check(
+            alignment.domains, by_domain(trace.definitions, alignment.domains, maps_of(alignment.estimate)), wanted);
+        alignment.left = check.violations;
+        if (check.messages.count() + check.collectives.count() == 0) return alignment;
+        messages.restore(check.messages);
         alignment.by_source[index(PairSource::collectives)].merge(check.collectives);
     }
 }

@@ -59,7 +59,7 @@ public:
         if (!clocks.checked) {
             alignment_.estimate = clocksync::estimate(domains().clocks(), alignment_.pairs);
         } else if (exported) {
-            alignment_.raw = evidence_.survey(domains()).raw;
+            alignment_.raw = evidence_.survey(domains()).violations;
         } else {
             find_alignment();
         }
@@ -153,7 +153,8 @@ private:
 
     /// A correction that does not come from the pairs. It is as wrong as the estimate, and as far from that.
     Choice given(std::string_view method, std::string reason, Correction correction) const {
-        const Violations left = correction.is_identity() ? alignment_.raw : evidence_.check(domains(), correction).left;
+        const Violations left =
+            correction.is_identity() ? alignment_.raw : evidence_.check(domains(), correction).violations;
         Choice choice{method, std::move(reason), std::move(correction), left, {}};
         const auto map_of = [&](RankId rank) {
             const RankDefinition& definition = trace_.definitions.ranks[rank];
@@ -212,7 +213,7 @@ private:
             }
             choice.correction.repairs = std::move(repair.maps);
             const std::uint64_t before = choice.left.count;
-            choice.left = evidence_.check(domains(), choice.correction).left;
+            choice.left = evidence_.check(domains(), choice.correction).violations;
             clocks.violations_repaired = before - std::min(before, choice.left.count);
             clocks.largest_repair = repair.largest_shift;
             for (ClockId domain = 0; domain < domains().size(); ++domain) {

@@ -2,7 +2,6 @@
 
 #include <array>
 #include <atomic>
-#include <bit>
 #include <charconv>
 #include <mutex>
 
@@ -140,9 +139,29 @@ void keep_extremes(std::span<const Mark> marks, int sign, std::vector<Mark>& kep
     std::for_each(sorted.begin(), sorted.end(), keep);
 }
 
+struct Totals {
+    Violations violations;
+    PairCollector messages;
+    PairCollector collectives;
+};
+
+/// What one rank finds.
+struct RankPairs {
+    void finish() {
+        totals.violations.add(violations);
+        totals.messages.add(messages);
+        totals.collectives.add(collectives);
+    }
+
+    Totals& totals;
+    PairSet messages;
+    PairSet collectives;
+    Violations violations{};
+};
+
 struct Surveyor {
     void visit(const Ordering& ordering) {
-        count_violations(ordering, result.raw, [](const Mark&, const Mark&) {});
+        count_violations(ordering, result.violations, [](const Mark&, const Mark&) {});
         if (!ordering.collective) {
             add(result.messages, ordering.before.front(), ordering.after.front());
         } else if (several_domains) {
@@ -170,14 +189,9 @@ struct Surveyor {
         if (sent.domain != received.domain) pairs.add(sent.domain, received.domain, {sent.raw, received.raw});
     }
 
-    void finish() {
-        total.raw.add(result.raw);
-        total.messages.merge(result.messages);
-        total.collectives.merge(result.collectives);
-    }
+    void finish() { result.finish(); }
 
-    Evidence::Survey& total;
-    Evidence::Survey result;
+    RankPairs result;
     bool several_domains;
     std::vector<Mark> before{};
     std::vector<Mark> after{};
@@ -185,18 +199,17 @@ struct Surveyor {
 
 struct Checker {
     void visit(const Ordering& ordering) {
-        count_violations(ordering, result.left, [&](const Mark& sent, const Mark& received) {
-            if (ordering.collective) Surveyor::add(result.collectives, sent, received);
+        const PairSource source = ordering.collective ? PairSource::collectives : PairSource::messages;
+        count_violations(ordering, result.violations, [&](const Mark& sent, const Mark& received) {
+            if (wanted[static_cast<std::size_t>(source)])
+                Surveyor::add(ordering.collective ? result.collectives : result.messages, sent, received);
         });
     }
 
-    void finish() {
-        total.left.add(result.left);
-        total.collectives.merge(result.collectives);
-    }
+    void finish() { result.finish(); }
 
-    Evidence::Check& total;
-    Evidence::Check result;
+    RankPairs result;
+    PairSources wanted;
 };
 
 /// A stamp of an ordering, in a list of many.
@@ -269,18 +282,6 @@ void Violations::add(const Violations& other) {
     worst_between_domains = std::max(worst_between_domains, other.worst_between_domains);
 }
 
-PairSet no_pairs(const Domains& domains) {
-    const std::size_t windows = std::bit_floor(std::size_t{32768} / std::max<std::size_t>(1, domains.size()));
-    return PairSet(static_cast<int>(std::clamp<std::size_t>(windows, 16, clocksync::Traffic::default_windows)));
-}
-
-PairSet united(const Team& team, PairSet mine) {
-    if (team.processes() == 1) return mine;
-    PairSet all(mine.windows());
-    for (const Bytes& bytes : team.transport().all_gather(mine.serialize())) all.merge(PairSet::deserialize(bytes));
-    return all;
-}
-
 /// Each rank has a visitor of its own. Their `finish` is called by one thread at a time, in no particular order.
 template <class MakeVisitor>
 void Evidence::each_ordering(const Domains& domains, const Correction* correction, MakeVisitor make) const {
@@ -297,20 +298,26 @@ void Evidence::each_ordering(const Domains& domains, const Correction* correctio
     });
 }
 
-Evidence::Survey Evidence::survey(const Domains& domains) const {
-    const Survey empty{{}, no_pairs(domains), no_pairs(domains)};
-    Survey total = empty;
-    each_ordering(domains, nullptr, [&] { return Surveyor{total, empty, domains.size() > 1}; });
-    const Team& team = trace_.team;
-    return {summed(team, total.raw), united(team, std::move(total.messages)),
-            united(team, std::move(total.collectives))};
+template <class MakeVisitor>
+Evidence::Survey Evidence::collect(const Domains& domains, const Correction* correction, MakeVisitor make) const {
+    Totals totals{{}, {trace_.team, domains}, {trace_.team, domains}};
+    for (bool again = true; again;) {
+        totals.violations = {};
+        each_ordering(domains, correction, [&] {
+            return make(RankPairs{totals, no_pairs(domains), no_pairs(domains)});
+        });
+        again = totals.messages.needs_another_pass();
+        again = totals.collectives.needs_another_pass() || again;
+    }
+    return {summed(trace_.team, totals.violations), totals.messages.take(), totals.collectives.take()};
 }
 
-Evidence::Check Evidence::check(const Domains& domains, const Correction& correction) const {
-    const Check empty{{}, no_pairs(domains)};
-    Check total = empty;
-    each_ordering(domains, &correction, [&] { return Checker{total, empty}; });
-    return {summed(trace_.team, total.left), united(trace_.team, std::move(total.collectives))};
+Evidence::Survey Evidence::survey(const Domains& domains) const {
+    return collect(domains, nullptr, [&](RankPairs pairs) { return Surveyor{std::move(pairs), domains.size() > 1}; });
+}
+
+Evidence::Survey Evidence::check(const Domains& domains, const Correction& correction, PairSources wanted) const {
+    return collect(domains, &correction, [&](RankPairs pairs) { return Checker{std::move(pairs), wanted}; });
 }
 
 std::optional<clocksync::Orderings> Evidence::close_calls(const Domains& domains, const Correction& correction,

@@ -7,8 +7,10 @@
 
 #include "analyzer/clocks/correction.hpp"
 #include "analyzer/clocks/domains.hpp"
+#include "analyzer/clocks/links.hpp"
 #include "analyzer/match/collectives.hpp"
 #include "analyzer/match/messages.hpp"
+#include "analyzer/settings.hpp"
 #include "sync/pairs.hpp"
 #include "sync/repair.hpp"
 
@@ -24,31 +26,21 @@ struct Violations {
     void add(const Violations& other);
 };
 
-/// An empty set with as many windows as that many clocks can afford.
-clocksync::PairSet no_pairs(const Domains& domains);
-
-/// Collective. The union of every process's pairs.
-clocksync::PairSet united(const Team& team, clocksync::PairSet mine);
-
-/// Each function is collective, makes one pass over the trace, and gives the same result on every process.
+/// Each function is collective, makes one or two passes over the trace, and gives the same result on every process.
 class Evidence {
 public:
     struct Survey {
-        Violations raw;
+        Violations violations;
         clocksync::PairSet messages;
-        clocksync::PairSet collectives;
-    };
-
-    struct Check {
-        Violations left;
-        /// The survey takes only some of a large collective's pairs. These are others that turned out to matter.
         clocksync::PairSet collectives;
     };
 
     explicit Evidence(const Trace& trace) : trace_(trace) {}
 
+    /// In raw time. It takes only some of the pairs of a large collective, and of dense traffic.
     Survey survey(const Domains& domains) const;
-    Check check(const Domains& domains, const Correction& correction) const;
+    /// In corrected time. Its pairs are those of the `wanted` sources that are still out of order.
+    Survey check(const Domains& domains, const Correction& correction, PairSources wanted = {}) const;
 
     /// The orderings between domains that have less than `spare` to spare, in corrected time; none if they are too
     /// many to hold. A violation that exceeds its domains' bounds is no fault of the clocks, and is left out.
@@ -57,6 +49,8 @@ public:
                                                     std::span<const std::optional<Duration>> bounds) const;
 
 private:
+    template <class MakeVisitor>
+    Survey collect(const Domains& domains, const Correction* correction, MakeVisitor make) const;
     template <class MakeVisitor>
     void each_ordering(const Domains& domains, const Correction* correction, MakeVisitor make) const;
 

@@ -106,9 +106,8 @@ private:
 }  // namespace
 
 PairSet tcp_pairs(const Trace& trace, const Domains& domains) {
-    PairSet all = no_pairs(domains);
     const MarkReader reader(trace.definitions);
-    if (!reader.has_both_ends()) return all;
+    if (!reader.has_both_ends()) return no_pairs(domains);
 
     // Both ends of a connection go to one rank, whichever its name picks.
     Mail<StreamMark> mail(trace.team, trace.rank_count());
@@ -124,7 +123,8 @@ PairSet tcp_pairs(const Trace& trace, const Domains& domains) {
     mail.deliver();
 
     std::mutex mutex;
-    each_rank(trace, [&](const Rank& rank) {
+    PairCollector all(trace.team, domains);
+    const auto collect = [&](const Rank& rank) {
         Sorter<StreamMark> sorter;
         mail.each(rank.id, [&](const StreamMark& mark) { sorter.add(mark); });
         PairSet pairs = no_pairs(domains);
@@ -137,9 +137,12 @@ PairSet tcp_pairs(const Trace& trace, const Domains& domains) {
         });
         connection.add_to(pairs);
         const std::lock_guard lock(mutex);
-        all.merge(pairs);
-    });
-    return united(trace.team, std::move(all));
+        all.add(pairs);
+    };
+    do {
+        each_rank(trace, collect);
+    } while (all.needs_another_pass());
+    return all.take();
 }
 
 }  // namespace analyzer

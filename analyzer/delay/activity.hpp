@@ -1,4 +1,4 @@
-// What a thread did in any interval, in time that does not grow with the interval.
+// A thread's time profile for any interval, at a cost that does not grow with the interval's length.
 #pragma once
 
 #include <cstdint>
@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "analyzer/model/timeline.hpp"
+#include "analyzer/store/flat_map.hpp"
 
 namespace analyzer {
 
@@ -94,15 +95,47 @@ private:
     Column<Duration> snapshots_;
 };
 
+/// The call paths of a thread, grouped by region: a region's own path and those that lead up to calls from it.
+class RegionGroups {
+public:
+    RegionGroups(const Trace& trace, const Thread& thread);
+
+    /// The thread's node for a call path, or null.
+    const NodeId* find(PathId path) const { return nodes_.find(number(path)); }
+    /// The node of the region that a call path belongs to, or null.
+    const NodeId* find_region(PathId path) const {
+        return find(trace_.paths[path].leads_to == none<RegionId> ? path : trace_.paths[path].parent);
+    }
+    NodeId region_of(NodeId node) const { return regions_[node]; }
+
+    template <class Visit>
+    void each_member(NodeId region, Visit visit) const {
+        for (NodeId node = region; node != none<NodeId>; node = next_[node]) visit(node);
+    }
+
+private:
+    const Trace& trace_;
+    FlatMap<std::uint64_t, NodeId> nodes_;
+    Table<NodeId, NodeId> regions_;
+    Table<NodeId, NodeId> next_;  // links a group's members, starting from its region
+};
+
 class Activity {
 public:
     explicit Activity(const Thread& thread, std::size_t buffer_size = store::block_size);
 
-    /// Adds the thread's work in `interval` to `work`: its time, less the waits with a cause that ended there.
-    /// Returns the total of those that ended strictly inside.
-    Duration measure(Interval interval, NodeTimes& work);
+    /// Adds `sign` times the thread's work in `interval` to `work`: its time, less the waits with a cause that ended
+    /// after the interval's begin and up to its end. Returns the total of those waits.
+    Duration measure(Interval interval, NodeTimes& work, int sign = 1);
+    /// Adds to `change` what turns the work in `from` into that in `to`, and returns the change of the waiting. If the
+    /// two overlap, only the steps in which they differ are read.
+    Duration measure_change(Interval from, Interval to, NodeTimes& change);
+    /// The total of the waits with a cause that ended exactly then.
+    Duration waiting_ended_at(Time time);
 
 private:
+    std::uint64_t first_wait_after(Time time);
+
     Timeline timeline_;
     Cursor<Wait> waits_;
     RangeSums step_sums_;

@@ -1,224 +1,216 @@
 #include "analyzer/delay/delay.hpp"
 
+#include <cmath>
 #include <memory>
+#include <tuple>
 
-#include "analyzer/delay/activity.hpp"
-#include "analyzer/delay/claims.hpp"
-#include "analyzer/store/flat_map.hpp"
+#include "analyzer/delay/comparison.hpp"
+#include "analyzer/delay/costs.hpp"
 #include "analyzer/team/sweep.hpp"
 
 namespace analyzer {
 namespace {
 
-/// How much longer the cause of a wait worked in one call path than the waiter did.
-struct Excess {
-    Duration time;
-    NodeId node;
-};
-
-/// A claim, once its cause has looked at it.
-struct Link {
+/// A wait state whose delays are known.
+struct ExplainedWait {
     Time time;   // the end of the wait
-    Time since;  // the cause's waits between the two are to blame too
+    Time since;  // the begin of its synchronization interval
     Duration amount;
-    Duration cause_waiting;
-    Duration whole;  // cause_waiting and all the excess
-    std::uint64_t first_excess;
+    Duration cause_waiting;  // the cause's own waits in that interval
+    Duration whole;          // cause_waiting and all delays
+    std::uint64_t first_delay;
     ThreadId waiter;
     ThreadId cause;
-    std::uint32_t excesses;
-    Manner manner;
+    std::uint32_t delays;
+    WaitTraits traits;
 };
 
-/// Waiting that was passed on to a link.
-struct Consequence {
-    Duration amount;
-    Duration whole;
-    std::uint64_t first_excess;
-    ThreadId cause;
-    std::uint32_t excesses;
-    Manner manner;
+/// What a thread keeps from the short-term costs until the long-term ones are known.
+struct ThreadDelays {
+    /// The delays of each wait state that the thread caused; if `incremental`, those that differ from the state before.
+    Column<Delay> delays;
+    bool incremental = false;
+    Table<NodeId, DelayDetail> details;
 };
 
-/// What one rank has to remember from the short-term costs until the long-term ones are known.
-struct Account {
-    Column<Excess> excesses;
-    std::vector<Table<NodeId, DelayDetail>> details;  // for each of Rank::threads
-};
+using RankDelays = std::vector<ThreadDelays>;  // for each of Rank::threads
 
-/// Shares out `amount` as `excess / whole`. The parts are rounded so that their errors do not add up.
-/// `interval` is that of the claim, for a short-term cost.
-template <class Excesses>
-void charge(Thread& cause, Table<NodeId, DelayDetail>& details, const Interval* interval, const Consequence& bill,
-            Excesses& excesses) {
-    Duration excess_so_far = 0;
-    Duration charged = 0;
-    for (std::uint64_t at = bill.first_excess; at < bill.first_excess + bill.excesses; ++at) {
-        const Excess excess = excesses[at];
-        excess_so_far += excess.time;
-        const Duration part = scaled(bill.amount, excess_so_far, bill.whole) - charged;
-        charged += part;
-        DelayCost& cost = cause.delay_costs[excess.node];
-        (interval ? cost.short_term : cost.long_term) += part;
-        if (bill.manner.at_collective) cost.at_collectives += part;
-        DelayDetail& detail = details[excess.node];
-        if (bill.manner.late_receiver) detail.at_late_receivers += part;
-        if (bill.manner.wrong_order) detail.in_wrong_order += part;
-        if (bill.manner.polling) detail.in_polling += part;
-        if (bill.manner.idle) detail.of_idle_ranks += part;
-        if (bill.manner.among_threads) detail.among_threads += part;
-        if (bill.manner.at_thread_barrier) detail.at_thread_barriers += part;
-        if (interval && part > detail.worst) {
-            detail.worst = part;
-            detail.worst_interval = *interval;
-        }
-    }
-}
-
-/// Compares one thread's work with that of those who waited for it.
+/// Finds the delays of the wait states that one rank caused, and charges their short-term costs.
 ///
-/// Code that leads up to a send and code that leads up to a receive may be the same code. So the two threads first
-/// compare each region as a whole, and only its excess is shared among the paths that lead up to calls from it.
-class Comparison {
+/// Usually each state is compared and charged on its own. That costs the number of states times the call paths in their
+/// intervals, which is too much when many ranks wait for the same long stretch of work. The states of such a thread are
+/// sorted so that neighbours have similar intervals, and only the differences between neighbours are worked out.
+class ShortTermPass {
 public:
-    Comparison(const Trace& trace, Thread& thread, std::size_t buffer_size)
-        : trace_(trace),
-          activity_(thread, buffer_size),
-          by_path_(thread.paths.size()),
-          by_region_(thread.paths.size()),
-          positive_(thread.paths.size()) {
-        thread.delay_costs.resize(thread.paths.size());
-        for (std::uint32_t node = 0; node < thread.paths.size(); ++node)
-            nodes_[number(thread.paths[NodeId{node}])] = NodeId{node};
-        if (thread.is_worker && trace.paths[thread.paths[NodeId{}]].region == idle_region) idle_ = NodeId{};
-        for (const PathId path : thread.paths) whole_region_.add(*nodes_.find(number(region_path(path))));
+    ShortTermPass(const Trace& trace, Rank& rank, RankDelays& kept, BackwardSweep<ExplainedWait>& sweep)
+        : trace_(trace), rank_(rank), kept_(kept), sweep_(sweep), explained_(sweep.mail(), rank.id) {
+        kept.resize(rank.threads.size());
     }
 
-    /// Returns the thread's own waiting in the claim's interval.
-    Duration compare(const Claim& claim, Mail<Effort>::Reader& efforts, std::vector<Excess>& excesses) {
-        const Duration waiting = activity_.measure(claim.interval, by_path_);
-        for (const NodeId node : by_path_.used()) by_region_.add(whole_region_[node], by_path_[node]);
-        for (std::uint32_t count = 0; count < claim.efforts; ++count) {
-            const Effort& effort = *efforts.next();
-            if (const NodeId* node = nodes_.find(number(effort.path))) {
-                by_path_.add(*node, -effort.time);
-                by_region_.add(whole_region_[*node], -effort.time);
-            } else if (const NodeId* region = nodes_.find(number(region_path(effort.path)))) {
-                by_region_.add(*region, -effort.time);
+    void run(const WaitStates& mail) {
+        std::vector<Timeline> timelines = timelines_of(rank_);
+        const std::vector<StepIndex> bucket_sizes = choose_methods(mail.states, timelines);
+        std::vector<std::unique_ptr<DelayFinder>> finders(rank_.threads.size());
+        Mail<PathTime>::Reader profiles = mail.profiles.reader(rank_.id);
+        Sorter<Queued> queue;
+        Column<PathTime> queued_profiles;
+        std::uint64_t arrivals = 0;
+        mail.states.each(rank_.id, [&](const WaitState& state) {
+            const std::size_t index = index_of(state);
+            profile_.clear();
+            while (profile_.size() < state.profile_size) profile_.push_back(*profiles.next());
+            if (kept_[index].incremental) {
+                const StepIndex bucket = timelines[index].step_at(state.interval.begin) / bucket_sizes[index];
+                queue.add({state, queued_profiles.size(), arrivals++, bucket});
+                queued_profiles.append(profile_);
+                return;
             }
-        }
-        for (const NodeId node : by_path_.used()) {
-            if (by_path_[node] > 0) positive_.add(whole_region_[node], by_path_[node]);
-        }
-        for (const NodeId node : by_path_.used()) {
-            const NodeId region = whole_region_[node];
-            if (by_path_[node] <= 0 || by_region_[region] <= 0 || positive_[region] <= 0) continue;
-            const Duration excess = by_path_[node] == positive_[region]
-                                        ? by_region_[region]
-                                        : scaled(by_path_[node], by_region_[region], positive_[region]);
-            if (excess > 0 && node != idle_) excesses.push_back({excess, node});
-        }
-        by_path_.clear();
-        by_region_.clear();
-        positive_.clear();
-        return waiting;
+            if (!finders[index]) finders[index] = make_finder(index);
+            const Cost cost = explain(state, finders[index]->find(state.interval, profile_, delays_));
+            CostSums(rank_.threads[index], kept_[index].details, Term::short_term)
+                .charge(cost, delays_, state.interval);
+        });
+        charge_incrementally(queue, queued_profiles);
+        explained_.close();
+        for (ThreadDelays& thread : kept_) thread.delays.seal();
     }
 
 private:
-    PathId region_path(PathId path) const {
-        return trace_.paths[path].leads_to == none<RegionId> ? path : trace_.paths[path].parent;
+    /// Sorted as in Mo's algorithm for range queries, which keeps the total movement of both ends small.
+    struct Queued {
+        WaitState state;
+        std::uint64_t first_path_time;
+        std::uint64_t arrival;
+        StepIndex bucket;  // of the step in which its interval begins
+
+        bool operator<(const Queued& other) const {
+            return std::tie(state.cause, bucket, state.interval.end, state.interval.begin) <
+                   std::tie(other.state.cause, other.bucket, other.state.interval.end, other.state.interval.begin);
+        }
+    };
+
+    std::size_t index_of(const WaitState& state) const { return trace_.definitions.index_in_rank(state.cause); }
+
+    /// Sets ThreadDelays::incremental, and returns the number of steps in a bucket of each thread.
+    std::vector<StepIndex> choose_methods(const Mail<WaitState>& states, std::vector<Timeline>& timelines) {
+        constexpr std::uint64_t affordable_delays = 16;  // for each step and wait state
+        std::vector<std::uint64_t> counts(timelines.size());
+        std::vector<std::uint64_t> most_delays(timelines.size());
+        states.each(rank_.id, [&](const WaitState& state) {
+            const std::size_t index = index_of(state);
+            const std::uint64_t paths = rank_.threads[index].paths.size();
+            Timeline& timeline = timelines[index];
+            ++counts[index];
+            if (paths <= affordable_delays || timeline.size() == 0) return;
+            const StepIndex first = timeline.step_at(state.interval.begin);
+            most_delays[index] += std::min<std::uint64_t>(paths, timeline.step_at(state.interval.end) - first);
+        });
+        std::vector<StepIndex> bucket_sizes;
+        for (std::size_t index = 0; index < timelines.size(); ++index) {
+            const StepIndex steps = timelines[index].size();
+            kept_[index].incremental = most_delays[index] > affordable_delays * (steps + counts[index]);
+            bucket_sizes.push_back(1 + static_cast<StepIndex>(steps / std::sqrt(counts[index] + 2)));
+        }
+        return bucket_sizes;
+    }
+
+    std::unique_ptr<DelayFinder> make_finder(std::size_t index) {
+        Thread& thread = rank_.threads[index];
+        thread.delay_costs.resize(thread.paths.size());
+        kept_[index].details.resize(thread.paths.size());
+        return std::make_unique<DelayFinder>(trace_, thread,
+                                             std::max<std::size_t>(1024, store::block_size / 4 / kept_.size()));
+    }
+
+    void charge_incrementally(Sorter<Queued>& queue, const Column<PathTime>& queued_profiles) {
+        Cursor<PathTime> profiles(queued_profiles, 1024);
+        std::size_t index = kept_.size();
+        std::unique_ptr<DelayFinder> finder;
+        std::optional<IncrementalCosts> costs;
+        queue.drain([&](const Queued& queued) {
+            const WaitState& state = queued.state;
+            if (std::exchange(index, index_of(state)) != index_of(state)) {
+                if (costs) costs->finish();
+                finder = make_finder(index);
+                costs.emplace(CostSums(rank_.threads[index], kept_[index].details, Term::short_term));
+            }
+            profile_.clear();
+            while (profile_.size() < state.profile_size)
+                profile_.push_back(profiles[queued.first_path_time + profile_.size()]);
+            const Cost cost = explain(state, finder->find_changes(state.interval, profile_, delays_));
+            for (const Delay& delay : delays_) costs->set(delay);
+            costs->charge(cost, state.interval, queued.arrival);
+        });
+        if (costs) costs->finish();
+    }
+
+    /// Keeps `delays_` for the long-term costs, and returns the state's short-term cost.
+    Cost explain(const WaitState& state, DelayFinder::Totals totals) {
+        Column<Delay>& kept = kept_[index_of(state)].delays;
+        const auto count = static_cast<std::uint32_t>(delays_.size());
+        const Duration whole = totals.waiting + totals.delay;
+        if (whole > 0) {
+            explained_.post(sweep_.slice_of(state.interval.end),
+                            {state.interval.end, state.interval.begin, state.amount, totals.waiting, whole, kept.size(),
+                             state.waiter, state.cause, count, state.traits});
+        }
+        kept.append(delays_);
+        return {state.amount, whole, 0, state.cause, count, state.traits};
     }
 
     const Trace& trace_;
-    Activity activity_;
-    FlatMap<std::uint64_t, NodeId> nodes_;
-    Table<NodeId, NodeId> whole_region_;
-    NodeId idle_ = none<NodeId>;  // is no work
-    NodeTimes by_path_;
-    NodeTimes by_region_;
-    NodeTimes positive_;
+    Rank& rank_;
+    RankDelays& kept_;
+    BackwardSweep<ExplainedWait>& sweep_;
+    Outbox<ExplainedWait> explained_;
+    std::vector<PathTime> profile_;  // of the current state
+    std::vector<Delay> delays_;      // likewise
 };
 
-/// Charges the short-term costs, and keeps the excesses for the long-term ones.
-void answer_claims(const Trace& trace, Rank& rank, const Claims& mail, Account& account, BackwardSweep<Link>& sweep) {
-    Column<Excess>& kept = account.excesses;
-    account.details.resize(rank.threads.size());
-    Outbox links(sweep.mail(), rank.id);
-    Mail<Effort>::Reader efforts = mail.efforts.reader(rank.id);
-    std::vector<std::unique_ptr<Comparison>> comparisons(rank.threads.size());
-    std::vector<Excess> excesses;
-    mail.claims.each(rank.id, [&](const Claim& claim) {
-        Thread& cause = rank.thread(claim.cause);
-        std::unique_ptr<Comparison>& comparison = comparisons[trace.definitions.index_in_rank(claim.cause)];
-        if (!comparison)
-            comparison = std::make_unique<Comparison>(
-                trace, cause, std::max<std::size_t>(1024, store::block_size / 4 / rank.threads.size()));
-        Table<NodeId, DelayDetail>& details = account.details[trace.definitions.index_in_rank(claim.cause)];
-        details.resize(cause.paths.size());
-        excesses.clear();
-        const Duration waiting = comparison->compare(claim, efforts, excesses);
-        Duration whole = waiting;
-        for (const Excess& excess : excesses) whole += excess.time;
-        if (whole <= 0) return;
-
-        const auto count = static_cast<std::uint32_t>(excesses.size());
-        charge(cause, details, &claim.interval, {claim.amount, whole, 0, claim.cause, count, claim.manner}, excesses);
-        links.post(sweep.slice_of(claim.interval.end),
-                   {claim.interval.end, claim.interval.begin, claim.amount, waiting, whole, kept.size(), claim.waiter,
-                    claim.cause, count, claim.manner});
-        kept.append(excesses);
-    });
-    links.close();
-    kept.seal();
-}
-
-/// Passes waiting back from each wait to the earlier waits of its cause.
+/// Propagates waiting time backwards, from each wait state to the waits of its cause in the synchronization interval.
 ///
-/// All of those get the same multiple of their length. So each thread has a running factor, which a link raises when
-/// the sweep reaches its wait, and lowers again when the sweep leaves its interval. Factors are fixed-point numbers,
-/// whose sums do not depend on the order.
+/// All of those get the same multiple of their length. So each thread has a propagation factor, which rises when the
+/// sweep reaches a wait state that the thread caused, and falls again when the sweep leaves that state's interval.
+/// Factors are fixed-point numbers, whose sums do not depend on the order.
 class Propagation {
 public:
-    Propagation(const Definitions& definitions, Outbox<Consequence>& consequences)
+    Propagation(const Definitions& definitions, Outbox<Cost>& costs)
         : definitions_(definitions),
-          consequences_(consequences),
-          blames_(definitions.threads.size() * (definitions.has_openmp ? 2 : 1)) {}
+          costs_(costs),
+          threads_(definitions.threads.size() * (definitions.has_openmp ? 2 : 1)) {}
 
-    void visit(std::span<const Link> simultaneous) {
-        pass_on(simultaneous, false);
-        if (definitions_.has_openmp) pass_on(simultaneous, true);
+    void visit(std::span<const ExplainedWait> simultaneous) {
+        propagate(simultaneous, false);
+        if (definitions_.has_openmp) propagate(simultaneous, true);
     }
 
     Bytes save() const {
         Bytes bytes;
-        for (const Blame& blame : blames_) pack_vector(bytes, blame.raises);
+        for (const ThreadFactor& thread : threads_) pack_vector(bytes, thread.raises);
         return bytes;
     }
 
     void restore(const Bytes& bytes) {
         Unpacker unpacker(bytes);
-        for (Blame& blame : blames_) {
-            blame = {};
-            unpacker.append_vector(blame.raises);
-            for (const Raise& raise : blame.raises) blame.factor += raise.factor;
+        for (ThreadFactor& thread : threads_) {
+            thread = {};
+            unpacker.append_vector(thread.raises);
+            for (const Raise& raise : thread.raises) thread.factor += raise.factor;
         }
     }
 
 private:
-    using Factor = unsigned __int128;
-    static constexpr int fraction_bits = 56;
-
     struct Raise {
-        Factor factor;
+        FixedPoint factor;
         Time since;
         bool operator<(const Raise& other) const { return since < other.since; }
     };
 
-    struct Blame {
-        Factor factor = 0;
+    struct ThreadFactor {
+        FixedPoint factor = 0;
         std::vector<Raise> raises;  // a heap
 
-        Factor factor_at(Time time) {
+        FixedPoint factor_at(Time time) {
             while (!raises.empty() && raises.front().since >= time) {
                 factor -= raises.front().factor;
                 std::pop_heap(raises.begin(), raises.end());
@@ -238,35 +230,62 @@ private:
         }
     };
 
-    /// Waiting that began among threads is kept apart from that of ranks, through waits of either kind.
-    void pass_on(std::span<const Link> simultaneous, bool among_threads) {
-        Blame* const blames = blames_.data() + (among_threads ? definitions_.threads.size() : 0);
-        passed_on_.clear();
-        for (const Link& link : simultaneous) {
-            passed_on_.push_back(
-                static_cast<Duration>(blames[number(link.waiter)].factor_at(link.time) * link.amount >> fraction_bits));
+    /// Waiting for OpenMP threads and waiting for ranks propagate separately, each through wait states of both kinds.
+    void propagate(std::span<const ExplainedWait> simultaneous, bool among_threads) {
+        ThreadFactor* const threads = threads_.data() + (among_threads ? definitions_.threads.size() : 0);
+        propagated_.clear();
+        for (const ExplainedWait& wait : simultaneous) {
+            propagated_.push_back(static_cast<Duration>(
+                threads[number(wait.waiter)].factor_at(wait.time) * wait.amount >> fraction_bits));
         }
         for (std::size_t at = 0; at < simultaneous.size(); ++at) {
-            const Link& link = simultaneous[at];
-            const bool is_of_that_kind = link.manner.among_threads == among_threads;
-            if (passed_on_[at] > 0 && link.excesses > 0) {
-                Manner manner = is_of_that_kind ? link.manner : Manner{};
-                manner.among_threads = among_threads;
-                consequences_.post(definitions_.rank_of(link.cause),
-                                   {passed_on_[at], link.whole, link.first_excess, link.cause, link.excesses, manner});
+            const ExplainedWait& wait = simultaneous[at];
+            const bool is_of_that_kind = wait.traits.among_threads == among_threads;
+            if (propagated_[at] > 0 && wait.whole > wait.cause_waiting) {
+                WaitTraits traits = is_of_that_kind ? wait.traits : WaitTraits{};
+                traits.among_threads = among_threads;
+                costs_.post(definitions_.rank_of(wait.cause),
+                            {propagated_[at], wait.whole, wait.first_delay, wait.cause, wait.delays, traits});
             }
-            const Duration amount = (is_of_that_kind ? link.amount : 0) + passed_on_[at];
-            if (link.cause_waiting <= 0 || amount == 0) continue;
-            const Factor weight = static_cast<Factor>(amount) << fraction_bits;
-            blames[number(link.cause)].raise({(weight + link.whole - 1) / link.whole, link.since});
+            const Duration amount = (is_of_that_kind ? wait.amount : 0) + propagated_[at];
+            if (wait.cause_waiting <= 0 || amount == 0) continue;
+            const FixedPoint weight = static_cast<FixedPoint>(amount) << fraction_bits;
+            threads[number(wait.cause)].raise({(weight + wait.whole - 1) / wait.whole, wait.since});
         }
     }
 
     const Definitions& definitions_;
-    Outbox<Consequence>& consequences_;
-    std::vector<Blame> blames_;  // by thread, and with OpenMP once more
-    std::vector<Duration> passed_on_;
+    Outbox<Cost>& costs_;
+    std::vector<ThreadFactor> threads_;  // by thread, and with OpenMP once more
+    std::vector<Duration> propagated_;
 };
+
+void charge_long_term(const Trace& trace, Rank& rank, const Mail<Cost>& costs, RankDelays& kept) {
+    const auto as_kept = [](const Cost& a, const Cost& b) {
+        return std::pair(a.cause, a.first_delay + a.delays) < std::pair(b.cause, b.first_delay + b.delays);
+    };
+    Sorter<Cost, decltype(as_kept)> sorter(as_kept);
+    costs.each(rank.id, [&](const Cost& cost) { sorter.add(cost); });
+    ThreadId cause = none<ThreadId>;
+    std::optional<Cursor<Delay>> delays;
+    std::optional<IncrementalCosts> incremental;
+    std::uint64_t next = 0;
+    sorter.drain([&](const Cost& cost) {
+        ThreadDelays& thread = kept[trace.definitions.index_in_rank(cost.cause)];
+        CostSums sums(rank.thread(cost.cause), thread.details, Term::long_term);
+        if (std::exchange(cause, cost.cause) != cost.cause) {
+            if (incremental) incremental->finish();
+            incremental.reset();
+            if (thread.incremental) incremental.emplace(sums);
+            delays.emplace(thread.delays);
+            next = 0;
+        }
+        if (!incremental) return sums.charge(cost, *delays);
+        for (; next < cost.first_delay + cost.delays; ++next) incremental->set((*delays)[next]);
+        incremental->charge(cost);
+    });
+    if (incremental) incremental->finish();
+}
 
 void add_details(const Trace& trace, const Thread& thread, const Table<NodeId, DelayDetail>& details,
                  std::vector<DelayDetail>& rows) {
@@ -285,37 +304,27 @@ void add_details(const Trace& trace, const Thread& thread, const Table<NodeId, D
 }  // namespace
 
 std::vector<DelayDetail> charge_delays(Trace& trace) {
-    std::vector<Account> accounts(trace.ranks.size());
-    BackwardSweep<Link> sweep(trace.team, trace.window, trace.wait_count());
+    std::vector<RankDelays> kept(trace.ranks.size());
+    BackwardSweep<ExplainedWait> sweep(trace.team, trace.window, trace.wait_count());
     {
-        const Claims claims(trace);
-        trace.team.parallel(trace.ranks.size(), [&](std::size_t at) {
-            answer_claims(trace, trace.ranks[at], claims, accounts[at], sweep);
-        });
+        const WaitStates states(trace);
+        trace.team.parallel(
+            kept.size(), [&](std::size_t at) { ShortTermPass(trace, trace.ranks[at], kept[at], sweep).run(states); });
     }
 
-    Mail<Consequence> consequences(trace.team, trace.rank_count());
-    Outbox outbox(consequences, trace.team.process());
+    Mail<Cost> costs(trace.team, trace.rank_count());
+    Outbox outbox(costs, trace.team.process());
     Propagation propagation(trace.definitions, outbox);
     sweep.run(propagation);
     outbox.close();
-    consequences.deliver();
+    costs.deliver();
 
-    trace.team.parallel(trace.ranks.size(), [&](std::size_t at) {
-        Rank& rank = trace.ranks[at];
-        const auto as_kept = [](const Consequence& a, const Consequence& b) { return a.first_excess < b.first_excess; };
-        Sorter<Consequence, decltype(as_kept)> sorter(as_kept);
-        consequences.each(rank.id, [&](const Consequence& consequence) { sorter.add(consequence); });
-        Cursor<Excess> kept(accounts[at].excesses);
-        sorter.drain([&](const Consequence& bill) {
-            charge(rank.thread(bill.cause), accounts[at].details[trace.definitions.index_in_rank(bill.cause)], nullptr,
-                   bill, kept);
-        });
-    });
+    trace.team.parallel(kept.size(),
+                        [&](std::size_t at) { charge_long_term(trace, trace.ranks[at], costs, kept[at]); });
     return gather_rows<DelayDetail>(trace, [&](const Rank& rank, std::vector<DelayDetail>& rows) {
-        const Account account = std::move(accounts[&rank - trace.ranks.data()]);
-        for (std::size_t index = 0; index < rank.threads.size(); ++index)
-            add_details(trace, rank.threads[index], account.details[index], rows);
+        const RankDelays threads = std::move(kept[&rank - trace.ranks.data()]);
+        for (std::size_t index = 0; index < threads.size(); ++index)
+            add_details(trace, rank.threads[index], threads[index].details, rows);
     });
 }
 

@@ -10,9 +10,10 @@ namespace analyzer {
 
 /// Collective. Fills Thread::delay_costs, and gives the leader the details of those that are not zero.
 ///
-/// For each wait, the waiting thread and the one that ended the wait compare what they did since they last met. The
-/// call paths in which the late one spent more time share the wait in proportion, together with its own waits in that
-/// interval. What falls on those waits is passed on to their causes in turn, as a long-term cost.
+/// This is Scalasca's delay analysis. For each wait state, the waiting thread and its cause compare their work in the
+/// synchronization interval. The time that the cause spent beyond the waiter in a call path is a delay. The delays and
+/// the cause's own waits in the interval share the waiting time in proportion. A delay's share is its short-term cost.
+/// The share of a wait propagates to that wait's delays in turn, as their long-term cost.
 std::vector<DelayDetail> charge_delays(Trace& trace);
 
 }  // namespace analyzer

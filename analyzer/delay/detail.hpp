@@ -5,13 +5,13 @@
 
 namespace analyzer {
 
-/// What is known of the wait with which a cost began.
-struct Manner {
+/// What kind of wait state a cost began with.
+struct WaitTraits {
     bool at_collective : 1;
     bool late_receiver : 1;
     bool wrong_order : 1;
     bool polling : 1;
-    bool idle : 1;  // the waiter had done next to nothing since the two last met
+    bool idle : 1;  // the waiter had done next to nothing in the synchronization interval
     bool among_threads : 1;
     bool at_thread_barrier : 1;
 };
@@ -25,10 +25,10 @@ struct DelayDetail {
     Duration in_polling = 0;
     Duration of_idle_ranks = 0;
     Duration among_threads = 0;
-    Duration at_thread_barriers = 0;  // a part of that
+    Duration at_thread_barriers = 0;  // a part of among_threads
 
     Duration worst = 0;               // the largest short-term cost of one wait
-    Interval worst_interval{};        // from when the two threads last met to the end of that wait
+    Interval worst_interval{};        // that wait's synchronization interval
     PathId late_call = none<PathId>;  // the MPI call that ended it
 };
 

@@ -8,30 +8,34 @@
 
 namespace analyzer {
 
-/// A dependency is a gate: it opens when all its sources have been reached, and each of its needs waits for that.
-/// A message has one of each, so a collective takes two contacts per member and not one per pair.
-struct Contact {
+/// One call's part in a dependency. A dependency is met when all its sources have been entered, and none of its targets
+/// can end before then. A message has one of each. A collective takes two endpoints per member, and not one per pair.
+struct Endpoint {
     enum class Role : std::uint8_t {
         source,
-        need,
-        need_if_synchronous,  // of a small send, whose own rank knows what kind of send it is
-        need_unless_buffered,
+        target,
+        // Whether a send depends on its receive also turns on the kind of send, which only the sender's rank knows.
+        target_if_synchronous,
+        target_unless_buffered,
     };
 
-    Time time;  // when the source was reached, or for a need when the gate opened
-    Time from;  // when a need's call began to wait; when a source takes effect
-    std::uint64_t gate;
+    Time time;  // when a source was entered; for a target, when the dependency was met
+    Time from;  // when a source takes effect; when a target began to wait
+    std::uint64_t dependency;
     ThreadId thread;
-    StepIndex step;         // no_step for the call that holds `time`
-    StepIndex send_step;    // for the two conditional roles
-    std::uint32_t sources;  // of the gate
-    std::uint8_t hops;      // how many messages in a row it takes to pass the gate
+    StepIndex step;  // no_step for the call that holds `time`
+    union {
+        std::uint32_t sources;  // how many the dependency has, for Role::target
+        StepIndex send_step;    // for the two conditional roles, whose dependencies have one source
+    };
+    std::uint8_t hops;  // how many message latencies lie between the sources and this target
     Role role;
 };
+static_assert(sizeof(Endpoint) == 40);
 
-/// Collective. Sends each rank its contacts. A dependency that the measured times contradict is left out, so the time
-/// that it took stays as it was.
-void post_contacts(const Trace& trace, Mail<Contact>& contacts);
+/// Collective. Sends each rank its endpoints. A dependency that the measured times contradict is left out, and so is
+/// one that an earlier probe for the same message implies.
+void post_endpoints(const Trace& trace, Mail<Endpoint>& endpoints);
 
 /// Whether a thread's start depends on its rank's first thread, and is not fixed in time.
 bool is_spawned(const Trace& trace, const Rank& rank, const Thread& thread);

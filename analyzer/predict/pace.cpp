@@ -39,7 +39,7 @@ void each_sample(const Trace& trace, const Thread& thread, Visit visit) {
 }
 
 /// Collective. What to say about a name that the trace does not have.
-std::string complaint(const Analysis& analysis, const std::string& name) {
+std::string unknown_name_message(const Analysis& analysis, const std::string& name) {
     const PathSummary& path = analysis.results.summary.critical_path;
     std::vector<std::string_view> names;
     for (const Shares* shares : {&path.per_region, &path.per_function}) {
@@ -61,7 +61,7 @@ Changes::Changes(const Analysis& analysis, const Scenario& scenario)
     : trace_(analysis.trace), by_path_(trace_.paths.size(), 1.0) {
     for (const Speedup& speedup : scenario.speedups) {
         if (!speed_up_paths(analysis, speedup) && !speed_up_samples(analysis, speedup))
-            throw UnknownRegion(complaint(analysis, speedup.name));
+            throw UnknownRegion(unknown_name_message(analysis, speedup.name));
     }
     for (std::uint32_t path = 0; path < by_path_.size() && scenario.ideal_network; ++path) {
         if (is_communication(trace_.region_of(PathId{path}))) by_path_[PathId{path}] = 0;
@@ -124,7 +124,8 @@ Table<NodeId, double> Changes::factors(const Thread& thread) const {
     for (const PathId path : thread.paths) factors.add(by_path_[path]);
     if (by_sample_.size() == 0) return factors;
 
-    // Samples are too few to change single steps, so a call path changes as a whole, as far as it ran at all.
+    // Samples are too few to scale single steps. So a whole call path is scaled, by the share of its time on a CPU that
+    // the sampled function has.
     struct Samples {
         double count = 0;
         double saved = 0;
@@ -139,7 +140,7 @@ Table<NodeId, double> Changes::factors(const Thread& thread) const {
     timeline.each_piece(thread.extent(),
                         [&](StepIndex step, Interval piece) { samples[timeline.node(step)].time += piece.length(); });
     const Definitions& definitions = trace_.definitions;
-    // Waiting for a CPU shrinks with the need for one. Sleep does not.
+    // Time that was lost to preemption shrinks with the work, so it does not count as time off the CPU. Sleep does.
     for (const KernelSpan& span : thread.kernel_spans) {
         if (definitions.regions[span.region].name != otf2writer::names::kernel_region::preempted) continue;
         timeline.each_piece({span.begin, span.end}, [&](StepIndex step, Interval piece) {

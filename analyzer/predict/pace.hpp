@@ -39,7 +39,7 @@ public:
 
     /// The thread works from now until `time`.
     void work_until(Time time);
-    /// The thread only waits from now until `time`, which takes none of its own.
+    /// The thread waits from now until `time`, which does not advance `own_time`.
     void wait_until(Time time);
 
     /// In measured time.

@@ -1,8 +1,10 @@
-// The replay. Only the end time is wanted, which is the longest path through the dependencies. That is found from the
-// end backwards, in the order of the measured times: no scenario changes what depends on what.
+// The replay. Only the end time is wanted, which is the longest path through the graph of dependencies. Each thread is
+// replayed forwards as if it never waited, which gives the graph's vertices. A scenario does not change what depends on
+// what, so the measured times order the vertices, and one backward sweep over them finds the longest path.
 #include "analyzer/predict/predict.hpp"
 
 #include <cmath>
+#include <optional>
 #include <tuple>
 
 #include "analyzer/predict/dependencies.hpp"
@@ -13,22 +15,23 @@ namespace analyzer {
 namespace {
 
 /// A point of a thread, with the time at which the thread would reach it if it never waited.
-struct Mark {
-    enum class Kind : std::uint8_t { fixed_start, source, need, end };
+struct Vertex {
+    enum class Kind : std::uint32_t { fixed_start, source, target, end };
 
     Time time;
-    Time own_time;  // for a need, less the latency of its gate
-    std::uint64_t gate;
+    Time own_time;  // for a target, less the latency of its dependency
+    std::uint64_t dependency;
     ThreadId thread;
-    std::uint32_t sources;
-    Kind kind;
+    std::uint32_t sources : 30;
+    Kind kind : 2;
 };
+static_assert(sizeof(Vertex) == 32);
 
-/// Turns one thread's contacts, in the order of their steps, into marks.
-class Rehearsal {
+/// Turns one thread's endpoints, in the order of their steps, into vertices.
+class ThreadReplay {
 public:
-    Rehearsal(const Trace& trace, const Changes& changes, const Thread& thread, Interval span, Duration latency,
-              BackwardSweep<Mark>& sweep, Outbox<Mark>& marks)
+    ThreadReplay(const Trace& trace, const Changes& changes, const Thread& thread, Interval span, Duration latency,
+                 BackwardSweep<Vertex>& sweep, Outbox<Vertex>& vertices)
         : trace_(trace),
           thread_(thread),
           span_(span),
@@ -37,45 +40,45 @@ public:
           timeline_(thread),
           waits_(thread.waits),
           sweep_(sweep),
-          marks_(marks) {}
+          vertices_(vertices) {}
 
-    void add(const Contact& contact) {
-        if (!needs_.empty() && needs_[0].step != contact.step) pass_gates();
-        if (contact.role != Contact::Role::source) {
-            if (applies(contact)) needs_.push_back(contact);
-        } else if (contact.time <= span_.end) {
-            pace_.work_until(contact.time);
-            post({pace_.now(), pace_.own_time() + (contact.from - contact.time), contact.gate, thread_.id, 0,
-                  Mark::Kind::source});
+    void add(const Endpoint& endpoint) {
+        if (!targets_.empty() && targets_[0].step != endpoint.step) wait_for_dependencies();
+        if (endpoint.role != Endpoint::Role::source) {
+            if (applies(endpoint)) targets_.push_back(endpoint);
+        } else if (endpoint.time <= span_.end) {
+            pace_.work_until(endpoint.time);
+            post(Vertex{pace_.now(), pace_.own_time() + (endpoint.from - endpoint.time), endpoint.dependency,
+                        thread_.id, 0, Vertex::Kind::source});
         }
     }
 
     const Pace& finish() {
-        if (!needs_.empty()) pass_gates();
+        if (!targets_.empty()) wait_for_dependencies();
         pace_.work_until(span_.end);
-        post({pace_.now(), pace_.own_time(), 0, thread_.id, 0, Mark::Kind::end});
+        post(Vertex{pace_.now(), pace_.own_time(), 0, thread_.id, 0, Vertex::Kind::end});
         return pace_;
     }
 
-    void post(const Mark& mark) { marks_.post(sweep_.slice_of(mark.time), mark); }
+    void post(const Vertex& vertex) { vertices_.post(sweep_.slice_of(vertex.time), vertex); }
 
 private:
     const Region& call_at(StepIndex step) { return trace_.region_of(timeline_.path(step)); }
 
-    bool applies(const Contact& need) {
-        if (need.role == Contact::Role::need) return true;
-        const std::string& name = call_at(need.send_step).name;
-        if (need.role == Contact::Role::need_if_synchronous)
+    bool applies(const Endpoint& target) {
+        if (target.role == Endpoint::Role::target) return true;
+        const std::string& name = call_at(target.send_step).name;
+        if (target.role == Endpoint::Role::target_if_synchronous)
             return name.starts_with("MPI_Ssend") || name.starts_with("MPI_Issend");
         return !name.starts_with("MPI_Bsend") && !name.starts_with("MPI_Ibsend");
     }
 
     /// A successful poll has been waiting since the first of the failed ones that spun for the same thing.
-    Time start_of_waiting(const Contact& need) {
-        const CallRole role = call_at(need.step).role;
-        if (role != CallRole::test && role != CallRole::immediate_probe) return need.from;
-        wait_hint_ = waits_.partition_point(wait_hint_, [&](const Wait& wait) { return wait.step < need.step; });
-        Time from = need.from;
+    Time start_of_waiting(const Endpoint& target) {
+        const CallRole role = call_at(target.step).role;
+        if (role != CallRole::test && role != CallRole::immediate_probe) return target.from;
+        wait_hint_ = waits_.partition_point(wait_hint_, [&](const Wait& wait) { return wait.step < target.step; });
+        Time from = target.from;
         for (std::uint64_t at = wait_hint_; at > 0; --at) {
             const Wait& wait = waits_[at - 1];
             if (wait.kind != WaitKind::polling || wait.cause == none<ThreadId> || wait.begin < pace_.now()) break;
@@ -84,19 +87,19 @@ private:
         return from;
     }
 
-    /// The time from when the last gate opened to the end of the call is the call's own.
-    void pass_gates() {
+    /// A call waits until the last of its dependencies is met. The rest of its time is work.
+    void wait_for_dependencies() {
         Time opened = earliest_time;
-        for (const Contact& need : needs_) opened = std::max(opened, need.time);
-        const Time from = start_of_waiting(needs_[0]);
+        for (const Endpoint& target : targets_) opened = std::max(opened, target.time);
+        const Time from = start_of_waiting(targets_[0]);
         pace_.work_until(std::min(from, span_.end));
         pace_.wait_until(std::min(opened, span_.end));
-        for (const Contact& need : needs_) {
-            if (need.time > pace_.now() || pace_.now() < span_.begin || from > span_.end) continue;
-            post({pace_.now(), pace_.own_time() - need.hops * latency_, need.gate, thread_.id, need.sources,
-                  Mark::Kind::need});
+        for (const Endpoint& target : targets_) {
+            if (target.time > pace_.now() || pace_.now() < span_.begin || from > span_.end) continue;
+            post(Vertex{pace_.now(), pace_.own_time() - target.hops * latency_, target.dependency, thread_.id,
+                        target.role == Endpoint::Role::target ? target.sources : 1, Vertex::Kind::target});
         }
-        needs_.clear();
+        targets_.clear();
     }
 
     const Trace& trace_;
@@ -107,24 +110,26 @@ private:
     Timeline timeline_;
     Cursor<Wait> waits_;
     std::uint64_t wait_hint_ = 0;
-    std::vector<Contact> needs_;  // of one call
-    BackwardSweep<Mark>& sweep_;
-    Outbox<Mark>& marks_;
+    std::vector<Endpoint> targets_;  // of one call
+    BackwardSweep<Vertex>& sweep_;
+    Outbox<Vertex>& vertices_;
 };
 
-/// For each thread: when the run would end at the earliest, if the thread had not waited up to the sweep's time.
-/// For each gate that is open at that time: how long the run goes on at least, once it opens.
+/// Finds the longest path, backwards. For each thread it keeps the earliest end of the run, supposing that the thread
+/// has not waited before the sweep's time. For each dependency whose sources are still to come, it keeps the least time
+/// from when that is met to the end of the run.
 class LongestPath {
 public:
     explicit LongestPath(std::size_t threads) : ends_(threads, never) {}
 
-    /// Marks of one time may depend on each other. A source waits until all needs of its gate have been seen.
-    void visit(std::span<const Mark> simultaneous) {
+    /// Vertices of one time may depend on each other. A source is put off until all its targets have been taken.
+    void visit(std::span<const Vertex> simultaneous) {
         runs_.clear();
         for (std::size_t at = 0; at < simultaneous.size(); ++at) {
-            const Mark& mark = simultaneous[at];
-            if (mark.kind == Mark::Kind::need) ++gates_.find_or_add(mark.gate, {never, mark.sources, 0}).unseen_needs;
-            if (at == 0 || simultaneous[at - 1].thread != mark.thread) runs_.emplace_back(at, at);
+            const Vertex& vertex = simultaneous[at];
+            if (vertex.kind == Vertex::Kind::target)
+                ++pending_.find_or_add(vertex.dependency, {never, vertex.sources, 0}).unseen_targets;
+            if (at == 0 || simultaneous[at - 1].thread != vertex.thread) runs_.emplace_back(at, at);
             ++runs_.back().second;
         }
         // Only a damaged trace has a cycle. It is broken by force.
@@ -145,9 +150,9 @@ public:
         Bytes bytes;
         pack(bytes, end_of_run_);
         pack_vector(bytes, ends_);
-        gates_.each([&](std::uint64_t key, const Gate& gate) {
+        pending_.each([&](std::uint64_t key, const Pending& dependency) {
             pack(bytes, key);
-            pack(bytes, gate);
+            pack(bytes, dependency);
         });
         return bytes;
     }
@@ -157,46 +162,46 @@ public:
         end_of_run_ = unpacker.value<Time>();
         ends_.clear();
         unpacker.append_vector(ends_);
-        for (gates_ = {}; !unpacker.done();) {
+        for (pending_ = {}; !unpacker.done();) {
             const auto key = unpacker.value<std::uint64_t>();
-            gates_[key] = unpacker.value<Gate>();
+            pending_[key] = unpacker.value<Pending>();
         }
     }
 
 private:
     static constexpr Time never = earliest_time;
 
-    struct Gate {
+    struct Pending {
         Duration rest;
         std::uint32_t unseen_sources;
-        std::uint32_t unseen_needs;  // among the marks of the current time
+        std::uint32_t unseen_targets;  // among the vertices of the current time
     };
 
-    bool take(const Mark& mark, bool force) {
-        Time& end = ends_[mark.thread];
-        Gate* gate = gates_.find(mark.gate);
-        switch (mark.kind) {
-        case Mark::Kind::end: end = std::max(end, mark.own_time); break;
-        case Mark::Kind::fixed_start: end_of_run_ = std::max(end_of_run_, end); break;
-        case Mark::Kind::need:
-            if (!gate) break;
-            if (end != never) gate->rest = std::max(gate->rest, end - mark.own_time);
-            --gate->unseen_needs;
+    bool take(const Vertex& vertex, bool force) {
+        Time& end = ends_[vertex.thread];
+        Pending* dependency = pending_.find(vertex.dependency);
+        switch (vertex.kind) {
+        case Vertex::Kind::end: end = std::max(end, vertex.own_time); break;
+        case Vertex::Kind::fixed_start: end_of_run_ = std::max(end_of_run_, end); break;
+        case Vertex::Kind::target:
+            if (!dependency) break;
+            if (end != never) dependency->rest = std::max(dependency->rest, end - vertex.own_time);
+            --dependency->unseen_targets;
             break;
-        case Mark::Kind::source:
-            if (!gate) break;
-            if (gate->unseen_needs > 0 && !force) return false;
-            if (gate->rest != never) end = std::max(end, mark.own_time + gate->rest);
-            if (Gate closed; --gate->unseen_sources == 0) gates_.take(mark.gate, closed);
+        case Vertex::Kind::source:
+            if (!dependency) break;
+            if (dependency->unseen_targets > 0 && !force) return false;
+            if (dependency->rest != never) end = std::max(end, vertex.own_time + dependency->rest);
+            if (Pending closed; --dependency->unseen_sources == 0) pending_.take(vertex.dependency, closed);
             break;
         }
         return true;
     }
 
     Table<ThreadId, Time> ends_;
-    FlatMap<std::uint64_t, Gate> gates_;
+    FlatMap<std::uint64_t, Pending> pending_;
     Time end_of_run_ = never;
-    std::vector<std::pair<std::size_t, std::size_t>> runs_;  // of one thread's marks, which are taken from the back
+    std::vector<std::pair<std::size_t, std::size_t>> runs_;  // of one thread's vertices, which are taken from the back
 };
 
 struct Savings {
@@ -204,28 +209,27 @@ struct Savings {
     double on_path = 0;
 };
 
-/// The rank's contacts by thread and step, each call's sources before its needs.
-Column<Contact> sorted_contacts(const Trace& trace, const Rank& rank, const Mail<Contact>& contacts) {
-    const auto in_order = [](const Contact& a, const Contact& b) {
+/// Visits the rank's endpoints by thread and step, each call's sources before its targets.
+template <class Visit>
+void each_in_order(const Trace& trace, const Rank& rank, const Mail<Endpoint>& endpoints, Visit visit) {
+    const auto in_order = [](const Endpoint& a, const Endpoint& b) {
         return std::tie(a.thread, a.step, a.role, a.time) < std::tie(b.thread, b.step, b.role, b.time);
     };
-    Sorter<Contact, decltype(in_order)> sorter(in_order);
+    Sorter<Endpoint, decltype(in_order)> sorter(in_order);
     std::vector<Timeline> timelines = timelines_of(rank);
-    contacts.each(rank.id, [&](Contact contact) {
-        if (contact.step == no_step) {
+    endpoints.each(rank.id, [&](Endpoint endpoint) {
+        if (endpoint.step == no_step) {
             // A thread that starts while its parent is in MPI was made before that call.
-            Timeline& timeline = timelines[trace.definitions.index_in_rank(contact.thread)];
-            contact.step = timeline.step_at(contact.time);
-            if (trace.region_of(timeline.path(contact.step)).kind == RegionKind::mpi) {
-                contact.from = contact.time;
-                contact.time = timeline.begin_of(contact.step);
+            Timeline& timeline = timelines[trace.definitions.index_in_rank(endpoint.thread)];
+            endpoint.step = timeline.step_at(endpoint.time);
+            if (trace.region_of(timeline.path(endpoint.step)).kind == RegionKind::mpi) {
+                endpoint.from = endpoint.time;
+                endpoint.time = timeline.begin_of(endpoint.step);
             }
         }
-        sorter.add(contact);
+        sorter.add(endpoint);
     });
-    Column<Contact> sorted;
-    sorter.drain([&](const Contact& contact) { sorted.push_back(contact); });
-    return sorted;
+    sorter.drain(visit);
 }
 
 /// A worker that is idle until the end holds nobody up.
@@ -240,26 +244,37 @@ Time end_of_work(const Trace& trace, const Thread& thread, Time run_end) {
 }
 
 /// `run_end` is where the rank's part in the run ends.
-Savings rehearse(const Trace& trace, const Rank& rank, Time run_end, const Changes& changes, Duration latency,
-                 const Mail<Contact>& contacts, BackwardSweep<Mark>& sweep) {
-    const Column<Contact> sorted = sorted_contacts(trace, rank, contacts);
-    Cursor<Contact> cursor(sorted);
-    Outbox marks(sweep.mail(), rank.id);
+Savings replay_rank(const Trace& trace, const Rank& rank, Time run_end, const Changes& changes, Duration latency,
+                    const Mail<Endpoint>& endpoints, BackwardSweep<Vertex>& sweep) {
+    Outbox vertices(sweep.mail(), rank.id);
     Savings sum;
-    for (const Thread& thread : rank.threads) {
-        const Time end = end_of_work(trace, thread, run_end);
-        if (!thread.takes_part(trace.definitions) || thread.extent().begin > end) continue;
-        const Interval span{std::min(std::max(thread.start(), trace.window.begin), end), end};
-        Rehearsal rehearsal(trace, changes, thread, span, latency, sweep, marks);
-        if (!is_spawned(trace, rank, thread))
-            rehearsal.post({trace.extent.begin, 0, 0, thread.id, 0, Mark::Kind::fixed_start});
-        std::uint64_t next = cursor.partition_point(0, [&](const Contact& c) { return c.thread < thread.id; });
-        for (; next < cursor.size() && cursor[next].thread == thread.id; ++next) rehearsal.add(cursor[next]);
-        const Pace& pace = rehearsal.finish();
+    std::optional<ThreadReplay> replay;  // of the thread before `next`, if that takes part
+    auto next = rank.threads.begin();
+    const auto finish_thread = [&] {
+        if (!replay) return;
+        const Pace& pace = replay->finish();
         sum.work += pace.saved();
         sum.on_path += pace.saved_on_path();
-    }
-    marks.close();
+        replay.reset();
+    };
+    const auto advance_to = [&](ThreadId wanted) {
+        for (; next != rank.threads.end() && next->id <= wanted; ++next) {
+            finish_thread();
+            const Time end = end_of_work(trace, *next, run_end);
+            if (!next->takes_part(trace.definitions) || next->extent().begin > end) continue;
+            const Interval span{std::min(std::max(next->start(), trace.window.begin), end), end};
+            replay.emplace(trace, changes, *next, span, latency, sweep, vertices);
+            if (!is_spawned(trace, rank, *next))
+                replay->post(Vertex{trace.extent.begin, 0, 0, next->id, 0, Vertex::Kind::fixed_start});
+        }
+    };
+    each_in_order(trace, rank, endpoints, [&](const Endpoint& endpoint) {
+        advance_to(endpoint.thread);
+        if (replay) replay->add(endpoint);
+    });
+    advance_to(none<ThreadId>);
+    finish_thread();
+    vertices.close();
     return sum;
 }
 
@@ -277,15 +292,15 @@ Prediction predict(const Analysis& analysis, const Scenario& scenario) {
     std::uint64_t operations = 0;
     for (const Rank& rank : trace.ranks)
         operations += rank.sends.size() + rank.collectives.size() + rank.team_events.size();
-    BackwardSweep<Mark> sweep(trace.team, trace.extent, 2 * operations);
+    BackwardSweep<Vertex> sweep(trace.team, trace.extent, 2 * operations);
     std::vector<Savings> savings;
     {
-        Mail<Contact> contacts(trace.team, trace.rank_count());
-        post_contacts(trace, contacts);
+        Mail<Endpoint> endpoints(trace.team, trace.rank_count());
+        post_endpoints(trace, endpoints);
         const bool all_finalized = latest_finalize(trace).by_all_ranks;
         savings = per_rank(trace, [&](const Rank& rank) {
             const Time end = all_finalized ? std::min(path.end, finalize_call(rank).enter) : path.end;
-            return rehearse(trace, rank, end, changes, scenario.latency, contacts, sweep);
+            return replay_rank(trace, rank, end, changes, scenario.latency, endpoints, sweep);
         });
     }
     LongestPath longest(trace.definitions.threads.size());
