@@ -112,8 +112,28 @@ def scale(directory: Path, repeats: int) -> None:
     print(f"  ratio {per_event[1][0] / per_event[0][0]:.2f} in time, {per_event[1][1] / per_event[0][1]:.2f} in memory")
 
 
+def stress(directory: Path, repeats: int) -> None:
+    def trace_of(shape: str, ranks: int, count: int) -> Path:
+        trace = directory / f"{shape}-{ranks}-{count}"
+        if not trace.exists():
+            subprocess.run([BUILD / "programs/stress-trace", trace, shape, str(ranks), str(count)], check=True)
+        return trace
+
+    cases: dict[str, Command] = {}
+    for shape in ("bcast", "allreduce", "fan-out", "fan-in"):
+        cases[f"{shape}, 10,240 ranks, 2,000 functions"] = [MPIANALYZE, trace_of(shape, 10_240, 2000)]
+    for shape in ("all-to-all", "each-root"):
+        cases[f"{shape}, 1,024 nodes, --memory 256M"] = [MPIANALYZE, trace_of(shape, 1024, 1), "--memory", "256M"]
+    for shape, count in (("probes", 4_000_000), ("probe-and-receive", 2_000_000)):
+        cases[f"{shape}, {count:,}, report"] = [MPIANALYZE, trace_of(shape, 2, count)]
+        cases[f"{shape}, {count:,}, predict"] = [MPIANALYZE, "predict", trace_of(shape, 2, count), "--latency", "1us"]
+    for name, cost in zip(cases, interleaved(list(cases.values()), repeats)):
+        print(f"{name}  {cost}")
+
+
 def main() -> None:
-    cases: dict[str, Callable[[Path, int], None]] = {"speed": speed, "memory": memory, "scale": scale}
+    cases: dict[str, Callable[[Path, int], None]] = {
+        "speed": speed, "memory": memory, "scale": scale, "stress": stress}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("case", nargs="?", choices=cases, help="default: all")
     parser.add_argument("--traces", type=Path, help="keep the traces (3 GB) here, for the next run")

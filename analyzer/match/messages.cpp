@@ -150,7 +150,8 @@ Unmatched MessageMatching::each_message(const Rank& rank, const std::function<vo
         return is_data(transfer) && (trace_.window == trace_.extent || trace_.window.contains(time));
     };
 
-    Inbox inbox(mail_.parcels(number(rank.id)));
+    const std::vector<RawMail::Parcel> parcels = mail_.parcels(number(rank.id));
+    Inbox inbox(parcels);
     std::vector<Timeline> timelines = timelines_of(rank);
     Unmatched unmatched;
     Message message{};

@@ -17,6 +17,11 @@ constexpr AnomalyKind no_mpi{"no_mpi", Severity::note,
 /// About what a thread's call paths, results and parcels of mail take, none of which can spill.
 constexpr std::uint64_t bookkeeping_per_thread = 5 << 10;
 
+/// About the most that fitting the clocks of so many nodes takes, which cannot spill either.
+std::uint64_t memory_for_clock_pairs(std::uint64_t nodes) {
+    return std::min<std::uint64_t>(nodes * (nodes - 1), 1024) * (48 << 10) + nodes * (16 << 10);
+}
+
 struct ReadRank {
     std::vector<std::vector<CallPath>> paths;  // of each thread
     StringId program = none<StringId>;
@@ -139,7 +144,8 @@ Trace read_trace(const Team& team, const std::string& anchor, const Settings& se
     const Archive archive = open_archive(anchor, trace.definitions, trace.anomalies);
     const Team::Share share = team.share(trace.rank_count());
     trace.ranks.resize(share.end - share.first);
-    store::set_aside(trace.definitions.threads.size() * bookkeeping_per_thread / team.processes());
+    store::set_aside(trace.definitions.threads.size() * bookkeeping_per_thread / team.processes() +
+                     memory_for_clock_pairs(trace.definitions.nodes.size()));
 
     const ReadPlan plan(archive, trace.definitions, settings.window.from || settings.window.to);
     ReadProgress progress(settings.progress, trace.ranks.size());

@@ -1,15 +1,16 @@
 #include "analyzer/team/mail.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <stdexcept>
-#include <tuple>
 
 namespace analyzer {
 namespace {
 
 constexpr std::size_t first_batch_size = 4096;
 constexpr std::size_t usual_batch_size = std::size_t{256} << 10;
-/// Parcels stay in memory, so the batches of a sender with many addresses grow until its parcels are worth keeping.
+/// Each parcel has to be sorted and looked up, so the batches of a sender with many addresses grow until its parcels
+/// are worth keeping.
 constexpr std::size_t largest_batch_size = std::size_t{4} << 20;
 constexpr std::size_t worthwhile_parcel_size = 4096;
 
@@ -19,15 +20,18 @@ constexpr std::size_t smallest_part = 4096;
 
 /// The parcels that still have to go to one other process.
 struct Backlog {
-    std::vector<RawMail::Parcel> parcels;
+    Column<RawMail::Parcel> parcels;
     std::size_t next = 0;
+    std::uint64_t packed = 0;  // records of the next parcel
 
     bool empty() const { return next == parcels.size(); }
 
     void pack_some(Bytes& bytes, std::size_t size, std::size_t item_size) {
         std::vector<std::byte> buffer;
+        Cursor<RawMail::Parcel> cursor(parcels, 4096);
         while (!empty() && bytes.size() < size) {
-            RawMail::Parcel& parcel = parcels[next];
+            RawMail::Parcel parcel = cursor[next];
+            parcel.first += packed;
             const std::size_t wanted = std::min(size, (parcel.end - parcel.first) * item_size);
             const RawColumn::Window window = parcel.column->window(parcel.first, buffer, wanted);
             const std::uint64_t count =
@@ -36,8 +40,8 @@ struct Backlog {
             pack(bytes, parcel.sender);
             pack_text(bytes, {reinterpret_cast<const char*>(window.data) + (parcel.first - window.first) * item_size,
                               count * item_size});
-            parcel.first += count;
-            if (parcel.first == parcel.end) ++next;
+            packed = parcel.first + count == parcel.end ? 0 : packed + count;
+            if (packed == 0) ++next;
         }
     }
 };
@@ -62,15 +66,22 @@ RawMail::RawMail(const Team& team, std::size_t addresses, std::size_t item_size)
 void RawMail::deliver() {
     if (open_outboxes_ != 0) throw std::logic_error("internal error: an outbox was not closed");
     if (team_.processes() > 1) send_abroad();
-    std::sort(parcels_.begin(), parcels_.end(), [](const Parcel& a, const Parcel& b) {
-        return std::tie(a.address, a.sender, a.first) < std::tie(b.address, b.sender, b.first);
+    first_of_address_.resize(addresses_ + 1);
+    std::exchange(posted_, Sorter<Parcel>()).drain([&](const Parcel& parcel) {
+        delivered_.push_back(parcel);
+        ++first_of_address_[parcel.address + 1];
     });
+    delivered_.seal();
+    std::partial_sum(first_of_address_.begin(), first_of_address_.end(), first_of_address_.begin());
 }
 
 void RawMail::send_abroad() {
     std::vector<Backlog> backlogs(team_.processes());
-    for (const Parcel& parcel : parcels_) backlogs[team_.owner(parcel.address, addresses_)].parcels.push_back(parcel);
-    parcels_ = std::exchange(backlogs[team_.process()].parcels, {});
+    std::exchange(posted_, Sorter<Parcel>()).drain([&](const Parcel& parcel) {
+        const std::size_t owner = team_.owner(parcel.address, addresses_);
+        if (owner == team_.process()) return posted_.add(parcel);
+        backlogs[owner].parcels.push_back(parcel);
+    });
 
     RawColumn& arrived = columns_.emplace_back(item_size_);
     const std::size_t part = std::max(smallest_part, round_size / team_.processes());
@@ -85,7 +96,7 @@ void RawMail::send_abroad() {
                 const std::string_view items = unpacker.text();
                 const std::uint64_t first = arrived.size();
                 arrived.append_items(reinterpret_cast<const std::byte*>(items.data()), items.size() / item_size_);
-                add_parcel(parcels_, {address, sender, first, arrived.size(), &arrived});
+                posted_.add({address, sender, first, arrived.size(), &arrived});
             }
         }
         const bool finished = std::all_of(backlogs.begin(), backlogs.end(), [](const Backlog& b) { return b.empty(); });
@@ -94,10 +105,12 @@ void RawMail::send_abroad() {
     arrived.seal();
 }
 
-std::span<const RawMail::Parcel> RawMail::parcels(std::uint32_t address) const {
-    const auto first =
-        std::partition_point(parcels_.begin(), parcels_.end(), [&](const Parcel& p) { return p.address < address; });
-    return {first, std::partition_point(first, parcels_.end(), [&](const Parcel& p) { return p.address == address; })};
+std::vector<RawMail::Parcel> RawMail::parcels(std::uint32_t address) const {
+    if (delivered_.empty()) return {};
+    std::vector<Parcel> parcels(first_of_address_[address + 1] - first_of_address_[address]);
+    Cursor<Parcel> cursor(delivered_, parcels.size() * sizeof(Parcel));
+    for (std::size_t at = 0; at < parcels.size(); ++at) parcels[at] = cursor[first_of_address_[address] + at];
+    return parcels;
 }
 
 RawOutbox::RawOutbox(RawMail& mail, std::uint32_t sender) : mail_(mail), sender_(sender), column_(mail.item_size_) {
@@ -136,8 +149,10 @@ void RawOutbox::close() {
     --mail_.open_outboxes_;
     if (parcels_.empty()) return;
     const RawColumn& kept = mail_.columns_.emplace_back(std::move(column_));
-    for (RawMail::Parcel& parcel : parcels_) parcel.column = &kept;
-    mail_.parcels_.insert(mail_.parcels_.end(), parcels_.begin(), parcels_.end());
+    for (RawMail::Parcel& parcel : parcels_) {
+        parcel.column = &kept;
+        mail_.posted_.add(parcel);
+    }
 }
 
 }  // namespace analyzer

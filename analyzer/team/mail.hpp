@@ -5,10 +5,10 @@
 #include <deque>
 #include <mutex>
 #include <optional>
-#include <span>
+#include <tuple>
 #include <vector>
 
-#include "analyzer/store/column.hpp"
+#include "analyzer/store/sorter.hpp"
 #include "analyzer/team/team.hpp"
 
 namespace analyzer {
@@ -24,6 +24,10 @@ public:
         std::uint64_t first;
         std::uint64_t end;
         const RawColumn* column;
+
+        bool operator<(const Parcel& other) const {
+            return std::tie(address, sender, first) < std::tie(other.address, other.sender, other.first);
+        }
     };
 
     RawMail(const Team& team, std::size_t addresses, std::size_t item_size);
@@ -32,7 +36,7 @@ public:
     void deliver();
 
     /// What an address of this process was sent, by sender and then in the order of posting.
-    std::span<const Parcel> parcels(std::uint32_t address) const;
+    std::vector<Parcel> parcels(std::uint32_t address) const;
 
 private:
     friend class RawOutbox;
@@ -45,7 +49,10 @@ private:
     std::mutex mutex_;
     std::size_t open_outboxes_ = 0;
     std::deque<RawColumn> columns_;
-    std::vector<Parcel> parcels_;
+    // There can be a parcel for each pair of ranks, so they spill too.
+    Sorter<Parcel> posted_;
+    Column<Parcel> delivered_;
+    std::vector<std::uint64_t> first_of_address_;  // in delivered_
 };
 
 /// Groups what one sender posts by address, a batch at a time.
@@ -94,14 +101,13 @@ public:
     /// Takes what one address was sent, a record at a time.
     class Reader {
     public:
-        explicit Reader(std::span<const Parcel> parcels) : parcels_(parcels) {}
+        explicit Reader(std::vector<Parcel> parcels) : parcels_(std::move(parcels)) {}
 
         /// Null at the end. The record lasts until the next call.
         const T* next() {
             if (index_ == end_) {
-                if (parcels_.empty()) return nullptr;
-                const Parcel& parcel = parcels_.front();
-                parcels_ = parcels_.subspan(1);
+                if (next_parcel_ == parcels_.size()) return nullptr;
+                const Parcel& parcel = parcels_[next_parcel_++];
                 index_ = parcel.first;
                 end_ = parcel.end;
                 cursor_.emplace(*parcel.column, std::min(store::block_size, (end_ - index_) * sizeof(T)));
@@ -110,7 +116,8 @@ public:
         }
 
     private:
-        std::span<const Parcel> parcels_;
+        std::vector<Parcel> parcels_;
+        std::size_t next_parcel_ = 0;
         std::optional<Cursor<T>> cursor_;
         std::uint64_t index_ = 0;
         std::uint64_t end_ = 0;
