@@ -23,10 +23,12 @@ mpianalyze_module(analyzer
     delay/wait_states.cpp
     efficiency/efficiency.cpp
     endings/blockages.cpp
+    endings/deadlock.cpp
     endings/endings.cpp
     findings/catalogue.cpp
     findings/inquiry.cpp
     findings/kernel_stall.cpp
+    findings/patterns/deadlock.cpp
     findings/patterns/kernel_work.cpp
     findings/patterns/late_receivers.cpp
     findings/patterns/load_imbalance.cpp
@@ -67,10 +69,12 @@ mpianalyze_module(analyzer
     predict/pace.cpp
     predict/predict.cpp
     probes/probes.cpp
+    profile/counter_samples.cpp
     profile/profile.cpp
     profile/summary.cpp
     read/archive.cpp
     read/declarations.cpp
+    read/limits.cpp
     read/location.cpp
     read/operations.cpp
     read/read.cpp
@@ -126,6 +130,7 @@ add_executable(mpianalyze
     cli/export_command.cpp
     cli/forecast_commands.cpp
     cli/main.cpp
+    cli/outputs.cpp
     cli/page_options.cpp
     cli/probe_command.cpp
     cli/report_command.cpp

@@ -50,6 +50,7 @@ Analysis::Analysis(const Team& team, const std::string& anchor, const Settings& 
     set_window(trace, settings.window);
 
     settings.progress("finding waits", 0);
+    results.endings = examine_endings(trace, symbols);
     results.messages = find_waits(trace);
 
     settings.progress("following the critical path", 0);
@@ -64,9 +65,9 @@ Analysis::Analysis(const Team& team, const std::string& anchor, const Settings& 
     results.profile = build_profile(trace);
     results.threads = examine_threads(trace, results.profile, critical_path, symbols);
     results.kernel = analyze_kernel(trace, critical_path);
-    results.endings = examine_endings(trace, symbols);
     if (team.leads()) results.summary = summarize(trace, results.profile, critical_path, symbols);
     results.efficiency = measure_efficiency(trace, results.profile, critical_path);
+    results.counter_samples = total_counter_samples(trace, symbols);
     results.probes = total_probes(trace);
     results.traffic = measure_traffic(trace);
     results.library = examine_library(trace, critical_path);

@@ -14,6 +14,7 @@
 #include "analyzer/mpit/library.hpp"
 #include "analyzer/plugins/output.hpp"
 #include "analyzer/probes/probes.hpp"
+#include "analyzer/profile/counter_samples.hpp"
 #include "analyzer/profile/profile.hpp"
 #include "analyzer/profile/summary.hpp"
 #include "analyzer/settings.hpp"
@@ -30,6 +31,7 @@ struct Results {
     MessageTotals messages;
     Profile profile;
     Summary summary;
+    std::vector<CounterSamples> counter_samples;
     Threads threads;
     KernelResult kernel;
     std::vector<DelayDetail> delay_details;

@@ -64,6 +64,8 @@ inline constexpr std::string_view block_io = "kernel:block_io";        // "DEVIC
 inline constexpr std::string_view awaits = "mpirecord:awaits";
 /// STRING: "receive", with the attributes peer, tag and communicator of the message that a probe found.
 inline constexpr std::string_view probed = "mpirecord:probed";
+/// STRING: the ranks of the communicator, separated by spaces, that the neighbourhood collective just begun reads from.
+inline constexpr std::string_view sources = "mpirecord:sources";
 // These are STRING: the name of a dynamic probe.
 inline constexpr std::string_view probe_added = "probe:added";  // with action
 inline constexpr std::string_view probe_call = "probe:call";    // with call_count, unless that is 1

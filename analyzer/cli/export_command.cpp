@@ -1,7 +1,5 @@
 // mpianalyze export TRACE
-#include <fcntl.h>
-
-#include <system_error>
+#include <cstdio>
 
 #include "analyzer/cli/command.hpp"
 #include "analyzer/cli/session.hpp"
@@ -39,17 +37,15 @@ void export_synchronized(const std::string& original, const std::string& directo
 
 void export_for_perfetto(const std::string& trace, const std::string& path, Session& session) {
     const std::unique_ptr<Analysis> analysis = session.analyze(trace);
-    support::Descriptor file;
-    std::uint64_t size = 0;
+    // It may be a pipe, so it is written in order and without offsets.
+    std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(nullptr, &std::fclose);
     export_perfetto(*analysis, [&](std::string_view text) {
         if (path == "-") return session.write(path, text);
-        try {
-            if (!file) file = support::open_file(path, O_WRONLY | O_CREAT | O_TRUNC);
-            support::write_at(file.get(), text.data(), text.size(), std::exchange(size, size + text.size()));
-        } catch (const std::system_error& error) {
-            throw std::system_error(error.code(), "cannot write " + path);
-        }
+        if (!file) file.reset(std::fopen(path.c_str(), "we"));
+        if (!file || std::fwrite(text.data(), 1, text.size(), file.get()) != text.size())
+            support::throw_errno("cannot write " + path);
     });
+    if (file && std::fclose(file.release()) != 0) support::throw_errno("cannot write " + path);
     session.clear_progress();
     for (const Anomaly& anomaly : analysis->results.anomalies) {
         if (anomaly.severity != Severity::note) say(anomaly.message);

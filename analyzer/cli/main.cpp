@@ -93,6 +93,7 @@ int main(int argc, char** argv) {
 
     std::optional<Session> session;
     try {
+        reserve_standard_descriptors();
         return static_cast<int>(run({argv + 1, argv + argc}, session));
     } catch (const UsageError& error) {
         return fail(session, error.what(), ExitStatus::usage, true);

@@ -188,7 +188,7 @@ std::vector<Option> Session::options() {
 }
 
 Session::Session(const Arguments& arguments)
-    : spill_directory_(arguments.value("spill-dir").value_or(otf2writer::temporary_directory())) {
+    : outputs_(arguments), spill_directory_(arguments.value("spill-dir").value_or(otf2writer::temporary_directory())) {
     settings_.clocks.method = sync_method(arguments.value("sync").value_or("auto"));
     if (const auto sources = arguments.value("sync-from")) settings_.clocks.sources = pair_sources(*sources);
     settings_.window = {time_option(arguments, "from"), time_option(arguments, "to")};
@@ -234,6 +234,7 @@ std::string Session::resolve(const std::string& trace) {
     Bytes outcome;
     try {
         if (team_->leads() && otf2writer::needs_recovery(trace)) {
+            outputs_.protect_trace(trace.ends_with(".otf2") ? trace : otf2writer::Directory{trace}.anchor());
             settings_.progress("recovering the trace", 0);
             const otf2writer::RecoveredTrace recovered = otf2writer::recover(trace, scratch_parent());
             scratches_.push_back(recovered.scratch);
@@ -243,6 +244,7 @@ std::string Session::resolve(const std::string& trace) {
         } else if (team_->leads()) {
             outcome = "+" + find_anchor(trace);
         }
+        if (team_->leads()) outputs_.protect_trace(outcome.substr(1));
     } catch (const std::runtime_error& error) {
         outcome = std::string("-") + error.what();
     }
@@ -254,6 +256,7 @@ std::string Session::resolve(const std::string& trace) {
 std::unique_ptr<Analysis> Session::analyze(const std::string& trace) {
     auto analysis = std::make_unique<Analysis>(*team_, resolve(trace), settings_);
     clear_progress();
+    for (const std::string& file : analysis->symbols.source_files()) outputs_.protect_source(file);
     return analysis;
 }
 

@@ -8,6 +8,7 @@
 
 #include "analyzer/analysis.hpp"
 #include "analyzer/cli/command.hpp"
+#include "analyzer/cli/outputs.hpp"
 
 namespace otf2writer {
 class Scratch;
@@ -34,6 +35,7 @@ public:
 
     const Team& team() const { return *team_; }
     const Settings& settings() const { return settings_; }
+    const Outputs& outputs() const { return outputs_; }
 
     /// Collective. The anchor file that TRACE names. The trace of a killed or running job is recovered first.
     std::string resolve(const std::string& trace);
@@ -50,6 +52,7 @@ public:
 private:
     std::string scratch_parent();
 
+    Outputs outputs_;
     std::unique_ptr<ProgressLine> progress_;
     Settings settings_;
     std::string spill_directory_;

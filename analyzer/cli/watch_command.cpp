@@ -138,6 +138,7 @@ private:
 
 ExitStatus run_watch(const Arguments& arguments, Session& session) {
     if (arguments.has("distributed")) throw UsageError("watch runs in one process, without --distributed");
+    session.outputs().protect_trace(otf2writer::Directory{arguments.operands[0]}.anchor());
     Watch watch(arguments, session);
     arguments.has("once") ? watch.once() : watch.until_over();
     return ExitStatus::success;

@@ -43,6 +43,8 @@ std::pair<bool, bool> roles(Pattern pattern, const Member& member) {
     case Pattern::all_to_one: return {part.bytes_sent > 0, part.receives && is_root};
     case Pattern::scan: return {part.bytes_sent > 0 || part.receives, part.bytes_sent > 0 || part.receives};
     case Pattern::sparse:
+    case Pattern::neighbours:
+    case Pattern::sparse_neighbours:
     case Pattern::independent:
     case Pattern::loose: break;
     }

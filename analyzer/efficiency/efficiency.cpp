@@ -33,6 +33,21 @@ void add_margins(const Trace& trace, const Rank& rank, Interval inner, std::vect
     }
 }
 
+/// A wait that nobody ended stays on the critical path, and would be as long on any network.
+Duration unended_waiting_on_path(const Profile& profile) {
+    std::map<std::pair<RankId, PathId>, Duration> waiting;
+    for (const WaitRow& row : profile.waits) {
+        if (row.kind == WaitKind::deadlock || row.kind == WaitKind::unfinished)
+            waiting[{row.rank, row.path}] += row.time;
+    }
+    Duration sum = 0;
+    for (const ProfileRow& row : profile.rows) {
+        const auto found = waiting.find({row.rank, row.path});
+        if (found != waiting.end()) sum += std::min(found->second, row.on_path);
+    }
+    return sum;
+}
+
 double ratio(double part, double whole) {
     return whole > 0 ? std::clamp(part / whole, 0.0, 1.0) : 1;
 }
@@ -152,7 +167,7 @@ Efficiency measure_efficiency(const Trace& trace, const Profile& profile, Interv
         sum += seconds(useful);
         most = std::max(most, seconds(useful));
     }
-    const double ideal = std::max(most, seconds(on_path));
+    const double ideal = std::max(most, seconds(on_path + unended_waiting_on_path(profile)));
     efficiency.load_balance = ratio(sum / trace.rank_count(), most);
     efficiency.serialization = ratio(most, ideal);
     efficiency.transfer = ratio(ideal, seconds(efficiency.length));

@@ -14,6 +14,7 @@ constexpr std::size_t most_listed_ranks = 16;
 
 struct AwaitedRow {
     RankId rank;
+    ThreadId thread;
     PathId path;
     Awaited awaited;
     bool one_of_several;
@@ -24,6 +25,7 @@ struct ArrivalRow {
     CommId communicator;
     std::uint64_t started;
     std::uint64_t first_unfinished;  // as an ordinal
+    bool among_neighbours = false;   // that one is
 };
 
 /// Collective. How far each rank got on the communicators whose collectives someone is waiting in.
@@ -48,7 +50,10 @@ std::map<CommId, std::map<RankId, ArrivalRow>> count_arrivals(const Trace& trace
             ArrivalRow& row =
                 counts.try_emplace(collective.communicator, ArrivalRow{rank.id, collective.communicator, 0, UINT64_MAX})
                     .first->second;
-            if (collective.done == no_step) row.first_unfinished = std::min(row.first_unfinished, row.started);
+            if (collective.done == no_step && row.first_unfinished == UINT64_MAX) {
+                row.first_unfinished = row.started;
+                row.among_neighbours = is_among_neighbours(collective.pattern);
+            }
             ++row.started;
         }
         for (const auto& [communicator, row] : counts) rows.push_back(row);
@@ -71,6 +76,48 @@ std::vector<RankId> absentees(const Definitions& definitions, CommId id, std::ui
     }
     std::sort(absent.begin(), absent.end());
     return absent;
+}
+
+/// Those of the absent members that are sources of `rank`.
+std::vector<RankId> neighbours_among(const Trace& trace, CommId id, RankId rank, const std::vector<RankId>& absent) {
+    const GroupId group = trace.definitions.communicators[id].group;
+    const auto sources = trace.sources.find({id, rank});
+    std::vector<RankId> found;
+    if (group == none<GroupId> || sources == trace.sources.end()) return found;
+    const std::vector<RankId>& members = trace.definitions.groups[group].members();
+    for (const std::uint32_t position : sources->second) {
+        if (position < members.size() && std::binary_search(absent.begin(), absent.end(), members[position]))
+            found.push_back(members[position]);
+    }
+    std::sort(found.begin(), found.end());
+    return found;
+}
+
+void wait_for(Blockage& blockage, const std::vector<RankId>& ranks) {
+    blockage.missing = ranks.size();
+    blockage.waits_for.assign(ranks.begin(), ranks.begin() + std::min(most_listed_ranks, ranks.size()));
+}
+
+/// `places` are blockages in one collective that all members have begun. Those that called different functions for it
+/// wait for each other.
+void find_mismatch(const Trace& trace, const std::vector<std::size_t>& places, std::vector<Blockage>& blockages) {
+    std::map<std::string_view, std::vector<std::size_t>> by_function;
+    for (const std::size_t place : places) {
+        const Region& call = trace.region_of(blockages[place].path);
+        const std::string_view name = call.name;
+        // A wait does not show which collective it is for.
+        if (call.role != CallRole::wait)
+            by_function[name.ends_with("_c") ? name.substr(0, name.size() - 2) : name].push_back(place);
+    }
+    for (const auto& [function, callers] : by_function) {
+        std::vector<RankId> others;
+        for (const auto& [other, its_callers] : by_function) {
+            if (other == function) continue;
+            for (const std::size_t place : its_callers) others.push_back(blockages[place].rank);
+        }
+        std::sort(others.begin(), others.end());
+        for (const std::size_t place : callers) wait_for(blockages[place], others);
+    }
 }
 
 /// The messages from one rank to another, on one communicator and with one tag.
@@ -162,7 +209,7 @@ void add_awaited_rows(const Trace& trace, const Rank& rank, std::vector<AwaitedR
                                  std::any_of(thread.awaited.begin(), thread.awaited.end(), [&](const Awaited& other) {
                                      return other.peer != thread.awaited[0].peer;
                                  });
-        for (const Awaited& awaited : thread.awaited) rows.push_back({rank.id, path, awaited, any_will_do});
+        for (const Awaited& awaited : thread.awaited) rows.push_back({rank.id, thread.id, path, awaited, any_will_do});
     }
 }
 
@@ -190,7 +237,8 @@ std::vector<Blockage> find_blockages(const Trace& trace, Symbols& symbols) {
         gather_rows<AwaitedRow>(trace, [&](const Rank& rank, auto& found) { add_awaited_rows(trace, rank, found); });
     std::vector<Blockage> blockages;
     std::map<std::pair<CommId, std::uint64_t>, std::vector<RankId>> absent;
-    for (const auto& [rank, path, awaited, one_of_several] : rows) {
+    std::map<std::pair<CommId, std::uint64_t>, std::vector<std::size_t>> begun_by_all;
+    for (const auto& [rank, thread, path, awaited, one_of_several] : rows) {
         const CommId communicator = awaited.communicator;
         Blockage blockage{rank,
                           symbols.describe(path),
@@ -207,53 +255,21 @@ std::vector<Blockage> find_blockages(const Trace& trace, Symbols& symbols) {
             const std::uint64_t ordinal = own->second.first_unfinished;
             const auto [place, is_new] = absent.try_emplace({communicator, ordinal});
             if (is_new) place->second = absentees(trace.definitions, communicator, ordinal, arrivals[communicator]);
-            blockage.missing = place->second.size();
-            blockage.waits_for.assign(place->second.begin(),
-                                      place->second.begin() + std::min(most_listed_ranks, place->second.size()));
+            if (own->second.among_neighbours) {
+                wait_for(blockage, neighbours_among(trace, communicator, rank, place->second));
+            } else {
+                wait_for(blockage, place->second);
+            }
+            if (place->second.empty()) begun_by_all[place->first].push_back(blockages.size());
         }
         blockage.one_of_several = one_of_several;
+        blockage.thread = thread;
+        blockage.path = path;
         blockages.push_back(std::move(blockage));
     }
+    for (const auto& [collective, places] : begun_by_all) find_mismatch(trace, places, blockages);
     mark_under_way(traffic, rows, blockages);
     return blockages;
-}
-
-std::vector<std::size_t> find_deadlock(const std::vector<Blockage>& blockages, std::size_t ranks) {
-    struct Edge {
-        std::size_t blockage;
-        RankId to;
-    };
-    enum class Mark : std::uint8_t { unseen, on_stack, done };
-
-    Table<RankId, std::vector<Edge>> edges(ranks);
-    for (std::size_t at = 0; at < blockages.size(); ++at) {
-        if (blockages[at].under_way || blockages[at].one_of_several) continue;
-        for (const RankId peer : blockages[at].waits_for) edges[blockages[at].rank].push_back({at, peer});
-    }
-
-    Table<RankId, Mark> marks(ranks, Mark::unseen);
-    std::vector<std::pair<RankId, std::size_t>> stack;  // each with the number of its edges that were tried
-    for (std::uint32_t start = 0; start < ranks; ++start) {
-        if (marks[RankId{start}] == Mark::unseen) stack.emplace_back(RankId{start}, 0);
-        while (!stack.empty()) {
-            const RankId rank = stack.back().first;
-            marks[rank] = Mark::on_stack;
-            if (stack.back().second == edges[rank].size()) {
-                marks[rank] = Mark::done;
-                stack.pop_back();
-                continue;
-            }
-            const RankId next = edges[rank][stack.back().second++].to;
-            if (marks[next] == Mark::unseen) stack.emplace_back(next, 0);
-            if (marks[next] != Mark::on_stack) continue;
-            std::vector<std::size_t> cycle;
-            for (const auto& [member, tried] : stack) {
-                if (member == next || !cycle.empty()) cycle.push_back(edges[member][tried - 1].blockage);
-            }
-            return cycle;
-        }
-    }
-    return {};
 }
 
 }  // namespace analyzer

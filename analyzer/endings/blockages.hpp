@@ -20,12 +20,14 @@ struct Blockage {
     std::string communicator;
     bool under_way = false;       // the other side has done its part, so it was about to finish
     bool one_of_several = false;  // its call would also return for another operation
+    ThreadId thread{};
+    PathId path{};
+
+    /// Whether it lacked something that another rank had yet to do.
+    bool holds() const { return !under_way && (operation != Awaited::Operation::collective || missing > 0); }
 };
 
 /// Collective. In the order of the ranks, on the leader.
 std::vector<Blockage> find_blockages(const Trace& trace, Symbols& symbols);
-
-/// Places in `blockages` that form a cycle; empty if there is none.
-std::vector<std::size_t> find_deadlock(const std::vector<Blockage>& blockages, std::size_t ranks);
 
 }  // namespace analyzer

@@ -1,9 +1,10 @@
 #include "analyzer/endings/endings.hpp"
 
 #include <map>
-
+#include <set>
 #include <tuple>
 
+#include "analyzer/endings/deadlock.hpp"
 #include "otf2writer/names.hpp"
 
 namespace analyzer {
@@ -22,6 +23,8 @@ struct LastCall {
     bool initialized = false;
     bool finalized = false;
     bool recording = true;
+    bool all_in_calls = true;               // no thread that acts for the rank was outside MPI
+    ThreadId in_finalize = none<ThreadId>;  // the thread that never left MPI_Finalize
 };
 
 /// An unfinished call on any thread says more than the first thread's last one.
@@ -30,7 +33,9 @@ LastCall last_call_of(const Trace& trace, const Rank& rank) {
     for (const Thread& thread : rank.threads) {
         last.initialized = last.initialized || thread.after_init != no_step;
         last.finalized = last.finalized || thread.finalize != no_step;
+        if (thread.acts_for_rank(trace.definitions) && !thread.last_call_unfinished) last.all_in_calls = false;
         if (thread.last_call == no_step) continue;
+        if (thread.last_call_unfinished && thread.last_call == thread.finalize) last.in_finalize = thread.id;
         const auto is_gap = [&](PathId path) { return trace.paths[path].region == unrecorded_region; };
         last.recording = last.recording && std::none_of(thread.paths.begin(), thread.paths.end(), is_gap);
         if (last.path != none<PathId> && (last.unfinished || !thread.last_call_unfinished)) continue;
@@ -57,6 +62,65 @@ void pass_on_properties(const Definitions& definitions, Rank& rank) {
     }
 }
 
+/// The threads whose calls could not have returned as things stood.
+std::set<ThreadId> held_threads(const std::vector<Blockage>& blockages) {
+    std::set<ThreadId> held;
+    for (const Blockage& blockage : blockages) {
+        if (blockage.holds()) held.insert(blockage.thread);
+    }
+    for (const Blockage& blockage : blockages) {
+        if (blockage.one_of_several && !blockage.holds()) held.erase(blockage.thread);
+    }
+    return held;
+}
+
+Table<RankId, Prospect> prospects_of(const Trace& trace, const std::vector<LastCall>& last_calls,
+                                     const Endings& endings, const std::set<ThreadId>& held) {
+    const Definitions& definitions = trace.definitions;
+    Table<RankId, Prospect> prospects;
+    for (const LastCall& last : last_calls) {
+        // A message that would have ended another's call may be missing from such a rank's events.
+        const RankId rank = prospects.next_id();
+        const bool has_gaps = !last.recording || !definitions.property(rank, names::rank_property::excluded).empty() ||
+                              !definitions.property(rank, names::rank_property::loss).empty();
+        const auto thread = held.lower_bound(definitions.ranks[rank].first_thread);
+        const bool is_held = thread != held.end() && definitions.rank_of(*thread) == rank;
+        prospects.add(has_gaps                       ? Prospect::active
+                      : is_held && last.all_in_calls ? Prospect::blocked
+                      : last.finalized && !is_held   ? Prospect::done
+                                                     : Prospect::active);
+    }
+    for (const std::size_t place : endings.deadlock) prospects[endings.blockages[place].rank] = Prospect::blocked;
+    return prospects;
+}
+
+struct LastWait {
+    ThreadId thread;
+    WaitKind kind;
+};
+
+/// Finds the deadlock, if there is one, and how the calls that never returned were waiting.
+std::vector<LastWait> judge_blockages(const Trace& trace, const std::vector<LastCall>& last_calls, Endings& endings) {
+    std::vector<LastWait> waits;
+    const std::set<ThreadId> held = held_threads(endings.blockages);
+    if (!held.empty()) {
+        endings.deadlock = find_deadlock(endings.blockages, trace.rank_count());
+        endings.deadlocked = find_deadlocked(endings.blockages, prospects_of(trace, last_calls, endings, held));
+    }
+    for (const ThreadId thread : held) {
+        const bool for_ever =
+            std::binary_search(endings.deadlocked.begin(), endings.deadlocked.end(), trace.definitions.rank_of(thread));
+        waits.push_back({thread, for_ever ? WaitKind::deadlock : WaitKind::unfinished});
+    }
+    if (std::all_of(last_calls.begin(), last_calls.end(), [](const LastCall& last) { return last.finalized; }))
+        return waits;
+    for (const LastCall& last : last_calls) {
+        if (last.in_finalize != none<ThreadId>)
+            waits.push_back({last.in_finalize, endings.deadlocked.empty() ? WaitKind::unfinished : WaitKind::deadlock});
+    }
+    return waits;
+}
+
 }  // namespace
 
 Endings examine_endings(Trace& trace, Symbols& symbols) {
@@ -70,8 +134,13 @@ Endings examine_endings(Trace& trace, Symbols& symbols) {
     });
     Endings endings;
     endings.blockages = find_blockages(trace, symbols);
+    std::vector<LastWait> waits;
+    if (trace.team.leads()) waits = judge_blockages(trace, last_calls, endings);
+    for (const auto& [thread, kind] : trace.team.all_gather(std::move(waits))) {
+        const std::size_t at = number(trace.definitions.rank_of(thread)) - trace.team.share(trace.rank_count()).first;
+        if (at < trace.ranks.size()) trace.ranks[at].thread(thread).last_wait = kind;
+    }
     if (!trace.team.leads()) return endings;
-    endings.deadlock = find_deadlock(endings.blockages, trace.rank_count());
 
     std::map<std::tuple<std::string_view, bool, PathId>, std::size_t> places;
     bool all_finalized = true;

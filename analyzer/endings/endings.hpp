@@ -24,9 +24,12 @@ struct Endings {
     std::vector<Blockage> blockages;
     /// A cycle, as places in `blockages`. Each waits for the rank of the next, and the last for that of the first.
     std::vector<std::size_t> deadlock;
+    /// The ranks whose blockages could never have ended, ascending. There may be some without a cycle.
+    std::vector<RankId> deadlocked;
 };
 
-/// Collective; the result is the leader's. Also turns the recorder's warnings and losses into anomalies.
+/// Collective; the result is the leader's. Sets Thread::last_wait, and turns the recorder's warnings and losses into
+/// anomalies.
 Endings examine_endings(Trace& trace, Symbols& symbols);
 
 }  // namespace analyzer

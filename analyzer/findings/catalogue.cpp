@@ -30,6 +30,7 @@ Search find_serialization;
 Search find_load_imbalance;
 Search find_slow_calls;
 
+std::optional<Finding> find_deadlocked_ranks(const Inquiry& inquiry);
 std::optional<Finding> find_growing_queue(const Inquiry& inquiry);
 
 namespace {
@@ -114,6 +115,11 @@ Findings find_problems(const Trace& trace, const Results& results, Symbols& symb
         judge(inquiry, findings);
         if (std::optional<Finding> risk = find_growing_queue(inquiry)) {
             findings.list.push_back(std::move(*risk));
+        }
+        // Whatever it cost until the job was stopped, nothing else matters as much.
+        if (std::optional<Finding> deadlock = find_deadlocked_ranks(inquiry))
+            findings.list.insert(findings.list.begin(), std::move(*deadlock));
+        if (!findings.list.empty()) {
             findings.verdict.clear();
             findings.healthy = false;
         }

@@ -37,7 +37,7 @@ struct Finding {
 };
 
 struct Findings {
-    std::vector<Finding> list;  // the costliest first
+    std::vector<Finding> list;  // the costliest first, but after a deadlock
     /// A sentence or two on the run as a whole, if the list is empty.
     std::string verdict;
     bool healthy = false;

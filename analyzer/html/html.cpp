@@ -33,6 +33,12 @@ std::string base64(std::string_view bytes) {
 void write_definitions(JsonWriter& json, const Analysis& analysis) {
     const Definitions& definitions = analysis.trace.definitions;
     json.key("nodes").values(definitions.nodes);
+    json.key("location_names").object([&] {
+        for (ThreadId thread{}; number(thread) < definitions.threads.size(); thread = ThreadId{number(thread) + 1}) {
+            if (!definitions.threads[thread].runs_on_cpu)
+                json.key(std::to_string(number(thread))).value(definitions.name_of(thread));
+        }
+    });
     json.key("wait_kinds").array([&] {
         for (std::size_t kind = 0; kind < wait_kinds_of(definitions); ++kind) {
             const WaitDescription& description = describe(static_cast<WaitKind>(kind));

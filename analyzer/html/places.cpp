@@ -24,12 +24,6 @@ constexpr std::array source_suffixes{"c",   "cc",  "cpp", "cxx", "c++", "cu",  "
                                      "h++", "inc", "inl", "ipp", "tcc", "tpp", "f",   "for", "fpp", "ftn", "f77", "f90",
                                      "f95", "f03", "f08", "f18", "cuf", "py",  "pyx", "pxi", "jl",  "rs",  "s"};
 
-bool is_named_like_source(const std::string& path) {
-    const std::size_t dot = path.rfind('.');
-    return dot != std::string::npos && std::find(source_suffixes.begin(), source_suffixes.end(),
-                                                 support::lower_case(path.substr(dot + 1))) != source_suffixes.end();
-}
-
 std::string remapped(const std::string& path, const SourceSettings& sources) {
     for (const auto& [from, to] : sources.map) {
         if (from.empty() || !path.starts_with(from)) continue;
@@ -156,6 +150,12 @@ void write_samples(JsonWriter& json, const Analysis& analysis, Files& files) {
 }
 
 }  // namespace
+
+bool is_named_like_source(const std::string& path) {
+    const std::size_t dot = path.rfind('.');
+    return dot != std::string::npos && std::find(source_suffixes.begin(), source_suffixes.end(),
+                                                 support::lower_case(path.substr(dot + 1))) != source_suffixes.end();
+}
 
 SourceText read_source(const std::string& path, const SourceSettings& sources, std::size_t most_bytes) {
     if (!sources.with_text) return {"", "The text was left out by --no-source."};

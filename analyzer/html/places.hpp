@@ -22,4 +22,7 @@ struct SourceText {
 /// source code.
 SourceText read_source(const std::string& path, const SourceSettings& sources, std::size_t most_bytes);
 
+/// Whether the name ends as those of source files do.
+bool is_named_like_source(const std::string& path);
+
 }  // namespace analyzer::html

@@ -36,7 +36,44 @@ void keep_later(const Member*& latest, const Member& member) {
     if (!latest || member.part.begin > latest->part.begin) latest = &member;
 }
 
+void each_latest_neighbour(const Instance& instance, const std::function<void(const Member&, const Member&)>& visit) {
+    std::vector<const Member*> latest(instance.members.size());
+    instance.each_neighbour([&](const Member& member, const Member& neighbour) {
+        keep_later(latest[&member - instance.members.data()], neighbour);
+    });
+    for (std::size_t at = 0; at < latest.size(); ++at) {
+        if (latest[at]) visit(instance.members[at], *latest[at]);
+    }
+}
+
 }  // namespace
+
+void Instance::each_neighbour(const std::function<void(const Member&, const Member&)>& visit) const {
+    // No library holds back a message of this size until its receive is posted.
+    constexpr std::uint64_t always_eager = 256;
+    const auto sources_of = [&](const Member& member) {
+        const auto found = trace.sources.find({member.part.communicator, member.rank});
+        return found == trace.sources.end() ? std::span<const std::uint32_t>() : std::span(found->second);
+    };
+    for (const Member& member : members) {
+        const Collective& part = member.part;
+        for (const std::uint32_t position : sources_of(member)) {
+            const auto source = std::partition_point(members.begin(), members.end(),
+                                                     [&](const Member& other) { return other.position < position; });
+            if (source == members.end() || source->position != position || position == member.position) continue;
+            const Collective& sending = source->part;
+            // A pair that may have nothing to exchange need not meet.
+            const bool has_data = part.pattern == Pattern::neighbours && part.receives && sending.bytes_sent > 0;
+            if (part.done != no_step && (has_data || sending.begin <= part.end)) visit(member, *source);
+
+            if (sending.done == no_step || sending.bytes_sent <= always_eager || part.begin <= sending.waiting_from ||
+                part.begin > sending.end)
+                continue;
+            const std::span<const std::uint32_t> its_sources = sources_of(*source);
+            if (!std::binary_search(its_sources.begin(), its_sources.end(), member.position)) visit(*source, member);
+        }
+    }
+}
 
 void Instance::each_dependency(const std::function<void(const Member&, const Member&)>& visit) const {
     if (!consistent) return;
@@ -45,6 +82,7 @@ void Instance::each_dependency(const std::function<void(const Member&, const Mem
         std::find_if(members.begin(), members.end(), [](const Member& m) { return m.part.done != no_step; });
     if (finished == members.end()) return;
     const Pattern pattern = finished->part.pattern;
+    if (is_among_neighbours(pattern)) return each_latest_neighbour(*this, visit);
     const bool everyone = pattern == Pattern::barrier || pattern == Pattern::loose;
     const auto side = [&](const Member& member) { return first_group_size > 0 && member.position >= first_group_size; };
 
@@ -59,6 +97,8 @@ void Instance::each_dependency(const std::function<void(const Member&, const Mem
         const bool is_root = member.part.root == member.rank;
         bool needs_others = false;
         switch (pattern) {
+        case Pattern::neighbours:
+        case Pattern::sparse_neighbours:
         case Pattern::independent: break;
         case Pattern::barrier:
         case Pattern::loose: needs_others = true; break;
@@ -109,7 +149,7 @@ void CollectiveMatching::each_instance(const Rank& host, const std::function<voi
         if (members.empty()) return;
         const CommId id = members[0].part.communicator;
         const Communicator& communicator = trace_.definitions.communicators[id];
-        Instance instance{members, 0, members.size() == trace_.definitions.size_of(id), true};
+        Instance instance{members, 0, members.size() == trace_.definitions.size_of(id), true, trace_};
         if (communicator.other_group != none<GroupId>)
             instance.first_group_size = trace_.definitions.groups[communicator.group].size();
         const Member* model = nullptr;

@@ -27,11 +27,16 @@ struct Instance {
     std::uint32_t first_group_size;   // of an intercommunicator; otherwise 0
     bool complete;                    // no member is missing
     bool consistent;                  // the members agree on what operation it is
+    const Trace& trace;
 
     /// Calls `visit(member, awaited)` for each member that completed and that needs others: `awaited` is the last of
     /// those to begin. Unless the pattern is loose or sparse, member.part.end cannot truly precede
     /// awaited.part.begin.
     void each_dependency(const std::function<void(const Member&, const Member&)>& visit) const;
+
+    /// For a neighbourhood collective, calls `visit(member, neighbour)` for all that a completed member needed: its
+    /// sources, and the destinations that arrived while it was holding a large message for them.
+    void each_neighbour(const std::function<void(const Member&, const Member&)>& visit) const;
 };
 
 /// Collectives match by their ordinal on a communicator. Each instance is put together by one rank, its host, which is

@@ -35,6 +35,17 @@ std::optional<std::uint32_t> Group::position(RankId rank) const {
     return *found;
 }
 
+std::size_t Definitions::cpu_threads() const {
+    return std::count_if(threads.begin(), threads.end(), [](const ThreadDefinition& one) { return one.runs_on_cpu; });
+}
+
+std::string Definitions::name_of(ThreadId thread) const {
+    const ThreadDefinition& defined = threads[thread];
+    if (!defined.runs_on_cpu && defined.name != none<StringId> && !strings[defined.name].empty())
+        return strings[defined.name];
+    return (defined.runs_on_cpu ? "thread " : "location ") + std::to_string(index_in_rank(thread));
+}
+
 std::vector<std::string_view> Definitions::properties(RankId rank, std::string_view name) const {
     std::vector<std::string_view> values;
     for (const auto& [key, value] : ranks[rank].properties) {

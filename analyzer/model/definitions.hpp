@@ -113,10 +113,19 @@ struct Counter {
     Mode mode = Mode::accumulated;
 };
 
+/// A counter whose overflow takes a sample.
+struct SampleTrigger {
+    std::string name;  // of the event that it counts, and so the unit of its samples
+    double period;     // events for each sample
+};
+
+/// Any location of a rank is read as a thread is.
 struct ThreadDefinition {
     std::uint64_t location = 0;  // its OTF2 id
     RankId rank{};
     bool runs_on_cpu = true;  // not a device stream or a source of metrics
+    StringId name = none<StringId>;
+    std::uint64_t declared_events = 0;  // some tracers do not count them, and give any number
 };
 
 struct RankDefinition {
@@ -138,6 +147,7 @@ struct Definitions {
     Table<GroupId, Group> groups;
     Table<CommId, Communicator> communicators;
     Table<CounterId, Counter> counters;
+    Table<TriggerId, SampleTrigger> triggers;
     Table<ParameterId, std::string> parameters;
     Table<AttributeId, std::string> attributes;
     Table<ThreadId, ThreadDefinition> threads;
@@ -153,6 +163,11 @@ struct Definitions {
     std::uint32_t index_in_rank(ThreadId thread) const {
         return number(thread) - number(ranks[rank_of(thread)].first_thread);
     }
+
+    /// Without device streams and sources of metrics.
+    std::size_t cpu_threads() const;
+    /// "thread 2", or the trace's name for a location that is no thread.
+    std::string name_of(ThreadId thread) const;
 
     /// Every value of a rank property, such as those in otf2writer::names::rank_property.
     std::vector<std::string_view> properties(RankId rank, std::string_view name) const;

@@ -48,6 +48,7 @@ enum class RegionId : std::uint32_t {};
 enum class GroupId : std::uint32_t {};
 enum class CommId : std::uint32_t {};
 enum class CounterId : std::uint32_t {};
+enum class TriggerId : std::uint32_t {};
 enum class ParameterId : std::uint32_t {};
 enum class AttributeId : std::uint32_t {};
 enum class PathId : std::uint32_t {};  // a call path, over all ranks

@@ -59,15 +59,21 @@ inline constexpr std::uint32_t window_completed_tag = 1;
 
 /// Whom the members of a collective cannot do without.
 enum class Pattern : std::uint8_t {
-    independent,  // nobody, as far as the trace tells: handle creation, neighbourhood collectives
+    independent,  // nobody, as far as the trace tells: handle creation, unknown neighbours
     barrier,
     all_to_all,
     sparse,  // all to all, but a pair may have nothing to exchange: Alltoallv and Alltoallw
     one_to_all,
     all_to_one,
     scan,
-    loose,  // may wait for all members or for none: collective file calls, window creation
+    loose,              // may wait for all members or for none: collective file calls, window creation
+    neighbours,         // its sources in the communicator's topology: Neighbor_allgather(v) and Neighbor_alltoall
+    sparse_neighbours,  // the same, but a pair may have nothing to exchange
 };
+
+constexpr bool is_among_neighbours(Pattern pattern) {
+    return pattern == Pattern::neighbours || pattern == Pattern::sparse_neighbours;
+}
 
 /// One rank's part in a collective operation.
 struct Collective {
@@ -136,7 +142,8 @@ struct Instant {
     ParameterId parameter;
     std::uint32_t first_attribute;  // in Thread::instant_attributes
     std::uint8_t attributes;
-    bool is_string;  // the value is a StringId
+    bool is_string;                       // the value is a StringId
+    TriggerId trigger = none<TriggerId>;  // of a sample that a counter triggered, which stands for no known time
 
     StringId string() const { return static_cast<StringId>(value); }
 };
@@ -183,6 +190,9 @@ enum class WaitKind : std::uint8_t {
     polling,
     rma_wait,
     io_wait,
+    late_neighbour,
+    deadlock,
+    unfinished,
     omp_barrier,
     omp_lock,
     omp_task,
@@ -200,7 +210,7 @@ struct Wait {
     Duration amount;  // end - begin, except for polling
     StepIndex step;
     NodeId node;
-    ThreadId cause;  // who ended it; none for polling whose cause is not known
+    ThreadId cause;  // who ended it; none if nobody did, and for polling whose cause is not known
     StepIndex cause_step;
     CommId communicator;  // none at MPI_Finalize, and without a cause
     WaitKind kind;

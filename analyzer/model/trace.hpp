@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <type_traits>
 #include <vector>
@@ -40,6 +41,12 @@ struct Thread {
     bool last_call_unfinished = false;  // the thread ended inside it
     std::vector<Awaited> awaited;
     bool is_worker = false;  // in an OpenMP team that another thread forked
+    /// In a rank without MPI calls, the threads that enter regions stand in for those that would make them.
+    bool stands_in = false;
+    bool is_stood_in_for = false;  // a first thread that enters no region, while others do
+
+    /// From the stage endings/: how it waited in its last call, if that never returned for want of another rank.
+    std::optional<WaitKind> last_wait;
 
     /// From the stage waits/. Once the critical path is known, they are cut to the window.
     Column<Wait> waits;
@@ -49,15 +56,17 @@ struct Thread {
     /// From the stage delay/; empty if the thread delayed nobody.
     Table<NodeId, DelayCost> delay_costs;
 
-    /// Whether it is the first of its rank, or calls MPI.
+    /// Whether it is the first of its rank, calls MPI, or stands in for such a thread.
     bool acts_for_rank(const Definitions& definitions) const {
-        return !steps.empty() && (last_call != no_step || definitions.index_in_rank(id) == 0);
+        return !steps.empty() &&
+               (last_call != no_step || stands_in || (definitions.index_in_rank(id) == 0 && !is_stood_in_for));
     }
     /// Whether the analysis follows it.
     bool takes_part(const Definitions& definitions) const { return is_worker || acts_for_rank(definitions); }
     /// Whether all that is known of it comes from the kernel.
     bool is_only_observed(const Definitions& definitions) const {
-        return steps.size() == 1 && definitions.index_in_rank(id) > 0 && (!instants.empty() || !kernel_spans.empty());
+        return steps.size() == 1 && definitions.index_in_rank(id) > 0 && definitions.threads[id].runs_on_cpu &&
+               (!instants.empty() || !kernel_spans.empty());
     }
     /// From its first event to its last.
     Interval extent() const { return times.empty() ? Interval{} : Interval{times.at(0), times.at(times.size() - 1)}; }
@@ -88,6 +97,9 @@ struct Trace {
     Table<PathId, CallPath> paths{};  // a parent comes before its children
     std::vector<Rank> ranks{};        // this process's share
     Anomalies anomalies{};            // of the whole trace; only the leader's are reported
+
+    /// For each rank that has neighbourhood collectives on a communicator: the positions of its sources, ascending.
+    std::map<std::pair<CommId, RankId>, std::vector<std::uint32_t>> sources{};
 
     /// Both are set once the clocks are synchronized. Reports count time from extent.begin.
     Interval extent{};  // from the first event to the last

@@ -84,7 +84,23 @@ Position end_of_path(const Trace& trace) {
     return *std::max_element(ends.begin(), ends.end(), earlier);
 }
 
+/// Where the path comes from at the start of a stand-in: the first of the rank's threads that was alive then, and of
+/// those rather one that does work. `extents` are those of Rank::threads.
+ThreadId origin_of(const Rank& rank, const std::vector<Interval>& extents, Time start) {
+    ThreadId origin = none<ThreadId>;
+    for (std::size_t index = 0; index < extents.size(); ++index) {
+        const Thread& other = rank.threads[index];
+        if ((index > 0 && !other.stands_in) || extents[index].begin >= start || extents[index].end < start) continue;
+        origin = other.id;
+        if (!other.is_stood_in_for) break;
+    }
+    return origin;
+}
+
 void post_junctions(const Rank& rank, BackwardSweep<Junction>& sweep) {
+    std::vector<Interval> extents;
+    extents.reserve(rank.threads.size());
+    for (const Thread& thread : rank.threads) extents.push_back(thread.extent());
     Outbox outbox(sweep.mail(), rank.id);
     const auto post = [&](const Junction& junction) { outbox.post(sweep.slice_of(junction.time), junction); };
     const Thread& first = rank.threads[0];
@@ -96,7 +112,9 @@ void post_junctions(const Rank& rank, BackwardSweep<Junction>& sweep) {
         for (const Rendezvous& fork : thread.rendezvous) {
             if (fork.master != none<ThreadId>) post({fork.time, thread.id, fork.master});
         }
-        if (&thread == &first || first.steps.empty() || thread.after_init != no_step) {
+        if (thread.stands_in) {
+            post({thread.start(), thread.id, origin_of(rank, extents, thread.start())});
+        } else if (&thread == &first || first.steps.empty() || thread.after_init != no_step) {
             post({thread.start(), thread.id, none<ThreadId>});
         } else {
             post({std::max(thread.start(), first.start()), thread.id, first.id});

@@ -86,7 +86,8 @@ std::vector<ListedFinding> all_findings(const Results& results) {
     for (const Output& output : results.plugins) {
         for (const Finding& finding : output.findings) all.push_back({&finding, output.name});
     }
-    std::stable_sort(all.begin(), all.end(),
+    const bool after_deadlock = !results.findings.list.empty() && results.findings.list[0].kind == "deadlock";
+    std::stable_sort(all.begin() + (after_deadlock ? 1 : 0), all.end(),
                      [](const ListedFinding& a, const ListedFinding& b) { return a.finding->cost > b.finding->cost; });
     return all;
 }

@@ -87,6 +87,11 @@ public:
         const auto depth = static_cast<std::uint8_t>(std::bit_width(instance.members.size() - 1));
         if (pattern == Pattern::scan) {
             scan(instance, depth);
+        } else if (is_among_neighbours(pattern)) {
+            instance.each_neighbour([&](const Member& member, const Member& neighbour) {
+                if (neighbour.part.begin <= member.part.end)
+                    link(start_of(neighbour), completion_of(member), Role::need, 1);
+            });
         } else if (instance.first_group_size == 0) {
             between_groups(pattern, instance.members, instance.members, depth);
         } else {
@@ -209,7 +214,7 @@ private:
 bool is_spawned(const Trace& trace, const Rank& rank, const Thread& thread) {
     const Thread& first = rank.threads[0];
     return &thread != &first && thread.takes_part(trace.definitions) && thread.after_init == no_step &&
-           !first.steps.empty() && thread.start() > std::max(first.start(), trace.window.begin) &&
+           first.takes_part(trace.definitions) && thread.start() > std::max(first.start(), trace.window.begin) &&
            thread.start() < (first.finalize == no_step ? first.extent().end : first.times.at(first.finalize));
 }
 

@@ -122,7 +122,9 @@ void add_path_samples(const Trace& trace, const Rank& rank, std::vector<SampleRo
         Cursor<Interval> segments(thread.critical_path);
         std::uint64_t segment = 0;
         for (const Instant& instant : thread.instants) {
-            if (instant.parameter != definitions.sample_parameter || !instant.is_string) continue;
+            if (instant.parameter != definitions.sample_parameter || !instant.is_string ||
+                instant.trigger != none<TriggerId>)
+                continue;
             while (segment < segments.size() && segments[segment].end <= instant.time) ++segment;
             if (segment == segments.size()) break;
             if (instant.time < segments[segment].begin) continue;

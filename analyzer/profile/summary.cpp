@@ -105,6 +105,7 @@ void summarize_regions(const Trace& trace, const Profile& profile, Summary& summ
         const RegionTotal& total = totals[RegionId{id}];
         if (total.visits == 0 && total.time == 0) continue;
         work[region.name] += total.work_of_ranks;
+        if (RegionId{id} == idle_region) continue;
         const bool is_frame = region.role == CallRole::init || region.role == CallRole::finalize ||
                               RegionId{id} == unrecorded_region || RegionId{id} == recorder_region;
         (is_frame                         ? summary.starting_and_ending

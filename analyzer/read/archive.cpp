@@ -66,14 +66,18 @@ void listen_for_code(OTF2_GlobalDefReaderCallbacks* callbacks) {
 
 void listen_for_processes(OTF2_GlobalDefReaderCallbacks* callbacks) {
     on(OTF2_GlobalDefReaderCallbacks_SetSystemTreeNodeCallback, callbacks,
-       [](Reading& r, Ref self, Ref name, auto...) { r.declared.node_names.emplace(self, name); });
+       [](Reading& r, Ref self, Ref name, Ref, Ref parent) {
+           r.declared.system_nodes.insert({self, {name, parent}});
+       });
+    on(OTF2_GlobalDefReaderCallbacks_SetSystemTreeNodeDomainCallback, callbacks,
+       [](Reading& r, Ref node, auto domain) { r.declared.system_domains.emplace(node, domain); });
     on(OTF2_GlobalDefReaderCallbacks_SetLocationGroupCallback, callbacks,
        [](Reading& r, Ref self, Ref, auto type, Ref node, Ref creator) {
            r.declared.processes.insert({self, {type, node, creator}});
        });
     on(OTF2_GlobalDefReaderCallbacks_SetLocationCallback, callbacks,
-       [](Reading& r, std::uint64_t self, Ref, auto type, auto, Ref process) {
-           r.declared.locations.insert({self, {type, process}});
+       [](Reading& r, std::uint64_t self, Ref name, auto type, std::uint64_t events, Ref process) {
+           r.declared.locations.insert({self, {type, process, name, events == OTF2_UNDEFINED_UINT64 ? 0 : events}});
        });
     on(OTF2_GlobalDefReaderCallbacks_SetLocationGroupPropertyCallback, callbacks,
        [](Reading& r, Ref process, Ref name, OTF2_Type type, OTF2_AttributeValue value) {
@@ -118,10 +122,11 @@ void listen_for_measures(OTF2_GlobalDefReaderCallbacks* callbacks) {
            r.declared.metric_instances.emplace(self, metric_class);
        });
     on(OTF2_GlobalDefReaderCallbacks_SetInterruptGeneratorCallback, callbacks,
-       [](Reading& r, Ref, Ref, auto mode, auto base, auto exponent, std::uint64_t period) {
-           const double nanoseconds = static_cast<double>(period) * scale_of(base, exponent) * 1e9;
-           if (mode == OTF2_INTERRUPT_GENERATOR_MODE_TIME && nanoseconds < 1e12)
-               r.definitions.sample_period = std::llround(nanoseconds);
+       [](Reading& r, Ref self, Ref name, auto mode, auto base, auto exponent, std::uint64_t period) {
+           const double length = static_cast<double>(period) * scale_of(base, exponent);
+           if (mode == OTF2_INTERRUPT_GENERATOR_MODE_COUNT) r.declared.triggers.insert({self, {name, length}});
+           if (mode == OTF2_INTERRUPT_GENERATOR_MODE_TIME && length < 1000)
+               r.definitions.sample_period = std::llround(length * 1e9);
        });
 }
 

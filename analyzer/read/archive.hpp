@@ -45,6 +45,7 @@ struct Archive {
     RefMap<CommId> communicators;
     RefMap<CommId> windows;
     RefMap<CommId> file_handles;
+    RefMap<TriggerId> triggers;
     RefMap<ParameterId> parameters;
     RefMap<AttributeId> attributes;
     FlatMap<std::uint64_t, std::uint32_t> metrics;  // to an index of metric_classes

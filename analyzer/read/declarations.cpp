@@ -115,6 +115,8 @@ public:
     }
 
     void resolve_counters() {
+        for (const auto& [ref, trigger] : declared_.triggers)
+            archive_.triggers.define(ref, definitions_.triggers.add({text(trigger.name), trigger.period}));
         std::map<std::string, CounterId> known;
         for (const auto& [ref, members] : declared_.metric_classes) {
             archive_.metrics.find_or_add(ref, archive_.metric_classes.size());
@@ -142,7 +144,7 @@ public:
         const std::vector<std::uint64_t> first_locations = first_location_of_each_rank();
         if (first_locations.empty()) refuse("it defines no process");
         if (first_locations.size() > limits::ranks)
-            refuse("it has more than " + std::to_string(limits::ranks) + " ranks");
+            refuse("it has too many ranks. " + limits::explain(limits::Limit::most_ranks));
 
         Table<RankId, std::vector<std::uint64_t>> locations;
         RefMap<RankId> rank_of_location;
@@ -298,23 +300,42 @@ private:
         return locations;
     }
 
+    bool has_domain(Ref node, std::initializer_list<OTF2_SystemTreeDomain> domains) const {
+        return std::any_of(domains.begin(), domains.end(), [&](OTF2_SystemTreeDomain domain) {
+            return declared_.system_domains.contains({node, domain});
+        });
+    }
+
+    /// A process may hang below a CPU, a socket or its parent process in the system tree. Its node is the nearest
+    /// ancestor with shared memory, or else the nearest that is not marked as a part of a node.
     std::string node_of(Ref process) const {
         const auto found = declared_.processes.find(process);
-        const auto name = found == declared_.processes.end() ? declared_.node_names.end()
-                                                             : declared_.node_names.find(found->second.node);
-        return name == declared_.node_names.end() ? "" : text(name->second);
+        if (found == declared_.processes.end()) return "";
+        constexpr int deepest_tree = 1000;  // a damaged one may have a cycle
+        std::optional<Ref> name;
+        auto node = declared_.system_nodes.find(found->second.node);
+        for (int depth = 0; depth < deepest_tree && node != declared_.system_nodes.end(); ++depth) {
+            const bool is_part = has_domain(
+                node->first, {OTF2_SYSTEM_TREE_DOMAIN_NUMA, OTF2_SYSTEM_TREE_DOMAIN_SOCKET,
+                              OTF2_SYSTEM_TREE_DOMAIN_CACHE, OTF2_SYSTEM_TREE_DOMAIN_CORE, OTF2_SYSTEM_TREE_DOMAIN_PU});
+            if (has_domain(node->first, {OTF2_SYSTEM_TREE_DOMAIN_SHARED_MEMORY})) return text(node->second.name);
+            if (!name && !is_part) name = node->second.name;
+            node = declared_.system_nodes.find(node->second.parent);
+        }
+        return name ? text(*name) : "";
     }
 
     void add_threads(RankId rank, const std::vector<std::uint64_t>& locations) {
         if (locations.size() > most_threads_per_rank) {
-            refuse("rank " + std::to_string(number(rank)) + " has more than " + std::to_string(most_threads_per_rank) +
-                   " threads");
+            refuse("rank " + std::to_string(number(rank)) + " has too many threads. " +
+                   limits::explain(limits::Limit::most_threads));
         }
         definitions_.ranks[rank].first_thread = definitions_.threads.next_id();
         definitions_.ranks[rank].threads = locations.size();
         for (const std::uint64_t location : locations) {
-            definitions_.threads.add(
-                {location, rank, declared_.locations.at(location).type == OTF2_LOCATION_TYPE_CPU_THREAD});
+            const Declarations::Location& declared = declared_.locations.at(location);
+            definitions_.threads.add({location, rank, declared.type == OTF2_LOCATION_TYPE_CPU_THREAD,
+                                      archive_.strings[declared.name], declared.events});
         }
     }
 

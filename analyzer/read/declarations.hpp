@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -21,13 +22,21 @@ struct Declarations {
         OTF2_Paradigm paradigm;
         std::uint32_t line;
     };
+    struct SystemNode {
+        Ref name, parent;
+    };
     struct Process {
         OTF2_LocationGroupType type;
         Ref node, creator;
     };
     struct Location {
         OTF2_LocationType type;
-        Ref process;
+        Ref process, name;
+        std::uint64_t events;
+    };
+    struct Trigger {
+        Ref name;
+        double period;
     };
     struct Property {
         Ref process, name, value;
@@ -49,7 +58,8 @@ struct Declarations {
     };
 
     std::map<Ref, Region> regions;
-    std::map<Ref, Ref> node_names;
+    std::map<Ref, SystemNode> system_nodes;
+    std::set<std::pair<Ref, OTF2_SystemTreeDomain>> system_domains;
     std::map<Ref, Process> processes;
     std::map<std::uint64_t, Location> locations;
     std::vector<Property> properties;
@@ -60,6 +70,7 @@ struct Declarations {
     std::map<Ref, Ref> parameter_names;
     std::map<Ref, Ref> attribute_names;
     std::map<Ref, Ref> context_regions;
+    std::map<Ref, Trigger> triggers;
     std::map<Ref, MetricMember> metric_members;
     std::map<Ref, std::vector<Ref>> metric_classes;
     std::map<Ref, Ref> metric_instances;

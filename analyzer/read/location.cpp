@@ -3,8 +3,6 @@
 #include <otf2/OTF2_IdMap.h>
 #include <unistd.h>
 
-#include "analyzer/read/limits.hpp"
-
 namespace analyzer {
 
 Timer::Timer(std::uint64_t ticks_per_second) {

@@ -9,6 +9,7 @@
 
 #include "analyzer/model/records.hpp"
 #include "analyzer/read/archive.hpp"
+#include "analyzer/read/limits.hpp"
 #include "analyzer/read/record_file.hpp"
 
 namespace analyzer {
@@ -18,10 +19,10 @@ class Timer {
 public:
     explicit Timer(std::uint64_t ticks_per_second);
 
-    /// Throws DamagedFile for a time beyond limits::time.
+    /// Throws limits::Exceeded for a time beyond limits::time.
     Time nanoseconds(std::uint64_t ticks) const {
         if (ticks > most_ticks_) [[unlikely]]
-            throw_corrupted();
+            limits::throw_exceeded(limits::Limit::last_time);
         return static_cast<Time>(static_cast<unsigned __int128>(ticks) * multiplier_ >> shift_);
     }
 

@@ -10,9 +10,11 @@ constexpr AnomalyKind invalid_peers{
     "Messages name a communicator or a peer that the trace does not define, and were left out."};
 constexpr AnomalyKind unknown_requests{"unknown_requests", Severity::warning,
                                        "Requests completed whose start is not in the trace."};
-constexpr AnomalyKind forgotten_requests{
-    "forgotten_requests", Severity::warning,
-    "Too many requests were open at once, so their completions could not be followed."};
+constexpr AnomalyKind forgotten_requests{"forgotten_requests", Severity::warning, ""};
+constexpr AnomalyKind oversized_messages{"oversized_messages", Severity::warning, ""};
+constexpr AnomalyKind unknown_neighbours{
+    "unknown_neighbours", Severity::note,
+    "The trace does not name the neighbours in its neighbourhood collectives, so their waiting is not known."};
 constexpr AnomalyKind open_receives{"open_receives", Severity::note,
                                     "Receives were posted whose completion is not in the trace."};
 
@@ -63,6 +65,11 @@ bool OperationTracker::valid(const Address& address) {
     return false;
 }
 
+std::uint64_t OperationTracker::limited(std::uint64_t bytes) {
+    oversized_messages_ += bytes > most_message_bytes ? 1 : 0;
+    return std::min(bytes, most_message_bytes);
+}
+
 void OperationTracker::open_request(std::uint64_t id, std::uint64_t row, Request::Kind kind, bool follows_probe) {
     if (requests_.size() == limits::open_requests_per_rank) forgotten_requests_ += std::exchange(requests_, {}).size();
     requests_[id] = {row, follows_probe, kind};
@@ -76,14 +83,14 @@ bool OperationTracker::close_request(std::uint64_t id, Request& request, Request
 
 void OperationTracker::send(const RecordPlace& place, const Address& to, std::uint64_t bytes) {
     if (!valid(to)) return;
-    Transfer transfer = transfer_at(place, to, bytes);
+    Transfer transfer = transfer_at(place, to, limited(bytes));
     transfer.record_offset = offset_of(place.time - place.enter);
     rank_.sends.push_back(transfer);
 }
 
 void OperationTracker::start_send(const RecordPlace& place, const Address& to, std::uint64_t bytes,
                                   std::uint64_t request) {
-    Transfer transfer = transfer_at(place, to, bytes);
+    Transfer transfer = transfer_at(place, to, limited(bytes));
     transfer.record_offset = offset_of(place.time - place.enter);
     transfer.done = no_step;
     if (!valid(to)) transfer.state = Transfer::cancelled;
@@ -175,11 +182,30 @@ std::uint64_t OperationTracker::add_collective(const RecordPlace& place, bool no
     const Time begin = nonblocking ? place.enter : place.time;
     rank_.collectives.push_back({begin, begin, begin, 0, place.step, no_step, none<CommId>, none<RankId>, place.thread,
                                  place.thread, Pattern::independent, false, nonblocking});
-    return rank_.collectives.size() - 1;
+    return threads_[place.thread].last_started = rank_.collectives.size() - 1;
 }
 
-void OperationTracker::finish_collective(std::uint64_t row, const RecordPlace& place,
-                                         const CollectiveOutcome& outcome) {
+void OperationTracker::name_sources(std::uint16_t thread, StringId list) {
+    if (threads_[thread].last_started != no_row) sources_of_rows_[threads_[thread].last_started] = list;
+}
+
+/// Whether the collective in that row has named sources.
+bool OperationTracker::take_sources(std::uint64_t row, CommId communicator) {
+    StringId list{};
+    if (!sources_of_rows_.take(row, list)) return false;
+    sources_.try_emplace(communicator, list);
+    return true;
+}
+
+void OperationTracker::finish_collective(std::uint64_t row, const RecordPlace& place, const CollectiveOutcome& outcome,
+                                         bool among_neighbours) {
+    Pattern pattern = place.role == CallRole::file ? Pattern::loose : outcome.pattern;
+    if (take_sources(row, outcome.communicator)) {
+        pattern = pattern == Pattern::sparse ? Pattern::sparse_neighbours : Pattern::neighbours;
+    } else if (among_neighbours) {
+        pattern = Pattern::independent;
+        ++unknown_neighbours_;
+    }
     rank_.collectives.update(row, [&](Collective& collective) {
         if (collective.start != place.step || collective.start_thread != place.thread) {
             collective.waiting_from = place.enter;
@@ -192,9 +218,7 @@ void OperationTracker::finish_collective(std::uint64_t row, const RecordPlace& p
         collective.communicator = outcome.communicator;
         collective.root = outcome.root;
         collective.done_thread = place.thread;
-        collective.pattern = place.role == CallRole::neighbourhood ? Pattern::independent
-                             : place.role == CallRole::file        ? Pattern::loose
-                                                                   : outcome.pattern;
+        collective.pattern = pattern;
         collective.receives = outcome.received > 0;
     });
 }
@@ -206,7 +230,7 @@ void OperationTracker::begin_collective(const RecordPlace& place) {
 void OperationTracker::end_collective(const RecordPlace& place, const CollectiveOutcome& outcome) {
     std::uint64_t row = std::exchange(threads_[place.thread].collective, no_row);
     if (row == no_row) row = add_collective({place.thread, place.role, place.step, place.enter, place.enter}, false);
-    finish_collective(row, place, outcome);
+    finish_collective(row, place, outcome, place.role == CallRole::neighbourhood);
 }
 
 void OperationTracker::abandon_collective(const RecordPlace& place, CommId communicator) {
@@ -220,8 +244,11 @@ void OperationTracker::abandon_collective(const RecordPlace& place, CommId commu
                 row = request.row;
         });
     }
-    if (row != no_row)
-        rank_.collectives.update(row, [&](Collective& collective) { collective.communicator = communicator; });
+    if (row == no_row) return;
+    rank_.collectives.update(row, [&](Collective& collective) {
+        collective.communicator = communicator;
+        if (take_sources(row, communicator)) collective.pattern = Pattern::neighbours;
+    });
 }
 
 void OperationTracker::start_collective(const RecordPlace& place, std::uint64_t request) {
@@ -235,9 +262,7 @@ void OperationTracker::complete_collective(const RecordPlace& place, const Colle
     const bool neighbourhood = known && known->kind == Request::Kind::neighbourhood;
     Request open{};
     if (!close_request(request, open, neighbourhood ? Request::Kind::neighbourhood : Request::Kind::collective)) return;
-    CollectiveOutcome actual = outcome;
-    if (neighbourhood) actual.pattern = Pattern::independent;
-    finish_collective(open.row, place, actual);
+    finish_collective(open.row, place, outcome, neighbourhood);
 }
 
 void OperationTracker::begin_file_collective(const RecordPlace& place, CommId files, std::uint64_t id) {
@@ -296,7 +321,11 @@ void OperationTracker::finish() {
     rank_.anomalies.add(open_receives, open);
     rank_.anomalies.add(invalid_peers, invalid_addresses_);
     rank_.anomalies.add(unknown_requests, unknown_requests_);
-    rank_.anomalies.add(forgotten_requests, forgotten_requests_);
+    rank_.anomalies.add(unknown_neighbours, unknown_neighbours_);
+    if (forgotten_requests_ > 0)
+        rank_.anomalies.add(forgotten_requests, forgotten_requests_, explain(limits::Limit::most_open_requests));
+    if (oversized_messages_ > 0)
+        rank_.anomalies.add(oversized_messages, oversized_messages_, explain(limits::Limit::largest_message));
     rank_.sends.seal();
     rank_.receives.seal();
     rank_.collectives.seal();

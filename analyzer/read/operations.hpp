@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <vector>
 
 #include "analyzer/model/trace.hpp"
@@ -59,6 +60,11 @@ public:
     void start_collective(const RecordPlace& place, std::uint64_t request);
     void complete_collective(const RecordPlace& place, const CollectiveOutcome& outcome, std::uint64_t request);
 
+    /// The collective that the thread started last is among neighbours, and `list` names the rank's sources.
+    void name_sources(std::uint16_t thread, StringId list);
+    /// Those lists, by communicator.
+    const std::map<CommId, StringId>& sources() const { return sources_; }
+
     void begin_file_collective(const RecordPlace& place, CommId files, std::uint64_t id);
     void complete_file_operation(const RecordPlace& place, CommId files, std::uint64_t id);
 
@@ -90,17 +96,21 @@ private:
     struct PerThread {
         std::uint64_t probe = no_row;
         std::uint64_t collective = no_row;
-        std::vector<Received> received;  // in the current call
+        std::uint64_t last_started = no_row;  // of all its collectives
+        std::vector<Received> received;       // in the current call
     };
 
     bool valid(const Address& address);
+    bool take_sources(std::uint64_t row, CommId communicator);
+    std::uint64_t limited(std::uint64_t bytes);
     void open_request(std::uint64_t id, std::uint64_t row, Request::Kind kind, bool follows_probe = false);
     bool close_request(std::uint64_t id, Request& request, Request::Kind kind);
     bool posted_in(const RecordPlace& place) const;
     void explain_probe(std::uint64_t row, const Address& from);
     void date_receives(PerThread& thread, Time leave);
     std::uint64_t add_collective(const RecordPlace& place, bool nonblocking);
-    void finish_collective(std::uint64_t row, const RecordPlace& place, const CollectiveOutcome& outcome);
+    void finish_collective(std::uint64_t row, const RecordPlace& place, const CollectiveOutcome& outcome,
+                           bool among_neighbours = false);
 
     const Definitions& definitions_;
     Rank& rank_;
@@ -110,6 +120,10 @@ private:
     FlatMap<WideKey, std::uint64_t> file_operations_;
     FlatMap<std::uint64_t, RecordPlace> open_epochs_;  // the Win_start of each window
     FlatMap<std::uint64_t, std::uint64_t> held_locks_;
+    FlatMap<std::uint64_t, StringId> sources_of_rows_;  // until their communicator is known
+    std::map<CommId, StringId> sources_;
+    std::uint64_t unknown_neighbours_ = 0;
+    std::uint64_t oversized_messages_ = 0;
     std::uint64_t invalid_addresses_ = 0;
     std::uint64_t unknown_requests_ = 0;
     std::uint64_t forgotten_requests_ = 0;

@@ -1,6 +1,7 @@
 #include "analyzer/read/read.hpp"
 
 #include <atomic>
+#include <charconv>
 #include <deque>
 #include <queue>
 
@@ -14,6 +15,9 @@ namespace {
 constexpr AnomalyKind no_mpi{"no_mpi", Severity::note,
                              "The trace holds no MPI calls, so there is a profile but no waiting."};
 
+constexpr AnomalyKind missing_events{"missing_events", Severity::loss,
+                                     "The trace declares events that its event files do not hold."};
+
 /// About what a thread's call paths, results and parcels of mail take, none of which can spill.
 constexpr std::uint64_t bookkeeping_per_thread = 5 << 10;
 
@@ -25,6 +29,7 @@ std::uint64_t memory_for_clock_pairs(std::uint64_t nodes) {
 struct ReadRank {
     std::vector<std::vector<CallPath>> paths;  // of each thread
     StringId program = none<StringId>;
+    std::map<CommId, StringId> sources{};
 };
 
 /// Reports the share of this process's ranks that has been read.
@@ -46,6 +51,38 @@ private:
     double whole_;
     std::atomic<std::uint64_t> done_ = 0;
 };
+
+/// Some tracers declare a number that is no count. One thread with more events than it declares gives them away.
+void check_event_counts(const Definitions& definitions, Rank& rank, const std::deque<ThreadReader>& readers) {
+    std::uint64_t missing = 0;
+    for (std::size_t index = 0; index < rank.threads.size(); ++index) {
+        const Thread& thread = rank.threads[index];
+        const std::uint64_t declared = definitions.threads[thread.id].declared_events;
+        if (declared > 0 && thread.events > declared) return;
+        if (thread.events < declared && !readers[index].cut_short()) missing += declared - thread.events;
+    }
+    rank.anomalies.add(missing_events, missing);
+}
+
+/// Without MPI calls, nothing says that the first thread is the one that does the rank's work.
+void choose_stand_ins(const Definitions& definitions, Rank& rank, ReadRank& read) {
+    if (std::any_of(rank.threads.begin(), rank.threads.end(),
+                    [](const Thread& thread) { return thread.last_call != no_step; }))
+        return;
+    const auto enters_regions = [&](std::size_t index) {
+        return std::any_of(read.paths[index].begin(), read.paths[index].end(), [&](const CallPath& path) {
+            return definitions.regions[path.region].kind != RegionKind::artificial;
+        });
+    };
+    const bool first_works = enters_regions(0);
+    for (std::size_t index = 1; index < rank.threads.size(); ++index) {
+        Thread& thread = rank.threads[index];
+        if (thread.is_worker || !definitions.threads[thread.id].runs_on_cpu || !enters_regions(index)) continue;
+        thread.stands_in = true;
+        read.paths[index][0].region = idle_region;
+        rank.threads[0].is_stood_in_for = !first_works;
+    }
+}
 
 ReadRank read_rank(const ReadPlan& plan, Rank& rank, ReadProgress& progress) {
     OperationTracker operations(plan.definitions, rank);
@@ -69,10 +106,12 @@ ReadRank read_rank(const ReadPlan& plan, Rank& rank, ReadProgress& progress) {
     }
     progress.advance(reported, 1);
 
-    ReadRank result{{}, readers[0].program()};
+    ReadRank result{{}, readers[0].program(), operations.sources()};
     for (ThreadReader& reader : readers) result.paths.push_back(reader.finish());
     operations.finish();
     teams.finish();
+    check_event_counts(plan.definitions, rank, readers);
+    choose_stand_ins(plan.definitions, rank, result);
     return result;
 }
 
@@ -124,6 +163,37 @@ void unify_paths(Trace& trace, const std::vector<ReadRank>& read) {
     trace.paths = std::move(of_trace.all);
 }
 
+/// The numbers of a list that spaces separate, ascending and each once.
+std::vector<std::uint32_t> parse_positions(std::string_view text) {
+    std::vector<std::uint32_t> positions;
+    while (!text.empty()) {
+        const std::string_view word = text.substr(0, text.find(' '));
+        std::uint32_t position = 0;
+        if (std::from_chars(word.data(), word.data() + word.size(), position).ec == std::errc())
+            positions.push_back(position);
+        text.remove_prefix(std::min(text.size(), word.size() + 1));
+    }
+    std::sort(positions.begin(), positions.end());
+    positions.erase(std::unique(positions.begin(), positions.end()), positions.end());
+    return positions;
+}
+
+/// Collective. Any rank may put a collective together, so every process learns of all neighbourhoods.
+void share_sources(Trace& trace, const std::vector<ReadRank>& read) {
+    struct Row {
+        CommId communicator;
+        RankId rank;
+        StringId list;
+    };
+    std::vector<Row> rows;
+    for (std::size_t at = 0; at < read.size(); ++at) {
+        for (const auto& [communicator, list] : read[at].sources)
+            rows.push_back({communicator, trace.ranks[at].id, list});
+    }
+    for (const Row& row : trace.team.all_gather(std::move(rows)))
+        trace.sources[{row.communicator, row.rank}] = parse_positions(trace.definitions.strings[row.list]);
+}
+
 void name_program(Trace& trace, const std::vector<ReadRank>& read) {
     std::vector<StringId> names;
     for (const ReadRank& rank : read) {
@@ -160,6 +230,7 @@ Trace read_trace(const Team& team, const std::string& anchor, const Settings& se
         read[at] = read_rank(plan, rank, progress);
     });
     unify_paths(trace, read);
+    share_sources(trace, read);
     name_program(trace, read);
 
     const auto is_call = [&](const CallPath& path) {

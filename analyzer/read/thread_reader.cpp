@@ -16,6 +16,7 @@ namespace names = otf2writer::names;
 constexpr std::uint64_t events_between_pauses = 1 << 18;
 
 constexpr AnomalyKind damaged_file{"damaged_file", Severity::loss, ""};
+constexpr AnomalyKind limit_exceeded{"limit_exceeded", Severity::loss, ""};
 constexpr AnomalyKind reversed_times{
     "reversed_times", Severity::loss,
     "Events are earlier than those before them, so the file is damaged. Their times were moved up."};
@@ -69,6 +70,7 @@ ReadPlan::ReadPlan(const Archive& opened, const Definitions& defined, bool keep_
       tag(defined.attribute(names::attribute::tag)),
       communicator(defined.attribute(names::attribute::communicator)),
       awaits(defined.parameter(names::parameter::awaits)),
+      sources(defined.parameter(names::parameter::sources)),
       probed(defined.parameter(names::parameter::probed)),
       lost(defined.parameter(names::parameter::lost)) {}
 
@@ -113,11 +115,16 @@ bool ThreadReader::read_until(Time until) {
         }
     } catch (const DamagedFile& damage) {
         // A device or a sensor that saw nothing may have no file.
-        if (!file_ && !plan_.definitions.threads[thread_.id].runs_on_cpu) return false;
+        const ThreadDefinition& defined = plan_.definitions.threads[thread_.id];
+        if (!file_ && !defined.runs_on_cpu && defined.declared_events == 0) return false;
+        cut_short_ = true;
         rank_.anomalies.add(
             damaged_file, 1,
             std::string(in_event_file_ ? "An event file " : "A definition file ") + damage.what() +
                 (thread_.events > 0 ? ", so the events from there on are lost." : ", so the events are lost."));
+    } catch (const limits::Exceeded& limit) {
+        cut_short_ = true;
+        rank_.anomalies.add(limit_exceeded, 1, limit.what());
     }
     return false;
 }
@@ -128,7 +135,7 @@ inline void ThreadReader::set_time(Time time) {
         timeline_.start(time);
     }
     if (time - first_time_ > limits::run_length) [[unlikely]]
-        throw_corrupted();
+        limits::throw_exceeded(limits::Limit::longest_run);
     if (time < time_) [[unlikely]]
         ++seen_.reversed_times;
     time_ = std::max(time_, time);
@@ -223,12 +230,7 @@ void ThreadReader::read_rare_event(EventType type, Fields& fields) {
     case program_begin: program_ = string(fields.number32()); return;
     case context_enter: return this->enter(context_region(fields.number32()), OTF2_MAPPING_CALLING_CONTEXT);
     case context_leave: return this->leave(context_region(fields.number32()));
-    case context_sample: {
-        const StringId name =
-            plan_.archive.calling_context_names[local_.global(OTF2_MAPPING_CALLING_CONTEXT, fields.number32())];
-        if (name != none<StringId>) add_instant(plan_.definitions.sample_parameter, number(name), true);
-        return;
-    }
+    case context_sample: return read_sample(fields);
     default: return;
     }
 }
@@ -411,6 +413,16 @@ void ThreadReader::read_team_event(EventType type, Fields& fields) {
     note(type == EventType::acquire_lock ? acquire : release, fields.number32());
 }
 
+void ThreadReader::read_sample(Fields& fields) {
+    const StringId name =
+        plan_.archive.calling_context_names[local_.global(OTF2_MAPPING_CALLING_CONTEXT, fields.number32())];
+    if (name == none<StringId>) return;
+    fields.number();  // the unwind distance
+    const TriggerId trigger =
+        plan_.archive.triggers[local_.global(OTF2_MAPPING_INTERRUPT_GENERATOR, fields.number32())];
+    add_instant(plan_.definitions.sample_parameter, number(name), true, trigger);
+}
+
 void ThreadReader::read_metric(Fields& fields) {
     const std::uint32_t* known = plan_.archive.metrics.find(local_.global(OTF2_MAPPING_METRIC, fields.number32()));
     if (!known) return;
@@ -440,6 +452,7 @@ void ThreadReader::read_parameter(EventType type, Fields& fields) {
     }
     const StringId text = string(value);
     if (text == none<StringId>) return;
+    if (parameter == plan_.sources) return operations_.name_sources(index_, text);
     if (parameter == plan_.awaits || parameter == plan_.probed) return read_operation_note(parameter, text);
     add_instant(parameter, number(text), true);
 }
@@ -464,9 +477,9 @@ void ThreadReader::read_operation_note(ParameterId parameter, StringId value) {
     if (thread_.awaited.back().operation == collective) operations_.abandon_collective(place(), peers.communicator);
 }
 
-void ThreadReader::add_instant(ParameterId parameter, std::uint64_t value, bool is_string) {
-    Instant instant{time_, value,    parameter, static_cast<std::uint32_t>(thread_.instant_attributes.size()),
-                    0,     is_string};
+void ThreadReader::add_instant(ParameterId parameter, std::uint64_t value, bool is_string, TriggerId trigger) {
+    Instant instant{time_, value,     parameter, static_cast<std::uint32_t>(thread_.instant_attributes.size()),
+                    0,     is_string, trigger};
     for (const EventAttribute& attribute : attributes_) {
         const AttributeId id = attribute_id(attribute);
         const bool is_unsigned = attribute.type >= OTF2_TYPE_UINT8 && attribute.type <= OTF2_TYPE_UINT64;

@@ -25,7 +25,7 @@ struct ReadPlan {
     bool keep_event_times;
 
     AttributeId call_site, call_count, call_time, unfinished, peer, tag, communicator;
-    ParameterId awaits, probed, lost;
+    ParameterId awaits, sources, probed, lost;
 };
 
 class ThreadReader {
@@ -44,6 +44,8 @@ public:
                            static_cast<double>(file_->size() + 1)
                      : 0;
     }
+    /// Whether damage or a limit ended the reading, which an anomaly then tells of.
+    bool cut_short() const { return cut_short_; }
     StringId program() const { return program_; }
 
     /// Seals the thread's columns. Returns its call paths, whose parents are NodeIds.
@@ -83,10 +85,11 @@ private:
     void read_one_sided(EventType type, Fields& fields);
     void read_file_operation(EventType type, Fields& fields);
     void read_team_event(EventType type, Fields& fields);
+    void read_sample(Fields& fields);
     void read_metric(Fields& fields);
     void read_parameter(EventType type, Fields& fields);
     void read_operation_note(ParameterId parameter, StringId value);
-    void add_instant(ParameterId parameter, std::uint64_t value, bool is_string);
+    void add_instant(ParameterId parameter, std::uint64_t value, bool is_string, TriggerId trigger = none<TriggerId>);
     StringId string(std::uint32_t local) const;
 
     const ReadPlan& plan_;
@@ -108,6 +111,7 @@ private:
     Peers peers_;
     StringId program_ = none<StringId>;
     bool in_event_file_ = false;
+    bool cut_short_ = false;
     bool recording_ = true;
     bool call_has_outcome_ = false;  // the current call has completed or found something
     bool outside_call_ = false;      // the current record has no MPI call around it

@@ -12,7 +12,8 @@ void TimelineBuilder::start(Time time) {
 }
 
 NodeId TimelineBuilder::node_for(const CallPath& path) {
-    if (paths_.size() == limits::call_paths_per_thread) throw DamagedFile("has too many call paths");
+    if (paths_.size() == limits::call_paths_per_thread && !nodes_.find(key_of(path)))
+        limits::throw_exceeded(limits::Limit::most_call_paths);
     const NodeId node = nodes_.find_or_add(key_of(path), static_cast<NodeId>(paths_.size()));
     if (number(node) == paths_.size()) paths_.push_back(path);
     return node;
@@ -73,7 +74,7 @@ void TimelineBuilder::note_fork(Time fork, Time time) {
 }
 
 void TimelineBuilder::begin_work(Time fork, Time time, NodeId under) {
-    if (stack_.size() == limits::nesting) throw DamagedFile("nests regions too deeply");
+    if (stack_.size() == limits::nesting) limits::throw_exceeded(limits::Limit::deepest_nesting);
     thread_.is_worker = true;
     // The time that it took to create the thread is its own too.
     if (step() == 0 && fork < step_begin_) thread_.times.update(0, [&](Time& start) { start = step_begin_ = fork; });

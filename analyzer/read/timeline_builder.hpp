@@ -43,7 +43,7 @@ public:
             entry = &entries_.find_or_add(key, make_entry(region_id, site_id));
         }
         if (stack_.size() == limits::nesting) [[unlikely]]
-            throw DamagedFile("nests regions too deeply");
+            limits::throw_exceeded(limits::Limit::deepest_nesting);
         stack_.push_back({region, node_, entry->kind, role_, in_call_});
         if (entry->kind == Entry::Kind::kernel) {
             enter_kernel(time, entry->region);
@@ -111,7 +111,7 @@ private:
 
     void begin_step(Time time, bool entered) {
         if (thread_.steps.size() == limits::steps_per_thread) [[unlikely]]
-            throw DamagedFile("has too many events");
+            limits::throw_exceeded(limits::Limit::most_steps);
         thread_.steps.push_back({number(open_node_), open_entered_});
         thread_.times.push_back(time);
         open_node_ = gap_ == none<NodeId> || in_call_ ? node_ : gap_;

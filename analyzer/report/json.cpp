@@ -21,7 +21,7 @@ void write_run(JsonWriter& json, const Analysis& analysis) {
     json.key("schema").value(schema);
     json.key("program").value(trace.definitions.regions[program_region].name);
     json.key("ranks").value(trace.rank_count());
-    json.key("threads").value(trace.definitions.threads.size());
+    json.key("threads").value(trace.definitions.cpu_threads());
     json.key("nodes").value(trace.definitions.nodes.size());
     json.key("events").value(results.profile.events);
     json.key("duration").time(trace.window.length());
@@ -104,6 +104,22 @@ void write_counters(JsonWriter& json, const Analysis& analysis) {
     });
 }
 
+void write_counter_samples(JsonWriter& json, const std::vector<CounterSamples>& totals) {
+    json.key("counter_samples").array([&] {
+        for (const CounterSamples& total : totals) {
+            json.object([&] {
+                json.key("unit").value(total.trigger.name);
+                json.key("period").value(total.trigger.period);
+                json.key("samples").value(total.samples);
+                json.key("total").value(total.events(total.samples));
+                json.key("per_function").object([&] {
+                    for (const auto& [name, samples] : total.functions) json.key(name).value(total.events(samples));
+                });
+            });
+        }
+    });
+}
+
 void write_blockage(JsonWriter& json, const Blockage& blockage) {
     using enum Awaited::Operation;
     json.object([&] {
@@ -170,6 +186,7 @@ std::string json_report(const Analysis& analysis, bool with_matrix) {
         write_threads(json, analysis);
         write_kernel(json, analysis);
         write_counters(json, analysis);
+        write_counter_samples(json, results.counter_samples);
         write_probes(json, results.probes);
         write_library(json, results.library);
         write_clocks(json, results.clocks);

@@ -50,10 +50,10 @@ public:
         for (const Thread& thread : rank.threads) {
             if (thread.steps.empty()) continue;
             const std::uint32_t index = definitions.index_in_rank(thread.id);
-            name("thread_name", track_of(thread.id), fmt::format("thread {}", index));
+            name("thread_name", track_of(thread.id), definitions.name_of(thread.id));
             add_regions(thread);
             add_kernel(thread, index);
-            add_counters(thread, index);
+            add_counters(thread);
             const std::string label = fmt::format(R"("name":"rank {}","cat":"critical_path")", number(rank.id));
             for (const Interval& segment : thread.critical_path) add_slice(path_track(), segment, label);
         }
@@ -157,7 +157,8 @@ private:
         }
     }
 
-    void add_counters(const Thread& thread, std::uint32_t index) {
+    void add_counters(const Thread& thread) {
+        const std::string series = quoted(trace_.definitions.name_of(thread.id));
         std::map<CounterId, std::string> names;
         each_counter_level(trace_, thread, [&](CounterId id, Interval interval, double level) {
             const Counter& counter = trace_.definitions.counters[id];
@@ -165,7 +166,7 @@ private:
             if (title.empty()) title = quoted(counter.name + (counter.mode == Counter::Mode::absolute ? "" : "/s"));
             if (!std::isfinite(level)) return;
             add('C', track_of(thread.id), interval.begin,
-                fmt::format(R"("name":{},"args":{{"thread {}":{:g}}})", title, index, level));
+                fmt::format(R"("name":{},"args":{{{}:{:g}}})", title, series, level));
         });
     }
 

@@ -36,7 +36,7 @@ void write_title(Page& page, const Analysis& analysis) {
     const Trace& trace = analysis.trace;
     const Definitions& definitions = trace.definitions;
     const std::string& program = definitions.regions[program_region].name;
-    const std::size_t threads = definitions.threads.size();
+    const std::size_t threads = definitions.cpu_threads();
     page.heading(fmt::format("{}: {}{} on {}, {}, {}", program.starts_with('(') ? definitions.anchor : program,
                              count_text(trace.rank_count(), "rank"),
                              threads > trace.rank_count() ? " with " + count_text(threads, "thread") : "",
@@ -173,9 +173,12 @@ void write_causes(Page& page, const Analysis& analysis) {
     if (analysis.results.findings.list.size() > 1 && seconds(summary.delay.unexplained) < summary.waiting / 10) return;
     page.heading("What caused the waiting: work that made others wait");
     write_paths(page, analysis, costs, summary.waiting);
-    if (seconds(summary.delay.unexplained) >= negligible * summary.waiting) {
-        page.line(figure(seconds(summary.delay.unexplained), summary.waiting), "has no cause that the trace shows");
-    }
+    const double unended =
+        summary.wait(WaitKind::deadlock).sum.total() + summary.wait(WaitKind::unfinished).sum.total();
+    if (unended >= negligible * summary.waiting)
+        page.line(figure(unended, summary.waiting), "is in calls that never returned: see how the job ended");
+    if (const double rest = seconds(summary.delay.unexplained) - unended; rest >= negligible * summary.waiting)
+        page.line(figure(rest, summary.waiting), "has no cause that the trace shows");
 }
 
 void write_critical_path(Page& page, const Analysis& analysis) {
@@ -224,6 +227,17 @@ void write_counters(Page& page, const Analysis& analysis, bool levels) {
     if (count > 0) page.heading((levels ? "Levels, the mean of a rank: " : "Counters, summed over the ranks: ") + text);
 }
 
+void write_counter_samples(Page& page, const CounterSamples& total) {
+    page.heading(fmt::format("{} by function: {:.4g} in {}", total.trigger.name, total.events(total.samples),
+                             count_text(total.samples, "sample")));
+    for (const auto& [name, samples] :
+         std::span(total.functions).first(std::min(longest_list, total.functions.size()))) {
+        page.line(fmt::format("  {:>8.3g} {:>5}  ", total.events(samples),
+                              percent_text(static_cast<double>(samples), static_cast<double>(total.samples))),
+                  name);
+    }
+}
+
 void write_anomalies(Page& page, const std::vector<Anomaly>& anomalies) {
     constexpr std::size_t longest = 12;
     if (!anomalies.empty()) page.heading("About this trace");
@@ -253,6 +267,7 @@ std::string text_report(const Analysis& analysis) {
     write_causes(page, analysis);
     write_critical_path(page, analysis);
     write_threads(page, analysis);
+    for (const CounterSamples& total : results.counter_samples) write_counter_samples(page, total);
     write_probes(page, results.probes);
     for (const bool levels : {false, true}) write_counters(page, analysis, levels);
     write_library(page, results.library);

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "analyzer/symbols/module.hpp"
 #include "otf2writer/names.hpp"
 
 namespace analyzer {
@@ -25,17 +24,13 @@ std::string SourceLocation::brief() const {
 }
 
 Symbols::Symbols(const Trace& trace) : trace_(trace) {}
-Symbols::~Symbols() = default;
 
 Module* Symbols::module_of(StringId address, SourceLocation& location) {
     const auto parsed = otf2writer::names::CodeAddress::parse(trace_.definitions.strings[address]);
     if (!parsed) return nullptr;
     location.module = parsed->module;
     location.address = parsed->address;
-    std::unique_ptr<Module>& module = modules_[{parsed->module, parsed->build_id}];
-    if (!module)
-        module = std::make_unique<Module>(parsed->module.starts_with('/') ? parsed->module : "", parsed->build_id);
-    return module.get();
+    return &modules_.use(parsed->module, parsed->build_id);
 }
 
 const SourceLocation& Symbols::locate(StringId address) {
@@ -117,10 +112,17 @@ void Symbols::name_regions(Definitions& definitions) {
     }
 }
 
+std::set<std::string> Symbols::source_files() const {
+    std::set<std::string> files;
+    for (const Region& region : trace_.definitions.regions) files.insert(region.file);
+    for (const auto& [address, location] : locations_) files.insert(location.file);
+    return files;
+}
+
 void Symbols::report_problems(Anomalies& anomalies) const {
-    for (const auto& [key, module] : modules_) {
-        if (module->state() == Module::State::usable || !key.first.starts_with('/')) continue;
-        anomalies.add(module->state() == Module::State::rebuilt ? rebuilt_module : missing_module, 1, key.first);
+    for (const auto& [key, module] : modules_.all()) {
+        if (module.state() == Module::State::usable || !key.first.starts_with('/')) continue;
+        anomalies.add(module.state() == Module::State::rebuilt ? rebuilt_module : missing_module, 1, key.first);
     }
 }
 

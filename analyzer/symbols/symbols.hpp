@@ -3,14 +3,13 @@
 
 #include <cstdint>
 #include <map>
-#include <memory>
+#include <set>
 #include <string>
 
 #include "analyzer/model/trace.hpp"
+#include "analyzer/symbols/module.hpp"
 
 namespace analyzer {
-
-class Module;
 
 /// What is not known is empty, or 0.
 struct SourceLocation {
@@ -29,7 +28,6 @@ struct SourceLocation {
 class Symbols {
 public:
     explicit Symbols(const Trace& trace);
-    ~Symbols();
 
     /// `address` is a code address, as call sites and samples have.
     const SourceLocation& locate(StringId address);
@@ -49,6 +47,9 @@ public:
     /// Gives their names to the regions that a trace knows only by address.
     void name_regions(Definitions& definitions);
 
+    /// Those that regions name, and those of the addresses that were located so far.
+    std::set<std::string> source_files() const;
+
     /// Tells of the files that were needed so far and could not be used.
     void report_problems(Anomalies& anomalies) const;
 
@@ -56,7 +57,7 @@ private:
     Module* module_of(StringId address, SourceLocation& location);
 
     const Trace& trace_;
-    std::map<std::pair<std::string, std::string>, std::unique_ptr<Module>> modules_;
+    Modules modules_;
     std::map<StringId, SourceLocation> locations_;
     std::map<StringId, std::string> functions_;
 };

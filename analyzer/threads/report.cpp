@@ -44,11 +44,23 @@ void write_others(Page& page, const OtherThreads& others) {
     }
 }
 
+void write_regions_of_others(Page& page, const OtherThreads& others) {
+    constexpr std::size_t most_regions = 5;
+    page.heading(fmt::format("{} outside MPI: {} in regions", count_text(others.with_regions, "other thread"),
+                             time_text(others.in_regions)));
+    for (const Share& share : std::span(others.per_region).first(std::min(most_regions, others.per_region.size()))) {
+        const double time = seconds(share.time);
+        page.line(fmt::format("  {:>8} {:>5}  ", time_text(time), percent_text(time, others.in_regions)), share.name);
+    }
+}
+
 }  // namespace
 
 void write_threads(Page& page, const Analysis& analysis) {
     const Threads& threads = analysis.results.threads;
     if (!threads.openmp.regions.empty()) write_teams(page, analysis);
+    if (threads.others.in_regions > analysis.results.summary.computing / 100)
+        write_regions_of_others(page, threads.others);
     if (threads.others.running + threads.others.spinning > analysis.results.summary.computing / 100)
         write_others(page, threads.others);
 }
@@ -91,6 +103,9 @@ void write_threads(JsonWriter& json, const Analysis& analysis) {
         json.key("preempted").value(others.preempted);
         json.key("blocked").value(others.blocked);
         json.key("per_function").shares(others.per_function);
+        json.key("with_regions").value(others.with_regions);
+        json.key("in_regions").value(others.in_regions);
+        json.key("per_region").shares(others.per_region);
     });
 }
 

@@ -160,7 +160,7 @@ void observe(const Trace& trace, const KernelVocabulary& vocabulary, const Rank&
         });
         for (const Instant& instant : thread.instants) {
             if (instant.parameter == definitions.sample_parameter && instant.is_string &&
-                trace.window.contains(instant.time))
+                instant.trigger == none<TriggerId> && trace.window.contains(instant.time))
                 samples[instant.string()] += period;
         }
     }
@@ -194,6 +194,30 @@ OtherThreads sum_up(const Trace& trace, const std::vector<Observation>& rows, Sy
     return others;
 }
 
+/// Collective. Adds the regions of the threads that neither call MPI nor work in an OpenMP team.
+void add_regions_of_others(const Trace& trace, const Profile& profile, OtherThreads& others) {
+    const Definitions& definitions = trace.definitions;
+    const std::vector<ThreadId> threads = gather_rows<ThreadId>(trace, [&](const Rank& rank, auto& found) {
+        for (const Thread& thread : std::span(rank.threads).subspan(1)) {
+            if (definitions.threads[thread.id].runs_on_cpu && !thread.is_worker && thread.last_call == no_step)
+                found.push_back(thread.id);
+        }
+    });
+    std::map<std::string_view, Duration> regions;
+    ThreadId last = none<ThreadId>;
+    for (const ProfileRow& row : profile.rows) {
+        const Region& region = trace.region_of(row.path);
+        if (region.kind == RegionKind::artificial || !std::binary_search(threads.begin(), threads.end(), row.thread))
+            continue;
+        others.with_regions += std::exchange(last, row.thread) == row.thread ? 0 : 1;
+        others.in_regions += seconds(row.time);
+        regions[region.name] += row.time;
+    }
+    for (const auto& [name, time] : regions) others.per_region.push_back({std::string(name), time});
+    std::stable_sort(others.per_region.begin(), others.per_region.end(),
+                     [](const Share& a, const Share& b) { return a.time > b.time; });
+}
+
 }  // namespace
 
 Threads examine_threads(const Trace& trace, Profile& profile, Interval critical_path, Symbols& symbols) {
@@ -203,6 +227,7 @@ Threads examine_threads(const Trace& trace, Profile& profile, Interval critical_
         const std::vector<Observation> rows = gather_rows<Observation>(
             trace, [&](const Rank& rank, auto& some) { observe(trace, vocabulary, rank, some); });
         result.others = sum_up(trace, rows, symbols);
+        add_regions_of_others(trace, profile, result.others);
         // Outside its regions, a thread that the analysis does not follow may just as well be idle.
         for (ProfileRow& row : profile.rows) {
             const RegionId region = trace.paths[row.path].region;

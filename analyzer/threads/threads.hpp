@@ -36,8 +36,13 @@ struct OpenMp {
     std::vector<SerialRow> serial_rows;
 };
 
-/// Threads that neither call MPI nor enter a region.
+/// Threads beside the first that neither call MPI nor work in an OpenMP team.
 struct OtherThreads {
+    std::uint64_t with_regions = 0;
+    double in_regions = 0;  // seconds
+    Shares per_region;      // of `in_regions`
+
+    /// The rest is about those that enter no region, and are known only from the kernel.
     std::uint64_t count = 0;
     double running = 0;   // seconds, by their samples and without `spinning`
     double spinning = 0;  // in an OpenMP runtime

@@ -30,6 +30,8 @@ public:
     void message(const Message& message);
     void collective(const Instance& instance);
     void finalize(const Call& own, const CallStart& latest);
+    /// A call that never returned waited from its enter to the end, and nobody ended that wait.
+    void last_call(const Thread& thread);
     /// `call` asks for a lock, or has to complete under one, that another held until `release`.
     void lock(const Call& call, const CallStart& release, CommId window);
 

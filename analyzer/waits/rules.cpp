@@ -36,6 +36,12 @@ constexpr std::array<WaitDescription, wait_kind_count> descriptions{{
      "Even out the work before the synchronization, and hold locks briefly or in shared mode."},
     {"io_wait", "file wait", "a collective file call waited for the last rank to arrive",
      "Even out the work before the call, or use its nonblocking form."},
+    {"late_neighbour", "late neighbour", "ranks waited in a neighbourhood collective for their last neighbour",
+     "Even out the work before the exchange, or overlap it with work through its nonblocking form."},
+    {"deadlock", "deadlock", "ranks waited until the end for ranks that could never come",
+     "Make the calls match: see who waited for whom."},
+    {"unfinished", "unfinished call", "ranks were still waiting for another when the recording ended",
+     "See what the awaited ranks were doing when the job ended."},
     {"omp_barrier", "OpenMP barrier", "threads waited for the last of their team",
      "Even out the threads' work, or remove the barrier with nowait."},
     {"omp_lock", "OpenMP lock", "a thread waited for a lock that another held", "Do less under the lock, or split it."},
@@ -57,6 +63,8 @@ WaitKind kind_of(const Collective& part, Communicator::Kind context) {
     case Pattern::one_to_all: return WaitKind::late_broadcast;
     case Pattern::all_to_one: return WaitKind::early_reduce;
     case Pattern::scan: return WaitKind::early_scan;
+    case Pattern::neighbours:
+    case Pattern::sparse_neighbours: return WaitKind::late_neighbour;
     default: return WaitKind::wait_at_nxn;
     }
 }
@@ -115,8 +123,8 @@ void WaitRules::collective(const Instance& instance) {
         if (arrival <= part.begin) return;
         // Such a call may return before the others arrive, and then it has not waited for them.
         if (arrival > part.end && (part.pattern == Pattern::loose || part.pattern == Pattern::sparse)) return;
-        const bool joins_all =
-            part.pattern != Pattern::one_to_all && part.pattern != Pattern::all_to_one && part.pattern != Pattern::scan;
+        const bool joins_all = part.pattern != Pattern::one_to_all && part.pattern != Pattern::all_to_one &&
+                               part.pattern != Pattern::scan && !is_among_neighbours(part.pattern);
         outbox_.post(member.rank, {part.waiting_from, std::min(arrival, part.end), member.done_thread(), part.done,
                                    awaited.start_thread(), awaited.part.start, part.communicator,
                                    kind_of(part, definitions_.communicators[part.communicator].kind),
@@ -126,6 +134,12 @@ void WaitRules::collective(const Instance& instance) {
 
 void WaitRules::finalize(const Call& own, const CallStart& latest) {
     if (latest.enter > own.enter) propose(WaitKind::wait_at_finalize, own, latest, none<CommId>);
+}
+
+void WaitRules::last_call(const Thread& thread) {
+    if (!thread.last_wait) return;
+    const Call call = Timeline(thread, 1024).call(thread.last_call);
+    propose(*thread.last_wait, call, {none<ThreadId>, no_step, call.leave}, none<CommId>);
 }
 
 void WaitRules::lock(const Call& call, const CallStart& release, CommId window) {

@@ -50,6 +50,7 @@ Tally apply_rules(Trace& trace, Mail<Candidate>& candidates) {
         locks.apply(rank, rules);
         apply_thread_rules(trace, rank, outbox);
         if (const Call own = finalize_call(rank); own.exists()) rules.finalize(own, last_finalize);
+        for (const Thread& thread : rank.threads) rules.last_call(thread);
         outbox.close();
 
         tally.messages.unmatched_sends = unmatched.sends;

@@ -70,10 +70,9 @@ Whereabouts::~Whereabouts() = default;
 std::string Whereabouts::describe(const std::string& code_address) {
     const auto code = otf2writer::names::CodeAddress::parse(code_address);
     if (!code || !code->module.starts_with('/')) return {};
-    std::unique_ptr<Module>& module = modules_[{code->module, code->build_id}];
-    if (!module) module = std::make_unique<Module>(code->module, code->build_id);
-    const Module::Line line = module->line(code->address);
-    const SourceLocation place{module->function(code->address), line.file, line.number, code->module, code->address};
+    Module& module = modules_.use(code->module, code->build_id);
+    const Module::Line line = module.line(code->address);
+    const SourceLocation place{module.function(code->address), line.file, line.number, code->module, code->address};
     return place.brief() + (place.function.empty() ? "" : " in " + place.function);
 }
 

@@ -1,14 +1,10 @@
 #pragma once
 
 #include <map>
-#include <memory>
 #include <string>
 
+#include "analyzer/symbols/module.hpp"
 #include "analyzer/watch/job.hpp"
-
-namespace analyzer {
-class Module;
-}
 
 namespace analyzer::watch {
 
@@ -35,7 +31,7 @@ private:
     std::string describe(const std::string& code_address);
 
     std::map<std::uint32_t, Answer> answers_;  // the last for each rank
-    std::map<std::pair<std::string, std::string>, std::unique_ptr<Module>> modules_;
+    Modules modules_;
 };
 
 }  // namespace analyzer::watch

@@ -18,7 +18,8 @@ struct Request {
     std::uint32_t scope = 0;  // id of the communicator, window or file handle
     std::uint32_t peer = 0;   // or root
     std::uint32_t tag = 0;
-    std::uint64_t id = 0;  // an exchange's send has the next one
+    std::uint32_t sources = UINT32_MAX;  // of a neighbourhood collective: the id of a string
+    std::uint64_t id = 0;                // an exchange's send has the next one
     std::uint64_t sent = 0;
     std::uint64_t received = 0;
 };

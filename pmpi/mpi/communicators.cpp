@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "pmpi/core/recorder.hpp"
+#include "pmpi/mpi/collectives.hpp"
 #include "pmpi/mpi/requests.hpp"
 #include "pmpi/mpit/mpi_variables.hpp"
 
@@ -85,6 +86,7 @@ std::optional<Entry> describe(MPI_Comm handle) {
 
     Entry entry{{no_id, 0, static_cast<int>(first->size()), static_cast<int>(second->size()), inter != 0}};
     real.Comm_rank(handle, &entry.communicator.rank);
+    if (inter == 0) entry.communicator.sources = define_sources(handle, entry.communicator.rank);
     if (*second < *first) std::swap(first, second);  // both sides must name the groups in one order
     otf2writer::DefinitionLog& log = Recorder::get().log();
     entry.groups = {log.intern({Kind::group, {}, *first}), inter != 0 ? log.intern({Kind::group, {}, *second}) : no_id};

@@ -18,6 +18,7 @@ struct Communicator {
     int size = 0;
     int peers = 0;  // the size of the group that ranks in its calls refer to
     bool inter = false;
+    std::uint32_t sources = otf2writer::no_id;  // a string of its in-neighbours, if it has a topology
 
     /// False for a wrong handle, and for one that reaches outside MPI_COMM_WORLD.
     explicit operator bool() const { return id != otf2writer::no_id; }

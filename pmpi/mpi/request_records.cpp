@@ -2,6 +2,7 @@
 #include <otf2/OTF2_Events.h>
 
 #include "pmpi/core/recorder.hpp"
+#include "pmpi/mpi/collectives.hpp"
 #include "pmpi/mpi/requests.hpp"
 
 namespace pmpi {
@@ -44,7 +45,9 @@ void begin_request(Call& call, Request& request) {
         return call.at_start<Type::isend>(request.peer, request.scope, request.tag, request.sent, request.id);
     case Request::receive:
     case Request::exchange: return call.at_start<Type::irecv_request>(request.id);
-    case Request::collective: return call.at_start<Type::icollective_request>(request.id);
+    case Request::collective:
+        call.at_start<Type::icollective_request>(request.id);
+        return write_sources(call, request.sources);
     default: return;
     }
 }

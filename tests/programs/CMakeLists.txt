@@ -26,6 +26,8 @@ mpianalyze_mpi_program(stack_use SOURCES stack_use.c OPTIONS -finstrument-functi
 add_library(failing_close MODULE failing_close.c)
 set_target_properties(failing_close PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/programs")
 mpianalyze_mpi_program(deadlock SOURCES deadlock.c)
+mpianalyze_mpi_program(neighbours SOURCES neighbours.c)
+mpianalyze_mpi_program(libraries SOURCES libraries.c LIBRARIES ${CMAKE_DL_LIBS})
 mpianalyze_mpi_program(uses_papi SOURCES uses_papi.c LIBRARIES PAPI::PAPI)
 add_executable(without_perf without_perf.c)
 set_target_properties(without_perf PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/programs")

@@ -90,3 +90,9 @@ def test_every_trace_has_the_events_that_libotf2_reads_and_a_path_without_holes(
     assert 0 < path["length"] <= report["duration"]
     assert sum(path["per_rank"]) == pytest.approx(path["length"], abs=1e-8)
     assert sum(path["per_region"].values()) == pytest.approx(path["length"], abs=1e-8)
+
+
+@pytest.mark.parametrize("name, threads", [("casita-cloverleaf", 2), ("casita-cuda-simple", 4)])
+def test_streams_and_metric_locations_are_no_threads(name, threads):
+    report = analyze(TRACES.parent / "gpu-traces" / name)
+    assert (report["ranks"], report["threads"], report["complete"]) == (2, threads, True)

@@ -100,6 +100,8 @@ def test_deadlock_is_named_with_its_source_lines(mpi):
         (rank, [(rank + 1) % 3], where) for rank in range(3)]
     assert report["endings"] == [{"ranks": [0, 1, 2], "how": "killed", "inside_call": True, "where": where}]
     assert not report["complete"]
+    assert (report["findings"][0]["kind"], report["findings"][0]["where"]) == ("deadlock", where)
+    assert report["findings"][0]["cost"] == report["waits"]["deadlock"]["total"] > report["time"]["communicating"]
     assert "Deadlock" in run(MPIANALYZE, "run").stdout
 
 

@@ -22,7 +22,7 @@ std::string advice_for(const Region& call, double seconds_per_call) {
 }  // namespace
 
 void find_slow_calls(Inquiry& inquiry) {
-    // A call that never returned has no known wait, and its time is no transfer. The ending tells of it.
+    // A call that never returned may have waited for more than the trace shows. The ending tells of it.
     for (const Blockage& blockage : inquiry.results.endings.blockages) {
         if (!blockage.under_way) return;
     }

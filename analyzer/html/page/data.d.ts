@@ -13,7 +13,9 @@ interface RunReport {
     waits: Record<string, Sum>;
     delay: Sum;
     openmp: { regions?: Record<string, ParallelRegion>; serial?: Sum };
-    other_threads: { count: number; running: number; spinning: number; per_function: Record<string, number> };
+    other_threads: Record<'count' | 'running' | 'spinning' | 'with_regions' | 'in_regions', number>
+        & Record<'per_function' | 'per_region', Record<string, number>>;
+    counter_samples: { unit: string; samples: number; total: number; per_function: Record<string, number> }[];
     critical_path: {
         begin: number;
         length: number;
@@ -77,6 +79,8 @@ interface RunData {
     /** Of the critical path, less what was not recorded. */
     recorded_length: number;
     nodes: string[];
+    /** Of the lanes that are no threads, by their number. */
+    location_names: Record<number, string>;
     wait_kinds: { key: string; title: string; explanation: string }[];
     counters: { id: number; name: string; unit: string }[];
     /** A caller comes before its callees. */

@@ -206,5 +206,6 @@ export function isSummary(pieces, at) {
 
 /** @param {Lane} lane */
 export function laneName(lane) {
+    if (lane.name) return `rank ${lane.rank}, ${lane.name}`;
     return lane.index === 0 ? `rank ${lane.rank}` : `rank ${lane.rank}, thread ${lane.index}`;
 }

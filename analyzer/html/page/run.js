@@ -18,6 +18,7 @@ export function loadRun(number) {
     /** @type {RunDetail} */
     const detail = JSON.parse(part(`detail-${number}`));
     const lanes = decodeLanes(part(`lanes-${number}`));
+    for (const lane of lanes) lane.name = data.location_names[lane.thread];
 
     /** @type {number[]} */
     const kindOfLabel = [];

@@ -172,6 +172,22 @@ function otherThreadsCard({ other_threads: { count, running, spinning, per_funct
             'Record with --openmp to see what for.'));
 }
 
+/** @param {RunReport} report */
+function otherRegionsCard({ other_threads: { with_regions: count, in_regions: time, per_region: regions } }) {
+    return time > 0 && card('other-regions', `${countText(count, 'other thread')} with regions`,
+        shareTable('Region', Object.entries(regions), time, 'muted'));
+}
+
+/** @param {RunReport} report */
+function counterSampleCards({ counter_samples: totals }) {
+    return totals.map(({ unit, samples, total, per_function: functions }) => card(
+        'counter-samples', `${unit}, from ${countText(samples, 'sample')}`, table([
+            { title: 'Function', content: ([name]) => name },
+            { title: unit, value: ([, events]) => events, text: (events) => events.toPrecision(3) },
+            { title: 'Share', value: ([, events]) => events, text: (events) => percentText(events, total) },
+        ], Object.entries(functions).slice(0, 10))));
+}
+
 /** @param {HTMLElement} parent @param {Run} run */
 export function showSummary(parent, run) {
     const { report } = run;
@@ -194,6 +210,8 @@ export function showSummary(parent, run) {
             pathCard(run)),
         openmpCard(report),
         otherThreadsCard(report),
+        otherRegionsCard(report),
+        counterSampleCards(report),
         sectionsCard(report),
         probesCard(report),
         pluginCards(report),

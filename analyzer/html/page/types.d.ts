@@ -29,6 +29,8 @@ interface Lane {
     thread: number;
     rank: number;
     index: number;
+    /** Of a lane that is no thread. */
+    name?: string;
     node: number;
     takesPart: boolean;
     pieces: Pieces;

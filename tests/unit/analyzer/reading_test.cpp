@@ -131,7 +131,7 @@ TEST(Reading, NestingPastTheLimitEndsThatThread) {
     const OTF2_RegionRef region = trace.region("recurse");
     for (std::size_t depth = 0; depth <= limits::nesting; ++depth)
         OTF2_EvtWriter_Enter(trace[0].events(), nullptr, depth, region);
-    EXPECT_NE(anomaly(*trace.analyze(), "damaged_file").message.find("nests regions too deeply"), std::string::npos);
+    EXPECT_NE(anomaly(*trace.analyze(), "limit_exceeded").message.find("limit of 100,000 levels"), std::string::npos);
 }
 
 TEST(Reading, BigEndianNumbersAreSwapped) {

@@ -338,7 +338,7 @@ void TraceWriter::define_ranks() {
                                                           nodes_[rank], OTF2_UNDEFINED_LOCATION_GROUP));
         }
         for (const auto& [location, script] : scripts_) {
-            check(OTF2_GlobalDefWriter_WriteLocation(out, location, empty, OTF2_LOCATION_TYPE_CPU_THREAD, 0,
+            check(OTF2_GlobalDefWriter_WriteLocation(out, location, empty, script.type_, script.declared_events_,
                                                      static_cast<std::uint32_t>(location)));
         }
     });

@@ -77,6 +77,8 @@ private:
     TraceWriter& trace_;
     OTF2_EvtWriter* events_;
     Requests* requests_ = nullptr;
+    OTF2_LocationType type_ = OTF2_LOCATION_TYPE_CPU_THREAD;
+    std::uint64_t declared_events_ = 0;
 };
 
 /// An archive in a temporary directory. Thread t of rank r is location t << 32 | r.
@@ -107,6 +109,8 @@ public:
     void add_property(int rank, std::string_view name, const std::string& value);
     void add_clock_offset(int rank, Time time, std::int64_t offset);
     void set_ticks_per_second(std::uint64_t ticks) { ticks_per_second_ = ticks; }
+    void declare_events(int rank, int index, std::uint64_t count) { thread(rank, index).declared_events_ = count; }
+    void set_location_type(int rank, int index, OTF2_LocationType type) { thread(rank, index).type_ = type; }
     /// Marks the trace as one that mpirecord made.
     void claim_mpirecord();
 
