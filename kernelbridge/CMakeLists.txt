@@ -1,5 +1,5 @@
-mpianalyze_module(kernelbridge check.cpp classes.cpp counters.cpp daemon_client.cpp decoder.cpp perf.cpp
-    protocol.cpp tcp_streams.cpp thread_events.cpp uprobes.cpp)
+mpianalyze_module(kernelbridge check.cpp classes.cpp counters.cpp daemon_client.cpp decoder.cpp
+    generic_events.cpp papi_counters.cpp perf.cpp protocol.cpp tcp_streams.cpp thread_events.cpp uprobes.cpp)
 target_link_libraries(kernelbridge PUBLIC probes support PRIVATE ${CMAKE_DL_LIBS})
 
 # PAPI is loaded when counters are asked for, by its soname or else from where it was at build time.
@@ -11,11 +11,8 @@ if(papi_headers MATCHES "SONAME +([^ \n]+)")
     set(papi_soname "${CMAKE_MATCH_1}")
 endif()
 target_include_directories(kernelbridge SYSTEM PRIVATE "${PAPI_INCLUDE_DIR}")
-set_property(SOURCE counters.cpp PROPERTY COMPILE_DEFINITIONS
+set_property(SOURCE papi_counters.cpp PROPERTY COMPILE_DEFINITIONS
     MPIANALYZE_PAPI_SONAME="${papi_soname}" MPIANALYZE_PAPI_PATH="${papi_path}")
-if(MPIANALYZE_SANITIZE)
-    set_property(SOURCE counters.cpp APPEND PROPERTY COMPILE_DEFINITIONS MPIANALYZE_SANITIZED)
-endif()
 
 # The names of system calls come from this architecture's header.
 execute_process(COMMAND "${CMAKE_C_COMPILER}" -dM -E -include sys/syscall.h -x c /dev/null

@@ -54,9 +54,9 @@ perf_event_attr event_attributes(std::uint32_t type, std::uint64_t config) {
     return attributes;
 }
 
-support::Descriptor open_event(const perf_event_attr& attributes, pid_t thread, int cpu) {
+support::Descriptor open_event(const perf_event_attr& attributes, pid_t thread, int cpu, int group) {
     return support::Descriptor(
-        static_cast<int>(syscall(SYS_perf_event_open, &attributes, thread, cpu, -1, PERF_FLAG_FD_CLOEXEC)));
+        static_cast<int>(syscall(SYS_perf_event_open, &attributes, thread, cpu, group, PERF_FLAG_FD_CLOEXEC)));
 }
 
 std::uint64_t event_id(int event) {

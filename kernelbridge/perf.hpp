@@ -28,7 +28,7 @@ T load(Bytes bytes, std::size_t offset) {
 perf_event_attr event_attributes(std::uint32_t type, std::uint64_t config);
 
 /// Empty, with errno set, on failure.
-support::Descriptor open_event(const perf_event_attr& attributes, pid_t thread, int cpu);
+support::Descriptor open_event(const perf_event_attr& attributes, pid_t thread, int cpu, int group = -1);
 
 /// The identifier in the event's records.
 std::uint64_t event_id(int event);

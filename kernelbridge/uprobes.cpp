@@ -1,7 +1,6 @@
 #include "kernelbridge/uprobes.hpp"
 
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -17,11 +16,6 @@ using support::Descriptor;
 
 constexpr std::uint64_t stack_pointer_and_flags = 1U << 7U | 1U << 9U;  // as perf numbers x86's registers
 constexpr std::size_t word_size = sizeof(std::uint64_t);
-
-Descriptor open_in_group(const perf_event_attr& attributes, pid_t thread, int group) {
-    return Descriptor(
-        static_cast<int>(syscall(SYS_perf_event_open, &attributes, thread, -1, group, PERF_FLAG_FD_CLOEXEC)));
-}
 
 std::uint32_t uprobe_type() {
     return std::strtoul(support::read_file("/sys/bus/event_source/devices/uprobe/type").c_str(), nullptr, 10);
@@ -45,7 +39,7 @@ std::vector<Descriptor> open_uprobes(const UprobeRequest& request) {
     std::vector<Descriptor> events;
     for (const std::uint64_t offset : request.offsets) {
         attributes.probe_offset = offset;
-        if (!events.emplace_back(open_in_group(attributes, request.thread, request.group)))
+        if (!events.emplace_back(open_event(attributes, request.thread, -1, request.group)))
             support::throw_errno("uprobe");
     }
     return events;
@@ -102,7 +96,7 @@ ProbeCounters::ProbeCounters(pid_t thread) {
         attributes.disabled = events_.empty();
         // A group that took turns with others would miss hits.
         attributes.pinned = events_.empty();
-        Descriptor event = open_in_group(attributes, thread, events_.empty() ? -1 : group());
+        Descriptor event = open_event(attributes, thread, -1, events_.empty() ? -1 : group());
         if (!event) break;
         events_.push_back(std::move(event));
     }

@@ -6,9 +6,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
 #include <system_error>
+#include <vector>
 
 namespace support {
 
@@ -33,6 +33,16 @@ Mapping::Mapping(std::size_t size, int protection, int flags, int fd, std::int64
 
 Mapping::~Mapping() {
     if (data_ != nullptr) munmap(data_, size_);
+}
+
+Mapping map_file(int fd) {
+    struct stat status {};
+    if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode)) return {};
+    return {static_cast<std::size_t>(status.st_size), PROT_READ, MAP_PRIVATE, fd};
+}
+
+Mapping map_file(const std::string& path) {
+    return map_file(Descriptor(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)).get());
 }
 
 Descriptor open_file(const std::string& path, int flags, unsigned mode) {
@@ -74,7 +84,7 @@ void write_at(int fd, const void* data, std::size_t size, std::uint64_t offset) 
 std::string read_file(const std::string& path) {
     const Descriptor file = open_file(path, O_RDONLY | O_NONBLOCK);
     std::string text;
-    std::array<char, 16384> block{};
+    std::vector<char> block(16384);  // not on the stack, which may be an application thread's
     for (;;) {
         const ssize_t count = read(file.get(), block.data(), block.size());
         if (count == 0) return text;

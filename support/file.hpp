@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -50,12 +51,17 @@ public:
 
     std::byte* data() const { return data_; }
     std::size_t size() const { return size_; }
+    std::span<const std::byte> bytes() const { return {data_, size_}; }
     explicit operator bool() const { return data_ != nullptr; }
 
 private:
     std::byte* data_ = nullptr;
     std::size_t size_ = 0;
 };
+
+/// The whole of a regular file, for reading. Empty if it is anything else, or cannot be read.
+Mapping map_file(int fd);
+Mapping map_file(const std::string& path);
 
 // These throw std::system_error on failure.
 
