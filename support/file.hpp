@@ -29,6 +29,8 @@ public:
     void close();
 
     int get() const { return fd_; }
+    /// The caller takes over the closing.
+    int release() { return std::exchange(fd_, -1); }
     explicit operator bool() const { return fd_ >= 0; }
 
 private:

@@ -9,10 +9,10 @@ if(NOT DAEMON_LIBRARIES_FOUND)
 endif()
 
 add_library(kernelbridge-daemon STATIC
-    access.cpp attribution.cpp node_events.cpp options.cpp prober.cpp server.cpp thread_sources.cpp
+    access.cpp attribution.cpp connection.cpp node_events.cpp options.cpp prober.cpp server.cpp thread_sources.cpp
     tracefs_format.c tracepoints.cpp)
 mpianalyze_compile_by_folder(kernelbridge-daemon)
-target_link_libraries(kernelbridge-daemon PUBLIC kernelbridge PRIVATE PkgConfig::DAEMON_LIBRARIES)
+target_link_libraries(kernelbridge-daemon PUBLIC kernelbridge PRIVATE PkgConfig::DAEMON_LIBRARIES Threads::Threads)
 if(TARGET probes-code)
     target_link_libraries(kernelbridge-daemon PRIVATE probes-code)
     set_property(SOURCE prober.cpp PROPERTY COMPILE_DEFINITIONS MPIANALYZE_PROBES)

@@ -2,6 +2,9 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <mntent.h>
+#include <sched.h>
+#include <sys/mount.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -40,6 +43,14 @@ struct ProcFile {
         return support::split_list(std::string_view(text).substr(start, text.find('\n', start) - start));
     }
 
+    std::vector<std::string> credentials() const {
+        std::vector<std::string> all;
+        for (const char* key : {"Uid", "Gid", "CapPrm"}) {
+            for (std::string& value : values(key)) all.push_back(std::move(value));
+        }
+        return all;
+    }
+
     std::string text;
     uid_t owner;  // the effective user; root for a process that is not dumpable, as after a setuid program
 };
@@ -73,14 +84,41 @@ OwnThread::OwnThread(const ucred& client, pid_t id) : user_(client.uid) {
         }
     }
     if (id_ == 0) throw Refusal("thread " + std::to_string(id) + " is not one of the caller's own");
+    credentials_ = ProcFile(directory_, "status").credentials();
     verify();
 }
 
-void OwnThread::verify() const {
+OwnThread::State OwnThread::state() const {
     const ProcFile status(directory_, "status");
-    if (status.owner != user_ || status.values("Uid") != std::vector<std::string>(4, std::to_string(user_))) {
-        throw Refusal("the process has changed its identity or is not dumpable, so its user may not trace it");
+    // A thread gives up its memory early in its exit, and from then on its files are root's.
+    if (status.values("VmSize").empty()) return State::ended;
+    const bool is_clients = status.owner == user_ && status.values("Uid") == std::vector(4, std::to_string(user_));
+    return is_clients && status.credentials() == credentials_ ? State::unchanged : State::changed_credentials;
+}
+
+void OwnThread::verify() const {
+    if (state() == State::unchanged) return;
+    throw Refusal("the process has changed its identity or is not dumpable, so its user may not trace it");
+}
+
+std::vector<gid_t> prepare_to_see_processes() {
+    std::string options;  // of the topmost mount
+    const std::unique_ptr<FILE, int (*)(FILE*)> mounts(setmntent("/proc/self/mounts", "re"), endmntent);
+    while (const mntent* entry = mounts ? getmntent(mounts.get()) : nullptr) {
+        if (std::string_view(entry->mnt_dir) == "/proc") options = std::string(",") + entry->mnt_opts;
     }
+    if (options.find(",hidepid=") == std::string::npos) return {};
+    // No group is exempt from this mode. The kernels that have it give each mount of /proc options of its own.
+    if (options.find(",hidepid=ptraceable") != std::string::npos) {
+        if (unshare(CLONE_NEWNS) != 0 || mount(nullptr, "/", nullptr, MS_REC | MS_SLAVE, nullptr) != 0 ||
+            mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, nullptr) != 0) {
+            if (geteuid() == 0) support::throw_errno("/proc has hidepid=ptraceable, and no other can be mounted");
+        }
+        return {};
+    }
+    constexpr std::string_view key = ",gid=";
+    const std::size_t group = options.find(key);
+    return {group != std::string::npos ? static_cast<gid_t>(std::stoul(options.substr(group + key.size()))) : 0};
 }
 
 bool names_job(std::string_view control_groups, std::string_view job_id) {

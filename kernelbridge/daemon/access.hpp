@@ -4,10 +4,12 @@
 #include <sys/socket.h>
 #include <sys/types.h>
 
+#include <cstdint>
 #include <set>
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "support/file.hpp"
 
@@ -29,14 +31,22 @@ public:
     /// The id in our namespace.
     pid_t id() const { return id_; }
 
-    /// Throws a Refusal unless the thread still lives and has no identity but the client's.
+    enum class State : std::uint8_t { unchanged, ended, changed_credentials };
+    State state() const;
+
+    /// Throws a Refusal unless the thread still lives, with the credentials that it had at first.
     void verify() const;
 
 private:
     support::Descriptor directory_;
     pid_t id_ = 0;
     uid_t user_;
+    std::vector<std::string> credentials_;
 };
+
+/// Lets this process go on seeing other users' processes after it has left root, where /proc is mounted with hidepid.
+/// Returns the supplementary groups that it needs for that.
+std::vector<gid_t> prepare_to_see_processes();
 
 /// Whether the process descends from a slurmstepd of that job, or is in its control group. `job` is ID or ID.STEP,
 /// and any step of the job will do.

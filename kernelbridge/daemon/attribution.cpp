@@ -52,6 +52,11 @@ std::optional<std::vector<GlobalId>> Attribution::global_ids() const {
     return ids;
 }
 
+void Attribution::on(const NodeEvent& /*event*/, const NodeEvent::ThreadEnd& end,
+                     std::vector<Observation>& /*observations*/) {
+    forget(end.thread);
+}
+
 void Attribution::on(const NodeEvent& event, const NodeEvent::Switch& change, std::vector<Observation>& observations) {
     if (auto* next = find(change.next)) {
         Thread& thread = next->second;

@@ -48,10 +48,15 @@ struct NodeEvent {
         const char* operation;
     };
 
+    /// The id no longer stands for the thread that had it: that has ended or run a setuid program, or a new one has it.
+    struct ThreadEnd {
+        pid_t thread;
+    };
+
     std::int64_t time = 0;
     int cpu = 0;
     Task task;
-    std::variant<Switch, Waking, Migration, BlockRequest> what;
+    std::variant<Switch, Waking, Migration, BlockRequest, ThreadEnd> what;
 };
 
 /// A note for one thread, before names have been looked up or hidden.
@@ -76,7 +81,9 @@ public:
     void watch(pid_t thread, bool wakeups, bool block);
     void forget(pid_t thread);
 
-    /// Takes events in time order.
+    bool watches(pid_t thread) const { return threads_.contains(thread); }
+
+    /// Takes events in time order. A thread is forgotten at its ThreadEnd.
     void add(const NodeEvent& event, std::vector<Observation>& observations);
 
     /// Drops what was in progress, after events were lost.
@@ -105,6 +112,7 @@ private:
     void on(const NodeEvent& event, const NodeEvent::Waking& waking, std::vector<Observation>& observations);
     void on(const NodeEvent& event, const NodeEvent::Migration& migration, std::vector<Observation>& observations);
     void on(const NodeEvent& event, const NodeEvent::BlockRequest& request, std::vector<Observation>& observations);
+    void on(const NodeEvent& event, const NodeEvent::ThreadEnd& end, std::vector<Observation>& observations);
     std::pair<const pid_t, Thread>* find(GlobalId id);
     void enqueue(std::pair<const pid_t, Thread>& entry, int cpu, std::int64_t time);
     void dequeue(std::pair<const pid_t, Thread>& entry, std::int64_t time);

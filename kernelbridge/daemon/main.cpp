@@ -112,7 +112,7 @@ void leave_parent(int first_descriptor) {
 }
 
 /// Keeps CAP_PERFMON alone. Before Linux 5.9 its work needs CAP_SYS_ADMIN and CAP_SYS_PTRACE.
-void drop_privileges(uid_t user, bool for_uprobes = false) {
+void drop_privileges(uid_t user, const std::vector<gid_t>& groups, bool for_uprobes = false) {
     constexpr cap_value_t perfmon = 38;
     constexpr cap_value_t first_of_linux_5_9 = 40;
     std::vector<cap_value_t> kept = {perfmon};
@@ -126,9 +126,8 @@ void drop_privileges(uid_t user, bool for_uprobes = false) {
     if (for_uprobes) kept.push_back(CAP_SYS_ADMIN);
     std::erase_if(kept, [&](cap_value_t capability) { return !have(capability); });
 
-    // The group stays, as it is root's group that may look into a /proc mounted with hidepid.
     if (geteuid() == 0 && have(CAP_SETUID) && have(CAP_SETGID)) {
-        if (prctl(PR_SET_KEEPCAPS, 1, 0, 0, 0) != 0 || setgroups(0, nullptr) != 0 || setresuid(user, user, user) != 0) {
+        if (prctl(PR_SET_KEEPCAPS, 1, 0, 0, 0) != 0 || setgroups(groups.size(), groups.data()) != 0 || setresuid(user, user, user) != 0) {
             throw_errno("cannot become user " + std::to_string(user));
         }
     }
@@ -172,12 +171,13 @@ void serve(Options options) {
     const Descriptor signals = ending_signals();
     const Descriptor companion = options.companion != 0 ? watch_process(options.companion) : Descriptor();
     const Descriptor lock = is_private ? Descriptor() : take_lock(options);
-    Descriptor listener = is_private ? Descriptor(protocol::private_listener) : listen_at(options.socket);
+    Connection listener(is_private ? Descriptor(protocol::private_listener) : listen_at(options.socket));
     if (chdir("/") != 0) throw_errno("cannot change to /");
     const Tracepoints tracepoints(tracepoints_of(options.allowed));
+    const std::vector<gid_t> groups = prepare_to_see_processes();
     const Prober prober =
-        options.probes && !is_private ? Prober(options, [&] { drop_privileges(options.run_as, true); }) : Prober();
-    drop_privileges(options.run_as);
+        options.probes && !is_private ? Prober(options, [&] { drop_privileges(options.run_as, groups, true); }) : Prober();
+    drop_privileges(options.run_as, groups);
 
     if (ready) {
         const Descriptor null = support::open_file("/dev/null", O_RDWR);

@@ -70,9 +70,11 @@ std::string NodeEvents::open(Class id) {
 
 bool NodeEvents::open_rings() {
     if (!rings_.empty()) return true;
+    perf_event_attr owner = event_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+    owner.task = 1;
     std::map<int, Ring> rings;
     for (int cpu = 0; cpu < sysconf(_SC_NPROCESSORS_CONF); ++cpu) {
-        Ring ring(event_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY), -1, cpu, ring_size);
+        Ring ring(owner, -1, cpu, ring_size);
         if (!ring && errno != ENODEV) return false;  // which is an offline CPU
         if (ring) rings[cpu] = std::move(ring);
     }
@@ -136,7 +138,19 @@ void NodeEvents::decode(int cpu, Bytes record, Batch& batch) {
         std::int32_t thread;
         std::int64_t time;
     };
+    struct ForkOrExit {
+        perf_event_header header;
+        std::int32_t process;
+        std::int32_t parent_process;
+        std::int32_t thread;
+        std::int32_t parent_thread;
+        std::int64_t time;
+    };
     const auto type = load<perf_event_header>(record, 0).type;
+    if (type == PERF_RECORD_FORK || type == PERF_RECORD_EXIT) {
+        const auto task = load<ForkOrExit>(record, 0);
+        batch.events.push_back({task.time, cpu, {}, NodeEvent::ThreadEnd{task.thread}});
+    }
     if (type == PERF_RECORD_LOST) batch.lost += load<std::uint64_t>(record, 2 * sizeof(std::uint64_t));
     if (type != PERF_RECORD_SAMPLE || record.size() < sizeof(Sample) + sizeof(std::uint32_t)) return;
     const auto sample = load<Sample>(record, 0);

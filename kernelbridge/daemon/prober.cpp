@@ -5,6 +5,7 @@
 #include <linux/seccomp.h>
 #include <poll.h>
 #include <sys/capability.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -20,6 +21,8 @@
 #include <system_error>
 
 #include "kernelbridge/daemon/access.hpp"
+#include "kernelbridge/daemon/connection.hpp"
+#include "kernelbridge/daemon/thread_sources.hpp"
 #include "kernelbridge/protocol.hpp"
 #include "kernelbridge/uprobes.hpp"
 #include "probes/plan.hpp"
@@ -113,6 +116,9 @@ std::vector<Descriptor> place(int client, const ucred& peer) {
     thread.verify();
     try {
         std::vector<Descriptor> events = open_uprobes(request);
+        for (const Descriptor& event : events) {
+            if (ioctl(event.get(), PERF_EVENT_IOC_SET_FILTER, pass_everything) != 0) support::throw_errno("filter");
+        }
         // The events were opened by number, which another thread may have had by then.
         thread.verify();
         return events;
@@ -143,11 +149,12 @@ void serve_all(int channel, std::size_t most_per_user) {
         pollfd readable{channel, POLLIN, 0};
         poll(&readable, 1, workers.empty() ? -1 : 100);
         for (pid_t ended = 0; (ended = waitpid(-1, nullptr, WNOHANG)) > 0;) workers.erase(ended);
-        const std::optional<protocol::Message> message = protocol::receive(channel, true);
+        std::optional<protocol::Message> message = protocol::receive(channel, true);
         if (!message && errno != EAGAIN) return;
         ucred peer{};
         socklen_t size = sizeof peer;
-        const int client = message ? message->descriptor.get() : -1;
+        const Connection connection(message ? std::move(message->descriptor) : Descriptor());
+        const int client = connection.get();
         if (getsockopt(client, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) continue;
 
         const auto busy = std::count_if(workers.begin(), workers.end(), [&](auto& w) { return w.second == peer.uid; });

@@ -16,6 +16,7 @@ using protocol::Type;
 constexpr std::int64_t millisecond = 1'000'000;
 constexpr std::int64_t tick = 250 * millisecond;
 constexpr std::int64_t patience = 5000 * millisecond;
+constexpr std::int64_t review_interval = 1000 * millisecond;
 constexpr std::int64_t linger = 400 * millisecond;
 constexpr std::size_t longest_backlog = 64;  // messages, so 1 MiB
 constexpr std::size_t longest_note = 256;
@@ -70,7 +71,7 @@ void Server::run(const std::vector<int>& endings) {
 
 void Server::accept_client() {
     Client client;
-    client.socket = support::Descriptor(accept4(listener_, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+    client.socket = Connection(support::Descriptor(accept4(listener_, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK)));
     if (!client.socket) {
         poll(nullptr, 0, 10);  // out of descriptors, with the connection still waiting
         return;
@@ -103,22 +104,25 @@ void Server::admit(const ucred& peer) const {
 }
 
 void Server::serve(Client& client) {
-    const std::optional<protocol::Message> message = protocol::receive(client.socket.get(), false);
-    if (!message) {
-        client.gone = errno != EAGAIN;
-        return;
-    }
+    const Connection::Next next = client.socket.peek();
+    if (next == Connection::Next::nothing_yet) return;
     try {
+        if (next == Connection::Next::with_descriptors) throw Refusal("the request has descriptors that it should not");
+        const std::optional<protocol::Message> message = protocol::receive(client.socket.get(), false);
+        if (!message) {
+            client.gone = true;
+            return;
+        }
         if (message->version != protocol::version) {
             throw Refusal("it speaks version " + std::to_string(protocol::version) +
                           " of the protocol; use the mpirecord that was installed with it");
         }
-        if (message->type == Type::watch && client.thread == 0) return watch(client, message->body);
-        if (message->type == Type::probes && client.thread == 0) {
+        if (message->type == Type::watch && !client.has_asked) return watch(client, message->body);
+        if (message->type == Type::probes && !client.has_asked) {
             client.gone = true;
             return prober_.take_over(client.socket.get());
         }
-        if (message->type != Type::finish || client.thread == 0 || client.finishing)
+        if (message->type != Type::finish || !client.has_asked || client.finishing)
             throw Refusal(protocol::out_of_turn);
         client.finishing = true;
         client.deadline = now() + patience;
@@ -135,8 +139,12 @@ void Server::watch(Client& client, const std::string& request) {
     std::vector<std::string> warnings;
     const Classes wanted = Classes::parse(rest, warnings).privileged();
     if (!warnings.empty()) throw Refusal(warnings.front().substr(0, longest_note));
-    const OwnThread thread(client.peer, id);
-    if (watched_.contains(thread.id())) throw Refusal("the thread is being watched already");
+    OwnThread thread(client.peer, id);
+    if (const auto earlier = watched_.find(thread.id()); earlier != watched_.end()) {
+        if (earlier->second->thread->state() == OwnThread::State::unchanged)
+            throw Refusal("the thread is being watched already");
+        end_watch(*earlier->second);
+    }
 
     const Classes forbidden = wanted.without(options_.allowed);
     if (!forbidden.empty()) {
@@ -148,11 +156,12 @@ void Server::watch(Client& client, const std::string& request) {
     // The events were opened by number, which another thread may have had by then.
     thread.verify();
 
-    client.thread = thread.id();
+    watched_[thread.id()] = &client;
+    events_->attribution.watch(thread.id(), granted.has(Class::wakeups), granted.has(Class::block));
+    client.has_asked = true;
+    client.thread = std::move(thread);
     client.classes = granted;
     client.deadline = 0;
-    watched_[client.thread] = &client;
-    events_->attribution.watch(client.thread, granted.has(Class::wakeups), granted.has(Class::block));
     events_->node.follow(events_->attribution.global_ids());
 
     const int socket = client.socket.get();
@@ -200,23 +209,51 @@ void Server::distribute() {
     for (const NodeEvent& event : batch.events) events_->attribution.add(event, observations);
     if (batch.lost != 0) events_->attribution.reset();
 
+    std::map<pid_t, std::vector<const Observation*>> by_thread;
+    for (const Observation& observation : observations) by_thread[observation.thread].push_back(&observation);
+    const bool review_all = batch.lost != 0 || now() >= next_review_;
+    if (review_all) next_review_ = now() + review_interval;
+
     strangers_.clear();
-    for (const Observation& observation : observations) {
-        Client& client = *watched_.at(observation.thread);
-        post(client, {observation.kind, observation.end, time_between(observation.begin, observation.end),
-                      observation.value, describe(observation, client.peer.uid)});
-    }
     std::map<pid_t, std::set<std::string>> streams;
     for (Client& client : clients_) {
+        if (!client.thread) continue;
+        const pid_t id = client.thread->id();
+        const bool has_ended = !events_->attribution.watches(id);
+        const bool wants_retransmits = !has_ended && !batch.retransmits.empty() && client.classes.has(Class::tcp);
         if (client.classes.has(Class::wakeups) || client.classes.has(Class::block)) client.dropped += batch.lost;
-        if (batch.retransmits.empty() || !client.classes.has(Class::tcp)) continue;
-        const auto [own, is_new] = streams.try_emplace(client.peer.pid);
-        if (is_new) own->second = tcp_streams_of(client.peer);
-        for (const auto& [time, stream] : batch.retransmits) {
-            if (own->second.contains(stream)) post(client, {Kind::retransmit, time, 0, 0, stream});
+        if (!review_all && !has_ended && !wants_retransmits && !by_thread.contains(id)) continue;
+
+        // The thread is looked at after its events were read, so what is found holds for all of them.
+        const OwnThread::State state = client.thread->state();
+        const bool is_clients = state == OwnThread::State::unchanged ||
+                                (batch.lost == 0 && (has_ended || state == OwnThread::State::ended));
+        for (const Observation* observation : by_thread[id]) {
+            if (!is_clients) break;
+            post(client, {observation->kind, observation->end, time_between(observation->begin, observation->end),
+                          observation->value, describe(*observation, client.peer.uid)});
+        }
+        if (has_ended || state != OwnThread::State::unchanged) {
+            // The thread goes on, and its trace must show that notes are missing.
+            if (!has_ended && state == OwnThread::State::changed_credentials) ++client.dropped;
+            end_watch(client);
+        } else if (wants_retransmits) {
+            const auto [own, is_new] = streams.try_emplace(client.peer.pid);
+            if (is_new) own->second = tcp_streams_of(client.peer);
+            for (const auto& [time, stream] : batch.retransmits) {
+                if (own->second.contains(stream)) post(client, {Kind::retransmit, time, 0, 0, stream});
+            }
         }
     }
     events_->node.follow(events_->attribution.global_ids());
+}
+
+/// The client stays connected, and can still collect its notes and finish.
+void Server::end_watch(Client& client) {
+    if (!client.thread) return;
+    watched_.erase(client.thread->id());
+    events_->attribution.forget(client.thread->id());
+    client.thread.reset();
 }
 
 std::string Server::describe(const Observation& observation, uid_t reader) {
@@ -264,12 +301,9 @@ void Server::send_backlog(Client& client) const {
 }
 
 void Server::drop_clients() {
-    clients_.remove_if([&, time = now()](const Client& client) {
+    clients_.remove_if([&, time = now()](Client& client) {
         if (!client.gone && (client.deadline == 0 || time < client.deadline)) return false;
-        if (client.thread != 0) {
-            watched_.erase(client.thread);
-            events_->attribution.forget(client.thread);
-        }
+        end_watch(client);
         return true;
     });
 }

@@ -7,10 +7,12 @@
 #include <list>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "kernelbridge/daemon/access.hpp"
+#include "kernelbridge/daemon/connection.hpp"
 #include "kernelbridge/daemon/node_events.hpp"
 #include "kernelbridge/daemon/options.hpp"
 #include "kernelbridge/daemon/prober.hpp"
@@ -29,10 +31,11 @@ public:
 
 private:
     struct Client {
-        support::Descriptor socket;
+        Connection socket;
         ucred peer{};
         std::int64_t deadline = 0;  // for its request, or for taking its last notes; 0 in between
-        pid_t thread = 0;
+        bool has_asked = false;
+        std::optional<OwnThread> thread;  // while it is watched
         Classes classes;
         std::deque<std::string> backlog;
         std::uint64_t dropped = 0;
@@ -53,6 +56,7 @@ private:
     Classes open_classes(const Classes& wanted, pid_t thread, ThreadSources::Sources& sources,
                          std::vector<std::string>& warnings);
     void distribute();
+    void end_watch(Client& client);
     std::string describe(const Observation& observation, uid_t reader);
     void drop_clients();
     static void post(Client& client, const protocol::Note& note);
@@ -64,6 +68,7 @@ private:
     const Prober& prober_;
     int listener_;
     std::int64_t time_offset_ = time_namespace_offset();
+    std::int64_t next_review_ = 0;  // of all watched threads
     std::unique_ptr<Events> events_;
     std::list<Client> clients_;
     std::map<pid_t, Client*> watched_;

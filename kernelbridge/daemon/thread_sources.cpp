@@ -21,16 +21,13 @@ constexpr std::int64_t unrecorded_calls[] = {
     SYS_sched_yield, SYS_epoll_pwait, SYS_ppoll,  SYS_pselect6, SYS_rt_sigreturn, SYS_exit, SYS_exit_group,
 };
 
-/// An event takes one filter for good. Setting one that passes everything keeps the client from setting its own.
-constexpr const char* everything = "common_pid >= 0";
-
 struct Wanted {
     std::string tracepoint;
     Role role;
     std::string name = {};
     std::string first = {};
     std::string second = {};
-    std::string filter = everything;
+    std::string filter = pass_everything;
     bool optional = false;
 };
 
@@ -58,7 +55,7 @@ std::string softirq_filter(const Tracepoint& entry) {
     sockaddr_in address{AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {}};
     auto* generic = reinterpret_cast<sockaddr*>(&address);
     socklen_t size = sizeof address;
-    if (bind(self.get(), generic, size) != 0 || getsockname(self.get(), generic, &size) != 0) return everything;
+    if (bind(self.get(), generic, size) != 0 || getsockname(self.get(), generic, &size) != 0) return pass_everything;
 
     // A real interrupt may come in between, but hardly three times.
     std::int64_t own_count = INT64_MAX;
@@ -72,11 +69,11 @@ std::string softirq_filter(const Tracepoint& entry) {
         });
         own_count = std::min(own_count, highest);
     }
-    if (own_count == 0) return everything;
+    if (own_count == 0) return pass_everything;
     return "vec != " + std::to_string(net_rx) + " || common_preempt_count < " + std::to_string(own_count);
 }
 
-std::vector<Wanted> wanted_for(const Classes& classes, const std::string& softirqs = everything) {
+std::vector<Wanted> wanted_for(const Classes& classes, const std::string& softirqs = pass_everything) {
     std::vector<Wanted> wanted;
     if (classes.has(Class::syscalls) || classes.has(Class::tcp)) {
         const std::string filter = system_call_filter(classes);

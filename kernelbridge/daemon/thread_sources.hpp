@@ -10,6 +10,10 @@
 
 namespace kernelbridge::daemon {
 
+/// An event takes one filter for good, so every event gets one before it is handed over. With a filter of its own, a
+/// client could test the kernel's data, and the addresses of its symbols.
+inline constexpr const char* pass_everything = "common_pid >= 0";
+
 /// The tracepoints that these classes may open for a thread.
 std::vector<std::string> thread_tracepoints(const Classes& classes);
 
