@@ -142,7 +142,8 @@ Counters::Counters(std::string_view events) : sources_(std::make_unique<Sources>
 
 Counters::~Counters() {
     // PAPI lets only the thread that made an event set take it apart.
-    if (owner_ != gettid()) [[maybe_unused]] const PapiCounters* leaked = sources_->papi.release();
+    if (owner_ != gettid()) [[maybe_unused]]
+        const PapiCounters* leaked = sources_->papi.release();
 }
 
 bool Counters::read(std::span<std::int64_t> values) {

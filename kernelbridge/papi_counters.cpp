@@ -37,7 +37,8 @@ void* load_private_copy(const char* path) {
     try {
         const Elf64_Dyn symbolic{DT_SYMBOLIC, {0}};
         support::write_at(copy, original.data(), original.size(), 0);
-        support::write_at(copy, &symbolic, sizeof symbolic, segment.p_offset + (soname - tags.begin()) * sizeof symbolic);
+        support::write_at(copy, &symbolic, sizeof symbolic,
+                          segment.p_offset + (soname - tags.begin()) * sizeof symbolic);
         library = dlopen(("/proc/self/fd/" + std::to_string(copy)).c_str(), RTLD_NOW | RTLD_LOCAL);
     } catch (const std::system_error&) {
         library = nullptr;  // as under a low ulimit -f
@@ -140,8 +141,9 @@ std::string explain_rejection(const std::string& name, std::string cause) {
 /// PAPI counts in user mode unless told otherwise, and only the tracepoints of system calls occur there.
 bool needs_kernel_mode(const std::string& name, const PAPI_event_info_t& info) {
     const std::string lower = support::lower_case(name);
-    return std::string_view(info.long_descr).starts_with("tracepoint") && lower.find("syscalls:") == std::string::npos &&
-           lower.find(":k=") == std::string::npos && !lower.ends_with(":k");
+    return std::string_view(info.long_descr).starts_with("tracepoint") &&
+           lower.find("syscalls:") == std::string::npos && lower.find(":k=") == std::string::npos &&
+           !lower.ends_with(":k");
 }
 
 }  // namespace

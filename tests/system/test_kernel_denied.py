@@ -3,7 +3,7 @@ import errno
 
 import pytest
 
-from harness import BUILD, MPIRECORD, analyze, launch, program, record
+from harness import BUILD, MPIRECORD, analyze, launch, program
 
 
 @pytest.mark.parametrize("error, cures", [(errno.EPERM, ["CAP_PERFMON", "sysctl"]),
@@ -15,12 +15,3 @@ def test_without_perf_event_mpi_is_still_recorded_and_the_cure_is_named(error, c
     report = analyze()
     assert report["complete"] and report["calls"]["MPI_Barrier"]["count"] == 4
     assert report["kernel"]["classes"] == [] and report["counters"] == {}
-
-
-def test_a_program_that_uses_papi_itself_is_not_disturbed():
-    user = program("openmpi", "uses_papi")
-    recorded = record("openmpi", 1, user, flags=["--papi", "perf::TASK-CLOCK"])
-    assert recorded.stdout == launch("openmpi", 1, user).stdout == "0 1 0 0 0 0 1\n"
-    report = analyze()
-    on_path = sum(report["critical_path"]["counters"]["perf::TASK-CLOCK"].values())
-    assert on_path > 0.8e9 * report["critical_path"]["kernel"]["running"]

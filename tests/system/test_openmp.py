@@ -200,8 +200,7 @@ def test_every_construct_gives_a_sound_trace_and_the_same_results(build, compile
 
 
 def test_workers_have_counters(build):
-    job = record_openmp(build(), "locks", ranks=1, flags=["--papi", "perf::TASK-CLOCK"])
-    need("PAPI" not in job.stderr, "PAPI cannot count here")
+    record_openmp(build(), "locks", ranks=1, flags=["--papi", "perf::TASK-CLOCK"])
     assert len({event.location for event in PrintedTrace().of("METRIC")}) == 3
 
 
