@@ -13,7 +13,8 @@ class Connection:
     def __init__(self, path):
         self.socket = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         self.socket.settimeout(30)
-        self.socket.connect(path)
+        if path is not None:
+            self.socket.connect(path)
         self.descriptors = []
 
     def ask(self, kind, body="", version=1, descriptors=()):
