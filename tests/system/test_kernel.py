@@ -42,6 +42,10 @@ def findings_besides_noise(report):
     return [finding for finding in report["findings"] if finding["kind"] != "os_noise"]
 
 
+def lost_records(report):
+    return sum(anomaly["count"] for anomaly in report["anomalies"] if anomaly["severity"] == "loss")
+
+
 def test_a_busy_process_is_found_without_privilege(prefix):
     with busy_process(CPUS[1], OWNER), busy_process(CPUS[1], OWNER):
         report, measured = as_ordinary_user(prefix, "noisy", "quiet")
@@ -118,7 +122,8 @@ def test_a_rank_stalled_by_page_faults_is_blamed(prefix):
     report, _ = as_ordinary_user(prefix, "faults", "faults")
     top = findings_besides_noise(report)[0]
     assert (top["kind"], top["ranks"]) == ("page_faults", [1]) and "touch_fresh_memory" in top["message"]
-    assert not report["complete"] or report["kernel"]["page_faults"]["count"] >= 15 * 8192
+    # A fault takes two records. On a busy machine the ring may overflow, and the records are then counted as lost.
+    assert 2 * report["kernel"]["page_faults"]["count"] + lost_records(report) >= 2 * 15 * 8192
 
 
 def test_a_rank_that_waits_for_a_mapped_file_is_blamed(prefix):
@@ -158,7 +163,7 @@ def test_every_system_call_of_a_storm_is_recorded_or_counted_as_lost(prefix):
     need_daemon()
     record("openmpi", 2, prefix / STALLED, "syscalls", 2, flags=["--kernel", "syscalls"])
     report = analyze()
-    lost = sum(anomaly["count"] for anomaly in report["anomalies"] if anomaly["severity"] == "loss")
+    lost = lost_records(report)
     assert 2 * report["kernel"]["syscalls"]["count"] + lost >= 2 * 2 * CALLS_PER_ROUND - 100
     assert "getppid" in report["kernel"]["syscalls"]["by"]
     assert not {"poll", "epoll_wait", "sched_yield"} & set(report["kernel"]["syscalls"]["by"])
@@ -166,7 +171,7 @@ def test_every_system_call_of_a_storm_is_recorded_or_counted_as_lost(prefix):
 
 def test_a_ring_that_overflows_counts_its_loss(prefix):
     report, _ = as_ordinary_user(prefix, "overflow", "faults", 4, flags=["--kernel-buffer", "4k"])
-    lost = sum(anomaly["count"] for anomaly in report["anomalies"] if anomaly["severity"] == "loss")
+    lost = lost_records(report)
     assert lost > 0 and not report["complete"]
     assert 2 * report["kernel"]["page_faults"]["count"] + lost >= 2 * 4 * 8192 * 0.95
     run("otf2-print", "--silent", "-Werror", prefix / "work/overflow/trace.otf2")
