@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <boost/program_options/options_description.hpp>
+#include <boost/program_options/parsers.hpp>
 #include <charconv>
 #include <stdexcept>
 #include <vector>
@@ -14,6 +16,7 @@
 namespace kernelbridge::daemon {
 namespace {
 
+namespace po = boost::program_options;
 using Text = const std::string&;
 using Mode = Options::Mode;
 
@@ -142,25 +145,38 @@ void apply_file(Text path, Options& options) {
     }
 }
 
+/// A flag stands for "yes", and also takes a value as in --show-names=no.
+std::vector<std::pair<const Option*, std::string>> read_arguments(std::span<const std::string> arguments) {
+    po::options_description description;
+    for (const Option& option : all_options) {
+        auto* value = po::value<std::string>();
+        description.add_options()(std::string(option.name).c_str(),
+                                  option.value.empty() ? value->implicit_value("") : value);
+    }
+    std::vector<std::pair<const Option*, std::string>> given;
+    try {
+        const int style = po::command_line_style::default_style & ~po::command_line_style::allow_guessing;
+        po::command_line_parser parser(std::vector(arguments.begin(), arguments.end()));
+        for (const po::option& found : parser.options(description).style(style).allow_unregistered().run().options) {
+            if (!found.original_tokens.at(0).starts_with("--")) reject(found.original_tokens[0], "an option");
+            const Option& option = find_option(found.string_key, false);
+            if (option.value.empty() && found.original_tokens.size() > 1) reject(found.original_tokens[1], "an option");
+            given.emplace_back(&option, found.value.empty() ? "yes" : found.value[0]);
+        }
+    } catch (const po::error& error) {
+        throw std::invalid_argument(support::printable(error.what()));
+    }
+    return given;
+}
+
 }  // namespace
 
 Options parse_options(std::span<const std::string> arguments) {
-    std::vector<std::pair<const Option*, std::string>> given;
+    const std::vector<std::pair<const Option*, std::string>> given = read_arguments(arguments);
     std::string file = access(usual_configuration, F_OK) == 0 ? usual_configuration : "";
-    for (std::size_t index = 0; index < arguments.size(); ++index) {
-        Text word = arguments[index];
-        if (!word.starts_with("--")) reject(word, "an option");
-        const std::size_t equals = word.find('=');
-        const Option& option = find_option(word.substr(2, equals - 2), false);
-        std::string value = equals != std::string::npos ? word.substr(equals + 1) : "yes";
-        if (equals == std::string::npos && !option.value.empty()) {
-            if (++index == arguments.size()) throw std::invalid_argument(word + " needs a value");
-            value = arguments[index];
-        }
-        if (option.name == "config") file = value;
-        given.emplace_back(&option, value);
+    for (const auto& [option, value] : given) {
+        if (option->name == "config") file = value;
     }
-
     const auto apply_arguments = [&](Options options) {
         for (const auto& [option, value] : given) option->apply(options, value);
         if (options.socket.empty()) options.socket = protocol::socket_path(options.job);

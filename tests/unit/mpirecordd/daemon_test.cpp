@@ -141,6 +141,9 @@ TEST(Options, MistakesAreRejected) {
          {"--job=../x", "--job=1./", "--job", "--user=-1", "--allow=irqs", "--show-names=maybe", "x"}) {
         EXPECT_THROW(parse({word}), std::invalid_argument) << word;
     }
+    EXPECT_THROW(parse({"--detach", "no"}), std::invalid_argument);
+    EXPECT_THROW(parse({"--show"}), std::invalid_argument);
+    EXPECT_FALSE(parse({"--config", "/dev/null", "--show-names=no"}).show_names);
 }
 
 }  // namespace
