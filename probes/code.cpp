@@ -4,7 +4,8 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
+
+#include "support/elf_view.hpp"
 
 namespace probes {
 namespace {
@@ -61,16 +62,8 @@ void describe_other(const ZydisDecodedInstruction& decoded, const Operands& oper
 }  // namespace
 
 Code::Code(std::span<const std::byte> file) : file_(file) {
-    Elf64_Ehdr header{};
-    if (file.size() < sizeof header) return;
-    std::memcpy(&header, file.data(), sizeof header);
-    if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64 ||
-        header.e_machine != EM_X86_64 || header.e_phentsize != sizeof(Elf64_Phdr) || header.e_phoff > file.size() ||
-        header.e_phoff % alignof(Elf64_Phdr) != 0 ||
-        header.e_phnum > (file.size() - header.e_phoff) / sizeof(Elf64_Phdr)) {
-        return;
-    }
-    segments_ = {reinterpret_cast<const Elf64_Phdr*>(file.data() + header.e_phoff), header.e_phnum};
+    const support::ElfView elf(file);
+    if (elf.header() != nullptr && elf.header()->e_machine == EM_X86_64) segments_ = elf.segments();
 }
 
 std::span<const std::byte> Code::bytes_at(std::uint64_t address) const {

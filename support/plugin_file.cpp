@@ -3,13 +3,13 @@
 #include <dirent.h>
 #include <dlfcn.h>
 #include <fcntl.h>
-#include <link.h>
 #include <sys/stat.h>
 
-#include <cstring>
+#include <algorithm>
 #include <memory>
 #include <stdexcept>
 
+#include "support/elf_view.hpp"
 #include "support/file.hpp"
 #include "support/text.hpp"
 
@@ -72,19 +72,16 @@ void check_file(const std::string& path) {
     const Descriptor file = open_file(path, O_RDONLY | O_NONBLOCK);
     struct stat status {};
     if (fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode)) throw std::runtime_error(path + " is not a file");
-    ElfW(Ehdr) header{};
-    if (read_at(file.get(), &header, sizeof header, 0) < sizeof header ||
-        std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) {
+    const Mapping contents = map_file(file.get());
+    const ElfView elf(contents.bytes());
+    if (elf.header() == nullptr)
         throw std::runtime_error(path + " is not a shared object. Build it with -shared -fPIC");
-    }
-    if (header.e_phentsize != sizeof(ElfW(Phdr))) return;
-    for (std::size_t index = 0; index < header.e_phnum; ++index) {
-        ElfW(Phdr) segment{};
-        if (read_at(file.get(), &segment, sizeof segment, header.e_phoff + index * sizeof segment) < sizeof segment ||
-            segment.p_offset + segment.p_filesz > static_cast<std::uint64_t>(status.st_size)) {
-            throw std::runtime_error(path + " is cut short. Build or copy it again");
-        }
-    }
+    const auto segments = elf.segments();
+    const auto is_cut = [&](const Elf64_Phdr& segment) {
+        return segment.p_offset + segment.p_filesz > contents.size();
+    };
+    if (segments.size() < elf.header()->e_phnum || std::any_of(segments.begin(), segments.end(), is_cut))
+        throw std::runtime_error(path + " is cut short. Build or copy it again");
 }
 
 }  // namespace

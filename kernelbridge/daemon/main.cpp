@@ -127,7 +127,8 @@ void drop_privileges(uid_t user, const std::vector<gid_t>& groups, bool for_upro
     std::erase_if(kept, [&](cap_value_t capability) { return !have(capability); });
 
     if (geteuid() == 0 && have(CAP_SETUID) && have(CAP_SETGID)) {
-        if (prctl(PR_SET_KEEPCAPS, 1, 0, 0, 0) != 0 || setgroups(groups.size(), groups.data()) != 0 || setresuid(user, user, user) != 0) {
+        if (prctl(PR_SET_KEEPCAPS, 1, 0, 0, 0) != 0 || setgroups(groups.size(), groups.data()) != 0 ||
+            setresuid(user, user, user) != 0) {
             throw_errno("cannot become user " + std::to_string(user));
         }
     }
@@ -175,8 +176,9 @@ void serve(Options options) {
     if (chdir("/") != 0) throw_errno("cannot change to /");
     const Tracepoints tracepoints(tracepoints_of(options.allowed));
     const std::vector<gid_t> groups = prepare_to_see_processes();
-    const Prober prober =
-        options.probes && !is_private ? Prober(options, [&] { drop_privileges(options.run_as, groups, true); }) : Prober();
+    const Prober prober = options.probes && !is_private
+                              ? Prober(options, [&] { drop_privileges(options.run_as, groups, true); })
+                              : Prober();
     drop_privileges(options.run_as, groups);
 
     if (ready) {

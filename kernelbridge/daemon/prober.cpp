@@ -6,7 +6,6 @@
 #include <poll.h>
 #include <sys/capability.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -57,14 +56,13 @@ bool are_instructions([[maybe_unused]] int file, [[maybe_unused]] std::span<cons
     if (child == 0) {
         bool all = false;
 #ifdef MPIANALYZE_PROBES
-        struct stat status {};
-        const support::Mapping mapping(fstat(file, &status) == 0 ? status.st_size : 0, PROT_READ, MAP_PRIVATE, file);
+        const support::Mapping mapping = support::map_file(file);
         closefrom(0);
         if (!mapping || cap_set_proc(cap_init()) != 0) _exit(1);
 #ifndef MPIANALYZE_SANITIZED
         prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT);  // not to be had under a container's own filter
 #endif
-        const probes::Code code({mapping.data(), mapping.size()});
+        const probes::Code code(mapping.bytes());
         all = std::all_of(offsets.begin(), offsets.end(), [&](auto offset) { return code.is_safe_to_trap(offset); });
 #endif
         syscall(SYS_exit, all ? 0 : 1);

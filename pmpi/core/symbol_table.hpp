@@ -22,8 +22,6 @@ private:
         std::uint64_t name_offset;  // in the file
     };
 
-    void read();
-
     std::string path_;
     std::vector<Function> functions_;
 };

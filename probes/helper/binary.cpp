@@ -2,9 +2,6 @@
 
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <climits>
@@ -16,13 +13,6 @@ namespace {
 
 const Dwfl_Callbacks callbacks{dwfl_build_id_find_elf, dwfl_standard_find_debuginfo, dwfl_offline_section_address,
                                nullptr};
-
-support::Mapping map_file(const std::string& path) {
-    const support::Descriptor file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-    struct stat status {};
-    if (fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
-    return {static_cast<std::size_t>(status.st_size), PROT_READ, MAP_PRIVATE, file.get()};
-}
 
 using DieVisitor = std::function<void(Dwarf_Die&)>;
 
@@ -121,8 +111,8 @@ void find_in_unit(Dwarf_Die& unit, const SourceLine& wanted, const std::vector<R
 Binary::Binary(std::uint32_t number, std::string path)
     : number_(number),
       path_(std::move(path)),
-      mapping_(map_file(path_)),
-      code_({mapping_.data(), mapping_ ? mapping_.size() : 0}),
+      mapping_(support::map_file(path_)),
+      code_(mapping_.bytes()),
       session_(dwfl_begin(&callbacks), dwfl_end) {
     if (!session_ || !code_.is_usable()) return;
     Dwfl_Module* module = dwfl_report_elf(session_.get(), path_.c_str(), path_.c_str(), -1, 0, true);

@@ -10,6 +10,7 @@ endfunction()
 
 add_custom_target(fuzzers)
 mpianalyze_fuzzer(perf_records kernelbridge)
+mpianalyze_fuzzer(elf_view kernelbridge)
 mpianalyze_fuzzer(journal otf2writer)
 mpianalyze_fuzzer(settings pmpi_settings)
 mpianalyze_fuzzer(event_file analyzer)
