@@ -7,7 +7,7 @@
 namespace kernelbridge {
 namespace {
 
-/// Nothing that could lead out of a directory passes.
+/// A tracepoint's name becomes a path in tracefs, so it must not be able to leave that directory.
 bool is_tracepoint(std::string_view word) {
     constexpr std::size_t longest = 128;
     const std::size_t colon = word.find(':');

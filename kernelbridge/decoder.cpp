@@ -94,7 +94,7 @@ void Decoder::close(std::int64_t time, std::vector<Event>& events) {
     call_.number = -1;
 }
 
-/// A record that an interrupt overtook is a little older than the one before it.
+/// Keeps time from falling. An interrupt can write its record between another record's timestamp and its writing.
 void Decoder::advance(std::uint64_t record_time) {
     time_ = std::max(time_, static_cast<std::int64_t>(record_time + static_cast<std::uint64_t>(time_offset_)));
 }
@@ -116,7 +116,7 @@ void Decoder::on_switch(Bytes record, std::uint16_t flags) {
     }
 }
 
-/// Nothing is known of the gap, so the open intervals end where it starts.
+/// The lost records may have ended any open interval, so all end at the last record before the loss.
 void Decoder::on_loss(std::uint64_t count, std::uint64_t record_time) {
     close(time_, *events_);
     if (observer_ != nullptr) observer_->records_lost();

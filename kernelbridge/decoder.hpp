@@ -53,7 +53,7 @@ public:
     std::uint64_t time_blocked() const { return time_blocked_; }
     bool in_system_call() const { return call_.number >= 0; }
 
-    /// Makes way for events at `time` from elsewhere: none of the decoder's later events will be older.
+    /// Gives no later event a time before `time`, so that the caller can merge in events of its own at that time.
     void not_before(std::int64_t time);
 
     /// Ends the open intervals.

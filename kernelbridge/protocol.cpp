@@ -74,7 +74,7 @@ std::optional<Message> receive(int socket, bool take_descriptor) {
         message.msg_controllen = CMSG_LEN(sizeof(int));
     }
     ssize_t size = recvmsg(socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
-    // A peer that hangs up on an unread request causes this error once, ahead of its last words.
+    // If the peer closed with our request unread, this error comes once, before the messages that it had sent.
     if (size < 0 && errno == ECONNRESET) size = recvmsg(socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
     if (size < 0) return std::nullopt;
 

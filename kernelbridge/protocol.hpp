@@ -49,7 +49,7 @@ enum class Type : std::uint16_t {
     place,    // "THREAD OFFSET...", with the descriptor of the file; each `source` is then empty
 };
 
-/// The refusal of a type that the daemon does not know, among others.
+/// The refusal of a message that is unexpected, or whose type is newer than the daemon.
 inline constexpr const char* out_of_turn = "the request is out of turn";
 
 struct Message {

@@ -39,7 +39,7 @@ std::optional<std::array<std::uint64_t, 2>> byte_counts(int fd) {
         return getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &size) == 0 &&
                size > offsetof(tcp_info, tcpi_bytes_retrans);
     };
-    // Data that arrives between the two questions would be taken off without having been added.
+    // Bytes read are bytes received minus bytes unread. That holds only if nothing arrives between the two queries.
     for (int attempt = 0; attempt < 3; ++attempt) {
         tcp_info before{};
         tcp_info info{};
@@ -103,7 +103,8 @@ void TcpStreams::returned(const SystemCall& call) {
     stream.used = holds_transfers_ = true;
 }
 
-/// A close may have been lost. Lost transfers need nothing, as the counts will disagree.
+/// A lost record may have been a close, so each descriptor is identified again. Lost transfers show as a mismatch
+/// with the socket's byte count.
 void TcpStreams::records_lost() {
     for (auto& [fd, socket] : sockets_) socket.identity = Identity::unknown;
 }

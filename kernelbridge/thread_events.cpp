@@ -66,7 +66,8 @@ struct ThreadEvents::State {
     const std::int64_t time_offset = time_namespace_offset();
     Decoder decoder{names, time_offset};
     std::unique_ptr<TcpStreams> tcp;
-    // Members go in reverse order. While we are connected, closing a tracepoint's event is quick.
+    // Declared before the events, so that it is destroyed after them: closing a tracepoint's event is quick only while
+    // the daemon holds another.
     DaemonClient daemon;
     std::int64_t next_notes = 0;
     Ring ring;
@@ -80,7 +81,7 @@ void ThreadEvents::State::open(const EventSettings& settings) {
     const Classes& wanted = settings.classes;
     perf_event_attr owner = event_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
     owner.sample_type |= PERF_SAMPLE_CPU;
-    // The names that `wakeups` gives belong to the intervals of `sched`.
+    // `wakeups` names the processes behind the intervals of `sched`, so it needs those too.
     owner.context_switch = wanted.has(Class::sched) || wanted.has(Class::wakeups);
     ring = Ring(owner, thread_id, -1, ring_size(settings, thread_id));
     if (!ring) {
@@ -154,7 +155,7 @@ void ThreadEvents::State::look(std::int64_t until) {
     if (wants_a_look()) ++looks;
     if (classes.has(Class::syscalls) || !held.empty() || !decoder.is_blocked()) return;
     const long number = sleeping_in(thread_id);
-    // With a new record, the thread has woken meanwhile.
+    // A new record in the ring means that the thread woke during the look-up, which is then unreliable.
     if (number >= 0 && ring.empty())
         notes.push_back({std::min(until, now()), Kind::blocked_in, names.intern(system_call_name(number))});
 }
@@ -191,7 +192,7 @@ void ThreadEvents::State::hand_over_notes(std::int64_t time, bool last, std::vec
 ThreadEvents::ThreadEvents(const EventSettings& settings, pid_t thread) : state_(std::make_unique<State>()) {
     state_->thread_id = thread != 0 ? thread : gettid();
     if (!settings.classes.empty()) state_->open(settings);
-    // A thread that has ended meanwhile lacks nothing.
+    // Failing to open events for a thread that has already ended is not worth a warning.
     if (!state_->warnings.empty() && tgkill(getpid(), state_->thread_id, 0) != 0) state_->warnings.clear();
 }
 

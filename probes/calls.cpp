@@ -31,7 +31,7 @@ void Calls::add(ProbeId probe, bool timed, const Site& site, const Hit& hit, Not
 }
 
 void Calls::enter(ProbeId probe, bool timed, std::uint64_t stack, const Hit& hit, Notes& notes) {
-    // An earlier call at this very depth was unwound, unless it has jumped here.
+    // An open call with this same stack pointer was left by an exception or longjmp, unless this is its tail call.
     if (!frames_.empty() && !frames_.back().in_tail) close_below(stack + 1, hit, notes);
     notes.push_back({Note::called, probe, hit.time});
     if (!timed) return;

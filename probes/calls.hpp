@@ -48,7 +48,7 @@ public:
     };
     using Notes = std::vector<Note>;
 
-    /// Says that a landing of this probe follows that return address.
+    /// Declares that this probe has a trap after that return address, so a tail call that returns there is seen to end.
     void expect_return(ProbeId probe, std::uint64_t address) { returns_.emplace(probe, address); }
 
     void add(ProbeId probe, bool timed, const Site& site, const Hit& hit, Notes& notes);
@@ -80,24 +80,24 @@ private:
     std::optional<ProbeId> repeating_;
 };
 
-/// Finds the probe that distorts a run. A thread may run into traps at a steady rate, and in a burst beyond that.
+/// A token bucket that limits the rate of a thread's traps, and finds the probe that exceeds it.
 class TrapBudget {
 public:
-    /// A trap takes 1.5 to 5.5 µs. The usual rate is then a tenth of the time, and this burst a second.
+    /// A trap takes 1.5 to 5.5 µs, so the default rate costs up to a tenth of the time, and a full burst a second.
     static constexpr double burst_seconds = 12;
 
     /// Traps a second; 0 for no limit.
     explicit TrapBudget(double rate) : rate_(rate), left_(rate * burst_seconds) {}
 
-    /// If this overdraws the budget: the probe that has taken most of it.
+    /// Takes `traps` from the bucket. If that empties it, returns the probe that has taken the most.
     std::optional<ProbeId> spend(ProbeId probe, std::uint64_t time, std::uint64_t traps = 1);
 
 private:
     double rate_;
     double left_;
     std::uint64_t time_ = 0;
-    std::map<ProbeId, std::uint64_t> spent_;  // since the budget was last whole
-    std::set<ProbeId> named_;                 // whose traps are on their way out
+    std::map<ProbeId, std::uint64_t> spent_;  // since the bucket was last full
+    std::set<ProbeId> named_;                 // already returned by `spend`, and being removed
 };
 
 }  // namespace probes

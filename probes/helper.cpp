@@ -67,7 +67,7 @@ Resolution Helper::run(std::vector<std::string> arguments, const std::vector<std
     if (!connection) return {{}, {}, "cannot start " + program_ + ": " + std::generic_category().message(errno)};
 
     std::string text;
-    std::array<char, 16384> block{};
+    std::vector<char> block(16384);
     for (const auto deadline = std::chrono::steady_clock::now() + patience; !cancelled_;) {
         if (std::chrono::steady_clock::now() > deadline) return {{}, {}, "reading the symbols took over two minutes"};
         pollfd readable{connection.get(), POLLIN, 0};
@@ -83,7 +83,7 @@ Resolution Helper::run(std::vector<std::string> arguments, const std::vector<std
 void Helper::close_elsewhere(std::vector<Descriptor> events) const {
     constexpr std::size_t most_per_message = 250;
     if (events.empty()) return;
-    // They stay in the socket, and go with it when the helper ends, which is after our end has been closed.
+    // The helper never reads the descriptors, and exits when we hang up. Its exit then drops the last references.
     const Descriptor connection = start({program_, "close"});
     std::vector<int> batch;
     for (const Descriptor& event : events) {

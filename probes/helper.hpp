@@ -21,7 +21,7 @@ public:
 
     /// The first file is the program.
     Resolution plan(const Spec& spec, const std::vector<std::string>& files) const;
-    /// The functions that match, as notes.
+    /// The names of the matching functions, in the result's `notes`.
     Resolution list(const std::string& pattern, const std::vector<std::string>& files) const;
 
     /// The kernel takes some 45 ms to close each uprobe, one at a time on the node. This leaves that to the helper, so

@@ -13,7 +13,7 @@ namespace probes {
 Mappings::Mappings() {
     constexpr std::string_view deleted = " (deleted)";
     const std::string program = std::filesystem::read_symlink("/proc/self/exe");
-    // A program that is built again while it runs is still there under this name.
+    // If the program's file was replaced during the run, /proc/PID/exe still leads to the one that is mapped.
     files_.push_back(program.ends_with(deleted) ? (std::filesystem::canonical("/proc/self") / "exe").string()
                                                 : program);
 

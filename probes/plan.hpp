@@ -26,7 +26,7 @@ struct Site {
         exit = 2,     // returns
         tail = 4,     // jumps to another function, which will return in this one's place
         repeat = 8,   // jumps back to the entry, which is then no new call
-        landing = 16  // runs after deeper frames have gone
+        landing = 16  // runs after a return, an exception or longjmp has removed deeper frames
     };
     static constexpr std::uint32_t always = 16;
 

@@ -143,7 +143,7 @@ void Inbox::answer(std::uint64_t id, const Answer& answer) const {
         support::write_at(support::open_file(draft, O_WRONLY | O_CREAT | O_EXCL).get(), text.data(), text.size(), 0);
         rename(draft.c_str(), path.c_str());
     } catch (const std::system_error&) {
-        // The asker says which ranks it has not heard from.
+        // `mpianalyze probe` reports the ranks whose answer is missing.
     }
 }
 

@@ -68,7 +68,7 @@ public:
 
     /// The new requests for this rank.
     std::vector<Request> take();
-    /// Does nothing if the asker has stopped waiting.
+    /// Does nothing if `mpianalyze probe` has stopped waiting.
     void answer(std::uint64_t id, const Answer& answer) const;
 
 private:

@@ -10,7 +10,7 @@
 
 namespace probes {
 
-/// Each does what the one before it does, and more.
+/// Each action includes those before it: timing also counts, and reading counters also times.
 enum class Action : std::uint8_t { count, time, counters };
 inline constexpr std::array<std::string_view, 3> action_names{"count", "time", "counters"};
 

@@ -36,7 +36,7 @@ int spawn_orphan(std::vector<std::string> arguments, int descriptor, int number)
     for (int fd = 0; fd <= STDERR_FILENO; ++fd)
         posix_spawn_file_actions_addopen(&spawn.actions, fd, "/dev/null", O_RDWR, 0);
 
-    // It has no exit signal, spawns the program and ends.
+    // An intermediate child spawns the program and exits. It is cloned without an exit signal, so no SIGCHLD comes.
     const auto go_between = [](void* data) {
         auto& job = *static_cast<Spawn*>(data);
         pid_t child = 0;

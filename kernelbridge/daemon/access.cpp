@@ -123,7 +123,7 @@ std::vector<gid_t> prepare_to_see_processes() {
 
 bool names_job(std::string_view control_groups, std::string_view job_id) {
     for (const std::string& line : support::split_list(control_groups)) {
-        // Users name the groups below their own slice.
+        // A user can give any name to a control group below user.slice, so those prove nothing.
         if (line.find("/slurm") == std::string::npos && line.find("slurmstepd.scope/") == std::string::npos) continue;
         if (line.find("/user.slice/") != std::string::npos) continue;
         const std::size_t job = line.find("/job_");
@@ -171,7 +171,7 @@ std::set<std::string> tcp_streams_of(const ucred& client) {
     return streams;
 }
 
-Stranger look_up(pid_t process) {
+ProcessInfo look_up(pid_t process) {
     // The fields are "PID (NAME) STATE PARENT GROUP SESSION TERMINAL FOREGROUND FLAGS ...".
     constexpr std::size_t flags_field = 6;
     constexpr unsigned long kernel_thread = 0x00200000;

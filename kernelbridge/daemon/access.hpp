@@ -59,12 +59,12 @@ bool names_job(std::string_view control_groups, std::string_view job_id);
 std::set<std::string> tcp_streams_of(const ucred& client);
 
 /// What /proc tells of a process that a client's thread met.
-struct Stranger {
+struct ProcessInfo {
     bool found = false;
     bool is_kernel_thread = false;
     uid_t owner = 0;
     std::string name;
 };
-Stranger look_up(pid_t process);
+ProcessInfo look_up(pid_t process);
 
 }  // namespace kernelbridge::daemon

@@ -12,7 +12,7 @@ constexpr std::uint64_t sector_size = 512;
 constexpr std::size_t most_requests = 16384;
 constexpr std::uint64_t longest_request = 30'000'000'000;
 
-/// A flush has no place on the device.
+/// A flush has no sector, so it is filed under one that no device has.
 constexpr std::uint64_t flush_sector = UINT64_MAX - 1;
 
 }  // namespace
@@ -144,7 +144,8 @@ void Attribution::enqueue(std::pair<const pid_t, Thread>& entry, int cpu, std::i
     queues_[cpu].push_back({entry.first, time, std::nullopt});
 }
 
-/// The wait stays in the queue until the next switch there tells whose turn it was.
+/// Ends the thread's wait on a run queue. The entry is kept until that CPU's next switch shows which task ran
+/// meanwhile.
 void Attribution::dequeue(std::pair<const pid_t, Thread>& entry, std::int64_t time) {
     if (entry.second.state != State::ready) return;
     std::vector<Wait>& queue = queues_[entry.second.cpu];

@@ -82,7 +82,8 @@ bool NodeEvents::open_rings() {
     return !rings_.empty();
 }
 
-/// A filter cannot be changed, so new events take over from the old. A record that both give does no harm.
+/// An event's filter cannot be changed, so a new filter needs new events. They overlap with the old ones for a moment,
+/// and the duplicate records are harmless.
 bool NodeEvents::open_everywhere(Opened& opened, const std::string& filter) {
     perf_event_attr attributes = event_attributes(PERF_TYPE_TRACEPOINT, opened.tracepoint->id);
     attributes.sample_type |= PERF_SAMPLE_TID | PERF_SAMPLE_RAW;

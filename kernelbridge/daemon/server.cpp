@@ -214,7 +214,7 @@ void Server::distribute() {
     const bool review_all = batch.lost != 0 || now() >= next_review_;
     if (review_all) next_review_ = now() + review_interval;
 
-    strangers_.clear();
+    processes_.clear();
     std::map<pid_t, std::set<std::string>> streams;
     for (Client& client : clients_) {
         if (!client.thread) continue;
@@ -264,14 +264,14 @@ std::string Server::describe(const Observation& observation, uid_t reader) {
     }
     const Task& task = observation.other;
     if (task.global == GlobalId::idle) return "interrupt";
-    const auto [entry, is_new] = strangers_.try_emplace(task.process);
+    const auto [entry, is_new] = processes_.try_emplace(task.process);
     if (is_new) entry->second = look_up(task.process);
-    const Stranger& stranger = entry->second;
-    if (!options_.show_names && !stranger.is_kernel_thread) {
-        if (!stranger.found) return "an unknown process";
-        if (stranger.owner != reader) return "another user's process";
+    const ProcessInfo& other_process = entry->second;
+    if (!options_.show_names && !other_process.is_kernel_thread) {
+        if (!other_process.found) return "an unknown process";
+        if (other_process.owner != reader) return "another user's process";
     }
-    const std::string& name = stranger.found ? stranger.name : observation.text;
+    const std::string& name = other_process.found ? other_process.name : observation.text;
     const int id = task.process != 0 ? task.process : static_cast<int>(task.global);
     return (name.empty() ? "unknown" : name) + " (pid " + std::to_string(id) + ")";
 }

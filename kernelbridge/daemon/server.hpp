@@ -72,7 +72,7 @@ private:
     std::unique_ptr<Events> events_;
     std::list<Client> clients_;
     std::map<pid_t, Client*> watched_;
-    std::map<pid_t, Stranger> strangers_;  // within one batch only, as ids are reused
+    std::map<pid_t, ProcessInfo> processes_;  // within one batch only, as ids are reused
     std::map<std::uint32_t, std::string> devices_;
 };
 

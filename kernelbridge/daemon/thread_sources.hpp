@@ -33,7 +33,8 @@ private:
     const Tracepoints& tracepoints_;
     std::string softirq_filter_;
 
-    /// Whoever closes a tracepoint's last event waits tens of milliseconds. With one of each here, no rank does.
+    /// Closing a tracepoint's last event takes tens of milliseconds. The daemon holds one of each, so no rank pays
+    /// that.
     std::map<std::uint64_t, support::Descriptor> last_to_close_;
 };
 

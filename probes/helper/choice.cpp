@@ -14,7 +14,7 @@ using Functions = std::vector<Function>;
 
 constexpr const char* against_inlining = "compile with -fno-inline, or in C and C++ mark it __attribute__((noinline))";
 
-/// The compiler splits these off a function, and they do not start its calls.
+/// Fragments that the compiler splits off a function. Entering one is not a call of the function.
 bool is_fragment(const std::string& symbol) {
     return symbol.find(".cold") != std::string::npos || symbol.find(".part.") != std::string::npos ||
            symbol.find("._omp_fn.") != std::string::npos;
@@ -87,7 +87,7 @@ void refuse_if_inlined(const std::string& pattern, const Binaries& binaries) {
                              " It may have been inlined; 'mpianalyze probe PROGRAM list' shows what is there");
 }
 
-/// Returns whether they go by the pattern itself.
+/// Fills `found`. Returns whether the functions make one probe that is named after the pattern.
 bool find_by_name(const std::string& pattern, const Binaries& binaries, Functions& found) {
     const Binaries own = users_own(binaries);
     Match quality = best_matches(pattern, own, found);

@@ -123,7 +123,8 @@ std::vector<std::uint64_t> returns_in(Binary& caller, const Function& function) 
     return returns;
 }
 
-/// The rank finds the others, and those of calls through pointers, as they are used.
+/// Traps the first few return addresses of the function's direct calls, where its tail calls end. The rank adds any
+/// other return address when it first sees it.
 void add_landings(const Function& function, Binaries callers, Plan& plan) {
     int room = 8;
     if (std::find(callers.begin(), callers.end(), function.binary) == callers.end()) callers.push_back(function.binary);
