@@ -125,7 +125,11 @@ Counters::Counters(std::string_view events) : sources_(std::make_unique<Sources>
 
     const auto start = [&](CounterSet* set) {
         if (set->counters.empty()) return false;
-        if (const std::string reason = set->start(); !reason.empty()) {
+        std::string reason = set->start();
+        // This first read also has the loader bind the functions that it calls, which takes KiB of stack.
+        std::vector<std::int64_t> first(set->counters.size());
+        if (reason.empty() && !set->read(first.data())) reason = "it cannot be read; the CPU's counters may be in use";
+        if (!reason.empty()) {
             for (const CounterInfo& counter : set->counters) refuse(counter.name, reason);
             return false;
         }

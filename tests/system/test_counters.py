@@ -53,8 +53,8 @@ def test_a_program_that_uses_papi_itself_is_not_disturbed(cpu):
 
 
 def test_an_unknown_cpu_has_software_events_and_papis_reason_for_the_rest():
-    job = record("openmpi", 1, program("openmpi", "switching"), env=UNKNOWN_CPU,
-                 flags=["--papi", "perf::PAGE-FAULTS,task-clock,perf::PERF_COUNT_SW_CPU_CLOCK,PAPI_FP_OPS,PAPI_TOT_INS"])
+    events = "perf::PAGE-FAULTS,task-clock,perf::PERF_COUNT_SW_CPU_CLOCK,PAPI_FP_OPS,PAPI_TOT_INS"
+    job = record("openmpi", 1, program("openmpi", "switching"), flags=["--papi", events], env=UNKNOWN_CPU)
     report = analyze()
     assert total(report, "task-clock") > 1e5 and report["counters"]["task-clock"]["unit"] == "ns"
     assert total(report, "perf::PERF_COUNT_SW_CPU_CLOCK") > 1e5 and "perf::PAGE-FAULTS" in report["counters"]
