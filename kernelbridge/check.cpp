@@ -1,4 +1,5 @@
-// `mpirecord --check`. Each class is tried in the way that a recording would open it.
+#include "kernelbridge/check.hpp"
+
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -43,19 +44,23 @@ std::string try_probe(const std::string& daemon_program, const std::string& daem
 
 }  // namespace
 
-std::string check_report(const std::string& daemon_program, const std::string& daemon_socket) {
-    EventSettings settings{.daemon_socket = daemon_socket, .daemon_program = daemon_program};
+std::string check_classes(EventSettings settings) {
+    settings.classes = {};
     for (const ClassInfo& info : all_classes) settings.classes.add(info.id);
     ThreadEvents events(settings);
     std::string report = "Kernel classes (--kernel)\n";
     for (const ClassInfo& info : all_classes) report += row(info.name, events.classes().has(info.id), info.gives);
-    report += cures(events.take_warnings());
+    return report + cures(events.take_warnings());
+}
 
-    const std::string no_probes = try_probe(daemon_program, daemon_socket);
-    report += "Dynamic probes (--probe)\n" + row("probes", no_probes.empty(), "count and time the program's functions");
-    if (!no_probes.empty()) report += cures({no_probes});
+std::string check_probes(const EventSettings& settings) {
+    const std::string no_probes = try_probe(settings.daemon_program, settings.daemon_socket);
+    const std::string report = "Dynamic probes (--probe)\n" + row("probes", no_probes.empty(), "count and time the program's functions");
+    return no_probes.empty() ? report : report + cures({no_probes});
+}
 
-    report += "Counters (--papi)\n";
+std::string check_counters() {
+    std::string report = "Counters (--papi)\n";
     std::vector<std::string> warnings;
     for (const auto& [name, gives] :
          {std::pair("perf::TASK-CLOCK", "software events"), std::pair("PAPI_TOT_INS", "hardware events")}) {

@@ -65,8 +65,4 @@ private:
     std::vector<std::string> tracepoints_;
 };
 
-/// The text of `mpirecord --check`: what this user can record here, found by trying, and how to get the rest.
-/// The arguments are those of EventSettings.
-std::string check_report(const std::string& daemon_program = {}, const std::string& daemon_socket = {});
-
 }  // namespace kernelbridge

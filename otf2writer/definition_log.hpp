@@ -32,6 +32,10 @@ public:
     /// The same id for equal definitions.
     std::uint32_t intern(const Definition& definition);
     std::uint32_t string(std::string_view text) { return intern({.text = std::string(text)}); }
+    std::uint32_t region(std::string_view name, std::string_view description, std::string_view file, std::uint64_t role,
+                         std::uint64_t paradigm) {
+        return intern({Kind::region, {string(name), string(description), string(file)}, {role, paradigm}});
+    }
 
     struct NamedRegion {
         std::uint32_t id;

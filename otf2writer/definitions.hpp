@@ -59,6 +59,7 @@ void serialize(const Definition& definition, std::string& bytes);
 /// Takes one definition off the front of `bytes`; nothing if it is cut short, damaged or malformed.
 std::optional<Definition> deserialize(std::string_view& bytes);
 
+/// Journals, definition logs and statuses store it, so it cannot give way to a library's.
 std::uint64_t checksum(const void* data, std::size_t size);
 
 /// The ids that `standard_definitions` have when they come first, as they do on every rank.

@@ -145,7 +145,7 @@ void Merger::write(const Record& record, std::uint64_t time) {
         state_.in_program = 1;
         begin(time).program_begin(record.words[0]);
         break;
-    case Type::dismissal: dismiss(record, time); break;
+    case Type::implicit_task_end: end_implicit_task(record, time); break;
     case Type::counter: begin(time).counter(record.words[0], record.bytes[0], record.longs[0]); break;
     case Type::attribute: add_attribute(record.words[0], record.bytes[0], record.longs[0]); break;
     case Type::parameter_signed:
@@ -158,7 +158,7 @@ void Merger::write(const Record& record, std::uint64_t time) {
 void Merger::write_kernel(const Record& record) {
     const bool opens = record.type == Type::enter;
     const bool closes = record.type == Type::leave;
-    if (record.type == Type::dismissal) return dismiss(record, record.time);
+    if (record.type == Type::implicit_task_end) return end_implicit_task(record, record.time);
     if (state_.paused != 0 || (closes && state_.kernel_depth == 0) ||
         (opens && state_.depth == MergeState::max_depth)) {
         attribute_count_ = 0;
@@ -206,9 +206,9 @@ void Merger::merge(std::span<const Record> ring, std::uint64_t head, const TickS
             }
             end_run();
         }
-        if (record.type == Type::dismissal) [[unlikely]] {
+        if (record.type == Type::implicit_task_end) [[unlikely]] {
             while (next_time() < time) write_kernel(*next++);
-            dismiss(record, time);
+            end_implicit_task(record, time);
             kernel_due = state_.kernel_depth > 0 ? 0 : next_time();
             continue;
         }
@@ -263,7 +263,7 @@ void Merger::leave_kernel(std::uint64_t time) {
 }
 
 /// Only this record can lie inside a kernel interval, since the thread may sleep through it. The interval is split.
-void Merger::dismiss(const Record& record, std::uint64_t time) {
+void Merger::end_implicit_task(const Record& record, std::uint64_t time) {
     const std::span<const std::uint32_t> open(state_.open_regions.data(), state_.depth);
     const auto own = open.first(state_.depth - state_.kernel_depth);
     const auto parallel = std::find(own.rbegin(), own.rend(), record.words[1]);

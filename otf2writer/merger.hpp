@@ -108,7 +108,7 @@ private:
     void leave(std::uint64_t time);
     void count_leave();
     void leave_kernel(std::uint64_t time);
-    void dismiss(const Record& record, std::uint64_t time);
+    void end_implicit_task(const Record& record, std::uint64_t time);
     bool extend_run(std::uint32_t region, std::uint64_t enter, std::uint64_t leave);
     void end_run();
     void add_attribute(std::uint32_t id, std::uint8_t type, std::uint64_t value);

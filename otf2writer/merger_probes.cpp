@@ -66,8 +66,8 @@ void Merger::merge_until(std::uint64_t time, const Batch& batch, std::span<const
                 above += record.type == Type::enter ? 1 : 0;
                 above -= leaves ? 1 : 0;
             }
-            // How many regions a dismissal leaves is seen afterwards.
-            reached = !in_the_way && (!has_ended || above > 0) && record.type != Type::dismissal;
+            // How many regions the end of an implicit task leaves is seen afterwards.
+            reached = !in_the_way && (!has_ended || above > 0) && record.type != Type::implicit_task_end;
             if (!reached) until = at;
         }
         merge(batch.ring, end, batch.scale, take_until(kernel, until, state_.kernel_depth), batch.take_later_records);

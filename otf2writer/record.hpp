@@ -72,7 +72,7 @@ struct Layout {
     X(team_end,            0x38, "C") \
     X(acquire_lock,        0x39, "144")              /* paradigm, lock, how many had it before */ \
     X(release_lock,        0x3a, "144") \
-    X(dismissal,           Layout::custom, "RRC")    /* a worker leaves its barrier, parallel region and team */
+    X(implicit_task_end,   Layout::custom, "RRC")    /* a worker leaves its barrier, parallel region and team */
 // clang-format on
 
 enum class Type : std::uint8_t {

@@ -4,65 +4,19 @@
 mpianalyze_module(pmpi_base base/loaded_module.cpp base/own_stack.cpp base/switch_stack.S)
 target_compile_options(pmpi_base PRIVATE -fno-sanitize=all)
 
-mpianalyze_module(pmpi_settings core/settings.cpp openmp/imports.cpp openmp/libomp.cpp)
-target_link_libraries(pmpi_settings PUBLIC kernelbridge ${CMAKE_DL_LIBS})
+# The core and the sources. A new folder is picked up by itself.
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+list(FILTER sources EXCLUDE REGEX "/pmpi/(base|front|launcher|mpi)/[^/]+$|/tied_tasks\\.cpp$")
+add_library(pmpi_core OBJECT ${sources})
+mpianalyze_compile_by_folder(pmpi_core)
+target_link_libraries(pmpi_core PUBLIC pmpi_base kernelbridge otf2writer Threads::Threads ${CMAKE_DL_LIBS})
 
 add_executable(mpirecord launcher/main.cpp launcher/watcher.cpp)
-target_link_libraries(mpirecord PRIVATE pmpi_settings)
+target_link_libraries(mpirecord PRIVATE pmpi_core)
 target_compile_definitions(mpirecord PRIVATE MPIANALYZE_VERSION="${PROJECT_VERSION}")
-
 if(TARGET mpirecord-probe-helper)
     add_dependencies(mpirecord mpirecord-probe-helper)
 endif()
-
-add_library(pmpi_core OBJECT
-    core/clock.cpp
-    core/clock_exchange.cpp
-    core/code_map.cpp
-    core/handshake.cpp
-    core/housekeeper.cpp
-    core/imports.cpp
-    core/job.cpp
-    core/kernel_feed.cpp
-    core/landings.cpp
-    core/metrics.cpp
-    core/process.cpp
-    core/program_regions.cpp
-    core/recorder.cpp
-    core/request_table.cpp
-    core/sites.cpp
-    core/stream.cpp
-    core/symbol_table.cpp
-    core/tap.cpp
-    core/team_link.cpp
-    core/thread.cpp
-    core/unification.cpp
-    core/warning_printer.cpp
-    core/worker_threads.cpp
-    mpit/control_rules.cpp
-    mpit/controls.cpp
-    mpit/doubtful_memory.cpp
-    mpit/mpi_variables.cpp
-    mpit/stored_settings.cpp
-    mpit/variable_choice.cpp
-    mpit/variable_series.cpp
-    openmp/constructs.cpp
-    openmp/member.cpp
-    openmp/tool.cpp
-    plugins/cpu_allowance.cpp
-    plugins/dictionary.cpp
-    plugins/event_reader.cpp
-    plugins/host.cpp
-    plugins/plugin.cpp
-    plugins/plugins.cpp
-    probing/probe_feed.cpp
-    probing/probe_set.cpp
-    probing/probes.cpp
-    probing/thread_starts.cpp
-    watch/activity_meter.cpp
-    watch/publisher.cpp)
-mpianalyze_compile_by_folder(pmpi_core)
-target_link_libraries(pmpi_core PUBLIC pmpi_base pmpi_settings otf2writer Threads::Threads)
 
 # With a C++ library of its own, the recorder calls no operator new of the program's, and does not mind an older
 # libstdc++ in the process.
@@ -98,6 +52,7 @@ mpianalyze_recorder_part(mpirecord-tied openmp)
 set(generator "${CMAKE_CURRENT_SOURCE_DIR}/generator/generate.py")
 set(generator_sources "${generator}" "${CMAKE_CURRENT_SOURCE_DIR}/generator/calls.py")
 set(back_ends "")
+file(GLOB back_end CONFIGURE_DEPENDS mpi/*.cpp)
 foreach(mpi IN LISTS MPI_LIBRARIES_FOUND)
     set(generated "${CMAKE_CURRENT_BINARY_DIR}/${mpi}")
     file(MAKE_DIRECTORY "${generated}")
@@ -113,21 +68,7 @@ foreach(mpi IN LISTS MPI_LIBRARIES_FOUND)
     list(APPEND headers "${generated}/mpi.i")
 
     # It links no MPI, so that it serves any library with the same ABI, whatever that one's file is called.
-    add_library(mpirecord-${mpi} MODULE
-        "${generated}/wrappers.cpp"
-        mpi/back_end.cpp
-        mpi/call.cpp
-        mpi/collectives.cpp
-        mpi/communicators.cpp
-        mpi/file_io.cpp
-        mpi/lifecycle.cpp
-        mpi/one_sided.cpp
-        mpi/point_to_point.cpp
-        mpi/request_records.cpp
-        mpi/requests.cpp
-        mpi/tool_access.cpp
-        mpi/tools.cpp
-        mpi/volume.cpp)
+    add_library(mpirecord-${mpi} MODULE "${generated}/wrappers.cpp" ${back_end})
     target_include_directories(mpirecord-${mpi} PRIVATE $<TARGET_PROPERTY:pmpi_core,INCLUDE_DIRECTORIES>)
     target_include_directories(mpirecord-${mpi} SYSTEM PRIVATE "${generated}" ${includes})
     target_compile_definitions(mpirecord-${mpi} PRIVATE ${definitions})

@@ -8,7 +8,9 @@
 #include <csignal>
 #include <cstdint>
 #include <exception>
+#include <functional>
 #include <string_view>
+#include <thread>
 
 #include "pmpi/base/own_stack.hpp"
 #include "pmpi/base/write_signals.hpp"
@@ -58,6 +60,10 @@ bool contained(Work&& work) noexcept {
     errno = saved;
     return done;
 }
+
+/// Starts a thread that is never recorded and takes none of the program's signals. Its name starts with "mpirecord".
+/// Throws std::system_error.
+std::thread start_own_thread(const char* name, std::function<void()> work);
 
 bool run_guarded(void (*function)(void*), void* argument) noexcept;
 

@@ -3,21 +3,20 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 
-#include "pmpi/core/thread.hpp"
+#include "pmpi/core/clock.hpp"
+#include "pmpi/core/guard.hpp"
 
 namespace pmpi {
+
 void Housekeeper::start(std::function<bool()> round) {
     epoll_ = support::Descriptor(epoll_create1(EPOLL_CLOEXEC));
     wake_ = support::Descriptor(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
     epoll_event event{EPOLLIN | EPOLLET, {nullptr}};
     if (epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, wake_.get(), &event) != 0) support::throw_errno("cannot poll");
-    const SignalsDeferred deferred;  // the thread inherits the mask, and so never runs the program's handlers
-    thread_ = std::thread([this, round = std::move(round)] { run(round); });
+    thread_ = start_own_thread("mpirecord", [this, round = std::move(round)] { run(round); });
 }
 
 void Housekeeper::run(const std::function<bool()>& round) {
-    here.active = never_recorded;
-    pthread_setname_np(pthread_self(), "mpirecord");
     constexpr std::uint64_t millisecond = 1'000'000;
     int interval_ms = quick_interval_ms;
     for (std::uint64_t due = read_clock() + interval_ms * millisecond; !stopping_;) {

@@ -9,8 +9,8 @@
 
 namespace pmpi {
 
-/// A thread that drains streams whose owners do not: a rank may compute for an hour without calling MPI.
-/// It sleeps until a kernel ring fills or its round is due, and takes no signals.
+/// A thread that drains streams whose owners do not: a rank may compute for an hour without an event.
+/// It sleeps until a feed's ring fills or its round is due, and takes no signals.
 class Housekeeper {
 public:
     static constexpr int round_interval_ms = 250;

@@ -6,14 +6,12 @@
 #include <set>
 
 #include "pmpi/base/loaded_module.hpp"
-#include "pmpi/core/recorder.hpp"
 
 namespace pmpi {
 
-void redirect_imports(std::span<const Redirection> redirections) {
-    std::recursive_mutex& no_fork = Recorder::get().code().mutex();
+void redirect_imports(CodeMap& code, std::span<const Redirection> redirections) {
     std::set<std::uintptr_t> relocated;
-    std::unique_lock lock(no_fork);
+    std::unique_lock lock(code.mutex());
     each_module([&](const LoadedModule& module) {
         if (std::strstr(module.path(), "/libmpirecord") == nullptr) relocated.insert(module.begin());
     });

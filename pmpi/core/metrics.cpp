@@ -56,19 +56,16 @@ void Metrics::append(Metric& metric, std::uint64_t time) {
                                                                           std::bit_cast<std::uint64_t>(metric.value)));
 }
 
-std::span<const Record> Metrics::merge_into(std::span<const Record> records, std::uint64_t until) {
+std::span<const Record> Metrics::read(const otf2writer::TickScale& now, bool /*last*/) {
     const std::lock_guard lock(mutex_);
-    if (waiting_.empty()) return records;
+    if (waiting_.empty()) return {};
     for (Metric& metric : metrics_) {
-        if (metric.left_out) append(metric, until);
+        if (metric.left_out) append(metric, now.time);
     }
-    for (Record& record : waiting_) record.time = std::min(record.time, until);
-    // Records of one time stay together, as an attribute and its event must.
-    merged_.resize(records.size() + waiting_.size());
-    std::merge(records.begin(), records.end(), waiting_.begin(), waiting_.end(), merged_.begin(),
-               [](const Record& a, const Record& b) { return a.time < b.time; });
+    for (Record& record : waiting_) record.time = std::min(record.time, now.time);
+    given_.swap(waiting_);
     waiting_.clear();
-    return merged_;
+    return given_;
 }
 
 }  // namespace pmpi

@@ -8,13 +8,13 @@
 #include <vector>
 
 #include "otf2writer/definition_log.hpp"
-#include "otf2writer/record.hpp"
+#include "pmpi/core/source.hpp"
 
 namespace pmpi {
 
 /// Numbers that belong to the rank and not to a call. Any thread records them, and they join the stream of thread 0 at
 /// its next drain.
-class Metrics {
+class Metrics final : public Feed {
 public:
     enum class Kind : std::uint8_t { level, count };
 
@@ -30,9 +30,7 @@ public:
     /// Throws std::invalid_argument.
     bool record(std::uint32_t metric, double value);
 
-    /// `records` and the values so far, in the order of time, with none after `until`. Valid until the next call, which
-    /// the stream's lock keeps apart from this one.
-    std::span<const otf2writer::Record> merge_into(std::span<const otf2writer::Record> records, std::uint64_t until);
+    std::span<const otf2writer::Record> read(const otf2writer::TickScale& now, bool last) override;
 
 private:
     struct Metric {
@@ -50,7 +48,7 @@ private:
     std::mutex mutex_;
     std::vector<Metric> metrics_;
     std::vector<otf2writer::Record> waiting_;
-    std::vector<otf2writer::Record> merged_;
+    std::vector<otf2writer::Record> given_;
 };
 
 }  // namespace pmpi

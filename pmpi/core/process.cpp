@@ -1,10 +1,10 @@
 // The recorder's place in the life of a process: its making, threads that end, fork, exit, and giving up.
+#include <dlfcn.h>
 #include <pthread.h>
 #include <unistd.h>
 
 #include <string>
 
-#include "pmpi/core/landings.hpp"
 #include "pmpi/core/recorder.hpp"
 #include "pmpi/core/thread.hpp"
 #include "support/text.hpp"
@@ -17,10 +17,18 @@ pthread_key_t thread_end;
 Recorder* locked_for_fork;
 [[gnu::tls_model("initial-exec")]] constinit thread_local bool is_guarded = false;
 
+/// This library is in lib/mpirecord.
+std::string installation_of_core() {
+    Dl_info own{};
+    dladdr(reinterpret_cast<const void*>(&installation_of_core), &own);
+    const std::string library = resolve_path(own.dli_fname);
+    return resolve_path(library.substr(0, library.rfind('/')) + "/../..");
+}
+
 void release_thread(void* thread) {
     // Destructors that run after this one may still call MPI. They get a location again.
     const void* const before = std::exchange(here.active, never_recorded);
-    if (here.thread == thread) guarded([&] { Recorder::get().release(*static_cast<Thread*>(thread)); });
+    if (here.thread == thread) guarded([] { here.thread->recorder().release(*here.thread); });
     here = {nullptr, before == never_recorded ? before : nullptr};
 }
 
@@ -64,8 +72,19 @@ Recorder* Recorder::existing() {
 Recorder& Recorder::get() {
     Recorder* recorder = instance;
     if (recorder != nullptr) return *recorder;
-    std::unique_ptr<Recorder> made(new Recorder);
+    auto made = std::make_unique<Recorder>(installation_of_core(), all_sources);
+    made->configure(environ);
     return instance.compare_exchange_strong(recorder, made.get()) ? *made.release() : *recorder;
+}
+
+std::thread start_own_thread(const char* name, std::function<void()> work) {
+    const SignalsDeferred deferred;
+    return std::thread([name, work = std::move(work)] {
+        here.active = never_recorded;
+        is_guarded = true;
+        pthread_setname_np(pthread_self(), name);
+        work();
+    });
 }
 
 bool run_guarded(void (*function)(void*), void* argument) noexcept {
@@ -88,7 +107,7 @@ extern "C" void core_libraries_loaded() {
     const void* const before = std::exchange(here.active, recorder);
     guarded([&] {
         recorder->code().refresh();
-        if (recorder->sites().has_functions()) intercept_landings();
+        for (const auto& source : recorder->sources()) source->load_libraries();
     });
     here.active = before;
 }

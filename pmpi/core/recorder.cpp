@@ -5,11 +5,12 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "otf2writer/archive.hpp"
 #include "otf2writer/salvage.hpp"
+#include "pmpi/core/otf2_sink.hpp"
 #include "pmpi/core/thread.hpp"
-#include "pmpi/plugins/plugins.hpp"
 #include "support/text.hpp"
 
 namespace pmpi {
@@ -34,10 +35,25 @@ std::string command_line() {
 
 }  // namespace
 
-Recorder::Recorder() : settings_(Settings::from_environment(environ)) {
-    const std::string library = code_.locate(reinterpret_cast<std::uintptr_t>(&command_line)).module;
-    settings_.kernel.daemon_program = resolve_path(library.substr(0, library.rfind('/')) + "/../../sbin/mpirecordd");
-    for (const std::string& problem : settings_.problems) warn(problem);
+Recorder::Recorder(std::string installation, decltype(&all_sources) make)
+    : installation_(std::move(installation)), sources_(make(*this)) {}
+
+Recorder::~Recorder() = default;
+
+std::vector<Option> Recorder::options() {
+    const auto absolute = [](const std::string& path) -> std::string {
+        std::error_code ignored;
+        return path.empty() ? path : std::filesystem::absolute(path, ignored).string();
+    };
+    std::vector<Option> all{{"output", "DIR", "where the trace goes (also -o); default: program, job and time",
+                             store_in(output_), false, absolute}};
+    for (const auto& source : sources_) std::ranges::move(source->options(), std::back_inserter(all));
+    std::ranges::move(filter_.options(), std::back_inserter(all));
+    return all;
+}
+
+void Recorder::configure(const char* const* environment) {
+    for (const std::string& problem : read_environment(options(), environment)) warn(problem);
 }
 
 /// Call it under `threads_mutex_`.
@@ -48,6 +64,8 @@ Thread* Recorder::find_location(pid_t id) {
         free_threads_.pop_back();
     } else if (threads_.size() < max_locations) {
         thread = threads_.emplace_back(std::make_unique<Thread>(*this)).get();
+        thread->stream().add_sink(std::make_unique<Otf2Sink>());
+        for (const auto& source : sources_) source->add_location(*thread);
         if (assigning_) thread->assign(directory_, {*rank_, static_cast<std::uint32_t>(threads_.size() - 1)});
     }
     if (thread != nullptr) thread->give_to(id);
@@ -74,10 +92,8 @@ void Recorder::begin_program(Thread& thread) {
     if (program_begun_.exchange(true)) return;
     const std::uint32_t name = log_.string(program_invocation_name);
     // Scalasca takes ProgramBegin for the Enter of this region.
-    log_.intern(
-        {otf2writer::Kind::region,
-         {log_.string(program_invocation_short_name), name, log_.string(otf2writer::names::source_file::program)},
-         {OTF2_REGION_ROLE_ARTIFICIAL, OTF2_PARADIGM_MEASUREMENT_SYSTEM}});
+    log_.region(program_invocation_short_name, program_invocation_name, otf2writer::names::source_file::program,
+                OTF2_REGION_ROLE_ARTIFICIAL, OTF2_PARADIGM_MEASUREMENT_SYSTEM);
     thread.append<otf2writer::Type::program_begin>(read_ticks(), name);
 }
 
@@ -89,7 +105,7 @@ void Recorder::release(Thread& thread) {
 
 /// Returns whether to look again soon.
 bool Recorder::follow_workers() {
-    if (mode == Mode::stopped || (kernel_settings().classes.empty() && !probes_.active())) return false;
+    if (mode == Mode::stopped || std::ranges::none_of(sources_, &Source::wants_workers)) return false;
     const WorkerThreads::Changes changes = worker_search_.look();
     for (const pid_t id : changes.ended) {
         std::unique_lock lock(threads_mutex_);
@@ -110,17 +126,12 @@ bool Recorder::follow_workers() {
     return worker_search_.expects_more();
 }
 
-void Recorder::switch_classes(const kernelbridge::Classes& classes) {
-    const std::lock_guard lock(notes_mutex_);
-    switched_classes_ = classes;
-    housekeeper_.wake();
-}
-
-kernelbridge::EventSettings Recorder::kernel_settings() {
-    const std::lock_guard lock(notes_mutex_);
-    kernelbridge::EventSettings settings = settings_.kernel;
-    if (switched_classes_) settings.classes = *switched_classes_;
-    return settings;
+bool Recorder::tick() {
+    bool again_soon = !attached() || follow_workers();
+    for (Thread* thread : threads()) again_soon |= thread->stream().drain();
+    for (const auto& source : sources().first(attached_sources_)) again_soon |= source->tick();
+    log_.touch();
+    return again_soon;
 }
 
 std::vector<Thread*> Recorder::threads() {
@@ -138,28 +149,15 @@ void Recorder::attach(const otf2writer::Directory& directory, std::uint32_t rank
         const std::lock_guard lock(notes_mutex_);
         rank_ = rank;
     }
-    describe_rank(ranks);
+    ranks_ = ranks;
+    describe_rank();
     otf2writer::make_directories(directory.journals());
     log_.attach(directory.definition_log(rank));
-    if (!publisher_.start(directory, rank, ranks, settings_.watch_interval)) {
-        warn("the job cannot be watched, because the recorder could not start a thread");
-    }
     worker_search_.look();
-    housekeeper_.start([this] {
-        supervise_plugins();
-        bool again_soon = !attached() || follow_workers();
-        for (Thread* thread : threads()) {
-            if (attached()) thread->open_kernel_events();
-            again_soon |= thread->stream().drain();
-        }
-        again_soon |= probes_.look();
-        if (attached()) publisher_.round(threads(), log_);
-        log_.touch();
-        return again_soon;
-    });
+    housekeeper_.start([this] { return tick(); });
 
     Thread* const first = here.thread;
-    if (first == nullptr) throw std::runtime_error("the thread that started MPI has no location");
+    if (first == nullptr) throw std::runtime_error("the thread that attached has no location");
     {
         const std::lock_guard lock(threads_mutex_);
         std::stable_partition(threads_.begin(), threads_.end(),
@@ -170,24 +168,26 @@ void Recorder::attach(const otf2writer::Directory& directory, std::uint32_t rank
         for (Thread* ended : free_threads_) ended->stream().make_room();
         assigning_ = true;
     }
-    first->stream().carry(metrics_);
+    first->stream().add_feed(metrics_);
     first->make_room();
     first_journal_ = &first->image();
-    probes_.start(rank);
+    for (const auto& source : sources_) {
+        source->attach();
+        ++attached_sources_;
+    }
 }
 
-void Recorder::describe_rank(std::uint32_t ranks) {
+void Recorder::describe_rank() {
     log_.add({otf2writer::Kind::rank,
               {log_.string(host_name()), log_.string(otf2writer::boot_id())},
-              {*rank_, ranks, read_clock(), read_clock(CLOCK_REALTIME)}});
+              {*rank_, ranks_, read_clock(), read_clock(CLOCK_REALTIME)}});
     for (const auto& [name, value] : std::exchange(early_notes_, {})) note(name, value);
     note(property::clock, clock_identity());
-    note(property::sample_period, std::to_string(settings_.kernel.sample_period));
     note(property::command, command_line());
     if (const char* job = std::getenv("SLURM_JOB_ID")) note(property::job, job);
     if (const char* step = std::getenv("SLURM_STEP_ID")) note(property::step, step);
     std::string excluded;
-    for (const std::string& item : settings_.filter.excluded) excluded += (excluded.empty() ? "" : ",") + item;
+    for (const std::string& item : filter_.excluded) excluded += (excluded.empty() ? "" : ",") + item;
     if (!excluded.empty()) note(property::excluded, excluded);
 }
 
@@ -211,6 +211,10 @@ void Recorder::warn(std::string sentence) {
     note(property::warning, sentence);
 }
 
+void Recorder::warn_once(std::atomic<bool>& warned, const char* sentence) noexcept {
+    if (!warned.exchange(true)) guarded([&] { warn(sentence); });
+}
+
 std::vector<std::string> Recorder::take_warnings() {
     const std::lock_guard lock(notes_mutex_);
     return std::exchange(unprinted_, {});
@@ -230,17 +234,16 @@ void Recorder::ending_early(Ending ending) noexcept {
 
 std::optional<std::vector<otf2writer::Definition>> Recorder::close() {
     housekeeper_.stop();
-    probes_.stop();
     bool whole = attached() && mode != Mode::stopped;
     if (otf2writer::JournalImage* journal = first_journal_) std::atomic_ref(journal->ending) = Ending::finalized;
-    if (attached()) publisher_.round(threads(), log_);
+    std::for_each(sources_.rbegin(), sources_.rend(), [](const auto& source) { source->end(); });
     {
         const std::lock_guard lock(threads_mutex_);
         assigning_ = false;
     }
     std::vector<otf2writer::Definition> locations;
     for (Thread* thread : whole ? threads() : std::vector<Thread*>()) {
-        thread->close();
+        thread->stream().end(true);
         const auto file = thread->stream().result();
         const auto number = static_cast<std::uint32_t>(locations.size());
         whole &= file.has_value();

@@ -6,20 +6,11 @@
 #include <algorithm>
 
 #include "pmpi/core/guard.hpp"
-#include "pmpi/core/landings.hpp"
 
 namespace pmpi {
 namespace {
 
 namespace names = otf2writer::names;
-
-bool is_binding(std::string_view module) {
-    static constexpr std::array<std::string_view, 8> libraries{"libmpi_mpifh", "libmpi_usempi", "libmpi_cxx",
-                                                               "libmpifort",   "libmpicxx",     "libmpichfort",
-                                                               "libmpichcxx",  "libfmpich"};
-    module.remove_prefix(module.rfind('/') + 1);
-    return std::any_of(libraries.begin(), libraries.end(), [&](auto name) { return module.starts_with(name); });
-}
 
 /// The return addresses above a given one, each with the top of the frame that holds it.
 struct Callers {
@@ -54,54 +45,33 @@ std::uint16_t slot_holding(const void* address, const void* frame, std::uintptr_
 
 }  // namespace
 
-std::uint32_t Sites::region(std::string_view name, std::string_view description, std::string_view file,
-                            std::uint64_t role, std::uint64_t paradigm) {
-    return log_.intern(
-        {otf2writer::Kind::region, {log_.string(name), log_.string(description), log_.string(file)}, {role, paradigm}});
-}
-
-std::optional<Site> Sites::find(const void* address, const MpiFunction* function) {
+std::optional<Site> Sites::find(const void* address, const WrappedFunction* function) {
     const std::lock_guard lock(mutex_);
     const auto known = sites_.find({address, function});
     return known != sites_.end() && known->second.is(address, function) ? std::optional(known->second) : std::nullopt;
 }
 
-Site Sites::define(const void* address, const MpiFunction* function) {
+Site Sites::define(const void* address, const WrappedFunction* function) {
     if (const std::optional<Site> known = find(address, function)) return *known;
     code_.refresh();
     Site site{.address = address, .function = function, .epoch = code_epoch};
     // A return address is just past the call, and may be on the next line.
     const names::CodeAddress code = code_.locate(reinterpret_cast<std::uintptr_t>(address) - (function ? 1 : 0));
     if (function == nullptr) {
-        if (!has_functions_.exchange(true)) intercept_landings();
         const std::string name = code_.function_name(code);
         if (filter_.records(name, "")) {
-            site.region = region(name, code.text(), code.module, OTF2_REGION_ROLE_FUNCTION, OTF2_PARADIGM_COMPILER);
+            site.region = log_.region(name, code.text(), code.module, OTF2_REGION_ROLE_FUNCTION, OTF2_PARADIGM_COMPILER);
         }
     } else if (filter_.records(function->name, function->call_class)) {
-        site.region = region(function->name, "", names::source_file::mpi, function->role, OTF2_PARADIGM_MPI);
+        site.region = log_.region(function->name, "", function->library.source_file, function->role, function->library.paradigm);
         site.text = log_.string(code.text());
-        site.in_binding = is_binding(code.module);
+        site.in_binding = function->library.is_binding(std::string_view(code.module).substr(code.module.rfind('/') + 1));
     }
     const std::lock_guard lock(mutex_);
     return sites_[{address, function}] = site;
 }
 
-std::uint32_t Sites::section(std::string_view name) {
-    constexpr std::size_t longest_name = 1024;
-    name = name.substr(0, longest_name);
-    const std::lock_guard lock(mutex_);
-    if (sections_.size() >= max_sections && !sections_.contains(name)) name = "(sections past the limit)";
-    if (const auto known = sections_.find(name); known != sections_.end()) return known->second;
-    std::uint32_t id = otf2writer::no_id;
-    guarded([&] {
-        if (filter_.records(name, ""))
-            id = region(name, "", names::source_file::section, OTF2_REGION_ROLE_CODE, OTF2_PARADIGM_USER);
-    });
-    return sections_.emplace(name, id).first->second;
-}
-
-const Site& SiteCache::look_further(const void* address, const MpiFunction* function, const void* frame) noexcept {
+const Site& SiteCache::look_further(const void* address, const WrappedFunction* function, const void* frame) noexcept {
     static constexpr Site unrecorded;
     const Site& binding = entry(address);
     if (binding.is(address, function) && binding.caller_slot != 0) {
@@ -130,7 +100,7 @@ const Site& SiteCache::keep(const Site& site, const Site& binding) {
 /// Unwinding takes microseconds, so it is done once for each site. After that the user's return address is read
 /// from the same stack slot, and trusted if unwinding has found it before.
 const Site& SiteCache::user_site(Site& binding, const void* frame) {
-    const MpiFunction* function = binding.function;
+    const WrappedFunction* function = binding.function;
     if (binding.caller_slot != 0) {
         const void* caller = stack_word(frame, binding.caller_slot);
         const std::optional<Site> known = sites_.find(caller, function);

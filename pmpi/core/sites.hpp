@@ -11,7 +11,7 @@
 
 #include "otf2writer/record.hpp"
 #include "pmpi/core/code_map.hpp"
-#include "pmpi/core/settings.hpp"
+#include "pmpi/core/options.hpp"
 
 namespace pmpi {
 
@@ -21,27 +21,36 @@ enum class Pace : std::uint8_t {
     polls,  // has no counters: they would break up a run of polls, and take longer to read than a poll takes
 };
 
-/// A row of the generated table of MPI functions.
-struct MpiFunction {
+/// A library whose calls are wrapped.
+struct WrappedLibrary {
+    std::string_view source_file;  // of its regions
+    std::uint8_t paradigm;         // OTF2_Paradigm
+    /// Whether a file, named without its folder, is a layer of the library for another language.
+    bool (*is_binding)(std::string_view file);
+};
+
+/// A row of a generated table of wrappers.
+struct WrappedFunction {
     std::string_view name;
     std::string_view call_class;
     std::uint8_t role;  // OTF2_RegionRole
     Pace pace;
+    const WrappedLibrary& library;
 };
 
-/// A place that calls an MPI function, or the start of a program function.
+/// A place that calls a wrapped function, or the start of a program function.
 struct Site {
     const void* address = nullptr;
-    const MpiFunction* function = nullptr;
+    const WrappedFunction* function = nullptr;
     std::uint32_t region = otf2writer::no_id;  // stays so if the filter leaves it out
     std::uint32_t text = otf2writer::no_id;    // of the code address
-    /// The call comes from MPI's own Fortran or C++ layer, and the user's call is further up the stack.
+    /// The call comes from the library's own Fortran or C++ layer, and the user's call is further up the stack.
     bool in_binding = false;
     /// If so: how many words above the wrapper's frame the user's return address was found last; 0 if never.
     std::uint16_t caller_slot = 0;
     std::uint32_t epoch = 0;
 
-    [[gnu::always_inline]] bool is(const void* place, const MpiFunction* called) const {
+    [[gnu::always_inline]] bool is(const void* place, const WrappedFunction* called) const {
         return address == place && function == called && epoch == code_epoch.load(std::memory_order_relaxed);
     }
 };
@@ -49,32 +58,20 @@ struct Site {
 /// All sites of the process. Thread-safe.
 class Sites {
 public:
-    static constexpr std::size_t max_sections = 16384;
-
     Sites(otf2writer::DefinitionLog& log, CodeMap& code, const Filter& filter)
         : log_(log), code_(code), filter_(filter) {}
 
     /// Defines the site when it is first seen. `function` is null for a program function.
-    Site define(const void* address, const MpiFunction* function);
+    Site define(const void* address, const WrappedFunction* function);
     /// Nothing if it has not been seen.
-    std::optional<Site> find(const void* address, const MpiFunction* function);
-    /// Whether the program has been seen to be built with -finstrument-functions.
-    bool has_functions() const { return has_functions_; }
-
-    /// The region of a named section; `no_id` if the filter leaves it out.
-    std::uint32_t section(std::string_view name);
+    std::optional<Site> find(const void* address, const WrappedFunction* function);
 
 private:
-    std::uint32_t region(std::string_view name, std::string_view description, std::string_view file, std::uint64_t role,
-                         std::uint64_t paradigm);
-
     otf2writer::DefinitionLog& log_;
     CodeMap& code_;
     const Filter& filter_;
-    std::atomic<bool> has_functions_ = false;
     std::mutex mutex_;
-    std::map<std::pair<const void*, const MpiFunction*>, Site> sites_;
-    std::map<std::string, std::uint32_t, std::less<>> sections_;
+    std::map<std::pair<const void*, const WrappedFunction*>, Site> sites_;
 };
 
 /// One thread's recent sites.
@@ -82,8 +79,8 @@ class SiteCache {
 public:
     explicit SiteCache(Sites& sites) : sites_(sites) {}
 
-    /// `frame` is an object on the stack of the MPI wrapper. If a definition fails, the site has no region.
-    [[gnu::always_inline]] const Site& at(const void* address, const MpiFunction* function, const void* frame) {
+    /// `frame` is an object on the stack of the wrapper. If a definition fails, the site has no region.
+    [[gnu::always_inline]] const Site& at(const void* address, const WrappedFunction* function, const void* frame) {
         const Site& site = entry(address);
         if (site.is(address, function) && !site.in_binding) [[likely]] {
             return site;
@@ -95,7 +92,7 @@ private:
     Site& entry(const void* address) {
         return entries_[reinterpret_cast<std::uintptr_t>(address) * 0x9e3779b97f4a7c15 >> (64 - index_bits)];
     }
-    const Site& look_further(const void* address, const MpiFunction* function, const void* frame) noexcept;
+    const Site& look_further(const void* address, const WrappedFunction* function, const void* frame) noexcept;
     const Site& user_site(Site& binding, const void* frame);
     const Site& keep(const Site& site, const Site& binding);
 

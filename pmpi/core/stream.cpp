@@ -1,32 +1,45 @@
 #include "pmpi/core/stream.hpp"
 
-#include <fcntl.h>
-#include <unistd.h>
-
+#include <algorithm>
 #include <system_error>
 
 #include "pmpi/core/clock.hpp"
 #include "pmpi/core/guard.hpp"
-#include "pmpi/core/metrics.hpp"
-#include "pmpi/probing/probe_feed.hpp"
 
 namespace pmpi {
 namespace {
 
-support::Descriptor nameless_file() {
-    std::string path = otf2writer::temporary_directory() + "/mpirecord-XXXXXX";
-    support::Descriptor file(mkostemp(path.data(), O_CLOEXEC));
-    if (!file) support::throw_errno("cannot create " + path);
-    unlink(path.c_str());
-    return file;
-}
+using otf2writer::Record;
+
+/// The records of several feeds, in order. Those of a single one are not copied.
+class FedRecords {
+public:
+    void add(std::span<const Record> more) {
+        if (all_.empty()) {
+            all_ = more;
+        } else if (!more.empty()) {
+            // The merge is stable, so an attribute stays with its event.
+            std::vector<Record> both(all_.size() + more.size());
+            std::ranges::merge(all_, more, both.begin(), {}, &Record::time, &Record::time);
+            all_ = merged_ = std::move(both);
+        }
+    }
+    std::span<const Record> all() const { return all_; }
+
+private:
+    std::span<const Record> all_;
+    std::vector<Record> merged_;
+};
 
 }  // namespace
 
 Stream::Stream(otf2writer::DefinitionLog& log)
     : log_(log),
-      merger_([this](const void* data, std::size_t size, std::uint64_t at) { write(data, size, at); },
-              journal_.image().chunk, {}) {}
+      merger_(
+          [this](const void* data, std::size_t size, std::uint64_t offset) {
+              for (const auto& sink : sinks_) sink->write({static_cast<const std::uint8_t*>(data), size}, offset);
+          },
+          journal_.image().chunk, {}) {}
 
 template <class Work>
 void Stream::attempt(Work work) {
@@ -34,7 +47,7 @@ void Stream::attempt(Work work) {
     broken_ = !guarded([&] {
         try {
             work();
-            tap_.follow(journal_.image().chunk.data(), merger_.state().file);
+            for (const auto& sink : sinks_) sink->drained(merger_, journal_.image().chunk);
         } catch (const std::system_error& failure) {
             journal_.image().error = failure.code().value();
             throw;
@@ -43,45 +56,26 @@ void Stream::attempt(Work work) {
     if (broken_ && journal_.image().error == 0) journal_.image().error = ENOMEM;
 }
 
-void Stream::write(const void* data, std::size_t size, std::uint64_t offset) {
-    if (!events_ && events_path_.empty()) events_ = nameless_file();
-    support::Descriptor briefly = events_ ? support::Descriptor() : support::open_file(events_path_, O_WRONLY);
-    support::write_at((events_ ? events_ : briefly).get(), data, size, offset);
-    briefly.close();
-    tap_.follow_whole(static_cast<const std::uint8_t*>(data), offset + size);
-}
-
 void Stream::assign(const otf2writer::Directory& directory, otf2writer::Location location, bool keep_open) {
     const std::lock_guard lock(mutex_);
-    tap_.set_thread(location.thread);
+    location_ = location;
     attempt([&] {
-        team_link_.assign(location);
-        events_path_ = directory.growing_events(location);
         journal_path_ = directory.journal(location);
-        support::Descriptor file = support::open_file(events_path_, O_WRONLY | O_CREAT | O_EXCL);
-        otf2writer::copy_bytes(events_.get(), file.get(), events_ ? support::file_size(events_.get()) : 0);
-        if (!keep_open) file.close();
-        events_ = std::move(file);
+        for (const auto& feed : feeds_) feed->assign(location);
+        for (const auto& sink : sinks_) sink->assign(directory, location, keep_open);
     });
 }
 
-void Stream::carry(Metrics& metrics) {
-    const std::lock_guard lock(mutex_);
-    metrics_ = &metrics;
-}
-
-void Stream::merge(bool last) {
-    // Kernel events are read first: every record that the thread made before them is then behind `head`.
+void Stream::merge(bool last, const Feed* ending) {
+    // Feeds are read first: every record that the thread made before theirs is then behind `head`.
     const otf2writer::TickScale now = current_scale();
-    std::span<const otf2writer::Record> kernel;
-    if (kernel_ && mode != Mode::stopped) kernel = kernel_->read(now.time, last);
-    if (metrics_ != nullptr) kernel = metrics_->merge_into(kernel, now.time);
-    const auto probes = probes_ ? probes_->read(now.time) : std::span<const otf2writer::Record>();
-    kernel = team_link_.with_dismissal(kernel, now);
+    FedRecords interrupting, enclosing;
+    for (const auto& feed : feeds_)
+        (feed->encloses() ? enclosing : interrupting).add(feed->read(now, last || feed.get() == ending));
     otf2writer::JournalImage& image = journal_.image();
     const std::uint64_t head = std::atomic_ref(image.head).load(std::memory_order_acquire);
     if (log_.error() != 0) throw std::system_error(log_.error(), std::generic_category(), "cannot write");
-    merger_.merge_with_probes(image.ring, head, now, kernel, probes, last);
+    merger_.merge_with_probes(image.ring, head, now, interrupting.all(), enclosing.all(), last || ending != nullptr);
 }
 
 Stream::Room Stream::make_room() {
@@ -102,39 +96,34 @@ bool Stream::drain() {
         merge(false);
         journal_.commit(merger_.state());
     });
-    return kernel_ && !broken_ && mode != Mode::stopped && kernel_->events().wants_a_look();
+    return !broken_ && mode != Mode::stopped && std::ranges::any_of(feeds_, &Feed::is_urgent);
 }
 
-std::unique_ptr<KernelFeed> Stream::exchange_kernel_feed(std::unique_ptr<KernelFeed> feed) {
+void Stream::replace_feed(const Feed* old, std::shared_ptr<Feed> feed) {
     const std::lock_guard lock(mutex_);
-    if (kernel_) {
+    if (old != nullptr) {
         attempt([&] {
-            merge(true);
+            merge(false, old);
             journal_.commit(merger_.state());
-            feed->read(merger_.state().scale.time, false);  // both feeds have had these
+            if (feed) feed->read(merger_.state().scale, false);  // both have had these
         });
+        std::erase_if(feeds_, [&](const auto& known) { return known.get() == old; });
     }
-    return std::exchange(kernel_, std::move(feed));
+    if (feed && location_) feed->assign(*location_);
+    if (feed) feeds_.push_back(std::move(feed));
 }
 
-void Stream::set_probe_feed(std::shared_ptr<ProbeFeed> feed) {
-    const std::lock_guard lock(mutex_);
-    probes_ = std::move(feed);
-}
-
-std::unique_ptr<KernelFeed> Stream::end(bool close) {
+void Stream::end(bool close) {
     const std::lock_guard lock(mutex_);
     attempt([&] {
-        if (probes_) probes_->finish();
         merge(true);
         merger_.leave_all(false);
         if (close) {
             merger_.close();
-            events_.close();  // only now does NFS send the data, and report a full disk
+            for (const auto& sink : sinks_) sink->close();
         }
         journal_.commit(merger_.state());
     });
-    return std::move(kernel_);
 }
 
 std::optional<otf2writer::EventFile::State> Stream::result() {

@@ -2,12 +2,9 @@
 #pragma once
 
 #include <atomic>
-#include <memory>
-#include <mutex>
-#include <optional>
-#include <vector>
+#include <bit>
+#include <utility>
 
-#include "kernelbridge/counters.hpp"
 #include "otf2writer/journal.hpp"
 #include "pmpi/core/clock.hpp"
 #include "pmpi/core/guard.hpp"
@@ -22,6 +19,13 @@ class Recorder;
 /// The writing end of a location. One thread uses it at a time, without a lock.
 class Thread {
 public:
+    /// Writes values before each Enter and Leave. Reading them costs far more than the virtual call.
+    class Meter {
+    public:
+        virtual ~Meter() = default;
+        virtual void read(Thread& thread, Ticks time) noexcept = 0;
+    };
+
     explicit Thread(Recorder& recorder);
 
     template <otf2writer::Type type, class... Values>
@@ -44,14 +48,28 @@ public:
             (pace == Pace::waits && is_good_time_to_pause(now))) [[unlikely]] {
             now = pause_to_make_room(now);
         }
-        if (counters_ && pace != Pace::polls) append_counters(now);
+        if (meter_ != nullptr && pace != Pace::polls) meter_->read(*this, now);
         append<otf2writer::Type::enter>(now, region, site);
         return now;
     }
 
-    [[gnu::always_inline]] void leave(Ticks time, bool with_counters) {
-        if (counters_ && with_counters) append_counters(time);
+    [[gnu::always_inline]] void leave(Ticks time, bool metered) {
+        if (meter_ != nullptr && metered) meter_->read(*this, time);
         append<otf2writer::Type::leave>(time);
+    }
+
+    /// For regions that the program may leave in any order. False if they are nested too deep.
+    bool enter_region(const RegionStack::Entry& entry) {
+        const bool fits = regions_.push(entry);
+        if (fits && entry.recorded) enter(entry.region, otf2writer::no_id, Pace::ordinary);
+        return fits;
+    }
+    /// False if it is a region that is not open.
+    bool leave_region(std::uint32_t region) {
+        return region == otf2writer::no_id ||
+               regions_.pop(
+                   region, [&] { leave(read_ticks(), true); },
+                   [&](std::uint32_t again) { enter(again, otf2writer::no_id, Pace::ordinary); });
     }
 
     /// Leaves the instrumented functions that cannot be running any more, now that the thread is in this frame.
@@ -81,30 +99,26 @@ public:
         resuming_ = true;
         limit_ = 0;
     }
-    /// Empties the ring, and opens what the thread lacks.
+    /// Empties the ring, and starts the sources for the thread if that is due.
     void make_room() noexcept;
     /// The kernel's id of the thread that has this location; 0 while it is free.
     pid_t id() const { return id_; }
     void give_to(pid_t thread) { id_ = thread; }
-    /// Opens kernel events of the classes that are now wanted, unless it has them. Any thread may call this.
-    void open_kernel_events();
+    bool assigned() const { return assigned_; }
+    /// Descriptors are the program's first, so only some locations may keep any. Warns if they are `needed`.
+    bool may_keep_descriptors(bool needed);
+    /// For the thread itself.
+    void set_meter(Meter* meter) { meter_ = meter; }
     /// The thread is ending. Another may take its place afterwards.
-    void retire() noexcept;
-    /// Ends the event file. Any thread may call this.
-    void close();
+    void retire();
 
+    Recorder& recorder() { return recorder_; }
     otf2writer::JournalImage& image() { return *image_; }
     SiteCache& sites() { return sites_; }
     RegionStack& regions() { return regions_; }
     Stream& stream() { return stream_; }
 
 private:
-    /// A PAPI counter, which goes on from where the location's previous thread left it.
-    struct Counter {
-        std::uint32_t metric;
-        std::int64_t before = 0;
-    };
-
     /// A rank that pauses holds up its peers, unless they pause too. So ranks empty a ring that is filling up when the
     /// node's tick counter passes a round number, and before a call that would have waited anyway. A number must be
     /// about as round as the time since the last pause is long, which draws ranks into step.
@@ -115,10 +129,7 @@ private:
     }
     /// Returns the time afterwards.
     Ticks pause_to_make_room(Ticks start) noexcept;
-    void append_counters(Ticks time) noexcept;
-    void open_counters();
     void find_stack() noexcept;
-    void release(std::unique_ptr<KernelFeed> feed);
 
     otf2writer::JournalImage* image_ = nullptr;
     std::uint64_t head_ = 0;
@@ -126,7 +137,7 @@ private:
     std::uint64_t paused_at_ = 0;  // the head then
     Ticks last_pause_ = 0;
     Ticks last_wait_ = 0;
-    std::unique_ptr<kernelbridge::Counters> counters_;
+    Meter* meter_ = nullptr;
     SiteCache sites_;
     RegionStack regions_;
 
@@ -134,20 +145,16 @@ private:
     Stream stream_;
     std::uintptr_t stack_begin_ = 0;
     std::size_t stack_size_ = 0;
-    std::vector<Counter> metrics_;
-    std::vector<std::int64_t> counter_values_;
     std::atomic<bool> assigned_ = false;
     std::atomic<bool> resuming_ = false;
     bool lean_ = false;  // gets no descriptors to keep
-    bool sources_open_ = false;
+    bool started_ = false;
     std::atomic<pid_t> id_ = 0;
-    std::mutex kernel_mutex_;
-    std::optional<kernelbridge::Classes> kernel_classes_;  // that were asked for
 };
 
 struct ThreadLocal {
     Thread* thread;
-    /// Not null while the recorder or MPI is at work in this thread. Calls that come meanwhile are the library's own,
+    /// Not null while the recorder or a wrapped library is at work in this thread. Calls that come meanwhile are the library's own,
     /// a callback's or a signal handler's, and are passed through.
     const void* active;
 };
@@ -160,14 +167,13 @@ inline const void* const never_recorded = reinterpret_cast<const void*>(UINTPTR_
 /// Gives the calling thread a location. Null if it cannot have one.
 Thread* adopt_thread() noexcept;
 
-/// Has the calling thread's location, unless the recorder or MPI is at work in the thread already.
+/// Marks the thread as being in the recorder, unless it is already, or is in a wrapped call, or the recording is over.
 class Visit {
 public:
     Visit() {
         if (here.active != nullptr || mode.load(std::memory_order_relaxed) == Mode::stopped) return;
         here.active = this;
         std::atomic_signal_fence(std::memory_order_seq_cst);
-        thread_ = here.thread != nullptr ? here.thread : adopt_thread();
     }
     Visit(const Visit&) = delete;
     Visit& operator=(const Visit&) = delete;
@@ -176,10 +182,11 @@ public:
         if (here.active == this) here.active = nullptr;
     }
 
-    Thread* thread() const { return thread_; }
-
-private:
-    Thread* thread_ = nullptr;
+    bool is_outermost() const { return here.active == this; }
+    /// The thread's location, which it is given if need be. Null if nothing is to be recorded.
+    Thread* thread() const {
+        return !is_outermost() ? nullptr : here.thread != nullptr ? here.thread : adopt_thread();
+    }
 };
 
 }  // namespace pmpi

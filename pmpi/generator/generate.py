@@ -52,8 +52,8 @@ def wrapper(function: Function) -> Iterator[str]:
     treatment = treatment_of(function.name)
     name, count = function.short_name, len(function.parameters)
     forward = f"real.{name}({', '.join(f'a{i + 1}' for i in range(count))})"
-    yield (f'constexpr MpiFunction about_{name}{{"{function.name}", "{treatment.call_class}", '
-           f"OTF2_REGION_ROLE_{treatment.role}, Pace::{pace_of(function.name)}}};")
+    yield (f'constexpr WrappedFunction about_{name}{{"{function.name}", "{treatment.call_class}", '
+           f"OTF2_REGION_ROLE_{treatment.role}, Pace::{pace_of(function.name)}, mpi_library}};")
     yield f"{function.result} wrap_{name}({', '.join(function.parameters + ['...'] * function.variadic)}) {{"
     yield f"    Call call(about_{name}, __builtin_return_address(0), __builtin_dwarf_cfa());"
     if treatment.handler is None:

@@ -4,14 +4,13 @@
 #include <algorithm>
 #include <cstdio>
 #include <filesystem>
+#include <map>
 
-#include "kernelbridge/classes.hpp"
 #include "pmpi/base/start_notice.hpp"
 #include "pmpi/base/write_signals.hpp"
-#include "pmpi/core/settings.hpp"
+#include "pmpi/core/recorder.hpp"
+#include "pmpi/job/call_classes.hpp"
 #include "pmpi/launcher/watcher.hpp"
-#include "pmpi/openmp/libomp.hpp"
-#include "support/plugin_file.hpp"
 #include "support/text.hpp"
 
 namespace pmpi {
@@ -35,22 +34,21 @@ void complain(const std::string& sentence) {
     std::exit(status);
 }
 
-fs::path installed(const char* file) {
+std::string installation() {
     std::error_code ignored;
-    return fs::read_symlink("/proc/self/exe", ignored).parent_path().parent_path() / file;
+    return fs::read_symlink("/proc/self/exe", ignored).parent_path().parent_path();
 }
 
-void print_check() {
-    const Settings settings = Settings::from_environment(environ);
-    std::fputs(kernelbridge::check_report(installed("sbin/mpirecordd"), settings.kernel.daemon_socket).c_str(), stdout);
-    std::fputs(openmp::check_report(settings.libomp).c_str(), stdout);
+void print_check(Recorder& recorder) {
+    recorder.configure(environ);
+    for (const auto& source : recorder.sources()) std::fputs(source->check().c_str(), stdout);
 }
 
-void print_help() {
+void print_help(std::span<const Option> options) {
     std::puts(
         "usage: mpirun -n N mpirecord [OPTION...] PROGRAM [ARGUMENT...]\n\n"
         "Records an unmodified MPI program. Read the result with mpianalyze.\n");
-    for (const Option& option : options()) {
+    for (const Option& option : options) {
         const std::string usage = std::string(option.name) + " " + std::string(option.value);
         std::printf("  --%-20s%s\n", usage.c_str(), std::string(option.help).c_str());
     }
@@ -62,9 +60,9 @@ void print_help() {
     std::puts("");
 }
 
-const Option& find_option(const std::string& name, const std::string& as_typed) {
+const Option& find_option(std::span<const Option> options, const std::string& name, const std::string& as_typed) {
     std::vector<std::string_view> names{"check", "help", "version"};
-    for (const Option& option : options()) {
+    for (const Option& option : options) {
         if (option.name == name) return option;
         names.push_back(option.name);
     }
@@ -72,18 +70,11 @@ const Option& find_option(const std::string& name, const std::string& as_typed) 
                           " --help lists them all.");
 }
 
-void add_plugins(std::string& list, const std::string& value) {
-    for (support::PluginRequest& request : support::parse_plugins(value)) {
-        std::error_code ignored;
-        if (!request.is_shipped()) request.file = fs::absolute(request.file, ignored);
-        list += (list.empty() ? "" : ",") + request.text();
-    }
-}
-
-/// Sets a variable for each option, and returns the program's words.
-char** take_options(char** words) {
-    std::string plugins;
-    std::string probes;
+/// Sets a variable for each option, and returns the program's words. This runs once for each rank, and takes the same
+/// spellings as the variables, so it does without Boost.Program_options.
+char** take_options(Recorder& recorder, char** words) {
+    const std::vector<Option> options = recorder.options();
+    std::map<std::string_view, std::string> lists;
     for (; *words != nullptr && **words == '-'; ++words) {
         std::string word = *words;
         if (word == "--") return words + 1;
@@ -95,11 +86,11 @@ char** take_options(char** words) {
         std::replace(name.begin(), name.end(), '_', '-');
         if (name == "help" || name == "h" || name == "version" || name == "check") {
             if (name == "version") std::puts("mpirecord " MPIANALYZE_VERSION);
-            if (name == "check") print_check();
-            if (name[0] == 'h') print_help();
+            if (name == "check") print_check(recorder);
+            if (name[0] == 'h') print_help(options);
             std::exit(0);
         }
-        const Option& option = find_option(name == "o" ? "output" : name, typed);
+        const Option& option = find_option(options, name == "o" ? "output" : name, typed);
         if (typed == word && option.value.empty()) word += "=1";
         if (typed == word && words[1] == nullptr)
             fail(wrong_usage, typed + " needs " + std::string(option.value) + ".");
@@ -108,12 +99,9 @@ char** take_options(char** words) {
         while (option.name != "output" && value.ends_with(',') && words[1] != nullptr && words[2] != nullptr) {
             value += *++words;
         }
-        // The program may change its directory before it starts MPI.
-        std::error_code ignored;
-        if (option.name == "output" && !value.empty()) value = fs::absolute(value, ignored);
-        if (option.name == "probe") value = probes.append(probes.empty() ? "" : ",").append(value);
-        if (option.name == "plugin") add_plugins(plugins, value);
-        setenv(option.variable().c_str(), (option.name == "plugin" ? plugins : value).c_str(), 1);
+        if (option.make_absolute != nullptr) value = option.make_absolute(value);
+        if (std::string& list = lists[option.name]; option.repeats) value = list += (list.empty() ? "" : ",") + value;
+        setenv(option.variable().c_str(), value.c_str(), 1);
     }
     return words;
 }
@@ -125,7 +113,7 @@ void prepend(const char* variable, const std::string& item) {
 
 bool preload_recorder() {
     std::error_code error;
-    const fs::path library = installed("lib/libmpirecord.so");
+    const fs::path library = installation() + "/lib/libmpirecord.so";
     if (!fs::exists(library, error)) {
         complain("no trace: " + library.string() + " is missing; install mpianalyze again. The job goes on.");
         return false;
@@ -166,13 +154,13 @@ std::string find_runnable(const std::string& program) {
 
 int main(int /*count*/, char** arguments) {
     using namespace pmpi;
-    char** program = take_options(arguments + 1);
+    Recorder recorder(installation(), all_sources);
+    char** program = take_options(recorder, arguments + 1);
     if (*program == nullptr) fail(wrong_usage, "no program to record. Usage: mpirun -n N mpirecord [-o DIR] PROGRAM");
     const std::string path = find_runnable(*program);
-    if (const Settings settings = Settings::from_environment(environ); settings.openmp) {
-        const std::string notice =
-            openmp::move_to_libomp(openmp::modules_of(path), settings.libomp, installed("lib/mpirecord"));
-        if (!notice.empty()) complain(notice);
+    recorder.configure(environ);
+    for (const auto& source : recorder.sources()) {
+        if (const std::string notice = source->prepare_launch(path); !notice.empty()) complain(notice);
     }
     if (preload_recorder() && is_first_rank()) watch_for_missing_mpi(*program);
     execvp(*program, program);

@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "pmpi/core/recorder.hpp"
+#include "pmpi/job/call_classes.hpp"
 #include "pmpi/mpi/wrappers.hpp"
 
 namespace pmpi {
@@ -24,10 +25,17 @@ void warn_of_misspelt_filters(Recorder& recorder) {
     std::vector<std::string_view> names;
     names.reserve(wrappers().size());
     for (const Wrapper& wrapper : wrappers()) names.push_back(wrapper.function->name);
-    for (const std::string& problem : check_filter(recorder.settings().filter, names)) recorder.warn(problem);
+    for (const std::string& problem : check_filter(recorder.filter(), names)) recorder.warn(problem);
 }
 
 }  // namespace
+
+bool is_mpi_binding(std::string_view file) {
+    static constexpr std::array<std::string_view, 8> libraries{"libmpi_mpifh", "libmpi_usempi", "libmpi_cxx",
+                                                               "libmpifort",   "libmpicxx",     "libmpichfort",
+                                                               "libmpichcxx",  "libfmpich"};
+    return std::ranges::any_of(libraries, [&](std::string_view name) { return file.starts_with(name); });
+}
 
 extern "C" void* mpirecord_find_wrapper(const char* name, FindReal finder) {
     static std::once_flag prepared;
@@ -49,7 +57,7 @@ extern "C" void* mpirecord_find_wrapper(const char* name, FindReal finder) {
         const std::string_view call_class = wrapper->function->call_class;
         const bool shares_tools =
             wrapper->function->name == "MPI_T_init_thread" || wrapper->function->name == "MPI_T_finalize";
-        if (call_class != "local" || shares_tools || Recorder::get().settings().filter.records(name, call_class))
+        if (call_class != Filter::local || shares_tools || Recorder::get().filter().records(name, call_class))
             entry = wrapper->entry;
     });
     here.active = before;

@@ -1,5 +1,6 @@
 #include "pmpi/mpi/call.hpp"
 
+#include "pmpi/core/recorder.hpp"
 #include "pmpi/mpit/mpi_variables.hpp"
 
 // The C library runs these cleanups for frames that longjmp skips, which it does for no other kind.
@@ -11,10 +12,10 @@ namespace {
 
 /// One test stands for all that most programs have no need of: error handlers, and sampling.
 std::atomic<bool> calls_have_extras = false;
-std::atomic<bool> sampling = false;
+std::atomic<MpiVariables*> sampled = nullptr;
 
 [[gnu::always_inline]] inline void sample_variables() noexcept {
-    if (sampling.load(std::memory_order_relaxed)) MpiVariables::get().sample_if_due();
+    if (MpiVariables* variables = sampled.load(std::memory_order_relaxed)) variables->sample_if_due();
 }
 
 }  // namespace
@@ -24,8 +25,8 @@ int create_error_handler(Call& /*call*/, Forward forward) {
     return forward();
 }
 
-void sample_around_calls() {
-    sampling = true;
+void sample_around_calls(MpiVariables& variables) {
+    sampled = &variables;
     calls_have_extras = true;
 }
 
@@ -44,7 +45,7 @@ void sample_around_calls() {
     here.active = nullptr;
 }
 
-Call::Call(const MpiFunction& function, const void* return_address, const void* caller_stack) noexcept
+Call::Call(const WrappedFunction& function, const void* return_address, const void* caller_stack) noexcept
     : polls_(function.pace == Pace::polls) {
     if (here.active != nullptr) return;
     here.active = this;
@@ -69,6 +70,10 @@ Call::Call(const MpiFunction& function, const void* return_address, const void* 
     if (site.region == otf2writer::no_id) return;
     thread_ = thread;
     start_ = thread->enter(site.region, site.text, function.pace);
+}
+
+Recorder& Call::recorder() const {
+    return Recorder::get();
 }
 
 Call::~Call() {

@@ -6,13 +6,18 @@
 
 namespace pmpi {
 
+class MpiVariables;
+
 /// The scope of one MPI call: enters its region, lends the thread's journal to the call's handler, and leaves.
 class Call {
 public:
-    Call(const MpiFunction& function, const void* return_address, const void* caller_stack) noexcept;
+    Call(const WrappedFunction& function, const void* return_address, const void* caller_stack) noexcept;
     Call(const Call&) = delete;
     Call& operator=(const Call&) = delete;
     ~Call();
+
+    /// The way from a wrapper to the process's recorder.
+    Recorder& recorder() const;
 
     /// Made by the program, and not by MPI from inside another call.
     bool outermost() const { return here.active == this; }
@@ -69,6 +74,6 @@ private:
 int create_error_handler(Call& call, Forward forward);
 
 /// From now on each call samples the library's performance variables where it begins and ends, if that is due.
-void sample_around_calls();
+void sample_around_calls(MpiVariables& variables);
 
 }  // namespace pmpi

@@ -2,7 +2,6 @@
 
 #include <set>
 
-#include "pmpi/core/recorder.hpp"
 #include "pmpi/mpi/requests.hpp"
 
 namespace pmpi {
@@ -64,7 +63,7 @@ Request request_for(const Collective& collective) {
 
 }  // namespace
 
-std::uint32_t define_sources(MPI_Comm handle, int rank) {
+std::uint32_t define_sources(otf2writer::DefinitionLog& log, MPI_Comm handle, int rank) {
     int topology = MPI_UNDEFINED;
     real.Topo_test(handle, &topology);
     if (topology == MPI_UNDEFINED) return otf2writer::no_id;
@@ -73,7 +72,6 @@ std::uint32_t define_sources(MPI_Comm handle, int rank) {
     for (const int source : std::set(ranks.begin(), ranks.end())) {
         if (source >= 0) list.append(list.empty() ? "" : " ").append(std::to_string(source));
     }
-    otf2writer::DefinitionLog& log = Recorder::get().log();
     sources_parameter = log.intern({otf2writer::Kind::parameter,
                                     {log.string(otf2writer::names::parameter::sources)},
                                     {OTF2_PARAMETER_TYPE_STRING}});

@@ -33,6 +33,7 @@ struct Registry {
     std::mutex mutex;
     std::unordered_map<std::uint64_t, Entry> entries;
     Ordinals orphans;
+    MpiVariables* variables = nullptr;  // set with the first entry
     std::optional<MPI_Group> world;
 
     Entry* find(MPI_Comm handle) {
@@ -77,7 +78,7 @@ std::optional<std::vector<std::uint64_t>> world_ranks(MPI_Group group) {
 }
 
 /// An entry without an id; nothing if a member is outside the world.
-std::optional<Entry> describe(MPI_Comm handle) {
+std::optional<Entry> describe(otf2writer::DefinitionLog& log, MPI_Comm handle) {
     int inter = 0;
     real.Comm_test_inter(handle, &inter);
     auto first = world_ranks(OwnedGroup(handle, false).get());
@@ -86,9 +87,8 @@ std::optional<Entry> describe(MPI_Comm handle) {
 
     Entry entry{{no_id, 0, static_cast<int>(first->size()), static_cast<int>(second->size()), inter != 0}};
     real.Comm_rank(handle, &entry.communicator.rank);
-    if (inter == 0) entry.communicator.sources = define_sources(handle, entry.communicator.rank);
+    if (inter == 0) entry.communicator.sources = define_sources(log, handle, entry.communicator.rank);
     if (*second < *first) std::swap(first, second);  // both sides must name the groups in one order
-    otf2writer::DefinitionLog& log = Recorder::get().log();
     entry.groups = {log.intern({Kind::group, {}, *first}), inter != 0 ? log.intern({Kind::group, {}, *second}) : no_id};
     return entry;
 }
@@ -103,12 +103,13 @@ std::optional<Entry> copy_of(MPI_Comm parent) {
 
 /// Open MPI reads past the end of an intercommunicator's queues when its groups differ in size.
 void offer_to_variables(MPI_Comm handle, const Communicator& communicator) noexcept {
-    if (!communicator.inter) MpiVariables::get().add_communicator(key_of(handle));
+    if (!communicator.inter) registry.variables->add_communicator(key_of(handle));
 }
 
-std::uint32_t define(MPI_Comm handle, Entry entry, const Origin& origin, std::string_view name = {}) {
-    otf2writer::DefinitionLog& log = Recorder::get().log();
+std::uint32_t define(Recorder& recorder, MPI_Comm handle, Entry entry, const Origin& origin, std::string_view name = {}) {
+    otf2writer::DefinitionLog& log = recorder.log();
     const std::lock_guard lock(registry.mutex);
+    registry.variables = &MpiVariables::of(recorder);
     Entry* parent = registry.find(origin.parent);
     const std::uint64_t ordinal =
         (parent != nullptr ? parent->children : registry.orphans)[{entry.groups, origin.tag}]++;
@@ -158,19 +159,19 @@ void free_world_group() noexcept {
     registry.world.reset();
 }
 
-void define_predefined_communicators() noexcept {
-    guarded([] {
-        otf2writer::DefinitionLog& log = Recorder::get().log();
+void define_predefined_communicators(Recorder& recorder) noexcept {
+    guarded([&] {
+        otf2writer::DefinitionLog& log = recorder.log();
         Communicator world;
         real.Comm_rank(MPI_COMM_WORLD, &world.rank);
         real.Comm_size(MPI_COMM_WORLD, &world.size);
         world.peers = world.size;
         std::vector<std::uint64_t> all(world.size);
         std::iota(all.begin(), all.end(), 0);
-        define(MPI_COMM_WORLD, {world, {log.intern({Kind::group, {}, all}), no_id}}, {.tag = tag_of("world")},
+        define(recorder, MPI_COMM_WORLD, {world, {log.intern({Kind::group, {}, all}), no_id}}, {.tag = tag_of("world")},
                "MPI_COMM_WORLD");
         const std::uint32_t self = log.intern({.kind = Kind::group, .text = "self"});
-        define(MPI_COMM_SELF, {{no_id, 0, 1, 1, false}, {self, no_id}}, {}, "MPI_COMM_SELF");
+        define(recorder, MPI_COMM_SELF, {{no_id, 0, 1, 1, false}, {self, no_id}}, {}, "MPI_COMM_SELF");
     });
 }
 
@@ -182,10 +183,10 @@ Communicator find_communicator(MPI_Comm handle) noexcept {
     return look_up(handle);
 }
 
-std::optional<std::uint32_t> define_group(MPI_Group group) {
+std::optional<std::uint32_t> define_group(otf2writer::DefinitionLog& log, MPI_Group group) {
     const auto ranks = world_ranks(group);
     if (!ranks) return std::nullopt;
-    return Recorder::get().log().intern({Kind::group, {}, *ranks});
+    return log.intern({Kind::group, {}, *ranks});
 }
 
 std::uint64_t next_ordinal(MPI_Comm handle, Kind kind) {
@@ -209,12 +210,12 @@ int create_communicator(Call& call, const Origin& origin, const MPI_Comm* create
     std::uint32_t id = no_id;
     if (result == MPI_SUCCESS && *created != MPI_COMM_NULL) {
         guarded([&] {
-            if (auto entry = origin.is_copy ? copy_of(origin.parent) : describe(*created)) {
-                id = define(*created, std::move(*entry), origin);
+            if (auto entry = origin.is_copy ? copy_of(origin.parent) : describe(call.recorder().log(), *created)) {
+                id = define(call.recorder(), *created, std::move(*entry), origin);
                 return;
             }
             forget(*created, no_id);
-            Recorder::get().warn("messages on communicators that reach other jobs (spawn, connect) are not recorded.");
+            call.recorder().warn("messages on communicators that reach other jobs (spawn, connect) are not recorded.");
         });
     }
     if (!parent && id == no_id) return result;
@@ -238,7 +239,7 @@ int start_duplicate(Call& call, MPI_Comm parent, const MPI_Comm* created, const 
         copy->unused_duplicate = true;
         pending = handle_operation(OTF2_COLLECTIVE_OP_CREATE_HANDLE, copy->communicator.id);
         begin_request(call, pending);
-        call.at_end<Type::comm_create>(define(*created, *copy, {parent}));
+        call.at_end<Type::comm_create>(define(call.recorder(), *created, *copy, {parent}));
     });
     remember_request(request, pending);
     return result;
@@ -248,7 +249,7 @@ int free_communicator(Call& call, const MPI_Comm* handle, Forward forward) {
     MPI_Comm freed = handle != nullptr ? *handle : MPI_COMM_NULL;
     const Communicator communicator = call.tracked() ? find_communicator(freed) : Communicator();
     // Also in an attribute's callback, or the next sample would read freed memory.
-    MpiVariables::get().remove_communicator(key_of(freed));
+    if (registry.variables != nullptr) registry.variables->remove_communicator(key_of(freed));
     const int result = forward();
     if (result != MPI_SUCCESS || !communicator) return result;
     forget(freed, communicator.id);

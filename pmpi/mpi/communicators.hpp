@@ -27,13 +27,13 @@ struct Communicator {
 
 /// Takes the group that world ranks refer to, and keeps it.
 void set_world_group(MPI_Group world) noexcept;
-void define_predefined_communicators() noexcept;
+void define_predefined_communicators(Recorder& recorder) noexcept;
 void free_world_group() noexcept;
 
 Communicator find_communicator(MPI_Comm handle) noexcept;
 
 /// The id of the group's definition; nothing if a member is outside the world.
-std::optional<std::uint32_t> define_group(MPI_Group group);
+std::optional<std::uint32_t> define_group(otf2writer::DefinitionLog& log, MPI_Group group);
 
 /// How many windows or files, as told apart by `kind`, were made on the communicator before this one.
 std::uint64_t next_ordinal(MPI_Comm handle, otf2writer::Kind kind);

@@ -68,7 +68,7 @@ int open_file(Call& call, MPI_Comm communicator, const char* name, int access, c
     if (result != MPI_SUCCESS) return result;
     guarded([&] {
         if (!members) return files.set(*opened, nullptr);
-        otf2writer::DefinitionLog& log = Recorder::get().log();
+        otf2writer::DefinitionLog& log = call.recorder().log();
         const std::uint32_t file = log.intern({Kind::file, {log.string(name)}});
         const std::uint32_t id =
             log.add({Kind::io_handle, {file, members.id}, {next_ordinal(communicator, Kind::io_handle)}});

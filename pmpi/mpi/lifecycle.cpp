@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "pmpi/base/start_notice.hpp"
-#include "pmpi/core/job.hpp"
+#include "pmpi/job/job.hpp"
 #include "pmpi/core/recorder.hpp"
 #include "pmpi/mpi/communicators.hpp"
 #include "pmpi/mpi/mpi_peers.hpp"
@@ -20,7 +20,7 @@ namespace {
 struct State {
     bool some_unrecorded = false;
     std::optional<MpiPeers> peers;
-    std::optional<Job> job;
+    bool started = false;
     pid_t process = 0;
     bool finished = false;
     bool world_model = false;     // MPI_Init was called, so MPI_Finalize ends the recording
@@ -48,34 +48,17 @@ std::string library_version() {
     return text;
 }
 
-Handshake::Stores handshake_stores() {
-    const Settings& settings = Recorder::get().settings();
-    const std::string job = job_identity();
-    Handshake::Stores stores;
-    if (state.world_model && settings.handshake == Settings::Handshake::automatic)
-        stores.push_back(std::make_unique<NameService>(job));
-    if (!job.empty()) stores.push_back(store_in_directory(settings.output, job));
-    return stores;
-}
-
-/// Calls `connect` if all ranks are recorded. Otherwise the recorder must never communicate.
-template <class Connect>
-bool meet_peers(MPI_Group world, Connect connect) {
+/// Calls `connect` if all ranks are recorded.
+bool meet_peers(Recorder& recorder, MPI_Group world, const std::function<bool()>& connect) {
     int size = 0, rank = 0;
     real.Group_size(world, &size);
     real.Group_rank(world, &rank);
-    if (state.some_unrecorded) return false;
-    if (size == 1 || state.job || Recorder::get().settings().handshake == Settings::Handshake::off) return connect();
-    Handshake handshake(handshake_stores(), rank, size);
-    state.some_unrecorded = !handshake.run();
-    if (state.some_unrecorded) {
-        mode = Mode::stopped;
-        if (!handshake.complaint().empty()) say("no trace: " + handshake.complaint() + " The job goes on.");
-        return false;
-    }
-    const bool connected = connect();
-    handshake.tidy();
-    return connected;
+    if (state.started) return connect();
+    const auto name_service = [](const std::string& job) {
+        return state.world_model ? std::make_unique<NameService>(job) : nullptr;
+    };
+    state.some_unrecorded = state.some_unrecorded || !Job::of(recorder).meet(rank, size, name_service, connect);
+    return !state.some_unrecorded;
 }
 
 /// For what all ranks do together. Signals are not deferred, since it may wait for long.
@@ -84,13 +67,13 @@ void together(Work work) {
     on_own_stack([&] { contained(work); });
 }
 
-void start_job() {
-    if (state.job) return;
+void start_job(Recorder& recorder) {
+    if (std::exchange(state.started, true)) return;
     state.process = getpid();
-    guarded([] { Recorder::get().note(otf2writer::names::rank_property::mpi_library, library_version()); });
-    guarded([] { start_variables(state.peers->rank()); });
-    contained([] { state.job.emplace(*state.peers); });
-    MpiVariables::get().settle_writes(*state.peers);
+    guarded([&] { recorder.note(otf2writer::names::rank_property::mpi_library, library_version()); });
+    guarded([&] { start_variables(recorder, state.peers->rank()); });
+    contained([&] { Job::of(recorder).start(*state.peers); });
+    MpiVariables::of(recorder).settle_writes(*state.peers);
 }
 
 #ifdef MPI_SESSION_NULL
@@ -113,19 +96,19 @@ bool connect_in_session() {
 }
 
 /// Collective, as MPI_COMM_WORLD ends. Whether the recording goes on for the sake of sessions.
-bool go_on_in_session() {
+bool go_on_in_session(Recorder& recorder) {
     if (!state.world_model || state.outlives_world) return false;
     const bool has_session = state.own_session && state.open_sessions > 0;
     state.outlives_world = state.peers->all_agree(has_session) && connect_in_session();
     if (state.outlives_world) set_world_group(own_world());
     if (has_session && !state.outlives_world)
-        Recorder::get().warn("only some ranks have a session that outlives MPI_Finalize. Its calls are not recorded.");
+        recorder.warn("only some ranks have a session that outlives MPI_Finalize. Its calls are not recorded.");
     return state.outlives_world;
 }
 
 #else
 
-bool go_on_in_session() {
+bool go_on_in_session(Recorder& /*recorder*/) {
     return false;
 }
 
@@ -133,16 +116,13 @@ bool go_on_in_session() {
 
 void finish_job(Call& call) {
     // A forked child may run the program's exit handlers, and MPI_Finalize with them.
-    if (!state.job || state.process != getpid() || state.finished) return;
+    if (!state.started || state.process != getpid() || state.finished) return;
     const void* const before = std::exchange(here.active, &call);
     together([&] {
-        if (go_on_in_session()) return;
+        if (go_on_in_session(call.recorder())) return;
         state.finished = true;
-        state.job->finish(*state.peers, [&] {
-            settle_freed_receives(call);
-            MpiVariables::get().take_last_sample();
-        });
-        MpiVariables::get().stop();
+        Job::of(call.recorder()).finish(*state.peers, [&] { settle_freed_receives(call); });
+        MpiVariables::of(call.recorder()).stop();
         state.peers.reset();
         free_world_group();
     });
@@ -153,7 +133,7 @@ void finish_job(Call& call) {
 /// communicate, so waiting for all ranks any earlier could hang the job.
 int on_finalize(MPI_Comm /*self*/, int /*key*/, void* /*value*/, void* /*extra*/) {
     if (state.finalizing != nullptr) finish_job(*state.finalizing);
-    MpiVariables::get().stop();
+    if (Recorder* recorder = Recorder::existing()) MpiVariables::of(*recorder).stop();
     return MPI_SUCCESS;
 }
 
@@ -180,7 +160,7 @@ void resume_recording() {
 
 }  // namespace
 
-int initialize(Call& /*call*/, Forward forward) {
+int initialize(Call& call, Forward forward) {
     const int result = forward();
     if (result != MPI_SUCCESS || state.finished || std::exchange(state.world_model, true)) return result;
     int threads = MPI_THREAD_SINGLE;
@@ -190,13 +170,13 @@ int initialize(Call& /*call*/, Forward forward) {
     MPI_Group world = MPI_GROUP_NULL;
     real.Comm_group(MPI_COMM_WORLD, &world);
     set_world_group(world);
-    define_predefined_communicators();
+    define_predefined_communicators(call.recorder());
     int key = MPI_KEYVAL_INVALID;
     real.Comm_create_keyval(copy_nothing, on_finalize, &key, nullptr);
     real.Comm_set_attr(MPI_COMM_SELF, key, nullptr);
     real.Comm_free_keyval(&key);
     together([&] {
-        if (meet_peers(world, [] { return state.peers.emplace(MPI_COMM_WORLD), true; })) start_job();
+        if (meet_peers(call.recorder(), world, [] { return state.peers.emplace(MPI_COMM_WORLD), true; })) start_job(call.recorder());
     });
     return result;
 }
@@ -216,7 +196,7 @@ int finalize(Call& call, Forward forward) {
 }
 
 int abort_job(Call& /*call*/, Forward forward) {
-    note_abort();
+    if (Recorder* recorder = Recorder::existing()) Job::note_abort(*recorder);
     return forward();
 }
 
@@ -258,7 +238,7 @@ int create_from_group(Call& call, MPI_Group group, const char* tag, const MPI_Co
         int world_size = 0, size = 0;
         real.Group_size(world, &world_size);
         real.Group_size(group, &size);
-        if (size == world_size && !state.joining.exchange(true) && meet_peers(world, connect_in_session)) start_job();
+        if (size == world_size && !state.joining.exchange(true) && meet_peers(call.recorder(), world, connect_in_session)) start_job(call.recorder());
         real.Group_free(&world);
     });
     return result;

@@ -2,7 +2,7 @@
 
 #include <ctime>
 
-#include "pmpi/core/peers.hpp"
+#include "pmpi/job/peers.hpp"
 #include "pmpi/mpi/library.hpp"
 
 namespace pmpi {

@@ -3,7 +3,7 @@
 #include <array>
 #include <string>
 
-#include "pmpi/core/handshake.hpp"
+#include "pmpi/job/handshake.hpp"
 #include "pmpi/mpi/library.hpp"
 
 namespace pmpi {

@@ -87,7 +87,7 @@ int create_window(Call& call, MPI_Comm communicator, const MPI_Win* created, For
         if (!members) return windows.set(*created, nullptr);
         const auto window = std::make_shared<Window>();
         constexpr otf2writer::Kind kind = otf2writer::Kind::window;
-        window->id = Recorder::get().log().add({kind, {members.id}, {next_ordinal(communicator, kind)}});
+        window->id = call.recorder().log().add({kind, {members.id}, {next_ordinal(communicator, kind)}});
         window->communicator = members;
         windows.set(*created, window);
         call.at_start<Type::rma_begin>();
@@ -135,7 +135,7 @@ int fence(Call& call, MPI_Win handle, Forward forward) {
 int open_epoch(Call& call, Epoch epoch, MPI_Group group, MPI_Win handle, Forward forward) {
     return after_success(handle, forward, [&](Window& window) {
         std::uint32_t& id = window.epoch_groups[static_cast<int>(epoch)];
-        guarded([&] { id = define_group(group).value_or(no_id); });
+        guarded([&] { id = define_group(call.recorder().log(), group).value_or(no_id); });
         if (id != no_id) call.at_end<Type::rma_group_sync>(OTF2_RMA_SYNC_LEVEL_NONE, window.id, id);
     });
 }

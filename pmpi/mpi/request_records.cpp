@@ -12,8 +12,8 @@ using otf2writer::Type;
 
 [[gnu::cold, gnu::noinline]] void lose_receive(Call& call, const Request& request) {
     call.at_end<Type::cancelled>(request.id);
-    guarded([] {
-        Recorder::get().note(otf2writer::names::rank_property::loss,
+    guarded([&] {
+        call.recorder().note(otf2writer::names::rank_property::loss,
                              "MPI did not tell which message a wildcard MPI_Isendrecv received.");
     });
 }

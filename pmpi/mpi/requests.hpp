@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "pmpi/core/request_table.hpp"
+#include "pmpi/job/request_table.hpp"
 #include "pmpi/mpi/call.hpp"
 #include "pmpi/mpi/library.hpp"
 

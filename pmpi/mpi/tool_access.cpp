@@ -26,8 +26,8 @@ bool open_tools() {
 
 void close_tools() {}
 
-int initialize_tools(Call& /*call*/, int required, int* /*provided*/, Forward forward) {
-    const std::lock_guard lock(MpiVariables::get().mutex());
+int initialize_tools(Call& call, int required, int* /*provided*/, Forward forward) {
+    const std::lock_guard lock(MpiVariables::of(call.recorder()).mutex());
     open_tools();
     const int result = forward();
     tool_access.program_references += result == MPI_SUCCESS ? 1 : 0;
@@ -59,8 +59,8 @@ void close_tools() {
     if (std::exchange(tool_access.has_reference, false)) real.T_finalize();
 }
 
-int initialize_tools(Call& /*call*/, int required, int* provided, Forward forward) {
-    const std::lock_guard lock(MpiVariables::get().mutex());
+int initialize_tools(Call& call, int required, int* provided, Forward forward) {
+    const std::lock_guard lock(MpiVariables::of(call.recorder()).mutex());
     const int result = forward();
     if (result != MPI_SUCCESS) return result;
     // Open MPI answers only its first caller.
@@ -70,8 +70,8 @@ int initialize_tools(Call& /*call*/, int required, int* provided, Forward forwar
 
 #endif
 
-int finalize_tools(Call& /*call*/, Forward forward) {
-    const std::lock_guard lock(MpiVariables::get().mutex());
+int finalize_tools(Call& call, Forward forward) {
+    const std::lock_guard lock(MpiVariables::of(call.recorder()).mutex());
     if (tool_access.has_reference && tool_access.program_references == 0) return MPI_T_ERR_NOT_INITIALIZED;
     const int result = forward();
     tool_access.program_references -= result == MPI_SUCCESS ? 1 : 0;

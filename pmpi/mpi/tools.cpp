@@ -273,10 +273,11 @@ std::string device_of_library() {
 
 }  // namespace
 
-void start_variables(std::uint32_t rank) {
-    if (MpiVariables::get().start(*new Tools, rank)) sample_around_calls();
+void start_variables(Recorder& recorder, std::uint32_t rank) {
+    MpiVariables& variables = MpiVariables::of(recorder);
+    if (variables.start(*new Tools, rank)) sample_around_calls(variables);
     if (const std::string device = rank == 0 ? device_of_library() : ""; !device.empty())
-        Recorder::get().note(otf2writer::names::mpit_property::device, device);
+        recorder.note(otf2writer::names::mpit_property::device, device);
 }
 
 }  // namespace pmpi

@@ -16,8 +16,11 @@
 
 namespace pmpi {
 
+bool is_mpi_binding(std::string_view file);
+inline constexpr WrappedLibrary mpi_library{otf2writer::names::source_file::mpi, OTF2_PARADIGM_MPI, is_mpi_binding};
+
 struct Wrapper {
-    const MpiFunction* function;
+    const WrappedFunction* function;
     void* entry;
 };
 

@@ -55,12 +55,12 @@ bool Controls::write_now(const ControlVariable& variable, const std::string& val
     constexpr std::size_t most_notes = 256;
     const std::string word = otf2writer::to_words({{variable.name, value}});
     if (noted_writes_.size() < most_notes && noted_writes_.insert(word).second)
-        Recorder::get().note(property::written, word);
+        recorder_.note(property::written, word);
     return true;
 }
 
 /// Tries each write and takes it back. Returns a checksum of them all, or -1 if the library refuses one.
-std::int64_t Controls::rehearse_writes() {
+std::int64_t Controls::try_writes() {
     std::vector<NamedValue> writes;
     for (const auto& [name, value] : unsettled_) {
         const ControlVariable& variable = known_.at(name);
@@ -75,15 +75,15 @@ std::int64_t Controls::rehearse_writes() {
 void Controls::settle(Peers& peers) noexcept {
     settled_ = true;
     if (peers.all_agree(unsettled_.empty())) return;
-    std::int64_t wish = -1;
-    guarded([&] { wish = rehearse_writes(); });
-    const std::int64_t lowest = peers.minimum(wish);
+    std::int64_t digest = -1;
+    guarded([&] { digest = try_writes(); });
+    const std::int64_t lowest = peers.minimum(digest);
     // Every rank writes between the same two collectives.
-    const bool agreed = peers.all_agree(wish == lowest && wish >= 0);
+    const bool agreed = peers.all_agree(digest == lowest && digest >= 0);
     for (const auto& write : unsettled_) {
         guarded([&] {
             if (agreed && write_now(known_.at(write.first), write.second)) return;
-            Recorder::get().warn(write.first + " was left as it is: " +
+            recorder_.warn(write.first + " was left as it is: " +
                                  (lowest < 0
                                       ? "the MPI library refuses what a plugin wrote"
                                       : "it must be equal on all ranks, and their plugins wrote different things"));

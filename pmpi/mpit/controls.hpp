@@ -4,14 +4,18 @@
 #include <set>
 #include <string>
 
-#include "pmpi/core/peers.hpp"
+#include "pmpi/job/peers.hpp"
 #include "pmpi/mpit/tool_interface.hpp"
 
 namespace pmpi {
 
+class Recorder;
+
 /// Reads and writes the MPI library's control variables for plugins. The caller holds the lock of the interface.
 class Controls {
 public:
+    explicit Controls(Recorder& recorder) : recorder_(recorder) {}
+
     /// Before any read or write.
     void attach(ToolInterface& tools) { tools_ = &tools; }
 
@@ -24,9 +28,10 @@ public:
 
 private:
     ControlVariable find(std::string_view name);
-    std::int64_t rehearse_writes();
+    std::int64_t try_writes();
     bool write_now(const ControlVariable& variable, const std::string& value);
 
+    Recorder& recorder_;
     ToolInterface* tools_ = nullptr;
     std::map<std::string, ControlVariable, std::less<>> known_;
     std::map<std::string, std::string> unsettled_;

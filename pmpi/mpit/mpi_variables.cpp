@@ -20,9 +20,13 @@ constexpr const char* no_interface = "the MPI library has no MPI_T that several 
 
 }  // namespace
 
-MpiVariables& MpiVariables::get() {
-    static MpiVariables& instance = *new MpiVariables;
-    return instance;
+MpiVariables& MpiVariables::of(Recorder& recorder) {
+    return recorder.source<MpiVariables>();
+}
+
+std::vector<Option> MpiVariables::options() {
+    return {{"mpit", "VARIABLES", "MPI_T performance variables to sample, with wildcards; or all, or list",
+             store_in(wanted_)}};
 }
 
 bool MpiVariables::start(ToolInterface& tools, std::uint32_t rank) {
@@ -30,18 +34,16 @@ bool MpiVariables::start(ToolInterface& tools, std::uint32_t rank) {
     tools_ = &tools;
     controls_.attach(tools);
     process_ = getpid();
-    Recorder& recorder = Recorder::get();
-    const std::string& wanted = recorder.settings().mpit;
-    if (rank != 0 && wanted.empty()) return false;
+    if (rank != 0 && wanted_.empty()) return false;
     if (!tools.open()) {
-        if (!wanted.empty()) recorder.warn(std::string("--mpit: ") + no_interface);
+        if (!wanted_.empty()) recorder_.warn(std::string("--mpit: ") + no_interface);
         return false;
     }
     offered_ = tools.performance_variables();
-    const VariableChoice choice = choose_variables(wanted, *offered_);
-    for (const std::string& problem : choice.problems) recorder.warn(problem);
+    const VariableChoice choice = choose_variables(wanted_, *offered_);
+    for (const std::string& problem : choice.problems) recorder_.warn(problem);
     if (rank == 0) {
-        store_settings(tools, *offered_);
+        store_settings(recorder_, tools, *offered_);
         for (const std::string& line : choice.list ? list_variables(*offered_) : std::vector<std::string>()) say(line);
     }
     if (!choice.sampled.empty()) begin_sampling(choice.sampled);
@@ -56,28 +58,23 @@ MpiVariables::Series& MpiVariables::series_of(const PerformanceVariable& variabl
 }
 
 void MpiVariables::begin_sampling(const std::vector<PerformanceVariable>& variables) {
-    Recorder& recorder = Recorder::get();
     std::vector<NamedValue> names;
     bool any_in_background = false;
     for (const PerformanceVariable& variable : variables) {
         try {
             series_of(variable).metric =
-                recorder.metrics().define(variable.name, "", variable.description, Metrics::Kind::level);
+                recorder_.metrics().define(variable.name, "", variable.description, Metrics::Kind::level);
             names.push_back({variable.name});
             any_in_background |= variable.any_thread;
         } catch (const std::invalid_argument& refusal) {
-            recorder.warn(std::string("--mpit: not all variables are sampled: ") + refusal.what());
+            recorder_.warn(std::string("--mpit: not all variables are sampled: ") + refusal.what());
         }
     }
-    recorder.note(property::sampled, otf2writer::to_words(names));
-    if (!any_in_background) return;
-    const SignalsDeferred deferred;  // the thread inherits the mask
-    background_ = std::thread([this] { run_in_background(); });
+    recorder_.note(property::sampled, otf2writer::to_words(names));
+    if (any_in_background) background_ = start_own_thread("mpirecord-mpit", [this] { run_in_background(); });
 }
 
 void MpiVariables::run_in_background() {
-    here.active = never_recorded;
-    pthread_setname_np(pthread_self(), "mpirecord-mpit");
     std::unique_lock lock(stop_mutex_);
     while (!stop_signal_.wait_for(lock, std::chrono::nanoseconds(background_period), [&] { return stopping_; }))
         sample_if_due(false);
@@ -108,20 +105,18 @@ void MpiVariables::sample(bool in_call, bool also_unchanged) {
         if (!series.metric || !(in_call || series.values.variable().any_thread)) continue;
         const std::optional<double> value = series.values.read();
         if (!value || (value == series.recorded && !also_unchanged)) continue;
-        Recorder::get().metrics().record(*series.metric, *value);
+        recorder_.metrics().record(*series.metric, *value);
         series.recorded = value;
     }
 }
 
-void MpiVariables::take_last_sample() noexcept {
+void MpiVariables::before_end() {
     const std::lock_guard lock(mutex_);
-    guarded([&] {
-        if (mode != Mode::recording) return;
-        sample(true, true);
-        for (const auto& [name, series] : series_) {
-            if (series.metric && !series.recorded) Recorder::get().warn("--mpit: the library gave no value of " + name);
-        }
-    });
+    if (mode != Mode::recording) return;
+    sample(true, true);
+    for (const auto& [name, series] : series_) {
+        if (series.metric && !series.recorded) recorder_.warn("--mpit: the library gave no value of " + name);
+    }
 }
 
 void MpiVariables::stop() noexcept {

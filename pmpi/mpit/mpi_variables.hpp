@@ -11,7 +11,8 @@
 #include <thread>
 #include <vector>
 
-#include "pmpi/core/peers.hpp"
+#include "pmpi/core/source.hpp"
+#include "pmpi/job/peers.hpp"
 #include "pmpi/mpit/controls.hpp"
 #include "pmpi/mpit/tool_interface.hpp"
 #include "pmpi/mpit/variable_series.hpp"
@@ -23,20 +24,24 @@ namespace pmpi {
 ///
 /// The library changes its variables inside MPI calls, so samples are taken where calls begin and end. A thread of the
 /// recorder takes those that fall due inside a long call, for the variables that allow it.
-class MpiVariables {
+class MpiVariables final : public Source {
 public:
     /// Nanoseconds.
     static constexpr std::uint64_t most_saved = 2'000'000'000;
     static constexpr std::uint64_t background_period = 4'000'000;
 
-    /// Never destroyed.
-    static MpiVariables& get();
+    using Source::Source;
+    /// For the back ends.
+    static MpiVariables& of(Recorder& recorder);
+
+    std::vector<Option> options() override;
+    /// Takes the last sample.
+    void before_end() override;
 
     /// When MPI has started. Returns whether calls are to `sample_if_due`.
     bool start(ToolInterface& tools, std::uint32_t rank);
     /// Collective, after the plugins have started. Carries out their writes that ranks must agree on, if they do.
     void settle_writes(Peers& peers) noexcept;
-    void take_last_sample() noexcept;
     /// Before MPI ends.
     void stop() noexcept;
 
@@ -73,7 +78,8 @@ private:
     ToolInterface* tools_ = nullptr;  // null unless MPI is running
     std::atomic<pid_t> process_ = 0;
     std::optional<std::vector<PerformanceVariable>> offered_;
-    Controls controls_;
+    std::string wanted_;
+    Controls controls_{recorder_};
     std::set<std::uint64_t> communicators_;
     std::map<std::string, Series> series_;
 

@@ -25,7 +25,7 @@ std::optional<std::string> value_of(ToolInterface& tools, const ControlVariable&
 
 }  // namespace
 
-void store_settings(ToolInterface& tools, const std::vector<PerformanceVariable>& variables) {
+void store_settings(Recorder& recorder, ToolInterface& tools, const std::vector<PerformanceVariable>& variables) {
     std::vector<NamedValue> settings;
     for (const ControlVariable& variable : tools.control_variables()) {
         if (const std::optional<std::string> value = value_of(tools, variable))
@@ -38,7 +38,6 @@ void store_settings(ToolInterface& tools, const std::vector<PerformanceVariable>
     // A string must fit into a chunk of OTF2's definitions.
     constexpr std::size_t longest = 200 << 10;
     std::string words = otf2writer::to_words(settings);
-    Recorder& recorder = Recorder::get();
     if (words.size() > longest) {
         words.resize(words.rfind(' ', longest));
         recorder.warn("the MPI library has more control variables than a trace holds, so some are left out");

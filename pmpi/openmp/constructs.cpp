@@ -40,10 +40,9 @@ static_assert(descriptions.size() == static_cast<std::size_t>(Construct::unset_l
 
 std::atomic<const void*> runtime_address;
 
-Constructs::Entry define(Construct construct, const void* address) {
-    Recorder& recorder = Recorder::get();
+Constructs::Entry define(Recorder& recorder, Construct construct, const void* address) {
     const Description& described = descriptions[static_cast<std::size_t>(construct)];
-    if (!described.filtered_as.empty() && !recorder.settings().filter.records(described.filtered_as, ""))
+    if (!described.filtered_as.empty() && !recorder.filter().records(described.filtered_as, ""))
         return {.in_program = true};
 
     // A return address is just past the call, and may be on the next line.
@@ -57,12 +56,7 @@ Constructs::Entry define(Construct construct, const void* address) {
         name += otf2writer::names::CodeAddress{code.module.substr(code.module.rfind('/') + 1), code.address, ""}.text();
         name.pop_back();
     }
-    otf2writer::DefinitionLog& log = recorder.log();
-    return {log.intern({otf2writer::Kind::region,
-                        {log.string(name), log.string(in_program ? code.text() : ""),
-                         log.string(in_program ? code.module : "")},
-                        {described.role, OTF2_PARADIGM_OPENMP}}),
-            in_program};
+    return {recorder.log().region(name, in_program ? code.text() : "", in_program ? code.module : "", described.role, OTF2_PARADIGM_OPENMP), in_program};
 }
 
 struct LockSlot {
@@ -85,7 +79,7 @@ Constructs::Entry& Constructs::find(Construct construct, const void* address) {
         entries_.try_emplace(reinterpret_cast<std::uintptr_t>(address) << 5 | static_cast<std::uint64_t>(construct));
     Entry& entry = place->second;
     const std::uint32_t epoch = code_epoch.load(std::memory_order_relaxed);
-    if (is_new || entry.epoch != epoch) guarded([&] { entry = define(construct, address); });
+    if (is_new || entry.epoch != epoch) guarded([&] { entry = define(recorder_, construct, address); });
     entry.epoch = epoch;
     return entry;
 }

@@ -7,6 +7,10 @@
 
 #include "otf2writer/record.hpp"
 
+namespace pmpi {
+class Recorder;
+}
+
 namespace pmpi::openmp {
 
 enum class Construct : std::uint8_t {
@@ -40,6 +44,8 @@ public:
         std::uint32_t epoch = 0;
     };
 
+    explicit Constructs(Recorder& recorder) : recorder_(recorder) {}
+
     /// `address` is where the call into the runtime returns to. If the runtime gives none or one of its own, as it
     /// does after a tail call, the construct is named after `fallback`.
     Entry& at(Construct construct, const void* address, const void* fallback);
@@ -50,6 +56,7 @@ public:
 private:
     Entry& find(Construct construct, const void* address);
 
+    Recorder& recorder_;
     std::unordered_map<std::uint64_t, Entry> entries_;
 };
 

@@ -8,16 +8,9 @@
 #include "pmpi/core/recorder.hpp"
 
 namespace pmpi::openmp {
-namespace {
 
 using otf2writer::no_id;
 using otf2writer::Type;
-
-[[gnu::cold]] void warn_once(std::atomic<bool>& warned, const char* sentence) {
-    if (!warned.exchange(true)) guarded([&] { Recorder::get().warn(sentence); });
-}
-
-}  // namespace
 
 Member::Level* Member::level() {
     return levels_.empty() || levels_.back().team == no_id || !levels_.back().begun ? nullptr : &levels_.back();
@@ -35,20 +28,16 @@ std::uint32_t Member::enter(std::uint32_t region) {
     static std::atomic<bool> warned;
     drop_request();
     if (region == no_id) return no_id;
-    if (thread_.regions().push({region, false, true})) {
-        thread_.enter(region, no_id, Pace::ordinary);
-    } else {
-        warn_once(warned, "OpenMP constructs nested more than 200 deep count as part of the one at that depth.");
+    if (!thread_.enter_region({region, false, true})) {
+        thread_.recorder().warn_once(
+            warned, "OpenMP constructs nested more than 200 deep count as part of the one at that depth.");
     }
     return region;
 }
 
 void Member::leave(std::uint32_t& region) {
     drop_request();
-    if (region == no_id) return;
-    thread_.regions().pop(
-        std::exchange(region, no_id), [&] { thread_.leave(read_ticks(), true); },
-        [&](std::uint32_t again) { thread_.enter(again, no_id, Pace::ordinary); });
+    thread_.leave_region(std::exchange(region, no_id));
 }
 
 std::uint32_t Member::team_id(unsigned threads) {
@@ -58,7 +47,7 @@ std::uint32_t Member::team_id(unsigned threads) {
         // Equal definitions of two ranks are one, and before MPI_Init there is no rank to tell them apart.
         const std::string host = host_name();
         const std::uint64_t master = static_cast<std::uint64_t>(getpid()) << 32 | gettid();
-        otf2writer::DefinitionLog& log = Recorder::get().log();
+        otf2writer::DefinitionLog& log = thread_.recorder().log();
         const std::uint32_t alone = log.intern({.kind = otf2writer::Kind::group, .text = "self"});
         id = log.add({otf2writer::Kind::communicator,
                       {log.string("Thread team"), alone, no_id, no_id},
@@ -99,12 +88,12 @@ void Member::begin_team(Team* team, unsigned position) {
         Level& added = levels_.emplace_back();
         if (team == nullptr || position >= team->workers.size()) return;
         added = {team->id, team->region, team->address};
-        team->workers[position] = &link_;
+        team->workers[position] = &feed_;
     }
     if (levels_.empty() || levels_.back().team == no_id || levels_.back().begun) return;
     Level& current = levels_.back();
     current.begun = true;
-    if (enrolled_.insert({current.team, position}).second) guarded([&] { link_.enrol(current.team, position); });
+    if (joined_.insert({current.team, position}).second) guarded([&] { feed_.join_team(current.team, position); });
     thread_.append<Type::team_begin>(read_ticks(), current.team);
     enter(current.parallel);
 }
@@ -114,8 +103,8 @@ void Member::end_team() {
     if (current == nullptr || (!current->is_master && current->barrier != no_id)) return;
     if (current->is_master) {
         const Ticks now = read_ticks();
-        for (TeamLink* worker : teams_[levels_.size() - 1].workers) {
-            if (worker != nullptr) worker->dismiss(now);
+        for (WorkerFeed* worker : teams_[levels_.size() - 1].workers) {
+            if (worker != nullptr) worker->set_task_end(now);
         }
     }
     leave(current->parallel);
@@ -125,13 +114,13 @@ void Member::end_team() {
 
 void Member::catch_up() {
     if (const Level* last = level(); last != nullptr && !last->is_master) {
-        const Ticks dismissed = link_.dismissed();
-        thread_.append<Type::dismissal>(dismissed != 0 ? dismissed : read_ticks(), last->barrier, last->parallel,
+        const Ticks ended = feed_.task_end();
+        thread_.append<Type::implicit_task_end>(ended != 0 ? ended : read_ticks(), last->barrier, last->parallel,
                                         last->team);
         thread_.regions().pop(
             last->parallel, [] {}, [&](std::uint32_t again) { thread_.enter(again, no_id, Pace::ordinary); });
     }
-    link_.forget_dismissal();
+    feed_.set_task_end(0);
     levels_.clear();
 }
 
@@ -152,12 +141,12 @@ void Member::begin_barrier(Construct construct, const void* address) {
     if (current == nullptr || current->barrier != no_id) return;
     leave(current->work);
     current->barrier = enter(site(construct, address).region);
-    if (!current->is_master) link_.await_dismissal(current->barrier, current->parallel, current->team);
+    if (!current->is_master) feed_.enter_barrier(current->barrier, current->parallel, current->team);
 }
 
 void Member::end_barrier(bool last) {
     Level* current = level();
-    if (current != nullptr && (current->is_master || (!last && link_.dismissed() == 0))) leave(current->barrier);
+    if (current != nullptr && (current->is_master || (!last && feed_.task_end() == 0))) leave(current->barrier);
 }
 
 std::uint32_t Member::task_region(const void* address) {
@@ -216,7 +205,7 @@ void Member::take_lock(bool again) {
     if (held.holding) {
         thread_.append<Type::acquire_lock>(read_ticks(), OTF2_PARADIGM_OPENMP, held.holding->lock, held.holding->order);
     } else {
-        warn_once(warned, "a rank has over 50,000 OpenMP locks. Waiting for the later ones is not told from work.");
+        thread_.recorder().warn_once(warned, "a rank has over 50,000 OpenMP locks. Waiting for the later ones is not told from work.");
     }
     if (has_block) {
         held.outer = request.entered;

@@ -5,7 +5,7 @@
 #include <set>
 #include <vector>
 
-#include "pmpi/core/team_link.hpp"
+#include "pmpi/openmp/worker_feed.hpp"
 #include "pmpi/core/thread.hpp"
 #include "pmpi/openmp/constructs.hpp"
 
@@ -16,7 +16,7 @@ struct Team {
     std::uint32_t id = otf2writer::no_id;  // its communicator
     std::uint32_t region = otf2writer::no_id;
     const void* address = nullptr;
-    std::vector<TeamLink*> workers;  // by position; each puts itself there
+    std::vector<WorkerFeed*> workers;  // by position; each puts itself there
 };
 
 /// Writes one thread's OpenMP events, well nested whatever the runtime leaves unreported.
@@ -24,7 +24,7 @@ struct Team {
 /// A parallel region is recorded for all of its threads or for none, so that their barriers match across a pause.
 class Member {
 public:
-    explicit Member(Thread& thread) : thread_(thread), link_(thread.stream().team_link()) {}
+    Member(Thread& thread, WorkerFeed& feed) : thread_(thread), feed_(feed), constructs_(thread.recorder()) {}
 
     const Thread& thread() const { return thread_; }
 
@@ -34,7 +34,7 @@ public:
     /// `team` is what `fork` returned on the master, whose position is 0.
     void begin_team(Team* team, unsigned position);
     void end_team();
-    /// Writes that the worker left its last team, if that is still owed.
+    /// Writes that the worker left its last team, unless that is written.
     void catch_up();
 
     void begin_work(Construct construct, const void* address);
@@ -100,12 +100,12 @@ private:
     void drop_request();
 
     Thread& thread_;
-    TeamLink& link_;
+    WorkerFeed& feed_;
     Constructs constructs_;
     std::vector<Level> levels_;
     std::deque<Team> teams_;                                              // by level
     std::map<std::pair<std::size_t, unsigned>, std::uint32_t> team_ids_;  // by level and size
-    std::set<std::pair<std::uint32_t, unsigned>> enrolled_;               // team and position
+    std::set<std::pair<std::uint32_t, unsigned>> joined_;               // team and position
     std::vector<RunningTask> tasks_;
     std::vector<std::uint32_t> task_waits_;
     std::optional<Request> request_;

@@ -1,7 +1,6 @@
 // Hands the runtime's calls to each thread's Member. libmpirecord.so finds the functions named "core_...".
 #include "pmpi/openmp/tool.hpp"
 
-#include <dlfcn.h>
 #include <unistd.h>
 
 #include "pmpi/base/ompt.hpp"
@@ -9,6 +8,7 @@
 #include "pmpi/core/recorder.hpp"
 #include "pmpi/openmp/libomp.hpp"
 #include "pmpi/openmp/member.hpp"
+#include "support/text.hpp"
 
 namespace pmpi::openmp {
 namespace {
@@ -23,20 +23,19 @@ std::atomic<const char*> runtime_name;
 /// Runs `work(Member&)`, unless the recorder or MPI is at work in this thread already.
 template <class Work>
 void as_member(Work work) noexcept {
-    if (here.active != nullptr || mode.load(std::memory_order_relaxed) == Mode::stopped) return;
-    here.active = &work;
-    std::atomic_signal_fence(std::memory_order_seq_cst);
+    const Visit visit;
+    Thread* const thread = visit.thread();
+    if (thread == nullptr) return;
+    // After a fork, the child has other locations and definitions.
+    const auto make_member = [&] {
+        delete std::exchange(member, new Member(*thread, thread->recorder().source<Tool>().feed_of(*thread)));
+    };
+    if ((member == nullptr || &member->thread() != thread) && !guarded(make_member)) return;
     try {
-        if (Thread* thread = here.thread != nullptr ? here.thread : adopt_thread()) {
-            // After a fork, the child has other locations and definitions.
-            if (member == nullptr || &member->thread() != thread) delete std::exchange(member, new Member(*thread));
-            work(*member);
-        }
+        work(*member);
     } catch (const std::exception& failure) {
         give_up(failure.what());
     }
-    std::atomic_signal_fence(std::memory_order_seq_cst);
-    here.active = nullptr;
 }
 
 /// For what ends something. A thread that has given its location back must not get another for that.
@@ -167,11 +166,11 @@ int initialize(ompt::Lookup lookup, int /*initial_device*/, Data* /*tool*/) {
 }
 
 /// Empty if that cannot be told yet.
-std::string why_unrecorded(bool at_end) {
+std::string why_unrecorded(const std::string& named, bool at_end) {
     if (tools_are_disabled()) return std::string(disabled_tools);
     const std::vector<std::string> modules = loaded_modules();
     if (runs_on_libgomp(modules)) {
-        const Libomp libomp = choose_libomp(modules, Recorder::get().settings().libomp);
+        const Libomp libomp = choose_libomp(modules, named);
         if (!libomp.obstacle.empty()) return libomp.obstacle + " The job runs unchanged on libgomp.";
         return "the program runs on GCC's libgomp, which has no tool interface, and was not seen to need it when it "
                "started. Add " +
@@ -184,19 +183,46 @@ std::string why_unrecorded(bool at_end) {
 
 }  // namespace
 
-void check_runtime(bool at_end) {
-    Recorder& recorder = Recorder::get();
-    if (!recorder.settings().openmp) return;
+std::vector<Option> Tool::options() {
+    const auto take = [this](std::string_view value) {
+        const std::optional<bool> on = support::parse_switch(value);
+        wanted_ = on.value_or(wanted_);
+        return on ? "" : "yes or no";
+    };
+    return {{"openmp", "", "record OpenMP regions, barriers and locks", take},
+            {"libomp", "FILE", "the LLVM runtime on which --openmp runs programs built with GCC", store_in(libomp_)}};
+}
+
+std::string Tool::check() {
+    return check_report(libomp_);
+}
+
+std::string Tool::prepare_launch(const std::string& program) {
+    return wanted_ ? move_to_libomp(modules_of(program)) : "";
+}
+
+std::string Tool::move_to_libomp(const std::vector<std::string>& modules) const {
+    return openmp::move_to_libomp(modules, libomp_, recorder_.installation() + "/lib/mpirecord");
+}
+
+WorkerFeed& Tool::feed_of(Thread& thread) {
+    std::shared_ptr<WorkerFeed>& feed = feeds_[thread];
+    if (!feed) thread.stream().add_feed(feed = std::make_shared<WorkerFeed>(recorder_.log()));
+    return *feed;
+}
+
+void Tool::check_runtime(bool at_end) {
+    if (!wanted_) return;
     if (!started) {
-        const std::string reason = why_unrecorded(at_end);
-        if (!reason.empty()) recorder.warn("OpenMP is not recorded: " + reason);
+        const std::string reason = why_unrecorded(libomp_, at_end);
+        if (!reason.empty()) recorder_.warn("OpenMP is not recorded: " + reason);
         return;
     }
-    recorder.note(otf2writer::names::rank_property::openmp_runtime, runtime_name.load());
+    recorder_.note(otf2writer::names::rank_property::openmp_runtime, runtime_name.load());
     if (lacks_events)
-        recorder.warn("the OpenMP runtime does not report all constructs. Use one built with LIBOMP_OMPT_OPTIONAL.");
+        recorder_.warn("the OpenMP runtime does not report all constructs. Use one built with LIBOMP_OMPT_OPTIONAL.");
     if (const char* others = std::getenv("OMP_TOOL_LIBRARIES"); others != nullptr && *others != '\0')
-        recorder.warn("OpenMP takes one tool at a time, so with --openmp those in OMP_TOOL_LIBRARIES are not loaded.");
+        recorder_.warn("OpenMP takes one tool at a time, so with --openmp those in OMP_TOOL_LIBRARIES are not loaded.");
 }
 
 extern "C" {
@@ -205,7 +231,7 @@ ompt::Tool* core_ompt_start_tool(unsigned /*version*/, const char* runtime) {
     static ompt::Tool tool{initialize, [](Data* /*tool*/) {}, {}};
     bool wanted = false;
     const void* const before = std::exchange(here.active, &tool);
-    guarded([&] { wanted = Settings::from_environment(environ).openmp; });
+    guarded([&] { wanted = Recorder::get().source<Tool>().wanted(); });
     here.active = before;
     runtime_name = runtime != nullptr ? runtime : "unknown";
     return wanted ? &tool : nullptr;
@@ -214,14 +240,11 @@ ompt::Tool* core_ompt_start_tool(unsigned /*version*/, const char* runtime) {
 /// Starts the program afresh on libomp, if it may be. None of its own code has run yet.
 void core_restart_on_libomp(char** arguments) {
     contained([&] {
-        const Settings settings = Settings::from_environment(environ);
+        const Tool& tool = Recorder::get().source<Tool>();
         // MPI_Initialized does not tell of a session.
-        if (!settings.openmp || (Recorder::existing() != nullptr && Recorder::existing()->attached())) return;
-        Dl_info core{};
-        dladdr(reinterpret_cast<const void*>(&initialize), &core);
-        const std::string own = core.dli_fname;
+        if (!tool.wanted() || Recorder::existing()->attached()) return;
         const std::vector<std::string> modules = loaded_modules();
-        const std::string notice = move_to_libomp(modules, settings.libomp, own.substr(0, own.rfind('/')));
+        const std::string notice = tool.move_to_libomp(modules);
         if (notice.empty()) return;
         if (is_first_rank()) say(notice);
         execv(modules[0].c_str(), arguments);

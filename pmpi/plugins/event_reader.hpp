@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "pmpi/core/tap.hpp"
+#include "pmpi/plugins/tap.hpp"
 #include "pmpi/include/mpirecord/plugin.h"
 #include "pmpi/plugins/dictionary.hpp"
 

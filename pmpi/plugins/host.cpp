@@ -6,9 +6,11 @@
 
 #include "pmpi/core/guard.hpp"
 #include "pmpi/core/recorder.hpp"
-#include "pmpi/core/thread.hpp"
+#include "pmpi/core/clock.hpp"
+#include "pmpi/kernel/kernel_events.hpp"
 #include "pmpi/mpit/mpi_variables.hpp"
 #include "pmpi/plugins/plugin.hpp"
+#include "pmpi/probing/probes.hpp"
 
 namespace pmpi {
 namespace {
@@ -149,14 +151,12 @@ const char* record_metric(Host host, std::uint32_t metric, double value) {
 
 const char* switch_kernel(Host host, const char* classes) {
     return attempt(host, [&](Plugin& plugin) {
-        Recorder& recorder = plugin.recorder();
+        KernelEvents& kernel = plugin.recorder().source<KernelEvents>();
         std::vector<std::string> problems;
         const kernelbridge::Classes wanted =
-            classes != nullptr ? kernelbridge::Classes::parse(classes, problems) : recorder.settings().kernel.classes;
+            classes != nullptr ? kernelbridge::Classes::parse(classes, problems) : kernel.settings().classes;
         if (!problems.empty()) throw std::invalid_argument(problems.front());
-        recorder.switch_classes(wanted);
-        // The housekeeper would do this later, but the program may be waiting for it.
-        for (Thread* thread : recorder.threads()) thread->open_kernel_events();
+        kernel.switch_classes(wanted);
     });
 }
 
@@ -164,14 +164,14 @@ const char* switch_kernel(Host host, const char* classes) {
 template <auto change>
 const char* change_probes(Host host, const char* function) {
     return attempt(host, [&](Plugin& plugin) {
-        const std::string failure = (plugin.recorder().probes().*change)(required(function, "the function")).get();
+        const std::string failure = (plugin.recorder().source<Probes>().*change)(required(function, "the function")).get();
         if (!failure.empty()) throw std::runtime_error(failure);
     });
 }
 
 const char* read_control(Host host, const char* name, char* value, std::size_t size) {
-    return attempt(host, [&](Plugin& /*plugin*/) {
-        const std::string text = MpiVariables::get().read_control(required(name, "the name"));
+    return attempt(host, [&](Plugin& plugin) {
+        const std::string text = plugin.variables().read_control(required(name, "the name"));
         if (text.size() >= size)
             throw std::invalid_argument(std::string(name) + " needs " + std::to_string(text.size() + 1) + " bytes");
         std::copy_n(text.c_str(), text.size() + 1, required(value, "the value"));
@@ -180,14 +180,14 @@ const char* read_control(Host host, const char* name, char* value, std::size_t s
 
 const char* write_control(Host host, const char* name, const char* value) {
     return attempt(host, [&](Plugin& plugin) {
-        MpiVariables::get().write_control(required(name, "the name"), required(value, "the value"),
+        plugin.variables().write_control(required(name, "the name"), required(value, "the value"),
                                           plugin.is_starting());
     });
 }
 
 const char* read_performance(Host host, const char* name, double* value) {
-    return attempt(host, [&](Plugin& /*plugin*/) {
-        *required(value, "the value") = MpiVariables::get().read_performance(required(name, "the name"));
+    return attempt(host, [&](Plugin& plugin) {
+        *required(value, "the value") = plugin.variables().read_performance(required(name, "the name"));
     });
 }
 

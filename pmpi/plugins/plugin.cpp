@@ -10,6 +10,7 @@
 
 #include "pmpi/core/recorder.hpp"
 #include "pmpi/core/thread.hpp"
+#include "pmpi/mpit/mpi_variables.hpp"
 #include "pmpi/plugins/event_reader.hpp"
 #include "pmpi/plugins/host.hpp"
 
@@ -47,15 +48,19 @@ bool matches(const Plugin::Trigger& trigger, mpirecord_cause_kind kind, const ch
 
 }  // namespace
 
-Plugin::Plugin(Recorder& recorder, const support::PluginRequest& request, std::uint32_t rank, std::uint32_t ranks)
+Plugin::Plugin(Recorder& recorder, const support::PluginRequest& request)
     : recorder_(recorder),
       name_(request.name()),
       launched_(read_clock()),
-      host_{host_table(rank, ranks, name_.c_str(), recorder.directory().path.c_str()), this},
+      host_{host_table(recorder.rank(), recorder.ranks(), name_.c_str(), recorder.directory().path.c_str()), this},
       stop_event_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
-      dictionary_(recorder.log(), rank),
+      dictionary_(recorder.log(), recorder.rank()),
       arguments_(request) {
     if (!stop_event_) support::throw_errno("cannot make a descriptor");
+}
+
+MpiVariables& Plugin::variables() {
+    return recorder_.source<MpiVariables>();
 }
 
 // The plugin's threads.
@@ -101,11 +106,8 @@ void Plugin::spawn(std::function<void()> work) {
             plugin.progress_.notify_all();
         }
     };
-    const SignalsDeferred deferred;  // the thread inherits the mask, and so never runs the program's handlers
     const std::lock_guard lock(mutex_);
-    std::thread thread([this, work = std::move(work)] {
-        here.active = never_recorded;
-        pthread_setname_np(pthread_self(), "mpirecord-plug");
+    std::thread thread = start_own_thread("mpirecord-plug", [this, work = std::move(work)] {
         const Exit exit{*this};
         contain([&] {
             const CpuAllowance::Member member(allowance_);

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "pmpi/core/tap.hpp"
+#include "pmpi/plugins/tap.hpp"
 #include "pmpi/include/mpirecord/plugin.h"
 #include "pmpi/plugins/cpu_allowance.hpp"
 #include "pmpi/plugins/dictionary.hpp"
@@ -19,6 +19,7 @@
 
 namespace pmpi {
 
+class MpiVariables;
 class Recorder;
 
 /// A loaded plugin: the thread that runs its callbacks, and the bounded queues that lead there. No lock is held while
@@ -54,7 +55,7 @@ public:
     static constexpr std::size_t max_queued_causes = 65536;
 
     /// Throws std::system_error.
-    Plugin(Recorder& recorder, const support::PluginRequest& request, std::uint32_t rank, std::uint32_t ranks);
+    Plugin(Recorder& recorder, const support::PluginRequest& request);
 
     // For the recorder.
 
@@ -80,6 +81,8 @@ public:
     Callbacks& callbacks();
     /// Only while the recording lasts.
     Recorder& recorder();
+    /// They refuse by themselves once MPI has ended.
+    MpiVariables& variables();
     template <class Ask>
     auto ask(Ask question) {
         const std::lock_guard lock(mutex_);

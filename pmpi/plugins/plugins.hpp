@@ -1,29 +1,47 @@
-// The plugins of this process, as the rest of the recorder sees them.
 #pragma once
 
 #include <atomic>
-#include <cstdint>
+#include <string>
+#include <vector>
 
+#include "pmpi/core/source.hpp"
 #include "pmpi/include/mpirecord/plugin.h"
+#include "pmpi/plugins/tap.hpp"
 
 namespace pmpi {
 
-class Recorder;
+class Plugin;
 
-/// Loads those that the settings name into an attached recorder, and waits a little for them to start.
-/// Each that fails is a warning.
-void start_plugins(Recorder& recorder, std::uint32_t rank, std::uint32_t ranks);
-/// For the housekeeper's round.
-void supervise_plugins();
-/// Hands them the last events, and waits a little for them to stop.
-void stop_plugins();
+/// The plugins of --plugin. Each that fails is a warning.
+class Plugins final : public Source, private Tap::Listener {
+public:
+    using Source::Source;
 
-extern std::atomic<bool> plugins_want_triggers;
-void fire_plugin_triggers(mpirecord_cause_kind kind, const char* name, double value) noexcept;
+    std::vector<Option> options() override;
+    void add_location(Thread& thread) override;
+    /// Loads them, and waits a little for them to start.
+    void attach() override;
+    bool tick() override;
+    /// Hands them the last events, and waits a little for them to stop.
+    void before_end() override { stop(false); }
 
-/// For a thread of the program, while `here.active` is set.
-inline void trigger_plugins(mpirecord_cause_kind kind, const char* name, double value = 0) {
-    if (plugins_want_triggers.load(std::memory_order_relaxed)) fire_plugin_triggers(kind, name, value);
-}
+    /// For a thread of the program, while `here.active` is set.
+    void trigger(mpirecord_cause_kind kind, const char* name, double value = 0) {
+        if (want_triggers_.load(std::memory_order_relaxed) && name != nullptr) fire(kind, name, value);
+    }
+
+private:
+    bool wants_events() const override { return want_events_; }
+    void offer(const std::shared_ptr<const EventBytes>& bytes) override;
+    void fire(mpirecord_cause_kind kind, const char* name, double value) noexcept;
+    void drop_unwanted();
+    void stop(bool at_exit);
+
+    std::string requests_;
+    std::vector<Plugin*> plugins_;  // complete before either of the next two is set
+    std::atomic<bool> want_events_ = false;
+    std::atomic<bool> want_triggers_ = false;
+    std::atomic<bool> stopped_ = false;
+};
 
 }  // namespace pmpi

@@ -222,7 +222,9 @@ void ProbeFeed::translate_notes() {
     notes_.clear();
 }
 
-std::span<const otf2writer::Record> ProbeFeed::read(std::uint64_t until) {
+std::span<const otf2writer::Record> ProbeFeed::read(const otf2writer::TickScale& now, bool last) {
+    const std::uint64_t until = now.time;
+    if (last) finish();
     const std::lock_guard lock(mutex_);
     take_hits();
     calls_.catch_up(until, notes_);
@@ -241,18 +243,12 @@ std::span<const otf2writer::Record> ProbeFeed::read(std::uint64_t until) {
 
 void ProbeFeed::mark(std::string_view parameter, const Probe& probe, std::uint64_t time) {
     put(make_record<Type::parameter_string>(
-        time, constant(otf2writer::Kind::parameter, parameter, OTF2_PARAMETER_TYPE_STRING), probe.identity.name));
+        time, constants_.parameter(parameter), probe.identity.name));
 }
 
 void ProbeFeed::attribute(std::string_view name, std::uint64_t value, std::uint64_t time) {
-    put(make_record<Type::attribute>(time, constant(otf2writer::Kind::attribute, name, OTF2_TYPE_UINT64),
+    put(make_record<Type::attribute>(time, constants_.attribute(name),
                                      OTF2_TYPE_UINT64, value));
-}
-
-std::uint32_t ProbeFeed::constant(otf2writer::Kind kind, std::string_view name, std::uint64_t type) {
-    const auto [place, is_new] = constants_.try_emplace(name.data());
-    if (is_new) place->second = log_.intern({kind, {log_.string(name)}, {type}});
-    return place->second;
 }
 
 void ProbeFeed::put(otf2writer::Record record) {

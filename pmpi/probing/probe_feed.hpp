@@ -10,6 +10,8 @@
 #include "kernelbridge/uprobes.hpp"
 #include "otf2writer/definition_log.hpp"
 #include "otf2writer/record.hpp"
+#include "pmpi/core/constants.hpp"
+#include "pmpi/core/source.hpp"
 #include "probes/calls.hpp"
 #include "probes/spec.hpp"
 
@@ -24,7 +26,7 @@ struct ProbeIdentity {
 };
 
 /// One thread's traps, and the records that their hits become. Thread-safe.
-class ProbeFeed {
+class ProbeFeed final : public Feed {
 public:
     /// These are called under the lock of the feed and its stream, and must not wait.
     struct Signals {
@@ -59,10 +61,8 @@ public:
     Totals remove(probes::ProbeId probe, bool too_hot, std::vector<support::Descriptor>& events);
     Totals totals(probes::ProbeId probe);
 
-    /// The records up to `until`, valid until the next call.
-    std::span<const otf2writer::Record> read(std::uint64_t until);
-    /// The thread or the recording is ending: the next `read` is the last.
-    void finish();
+    std::span<const otf2writer::Record> read(const otf2writer::TickScale& now, bool last) override;
+    bool encloses() const override { return true; }
 
 private:
     struct Probe {
@@ -77,6 +77,7 @@ private:
         std::uint64_t counted = 0;  // by the kernel, when it was last asked
     };
 
+    void finish();
     void take_hits();
     static void ask_count(Source& source);
     void add_missed(Source& source, std::uint64_t under_way);
@@ -84,7 +85,6 @@ private:
     void translate_notes();
     void mark(std::string_view parameter, const Probe& probe, std::uint64_t time);
     void attribute(std::string_view name, std::uint64_t value, std::uint64_t time);
-    std::uint32_t constant(otf2writer::Kind kind, std::string_view name, std::uint64_t type);
     void put(otf2writer::Record record);
 
     pid_t thread_;
@@ -99,7 +99,7 @@ private:
     probes::Calls calls_;
     probes::TrapBudget budget_;
     probes::Calls::Notes notes_;
-    std::map<const char*, std::uint32_t> constants_;  // by the address of the name
+    Constants constants_{log_};
     std::vector<otf2writer::Record> records_;
     std::vector<otf2writer::Record> given_;
     std::uint64_t last_time_ = 0;

@@ -11,6 +11,7 @@
 
 #include "pmpi/core/recorder.hpp"
 #include "pmpi/core/thread.hpp"
+#include "pmpi/kernel/kernel_events.hpp"
 
 namespace pmpi {
 namespace {
@@ -65,10 +66,7 @@ std::string ProbeSet::add(const probes::Spec& spec, const probes::Plan& plan, co
     if (!plan.name.empty()) probe.identity.name = log.string(plan.name);
     if (probe.identity.action != Action::count) {
         const std::string address = recorder_.code().locate(mappings.address_of(plan.start)).text();
-        probe.identity.region =
-            log.intern({otf2writer::Kind::region,
-                        {probe.identity.name, log.string(address), log.string(otf2writer::names::source_file::probe)},
-                        {OTF2_REGION_ROLE_FUNCTION, OTF2_PARADIGM_USER}});
+        probe.identity.region = log.region(plan.name, address, otf2writer::names::source_file::probe, OTF2_REGION_ROLE_FUNCTION, OTF2_PARADIGM_USER);
     }
     const ProbeId id = probe.identity.id;
     Probe& added = probes_[id] = std::move(probe);
@@ -97,10 +95,10 @@ std::shared_ptr<ProbeFeed> ProbeSet::feed_of(Thread& thread) {
     if (id == 0) return nullptr;
     std::shared_ptr<ProbeFeed>& feed = feeds_[&thread];
     if (feed && feed->thread() == id) return feed;
-    if (feed) feed->finish();
-    feed = std::make_shared<ProbeFeed>(id, static_cast<double>(recorder_.settings().probe_limit), recorder_.log(),
+    if (feed) thread.stream().replace_feed(feed.get(), nullptr);
+    feed = std::make_shared<ProbeFeed>(id, static_cast<double>(trap_limit), recorder_.log(),
                                        signals_);
-    thread.stream().set_probe_feed(feed);
+    thread.stream().add_feed(feed);
     return feed;
 }
 
@@ -136,7 +134,7 @@ void ProbeSet::open_traps(Probe& probe, std::span<const Site> sites, ProbeFeed& 
             traps.push_back({site.site, site.return_address, {}});
         }
         Events events = kernelbridge::get_uprobes({feed.thread(), file.get(), offsets, group},
-                                                  recorder_.settings().kernel.daemon_socket);
+                                                  recorder_.source<KernelEvents>().settings().daemon_socket);
         for (std::size_t at = 0; at < offsets.size(); ++at) traps[first + at].event = std::move(events.at(at));
     }
     events_ += traps.size();

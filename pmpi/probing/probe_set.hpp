@@ -34,6 +34,8 @@ public:
 
     ProbeSet(Recorder& recorder, ProbeFeed::Signals signals) : recorder_(recorder), signals_(std::move(signals)) {}
 
+    std::uint64_t trap_limit = 25'000;  // traps a second in one thread; 0 for no limit
+
     bool empty() const { return empty_; }
     /// A thread has gone without traps, for lack of descriptors.
     bool is_full() const { return full_; }

@@ -4,12 +4,16 @@
 #include <deque>
 #include <thread>
 
+#include "kernelbridge/check.hpp"
 #include "pmpi/core/recorder.hpp"
+#include "pmpi/kernel/kernel_events.hpp"
 #include "pmpi/core/thread.hpp"
 #include "pmpi/probing/probe_set.hpp"
 #include "pmpi/probing/thread_starts.hpp"
 #include "probes/helper.hpp"
 #include "probes/names.hpp"
+#include "probes/plan.hpp"
+#include "support/text.hpp"
 
 namespace pmpi {
 
@@ -17,23 +21,16 @@ using probes::Answer;
 using probes::ProbeId;
 using probes::Spec;
 
-namespace {
-
-std::string installed_tree(CodeMap& code) {
-    const std::string library = code.locate(reinterpret_cast<std::uintptr_t>(&installed_tree)).module;
-    return resolve_path(library.substr(0, library.rfind('/')) + "/../..");
-}
-
-}  // namespace
-
 class Probes::Service {
 public:
     explicit Service(Recorder& recorder)
         : recorder_(recorder),
-          helper_(installed_tree(recorder.code())),
+          helper_(recorder.installation()),
           set_(recorder,
                {[this](ProbeId id) { post([this, id] { set_.remove_as_too_hot(id, closing_); }, true); },
                 [this](ProbeId id, std::uint64_t address) { expect_return(id, address); }, [this] { note_loss(); }}) {}
+
+    std::string from_settings;
 
     ProbeSet& set() { return set_; }
 
@@ -42,14 +39,14 @@ public:
         if (!set_.empty()) post([] {});
     }
 
-    void start(std::uint32_t rank) {
-        inbox_.emplace(recorder_.directory().journals(), rank);
+    void start() {
+        inbox_.emplace(recorder_.directory().journals(), recorder_.rank());
         for (const std::string& error : add_from_settings()) recorder_.warn(error);
         set_.watch_rings();
         started_ = true;
     }
 
-    std::future<std::string> wish(const char* verb, std::string_view functions) {
+    std::future<std::string> request(const char* verb, std::string_view functions) {
         const auto failure = std::make_shared<std::promise<std::string>>();
         post([this, verb, failure, functions = std::string(functions)] {
             const Answer answer = carry_out(verb, functions, closing_);
@@ -59,7 +56,6 @@ public:
     }
 
     bool look() {
-        if (!started_) return false;
         for (const probes::Request& request : inbox_->take()) {
             post([this, request] {
                 const Answer answer = carry_out(request.verb, request.pattern, closing_);
@@ -100,17 +96,14 @@ private:
     void wake_worker() {
         wanted_.notify_one();
         if (worker_.joinable()) return;
-        const SignalsDeferred deferred;  // the thread inherits the mask, and so never runs the program's handlers
         try {
-            worker_ = std::thread([this] { work(); });
+            worker_ = start_own_thread("mpirecord-probe", [this] { work(); });
         } catch (const std::system_error&) {
             // The next task tries again.
         }
     }
 
     void work() {
-        here.active = never_recorded;
-        pthread_setname_np(pthread_self(), "mpirecord-probe");
         for (;;) {
             std::unique_lock lock(mutex_);
             const auto is_wanted = [&] { return stopping_ || !tasks_.empty(); };
@@ -146,7 +139,7 @@ private:
         tending_ = false;
         if (mode == Mode::stopped) set_.remove([](const auto&) { return true; }, closing_);
         for (Thread* thread : recorder_.threads()) set_.cover(*thread);
-        intercept_thread_starts();
+        intercept_thread_starts(recorder_.code());
     }
 
     void expect_return(ProbeId id, std::uint64_t address) {
@@ -169,7 +162,7 @@ private:
     std::vector<std::string> add_from_settings() {
         std::vector<std::string> errors;
         ProbeSet::Events events;
-        for (const Spec& spec : probes::parse_specs(recorder_.settings().probe, errors)) {
+        for (const Spec& spec : probes::parse_specs(from_settings, errors)) {
             if (added_from_settings_.contains(spec.text())) continue;
             const Answer answer = carry_out("add", spec.text(), events);
             if (answer.errors.empty()) added_from_settings_.insert(spec.text());
@@ -218,7 +211,7 @@ private:
             if (std::string done = set_.add(spec, plan, mappings, events); !done.empty())
                 answer.lines.push_back(std::move(done));
         }
-        intercept_thread_starts();
+        intercept_thread_starts(recorder_.code());
         // The first calls show where tail calls return to, and which threads are at work.
         learning_until_ = read_clock() + 300'000'000;
         recorder_.housekeeper().wake();
@@ -273,51 +266,66 @@ private:
     std::thread worker_;
 };
 
-Probes::Probes(Recorder& recorder) : service_(std::make_unique<Service>(recorder)) {}
+Probes::Probes(Recorder& recorder) : Source(recorder), service_(std::make_unique<Service>(recorder)) {}
 Probes::~Probes() = default;
 
+std::vector<Option> Probes::options() {
+    const auto take_limit = [this](std::string_view value) {
+        const std::uint64_t rate = probes::number_of(value);
+        if (rate == 0 && support::parse_switch(value) != false) return "a whole number, or off";
+        service_->set().trap_limit = rate;
+        return "";
+    };
+    return {{"probe", "FUNCTIONS", "functions to count and time: names, wildcards or FILE:LINE; @count only counts",
+             store_in(service_->from_settings), true},
+            {"probe-limit", "RATE", "traps a second in a thread past which a probe is removed, or off; default 25000",
+             take_limit}};
+}
+
+std::string Probes::check() {
+    return kernelbridge::check_probes(recorder_.source<KernelEvents>().settings());
+}
+
 std::future<std::string> Probes::add(std::string_view functions) {
-    return service_->wish("add", functions);
+    return service_->request("add", functions);
 }
 
 std::future<std::string> Probes::remove(std::string_view functions) {
-    return service_->wish("remove", functions);
+    return service_->request("remove", functions);
 }
 
-bool Probes::active() const {
+bool Probes::wants_workers() {
     return !service_->set().empty();
 }
 
 bool Probes::wants_threads() const {
-    return active() && !service_->set().is_full();
+    return !service_->set().empty() && !service_->set().is_full();
 }
 
 void Probes::start_early() {
     service_->start_early();
 }
 
-void Probes::start(std::uint32_t rank) {
-    service_->start(rank);
+void Probes::attach() {
+    service_->start();
 }
 
-bool Probes::look() {
+bool Probes::tick() {
     return service_->look();
 }
 
-void Probes::cover(Thread& thread) {
+void Probes::start_thread(Thread& thread) {
     service_->set().cover(thread);
 }
 
-void Probes::stop() {
+void Probes::end() {
     service_->stop();
 }
 
 /// libmpirecord.so calls this as a program that links MPI is loaded with probes in its settings.
 extern "C" void core_start_probes() {
-    if (here.active != nullptr) return;
-    here.active = &here;
-    if (here.thread != nullptr || adopt_thread() != nullptr) guarded([] { Recorder::get().probes().start_early(); });
-    here.active = nullptr;
+    const Visit visit;
+    if (Thread* thread = visit.thread()) guarded([&] { thread->recorder().source<Probes>().start_early(); });
 }
 
 }  // namespace pmpi

@@ -6,6 +6,7 @@
 #include "pmpi/core/imports.hpp"
 #include "pmpi/core/recorder.hpp"
 #include "pmpi/core/thread.hpp"
+#include "pmpi/probing/probes.hpp"
 
 namespace pmpi {
 namespace {
@@ -19,10 +20,8 @@ struct Start {
 void* start_with_location(void* data) {
     const Start start = *static_cast<Start*>(data);
     std::free(data);
-    here.active = &start;
-    if (Thread* thread = here.thread != nullptr ? here.thread : adopt_thread())
-        guarded([&] { Recorder::get().probes().cover(*thread); });
-    here.active = nullptr;
+    if (const Visit visit; Thread* thread = visit.thread())
+        guarded([&] { thread->recorder().source<Probes>().start_thread(*thread); });
     return start.function(start.argument);
 }
 
@@ -30,7 +29,7 @@ int create_thread(pthread_t* thread, const pthread_attr_t* attributes, void* (*f
     Recorder* const recorder = Recorder::existing();
     // Threads that MPI or the recorder starts are not the program's.
     const bool wanted =
-        here.active == nullptr && mode != Mode::stopped && recorder != nullptr && recorder->probes().wants_threads();
+        here.active == nullptr && mode != Mode::stopped && recorder != nullptr && recorder->source<Probes>().wants_threads();
     auto* const start = wanted ? static_cast<Start*>(std::malloc(sizeof(Start))) : nullptr;
     if (start == nullptr) return pthread_create(thread, attributes, function, argument);
     *start = {function, argument};
@@ -41,13 +40,13 @@ int create_thread(pthread_t* thread, const pthread_attr_t* attributes, void* (*f
 
 }  // namespace
 
-void intercept_thread_starts() {
+void intercept_thread_starts(CodeMap& code) {
     static std::atomic<std::uint64_t> done;
-    std::unique_lock no_fork(Recorder::get().code().mutex());
+    std::unique_lock no_fork(code.mutex());
     const std::uint64_t loaded = LoaderCounts::now().loaded;
     no_fork.unlock();
     const Redirection redirection{"pthread_create", reinterpret_cast<void*>(create_thread)};
-    if (done.exchange(loaded) != loaded) redirect_imports({&redirection, 1});
+    if (done.exchange(loaded) != loaded) redirect_imports(code, {&redirection, 1});
 }
 
 }  // namespace pmpi

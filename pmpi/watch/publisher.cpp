@@ -8,9 +8,11 @@
 #include <thread>
 
 #include "otf2writer/salvage.hpp"
-#include "pmpi/core/housekeeper.hpp"
+#include "pmpi/core/recorder.hpp"
 #include "pmpi/core/thread.hpp"
+#include "pmpi/kernel/kernel_events.hpp"
 #include "pmpi/watch/activity_meter.hpp"
+#include "support/text.hpp"
 
 namespace pmpi {
 
@@ -37,12 +39,12 @@ struct Publisher::State {
     void write_until_withdrawn();
     void write(const std::string& text);
     void remove() const;
-    void measure(std::span<Thread* const> threads, otf2writer::DefinitionLog& log);
+    void measure(std::span<Thread* const> threads, Recorder& recorder);
 
     otf2writer::Directory directory;
     std::string path;
 
-    // For `round` alone.
+    // For `tick` alone.
     std::uint64_t interval = 0;
     std::uint64_t due = 0;
     ActivityMeter meter;
@@ -78,8 +80,6 @@ void Publisher::State::remove() const {
 }
 
 void Publisher::State::write_until_withdrawn() {
-    here.active = never_recorded;
-    pthread_setname_np(pthread_self(), "mpirecord-watch");
     std::unique_lock lock(mutex);
     for (;;) {
         changed.wait(lock, [&] { return withdrawn || !unwritten.empty(); });
@@ -97,60 +97,63 @@ void Publisher::State::write_until_withdrawn() {
     if (left_to_us) remove();
 }
 
-void Publisher::State::measure(std::span<Thread* const> threads, otf2writer::DefinitionLog& log) {
-    meter.begin(log.named_regions());
+void Publisher::State::measure(std::span<Thread* const> threads, Recorder& recorder) {
+    meter.begin(recorder.log().named_regions());
     for (Thread* thread : threads) {
-        thread->stream().inspect(
-            [&](const otf2writer::Merger& merger, otf2writer::JournalImage& image, KernelFeed* feed) {
-                meter.add(merger.state(), merger.tally(), awaited_in(image));
-                if (thread != threads[0]) return;
-                status.sees_switches = feed != nullptr && feed->events().classes().has(kernelbridge::Class::sched);
-            });
+        thread->stream().inspect([&](const otf2writer::Merger& merger, otf2writer::JournalImage& image) {
+            meter.add(merger.state(), merger.tally(), awaited_in(image));
+        });
     }
     meter.finish(read_clock(), status);
+    status.sees_switches = recorder.source<KernelEvents>().records(*threads[0], kernelbridge::Class::sched);
 }
 
-Publisher::Publisher() = default;
-Publisher::~Publisher() = default;
+std::vector<Option> Publisher::options() {
+    const auto take = [this](std::string_view value) {
+        const auto interval = support::parse_switch(value) == false ? 0 : support::parse_duration(value);
+        if (!interval || *interval < 0) return "a time, such as 5s, or off";
+        interval_ = *interval;
+        return "";
+    };
+    return {{"watch-interval", "TIME", "how often a rank publishes for mpianalyze watch, or off; default 750ms", take}};
+}
 
-bool Publisher::start(const otf2writer::Directory& directory, std::uint32_t rank, std::uint32_t ranks,
-                      std::uint64_t interval) {
-    if (interval == 0) return true;
+void Publisher::attach() {
+    if (interval_ == 0) return;
     constexpr std::uint64_t round_length = std::uint64_t{Housekeeper::round_interval_ms} * 1'000'000;
     auto state = std::make_shared<State>();
-    state->directory = directory;
-    state->path = directory.status(rank);
+    state->directory = recorder_.directory();
+    state->path = recorder_.directory().status(recorder_.rank());
     // Rounds come a little late, so that the one nearest to the interval would often be missed.
-    state->interval = interval - std::min(interval, round_length / 4);
-    state->status.rank = rank;
-    state->status.ranks = ranks;
-    state->status.interval = interval + round_length;
+    state->interval = interval_ - std::min(interval_, round_length / 4);
+    state->status.rank = recorder_.rank();
+    state->status.ranks = recorder_.ranks();
+    state->status.interval = interval_ + round_length;
     state->status.program = program_invocation_short_name;
     state->status.host = host_name();
     state->status.boot_id = otf2writer::boot_id();
     try {
-        const SignalsDeferred deferred;
-        std::thread([state] { state->write_until_withdrawn(); }).detach();
+        start_own_thread("mpirecord-watch", [state] { state->write_until_withdrawn(); }).detach();
+        state_ = std::move(state);
     } catch (const std::system_error&) {
-        return false;
+        recorder_.warn("the job cannot be watched, because the recorder could not start a thread");
     }
-    state_ = std::move(state);
-    return true;
 }
 
-void Publisher::round(std::span<Thread* const> threads, otf2writer::DefinitionLog& log) {
-    if (!state_ || threads.empty()) return;
+bool Publisher::tick() {
+    if (!state_) return false;
+    const std::vector<Thread*> threads = recorder_.threads();
     State& state = *state_;
     otf2writer::Ending ending{};
-    threads[0]->stream().inspect([&](const auto& /*merger*/, otf2writer::JournalImage& image, const auto* /*feed*/) {
+    threads[0]->stream().inspect([&](const auto& /*merger*/, otf2writer::JournalImage& image) {
         ending = std::atomic_ref(image.ending).load();
     });
     const bool has_ended = std::exchange(state.status.ending, ending) != ending;
     const std::uint64_t now = read_clock();
-    if (now < state.due && !has_ended) return;
+    if (now < state.due && !has_ended) return false;
     state.due = now + state.interval;
 
-    state.measure(threads, log);
+    state.measure(threads, recorder_);
     ++state.status.sequence;
     const Mode current = mode;
     state.status.recording = current == Mode::recording ? Status::Recording::on
@@ -163,10 +166,11 @@ void Publisher::round(std::span<Thread* const> threads, otf2writer::DefinitionLo
     if (has_ended && ending != otf2writer::Ending::finalized) {
         state.changed.wait_for(lock, 10ms, [&] { return state.unwritten.empty() && !state.writing; });
     }
+    return false;
 }
 
-void Publisher::withdraw() {
-    if (!state_) return;
+void Publisher::after_end(bool finished) {
+    if (!state_ || !finished) return;
     State& state = *state_;
     std::unique_lock lock(state.mutex);
     state.withdrawn = true;

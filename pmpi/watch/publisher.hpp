@@ -2,39 +2,33 @@
 
 #include <cstdint>
 #include <memory>
-#include <span>
 
-#include "otf2writer/definition_log.hpp"
-#include "otf2writer/directory.hpp"
+#include "pmpi/core/source.hpp"
 
 namespace pmpi {
-
-class Thread;
 
 /// Keeps the rank's status file up to date, for `mpianalyze watch`.
 ///
 /// A thread of its own does the writing and holds no lock meanwhile, so a file system that stalls it holds up neither
 /// the rank nor the housekeeper. A write that fails is tried again the next time, and the recording goes on.
-class Publisher {
+class Publisher final : public Source {
 public:
-    Publisher();
-    ~Publisher();
+    using Source::Source;
 
-    /// Nothing is published without this, or with an interval of 0. Must come before any `round`.
-    /// False if there is no thread to be had.
-    bool start(const otf2writer::Directory& directory, std::uint32_t rank, std::uint32_t ranks, std::uint64_t interval);
-
-    /// Publishes if that is due, or the rank is ending. The threads' streams should just have been drained.
-    /// One thread calls it at a time.
-    void round(std::span<Thread* const> threads, otf2writer::DefinitionLog& log);
-
-    /// Removes the file, once the trace is finished. A write that is stuck is waited for only briefly; its thread
-    /// removes the file if it ever returns.
-    void withdraw();
+    std::vector<Option> options() override;
+    void attach() override;
+    /// Publishes if that is due, or the rank is ending.
+    bool tick() override;
+    void end() override { tick(); }
+    /// Removes the file of a finished trace. A write that is stuck is waited for only briefly; its thread removes the
+    /// file if it ever returns.
+    void after_end(bool finished) override;
 
 private:
     struct State;
-    std::shared_ptr<State> state_;  // shared with the thread, which is never joined
+
+    std::uint64_t interval_ = 750'000'000;  // nanoseconds; 0 if nothing is to be published
+    std::shared_ptr<State> state_;          // shared with the thread, which is never joined
 };
 
 }  // namespace pmpi

@@ -116,15 +116,15 @@ Record kernel_leave(std::uint64_t time) {
     return make_record<Type::leave>(time);
 }
 
-TEST(Merger, AWorkerIsDismissedOnceAndAtTheMastersTimeEvenInItsSleep) {
+TEST(Merger, AWorkersImplicitTaskEndsOnceAndAtTheMastersTimeEvenInItsSleep) {
     const std::vector<std::string> expected{"+0@10", "+1@20", "+2@30", "-2@50", "-1@50", "-0@50", "+2@50", "-2@90"};
     for (const bool drained_first : {false, true}) {
         Rank rank;
         rank.append<Type::enter>(10, 0, no_id);
         rank.append<Type::enter>(20, 1, no_id);
         rank.drain(40, {make_record<Type::enter>(30, 2, no_id)});
-        if (drained_first) rank.drain(60, {make_record<Type::dismissal>(50, 1, 0, 0)});
-        rank.append<Type::dismissal>(50, 1, 0, 0);
+        if (drained_first) rank.drain(60, {make_record<Type::implicit_task_end>(50, 1, 0, 0)});
+        rank.append<Type::implicit_task_end>(50, 1, 0, 0);
         rank.drain(100, {make_record<Type::leave>(90)});
         EXPECT_EQ(rank.recovered(), expected);
     }

@@ -16,14 +16,11 @@ using otf2writer::Record;
 using otf2writer::Type;
 
 /// An event file with a tap on it, as a stream has.
-class Tapped : public testing::Test {
+class Tapped : public testing::Test, public Tap::Listener {
 protected:
-    ~Tapped() override { Tap::listener = nullptr; }
-
-    static void listen() {
-        copies.clear();
-        Tap::listener = [](const std::shared_ptr<const EventBytes>& bytes) { copies.push_back(bytes); };
-    }
+    void listen() { listening = true; }
+    bool wants_events() const override { return listening; }
+    void offer(const std::shared_ptr<const EventBytes>& bytes) override { copies.push_back(bytes); }
 
     /// Drains a random number of records, of which a few have no length byte or have every bit set.
     void drain() {
@@ -54,14 +51,15 @@ protected:
         return facts;
     }
 
-    static inline std::vector<std::shared_ptr<const EventBytes>> copies;
+    bool listening = false;
+    std::vector<std::shared_ptr<const EventBytes>> copies;
     std::mt19937 random{1};
     std::uint64_t time = 1;
     Facts written;
-    Tap tap;
+    Tap tap{*this};
     std::unique_ptr<EventFile::Chunk> chunk = std::make_unique<EventFile::Chunk>();
     EventFile file{[this](const void* data, std::size_t size, std::uint64_t offset) {
-                       tap.follow_whole(static_cast<const std::uint8_t*>(data), offset + size);
+                       tap.write({static_cast<const std::uint8_t*>(data), size}, offset);
                    },
                    *chunk,
                    {}};
@@ -93,7 +91,7 @@ TEST(Metrics, KeepTheTotalAndTheLastLevelWhenTooManyWait) {
         lost_levels += metrics.record(level, static_cast<double>(i)) ? 0 : 1;
     }
     std::array<std::vector<double>, 2> values;
-    for (const Record& record : metrics.merge_into({}, UINT64_MAX)) {
+    for (const Record& record : metrics.read({.time = UINT64_MAX}, false)) {
         values.at(record.words[0]).push_back(std::bit_cast<double>(record.longs[0]));
     }
     EXPECT_EQ(values[0].back() - values[0].front(), 2.0 * Metrics::max_waiting);

@@ -9,10 +9,11 @@
 #include <thread>
 
 #include "otf2writer/archive.hpp"
-#include "pmpi/core/clock_exchange.hpp"
+#include "pmpi/job/clock_exchange.hpp"
+#include "pmpi/core/otf2_sink.hpp"
 #include "pmpi/core/recorder.hpp"
 #include "pmpi/core/thread.hpp"
-#include "pmpi/core/unification.hpp"
+#include "pmpi/job/unification.hpp"
 #include "support/text.hpp"
 
 namespace pmpi {
@@ -107,6 +108,7 @@ TEST(Stream, LosesNoRecordWhileAnotherThreadDrainsIt) {
     const otf2writer::Scratch scratch(otf2writer::temporary_directory() + "/stream-");
     const auto directory = otf2writer::Directory::claim(scratch.directory().path);
     Thread thread(Recorder::get());
+    thread.stream().add_sink(std::make_unique<Otf2Sink>());
     {
         const std::jthread housekeeper([&](const std::stop_token& stop) {
             while (!stop.stop_requested()) {
@@ -121,7 +123,7 @@ TEST(Stream, LosesNoRecordWhileAnotherThreadDrainsIt) {
             thread.leave(read_ticks(), false);
         }
     }
-    thread.close();
+    thread.stream().end(true);
     const auto file = thread.stream().result();
     ASSERT_TRUE(file);
     EXPECT_EQ(file->events, 2 * calls);

@@ -6,8 +6,9 @@
 #include <random>
 
 #include "pmpi/core/region_stack.hpp"
-#include "pmpi/core/request_table.hpp"
-#include "pmpi/core/settings.hpp"
+#include "pmpi/job/request_table.hpp"
+#include "pmpi/job/call_classes.hpp"
+#include "pmpi/kernel/kernel_events.hpp"
 
 namespace pmpi {
 namespace {
@@ -85,32 +86,36 @@ TEST(RegionStack, LeavesTheFunctionsBelowTheStackPointerAndAnInlinedOneThatStart
     EXPECT_EQ(written_at({900, &code[0], &code[2]}), "--+4");
 }
 
-Settings settings_from(std::vector<const char*> environment) {
+std::unique_ptr<Recorder> configured(std::vector<const char*> environment) {
+    auto recorder = std::make_unique<Recorder>("/", all_sources);
     environment.push_back(nullptr);
-    return Settings::from_environment(environment.data());
+    recorder->configure(environment.data());
+    return recorder;
 }
 
 TEST(Settings, AreTakenAsPeopleTypeThem) {
-    const Settings settings =
-        settings_from({"mpirecord_output=my run ", "MPIRECORD_KERNEL= Sched, FAULTS", "MPIRECORD_SAMPLE_PERIOD=200 ms",
-                       "MPIRECORD_KERNEL_BUFFER=1.5m", "MPIRECORD_PAPI=", "PATH=/bin"});
-    EXPECT_EQ(settings.problems, std::vector<std::string>());
-    EXPECT_EQ(settings.output, "my run");
-    EXPECT_EQ(settings.kernel.classes.text(), "sched,faults");
-    EXPECT_EQ(settings.kernel.sample_period, 200'000'000);
-    EXPECT_EQ(settings.kernel.ring_size, 3U << 19);
+    const auto recorder =
+        configured({"mpirecord_output=my run ", "MPIRECORD_KERNEL= Sched, FAULTS", "MPIRECORD_SAMPLE_PERIOD=200 ms",
+                    "MPIRECORD_KERNEL_BUFFER=1.5m", "MPIRECORD_PAPI=", "MPIRECORD_HANDSHAKE=Directory", "PATH=/bin"});
+    const kernelbridge::EventSettings& kernel = recorder->source<KernelEvents>().settings();
+    EXPECT_EQ(recorder->take_warnings(), std::vector<std::string>());
+    EXPECT_EQ(recorder->output(), "my run");
+    EXPECT_EQ(kernel.classes.text(), "sched,faults");
+    EXPECT_EQ(kernel.sample_period, 200'000'000);
+    EXPECT_EQ(kernel.ring_size, 3U << 19);
 }
 
 TEST(Settings, KeepTheirDefaultsAndSayWhyOnAWrongValueOrName) {
-    const Settings settings = settings_from({"MPIRECORD_SAMPLE_PERIOD=often", "MPIRECORD_KERNAL=all"});
-    EXPECT_EQ(settings.kernel.sample_period, Settings().kernel.sample_period);
-    ASSERT_EQ(settings.problems.size(), 2U);
-    EXPECT_NE(settings.problems[0].find("'often'"), std::string::npos);
-    EXPECT_TRUE(settings.problems[1].ends_with("The nearest is MPIRECORD_KERNEL."));
+    const auto recorder = configured({"MPIRECORD_SAMPLE_PERIOD=often", "MPIRECORD_KERNAL=all"});
+    EXPECT_EQ(recorder->source<KernelEvents>().settings().sample_period, kernelbridge::EventSettings().sample_period);
+    const std::vector<std::string> problems = recorder->take_warnings();
+    ASSERT_EQ(problems.size(), 2U);
+    EXPECT_NE(problems[0].find("'often'"), std::string::npos);
+    EXPECT_TRUE(problems[1].ends_with("The nearest is MPIRECORD_KERNEL."));
 }
 
 TEST(Filter, IncludesOverExcludesAndLeavesOutLocalQueries) {
-    const Filter filter = settings_from({"MPIRECORD_EXCLUDE=P2P, ns::*", "MPIRECORD_INCLUDE=MPI_Send, wtime"}).filter;
+    const Filter filter = configured({"MPIRECORD_EXCLUDE=P2P, ns::*", "MPIRECORD_INCLUDE=MPI_Send, wtime"})->filter();
     EXPECT_FALSE(filter.records("MPI_Recv", "p2p"));
     EXPECT_TRUE(filter.records("MPI_Send", "p2p"));
     EXPECT_TRUE(filter.records("MPI_Wtime", "local"));

@@ -9,28 +9,26 @@
 #include "otf2writer/definition_log.hpp"
 #include "otf2writer/record.hpp"
 #include "pmpi/core/code_map.hpp"
+#include "pmpi/core/constants.hpp"
+#include "pmpi/core/source.hpp"
 
 namespace pmpi {
 
-/// Turns one thread's kernel events into records for the merger. Used under its stream's lock.
-class KernelFeed {
+/// Turns one thread's kernel events into records for the merger.
+class KernelFeed final : public Feed {
 public:
     KernelFeed(const kernelbridge::EventSettings& settings, pid_t thread, otf2writer::DefinitionLog& log,
                CodeMap& code);
 
     kernelbridge::ThreadEvents& events() { return source_; }
 
-    /// The records up to `until`, valid until the next call. `last` closes what is open.
-    std::span<const otf2writer::Record> read(std::uint64_t until, bool last);
+    std::span<const otf2writer::Record> read(const otf2writer::TickScale& now, bool last) override;
+    bool is_urgent() const override { return source_.wants_a_look(); }
 
 private:
-    /// Ids by the address of the constant that holds the name.
-    using Constants = std::vector<std::pair<const char*, std::uint32_t>>;
-
     void translate(const kernelbridge::Event& event);
     void add_note(std::string_view name, const kernelbridge::Event& event, std::string_view value_attribute = {});
     void add_attribute(std::string_view name, std::uint64_t time, std::uint64_t value);
-    std::uint32_t constant(otf2writer::Kind kind, std::string_view name, std::uint64_t type);
     std::uint32_t region(kernelbridge::NameId name);
     std::uint32_t string(kernelbridge::NameId name);
 
@@ -44,7 +42,7 @@ private:
     CodeMap& code_;
     std::vector<kernelbridge::Event> events_;
     std::vector<otf2writer::Record> records_;
-    Constants constants_;
+    Constants constants_{log_};
     std::vector<std::optional<std::uint32_t>> regions_;  // by NameId
     std::vector<std::optional<std::uint32_t>> strings_;
 };

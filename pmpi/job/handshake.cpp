@@ -1,4 +1,4 @@
-#include "pmpi/core/handshake.hpp"
+#include "pmpi/job/handshake.hpp"
 
 #include <fcntl.h>
 #include <sys/socket.h>

@@ -1,8 +1,9 @@
-#include "pmpi/core/kernel_feed.hpp"
+#include "pmpi/kernel/kernel_feed.hpp"
 
 #include <otf2/OTF2_Definitions.h>
 
 #include "otf2writer/names.hpp"
+#include "pmpi/core/guard.hpp"
 
 namespace pmpi {
 
@@ -13,13 +14,14 @@ KernelFeed::KernelFeed(const kernelbridge::EventSettings& settings, pid_t thread
                        CodeMap& code)
     : source_(settings, thread), log_(log), code_(code) {}
 
-std::span<const otf2writer::Record> KernelFeed::read(std::uint64_t until, bool last) {
+std::span<const otf2writer::Record> KernelFeed::read(const otf2writer::TickScale& now, bool last) {
+    if (mode == Mode::stopped) return {};
     events_.clear();
     records_.clear();
     if (last) {
-        source_.finish(static_cast<std::int64_t>(until), events_);
+        source_.finish(static_cast<std::int64_t>(now.time), events_);
     } else {
-        source_.read(static_cast<std::int64_t>(until), events_);
+        source_.read(static_cast<std::int64_t>(now.time), events_);
     }
     for (const kernelbridge::Event& event : events_) translate(event);
     return records_;
@@ -29,12 +31,12 @@ void KernelFeed::translate(const kernelbridge::Event& event) {
     using kernelbridge::Kind;
     namespace parameter = names::parameter;
     const auto code = [&](std::string_view name) {
-        add<Type::parameter_string>(event.time, constant(otf2writer::Kind::parameter, name, OTF2_PARAMETER_TYPE_STRING),
+        add<Type::parameter_string>(event.time, constants_.parameter(name),
                                     code_.sampled(event.value, event.time));
     };
     const auto number = [&](std::string_view name) {
         add<Type::parameter_unsigned>(
-            event.time, constant(otf2writer::Kind::parameter, name, OTF2_PARAMETER_TYPE_UINT64), event.value);
+            event.time, constants_.parameter(name, OTF2_PARAMETER_TYPE_UINT64), event.value);
     };
     switch (event.kind) {
     case Kind::enter: return add<Type::enter>(event.time, region(event.name), otf2writer::no_id);
@@ -60,29 +62,20 @@ void KernelFeed::add_note(std::string_view name, const kernelbridge::Event& even
     add_attribute(names::attribute::offset, event.time, event.offset);
     add_attribute(names::attribute::duration, event.time, event.duration);
     add_attribute(names::attribute::age, event.time, event.age);
-    add<Type::parameter_string>(event.time, constant(otf2writer::Kind::parameter, name, OTF2_PARAMETER_TYPE_STRING),
+    add<Type::parameter_string>(event.time, constants_.parameter(name),
                                 string(event.name));
 }
 
 void KernelFeed::add_attribute(std::string_view name, std::uint64_t time, std::uint64_t value) {
     if (value == 0) return;
-    add<Type::attribute>(time, constant(otf2writer::Kind::attribute, name, OTF2_TYPE_UINT64), OTF2_TYPE_UINT64, value);
-}
-
-std::uint32_t KernelFeed::constant(otf2writer::Kind kind, std::string_view name, std::uint64_t type) {
-    for (const auto& [text, id] : constants_) {
-        if (text == name.data()) return id;
-    }
-    return constants_.emplace_back(name.data(), log_.intern({kind, {log_.string(name)}, {type}})).second;
+    add<Type::attribute>(time, constants_.attribute(name), OTF2_TYPE_UINT64, value);
 }
 
 std::uint32_t KernelFeed::region(kernelbridge::NameId name) {
     if (name >= regions_.size()) regions_.resize(name + 1);
     if (!regions_[name]) {
         const std::string full = std::string(names::kernel_region::prefix) + std::string(source_.name(name));
-        regions_[name] = log_.intern({otf2writer::Kind::region,
-                                      {log_.string(full), log_.string(""), log_.string(names::source_file::kernel)},
-                                      {OTF2_REGION_ROLE_ARTIFICIAL, OTF2_PARADIGM_MEASUREMENT_SYSTEM}});
+        regions_[name] = log_.region(full, "", names::source_file::kernel, OTF2_REGION_ROLE_ARTIFICIAL, OTF2_PARADIGM_MEASUREMENT_SYSTEM);
     }
     return *regions_[name];
 }

@@ -1,4 +1,4 @@
-#include "pmpi/core/landings.hpp"
+#include "pmpi/regions/landings.hpp"
 
 #include <dlfcn.h>
 
@@ -8,7 +8,6 @@
 
 #include "pmpi/base/loaded_module.hpp"
 #include "pmpi/core/imports.hpp"
-#include "pmpi/core/recorder.hpp"
 #include "pmpi/core/thread.hpp"
 
 namespace pmpi {
@@ -27,10 +26,10 @@ void* begin_catch(void* exception) {
 }
 
 /// Null unless all modules have the same C++ runtime, and it is still the one that was found first.
-void* common_begin_catch() {
+void* common_begin_catch(CodeMap& code) {
     constexpr const char* name = "__cxa_begin_catch";
     std::vector<void*> runtimes;
-    std::unique_lock no_fork(Recorder::get().code().mutex());
+    std::unique_lock no_fork(code.mutex());
     each_module([&](const LoadedModule& module) {
         if (const Elf64_Sym* symbol = module.function(name))
             runtimes.push_back(reinterpret_cast<void*>(module.address_of(*symbol)));
@@ -71,11 +70,11 @@ void add_jumps(std::vector<Redirection>& /*redirections*/) {}
 
 }  // namespace
 
-void intercept_landings() {
+void intercept_landings(CodeMap& code) {
     std::vector<Redirection> redirections;
-    if (void* replacement = common_begin_catch()) redirections.push_back({"__cxa_begin_catch", replacement});
+    if (void* replacement = common_begin_catch(code)) redirections.push_back({"__cxa_begin_catch", replacement});
     add_jumps(redirections);
-    redirect_imports(redirections);
+    redirect_imports(code, redirections);
 }
 
 }  // namespace pmpi

@@ -1,4 +1,4 @@
-#include "pmpi/core/clock_exchange.hpp"
+#include "pmpi/job/clock_exchange.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -17,7 +17,7 @@ constexpr int trips_per_batch = 16;
 constexpr int most_trips = 32 * trips_per_batch;
 
 /// Both directions carry this, so that they take equally long.
-struct Ball {
+struct Ping {
     std::uint64_t arrived = 0;
     std::uint64_t left = 0;  // from the server: 0 if this is the last
 };
@@ -36,14 +36,14 @@ struct Message {
     }
 };
 
-void return_balls(Peers& peers, std::uint32_t server) {
+void answer_pings(Peers& peers, std::uint32_t server) {
     peers.doze_until_message(server);
     for (bool more = true; more;) {
-        Ball ball;
-        peers.receive(server, &ball, sizeof ball);
-        more = ball.left != 0;
-        ball.arrived = ball.left = read_clock();
-        peers.send(server, &ball, sizeof ball);
+        Ping ping;
+        peers.receive(server, &ping, sizeof ping);
+        more = ping.left != 0;
+        ping.arrived = ping.left = read_clock();
+        peers.send(server, &ping, sizeof ping);
     }
 }
 
@@ -64,14 +64,14 @@ std::int64_t serve(Peers& peers, std::uint32_t other, std::uint64_t duration, st
         // A busy node gets longer, as long as it has made few trips.
         const std::uint64_t grace = trip < 4 * trips_per_batch ? duration : 0;
         const bool last = trip == most_trips || (trip >= fewest_trips && sent - grace > deadline);
-        Ball ball{0, last ? 0U : 1U};
-        peers.send(other, &ball, sizeof ball);
+        Ping ping{0, last ? 0U : 1U};
+        peers.send(other, &ping, sizeof ping);
         if (trip == 1) peers.doze_until_message(other);
-        peers.receive(other, &ball, sizeof ball);
+        peers.receive(other, &ping, sizeof ping);
         const std::uint64_t received = read_clock();
         if (trip == 1) deadline = received + duration;  // the first trip may have to open a connection
-        batch.out.keep_if_faster({sent, ball.arrived});
-        batch.back.keep_if_faster({ball.left, received});
+        batch.out.keep_if_faster({sent, ping.arrived});
+        batch.back.keep_if_faster({ping.left, received});
         if (!last && trip % trips_per_batch != 0) continue;
         if (batch.round_trip() < best.round_trip()) best = batch;
         if (last) break;
@@ -109,7 +109,7 @@ ClockExchange::Result ClockExchange::run(Peers& peers) const {
         if (partner < own_clock_) {
             to_parent = serve(peers, leaders_[partner], duration, result.pairs);
         } else if (partner < leaders_.size()) {
-            return_balls(peers, leaders_[partner]);
+            answer_pings(peers, leaders_[partner]);
         }
     }
     peers.doze_until_all();

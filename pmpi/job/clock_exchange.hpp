@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "pmpi/core/peers.hpp"
+#include "pmpi/job/peers.hpp"
 
 namespace pmpi {
 

@@ -1,4 +1,4 @@
-#include "pmpi/core/job.hpp"
+#include "pmpi/job/job.hpp"
 
 #include <unistd.h>
 
@@ -9,9 +9,7 @@
 #include "otf2writer/catalog.hpp"
 #include "pmpi/core/recorder.hpp"
 #include "pmpi/core/thread.hpp"
-#include "pmpi/core/unification.hpp"
-#include "pmpi/openmp/tool.hpp"
-#include "pmpi/plugins/plugins.hpp"
+#include "pmpi/job/unification.hpp"
 #include "support/text.hpp"
 
 namespace pmpi {
@@ -33,11 +31,10 @@ std::string default_directory() {
 }
 
 /// The same path on all ranks, or an empty one.
-std::string agree_on_directory(Peers& peers) {
+std::string agree_on_directory(Peers& peers, const std::string& wanted) {
     std::array<char, PATH_MAX> path{};
     try {
         if (peers.rank() == 0) {
-            const std::string& wanted = Recorder::get().settings().output;
             otf2writer::Directory::claim(wanted.empty() ? default_directory() : wanted)
                 .path.copy(path.data(), path.size() - 1);
         }
@@ -49,18 +46,16 @@ std::string agree_on_directory(Peers& peers) {
     return path.data();
 }
 
-std::vector<std::string> new_warnings() {
+std::vector<std::string> new_warnings(Recorder& recorder) {
     std::vector<std::string> warnings;
-    guarded([&] { warnings = Recorder::get().take_warnings(); });
+    guarded([&] { warnings = recorder.take_warnings(); });
     return warnings;
 }
 
 /// Closes this rank's streams, and returns all its definitions unless something has failed.
-std::optional<std::string> close_rank() {
+std::optional<std::string> close_rank(Recorder& recorder) {
     std::optional<std::string> definitions;
     guarded([&] {
-        Recorder& recorder = Recorder::get();
-        openmp::check_runtime(true);
         const auto locations = recorder.close();
         if (!locations) return;
         // Recovery takes the ending from the journal, so this note is for the finished trace alone.
@@ -80,7 +75,41 @@ std::optional<std::string> close_rank() {
 
 }  // namespace
 
-Job::Job(Peers& peers) : directory_{agree_on_directory(peers)} {
+Job& Job::of(Recorder& recorder) {
+    return recorder.source<Job>();
+}
+
+std::vector<Option> Job::options() {
+    const auto take = [this](std::string_view value) {
+        const std::string way = support::lower_case(value);
+        const std::optional<bool> on = way == "auto" || way == "directory" ? true : support::parse_switch(way);
+        if (on) handshake_ = !*on ? Way::off : way == "directory" ? Way::directory : Way::automatic;
+        return on ? "" : "auto, directory or off";
+    };
+    return {{"handshake", "WAY", "how ranks learn that all are recorded: auto (the default), directory or off", take}};
+}
+
+bool Job::meet(std::uint32_t rank, std::uint32_t ranks,
+               const std::function<std::unique_ptr<KeyValueStore>(const std::string& job)>& name_service,
+               const std::function<bool()>& connect) {
+    if (ranks == 1 || handshake_ == Way::off) return connect();
+    const std::string job = job_identity();
+    Handshake::Stores stores;
+    if (auto store = handshake_ == Way::automatic ? name_service(job) : nullptr) stores.push_back(std::move(store));
+    if (!job.empty()) stores.push_back(store_in_directory(recorder_.output(), job));
+    Handshake handshake(std::move(stores), rank, ranks);
+    if (!handshake.run()) {
+        mode = Mode::stopped;
+        if (!handshake.complaint().empty()) say("no trace: " + handshake.complaint() + " The job goes on.");
+        return false;
+    }
+    const bool connected = connect();
+    handshake.tidy();
+    return connected;
+}
+
+void Job::start(Peers& peers) {
+    directory_ = {agree_on_directory(peers, recorder_.output())};
     if (directory_.path.empty()) {
         mode = Mode::stopped;
         return;
@@ -89,18 +118,15 @@ Job::Job(Peers& peers) : directory_{agree_on_directory(peers)} {
     const std::string clock = clock_identity();
     clocks_.emplace(peers, otf2writer::checksum(clock.data(), clock.size()));
     exchange_clocks(peers);
-    if (mode != Mode::stopped) guarded([&] { Recorder::get().attach(directory_, peers.rank(), peers.size()); });
-    if (mode != Mode::stopped) guarded([&] { start_plugins(Recorder::get(), peers.rank(), peers.size()); });
-    guarded([] { openmp::check_runtime(false); });
-    warnings_.print(peers, new_warnings());
+    if (mode != Mode::stopped) guarded([&] { recorder_.attach(directory_, peers.rank(), peers.size()); });
+    warnings_.print(peers, new_warnings(recorder_));
 }
 
 void Job::exchange_clocks(Peers& peers) {
     const ClockExchange::Result result = clocks_->run(peers);
     guarded([&] {
-        Recorder& recorder = Recorder::get();
-        if (!result.pairs.empty()) recorder.note(names::rank_property::clock_pairs, result.pairs);
-        recorder.log().add({otf2writer::Kind::clock_offset,
+        if (!result.pairs.empty()) recorder_.note(names::rank_property::clock_pairs, result.pairs);
+        recorder_.log().add({otf2writer::Kind::clock_offset,
                             {},
                             {peers.rank(), read_clock(), static_cast<std::uint64_t>(result.offset)}});
     });
@@ -108,14 +134,14 @@ void Job::exchange_clocks(Peers& peers) {
 
 void Job::finish(Peers& peers, const std::function<void()>& when_all_are_here) {
     if (directory_.path.empty()) return;
-    const bool unfiltered = peers.all_agree(Recorder::get().settings().filter.excluded.empty());
+    const bool unfiltered = peers.all_agree(recorder_.filter().excluded.empty());
     when_all_are_here();
-    guarded(stop_plugins);
+    for (const auto& source : recorder_.sources()) guarded([&] { source->before_end(); });
     exchange_clocks(peers);
-    const std::optional<std::string> definitions = close_rank();
-    warnings_.print(peers, new_warnings());
+    const std::optional<std::string> definitions = close_rank(recorder_);
+    warnings_.print(peers, new_warnings(recorder_));
     const std::optional<std::string> failure = unify(peers, directory_, definitions, unfiltered);
-    if (!failure) Recorder::get().publisher().withdraw();
+    for (const auto& source : recorder_.sources()) guarded([&] { source->after_end(!failure); });
 
     const bool speaks = peers.minimum(failure && !failure->empty() ? peers.rank() : peers.size()) == peers.rank();
     if (speaks) say("the trace could not be finished: " + *failure + ". The journals are kept.");
@@ -129,14 +155,13 @@ void Job::finish(Peers& peers, const std::function<void()>& when_all_are_here) {
     }
 }
 
-void note_abort() noexcept {
-    Recorder* recorder = Recorder::existing();
-    if (recorder == nullptr || !recorder->attached()) return;
-    recorder->ending_early(otf2writer::Ending::aborted);
-    if (!recorder->may_speak()) return;
+void Job::note_abort(Recorder& recorder) noexcept {
+    if (!recorder.attached()) return;
+    recorder.ending_early(otf2writer::Ending::aborted);
+    if (!recorder.may_speak()) return;
     guarded([&] {
         say("the job is aborting. Recover its trace with: mpianalyze " +
-            support::shell_word(recorder->directory().path));
+            support::shell_word(recorder.directory().path));
     });
 }
 

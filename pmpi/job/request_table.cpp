@@ -1,4 +1,4 @@
-#include "pmpi/core/request_table.hpp"
+#include "pmpi/job/request_table.hpp"
 
 #include <algorithm>
 #include <bit>

@@ -1,4 +1,4 @@
-#include "pmpi/core/unification.hpp"
+#include "pmpi/job/unification.hpp"
 
 #include <unistd.h>
 

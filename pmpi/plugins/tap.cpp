@@ -1,4 +1,4 @@
-#include "pmpi/core/tap.hpp"
+#include "pmpi/plugins/tap.hpp"
 
 #include <cstring>
 
@@ -21,8 +21,7 @@ std::uint64_t number_at(const std::uint8_t* bytes) {
 }  // namespace
 
 void Tap::follow(const std::uint8_t* chunk, const EventFile::State& file) {
-    const Listener listen = listener.load(std::memory_order_acquire);
-    if (listen == nullptr || file.events <= copied_.events) return;
+    if (!listener_.wants_events() || file.events <= copied_.events) return;
     const std::uint64_t chunk_start = (file.size - 1) / EventFile::chunk_size * EventFile::chunk_size;
     const bool goes_on = copied_.size > chunk_start;
     auto copy = std::make_shared<EventBytes>();
@@ -32,12 +31,12 @@ void Tap::follow(const std::uint8_t* chunk, const EventFile::State& file) {
     copy->time = copied_.last_time;
     copy->bytes.assign(chunk + (goes_on ? copied_.size - chunk_start : header_size), chunk + (file.size - chunk_start));
     copied_ = file;
-    listen(copy);
+    listener_.offer(copy);
 }
 
-void Tap::follow_whole(const std::uint8_t* chunk, std::uint64_t end) {
+void Tap::write(std::span<const std::uint8_t> chunk, std::uint64_t offset) {
     // The next chunk starts with a time stamp.
-    follow(chunk, {.size = end, .events = number_at(chunk + last_event_offset)});
+    follow(chunk.data(), {.size = offset + chunk.size(), .events = number_at(chunk.data() + last_event_offset)});
 }
 
 }  // namespace pmpi

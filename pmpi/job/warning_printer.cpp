@@ -1,4 +1,4 @@
-#include "pmpi/core/warning_printer.hpp"
+#include "pmpi/job/warning_printer.hpp"
 
 #include <algorithm>
 

@@ -27,7 +27,8 @@ struct Request {
 /// Requests by their MPI handle, which is not unique: libraries give one handle to all operations that completed at
 /// once, and give a handle to another thread as soon as it is free, even before the wait on it has returned.
 ///
-/// So an entry also has the address of the program's variable, and a sequence number. Not thread-safe.
+/// So an entry also has the address of the program's variable, and a sequence number. It is on the hot path, where a
+/// library's multimap would allocate for each request. Not thread-safe.
 class RequestTable {
 public:
     using Slot = std::uint32_t;

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+
+#include "pmpi/core/source.hpp"
+#include "support/file.hpp"
+
+namespace pmpi {
+
+/// A location's OTF2 event file. Until the location has a number, it is a temporary file.
+class Otf2Sink final : public Sink {
+public:
+    void assign(const otf2writer::Directory& directory, otf2writer::Location location, bool keep_open) override;
+    void write(std::span<const std::uint8_t> chunk, std::uint64_t offset) override;
+    /// Only now does NFS send the data, and report a full disk.
+    void close() override { file_.close(); }
+
+private:
+    support::Descriptor file_;
+    std::string path_;
+};
+
+}  // namespace pmpi

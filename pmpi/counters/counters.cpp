@@ -1,0 +1,52 @@
+#include "pmpi/counters/counters.hpp"
+
+#include <otf2/OTF2_Definitions.h>
+
+#include "kernelbridge/check.hpp"
+
+namespace pmpi {
+
+std::vector<Option> Counters::options() {
+    return {{"papi", "EVENTS", "PAPI counters to read at every call and region", store_in(events_)}};
+}
+
+std::string Counters::check() {
+    return kernelbridge::check_counters();
+}
+
+void Counters::start_thread(Thread& thread) {
+    if (events_.empty() || !thread.may_keep_descriptors(true)) return;
+    Location& location = locations_[thread];
+    location.open = std::make_unique<kernelbridge::Counters>(events_);
+    for (const std::string& warning : location.open->warnings()) recorder_.warn(warning);
+    otf2writer::DefinitionLog& log = recorder_.log();
+    location.metrics.clear();
+    for (const kernelbridge::CounterInfo& info : location.open->counters()) {
+        location.metrics.push_back(
+            log.intern({otf2writer::Kind::metric,
+                        {log.string(info.name), log.string(info.description), log.string(info.unit)},
+                        {OTF2_METRIC_TYPE_PAPI, OTF2_METRIC_ACCUMULATED_START, OTF2_TYPE_UINT64}}));
+    }
+    location.before.resize(location.metrics.size());
+    location.values.assign(location.metrics.size(), 0);
+    if (!location.metrics.empty()) thread.set_meter(&location);
+}
+
+void Counters::end_thread(Thread& thread) {
+    Location& location = locations_[thread];
+    for (std::size_t i = 0; i < location.values.size(); ++i) location.before[i] += std::exchange(location.values[i], 0);
+    thread.set_meter(nullptr);
+    location.open.reset();
+}
+
+void Counters::Location::read(Thread& thread, Ticks time) noexcept {
+    static std::atomic<bool> warned;
+    bool has_values = false;
+    const auto take = [&] { has_values = open->read(values); };
+    open->reads_through_papi() ? guarded(take) : contained(take);
+    if (!has_values) return thread.recorder().warn_once(warned, "PAPI failed to read the counters at times.");
+    for (std::size_t i = 0; i < metrics.size(); ++i)
+        thread.append<otf2writer::Type::counter>(time, metrics[i], OTF2_TYPE_UINT64, before[i] + values[i]);
+}
+
+}  // namespace pmpi

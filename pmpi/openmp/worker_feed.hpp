@@ -1,0 +1,54 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <optional>
+#include <set>
+
+#include "otf2writer/definition_log.hpp"
+#include "pmpi/core/clock.hpp"
+#include "pmpi/core/source.hpp"
+
+namespace pmpi {
+
+/// Ends the implicit tasks of a worker thread, and defines its location as a member of its teams.
+///
+/// libomp reports the end of a worker's implicit task only when it wakes the worker for the next parallel region. So the
+/// team's master leaves the time here, and the `implicit_task_end` record is written by the worker or by a drain,
+/// whichever comes first. The merger ignores the second.
+class WorkerFeed final : public Feed {
+public:
+    explicit WorkerFeed(otf2writer::DefinitionLog& log) : log_(log) {}
+
+    std::span<const otf2writer::Record> read(const otf2writer::TickScale& now, bool last) override;
+    void assign(otf2writer::Location location) override;
+
+    /// Defines the location as a member, at once or when it has a number. Any thread may call this.
+    void join_team(std::uint32_t team, std::uint32_t position);
+
+    /// For the worker: it is in a barrier, which may be its team's last.
+    void enter_barrier(std::uint32_t barrier, std::uint32_t parallel, std::uint32_t team) {
+        barrier_.store(barrier, std::memory_order_relaxed);
+        parallel_.store(parallel, std::memory_order_relaxed);
+        team_.store(team, std::memory_order_relaxed);
+    }
+    /// The master gives the time at which the parallel region ended, and the worker 0 once it has written that.
+    void set_task_end(Ticks time) { task_end_.store(time, std::memory_order_release); }
+    Ticks task_end() const { return task_end_.load(std::memory_order_acquire); }
+
+private:
+    void define_members();
+
+    otf2writer::DefinitionLog& log_;
+    std::mutex mutex_;
+    std::optional<otf2writer::Location> location_;
+    std::set<std::pair<std::uint32_t, std::uint32_t>> undefined_;  // team and position
+
+    std::atomic<Ticks> task_end_ = 0;
+    std::atomic<std::uint32_t> barrier_ = otf2writer::no_id;
+    std::atomic<std::uint32_t> parallel_ = otf2writer::no_id;
+    std::atomic<std::uint32_t> team_ = otf2writer::no_id;
+    otf2writer::Record record_{};
+};
+
+}  // namespace pmpi

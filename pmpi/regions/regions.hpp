@@ -1,0 +1,39 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <mutex>
+#include <string>
+#include <string_view>
+
+#include "pmpi/core/source.hpp"
+
+namespace pmpi {
+
+/// Regions of the program itself: functions built with -finstrument-functions, and named sections.
+class ProgramRegions final : public Source {
+public:
+    static constexpr std::size_t max_sections = 16384;
+
+    using Source::Source;
+
+    void load_libraries() override;
+
+    /// At each entry of an instrumented function.
+    void expect_functions() {
+        if (!has_functions_.load(std::memory_order_relaxed)) [[unlikely]] {
+            begin_functions();
+        }
+    }
+    /// The region of a named section; `no_id` if the filter leaves it out.
+    std::uint32_t section(const char* name) noexcept;
+
+private:
+    void begin_functions() noexcept;
+
+    std::atomic<bool> has_functions_ = false;
+    std::mutex mutex_;
+    std::map<std::string, std::uint32_t, std::less<>> sections_;
+};
+
+}  // namespace pmpi

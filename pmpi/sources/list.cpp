@@ -1,0 +1,19 @@
+// The one list of the recorder's sources. They are told of each step in this order.
+#include "pmpi/counters/counters.hpp"
+#include "pmpi/job/job.hpp"
+#include "pmpi/kernel/kernel_events.hpp"
+#include "pmpi/mpit/mpi_variables.hpp"
+#include "pmpi/openmp/tool.hpp"
+#include "pmpi/plugins/plugins.hpp"
+#include "pmpi/probing/probes.hpp"
+#include "pmpi/regions/regions.hpp"
+#include "pmpi/watch/publisher.hpp"
+
+namespace pmpi {
+
+std::vector<std::unique_ptr<Source>> all_sources(Recorder& recorder) {
+    return make_sources<KernelEvents, Probes, Counters, ProgramRegions, Job, MpiVariables, openmp::Tool, Publisher,
+                        Plugins>(recorder);
+}
+
+}  // namespace pmpi
