@@ -153,10 +153,17 @@ std::vector<std::pair<const Option*, std::string>> read_arguments(std::span<cons
         description.add_options()(std::string(option.name).c_str(),
                                   option.value.empty() ? value->implicit_value("") : value);
     }
+    // Boost rejects "--config=", but takes an empty value as a word of its own.
+    std::vector<std::string> words;
+    for (Text word : arguments) {
+        const bool has_empty_value = word.starts_with("--") && word.find('=') == word.size() - 1;
+        words.push_back(word.substr(0, word.size() - (has_empty_value ? 1 : 0)));
+        if (has_empty_value) words.emplace_back();
+    }
     std::vector<std::pair<const Option*, std::string>> given;
     try {
         const int style = po::command_line_style::default_style & ~po::command_line_style::allow_guessing;
-        po::command_line_parser parser(std::vector(arguments.begin(), arguments.end()));
+        po::command_line_parser parser(words);
         for (const po::option& found : parser.options(description).style(style).allow_unregistered().run().options) {
             if (!found.original_tokens.at(0).starts_with("--")) reject(found.original_tokens[0], "an option");
             const Option& option = find_option(found.string_key, false);

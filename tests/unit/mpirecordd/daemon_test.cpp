@@ -143,7 +143,7 @@ TEST(Options, MistakesAreRejected) {
     }
     EXPECT_THROW(parse({"--detach", "no"}), std::invalid_argument);
     EXPECT_THROW(parse({"--show"}), std::invalid_argument);
-    EXPECT_FALSE(parse({"--config", "/dev/null", "--show-names=no"}).show_names);
+    EXPECT_FALSE(parse({"--config=", "--show-names=no"}).show_names);
 }
 
 }  // namespace
