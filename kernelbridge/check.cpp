@@ -55,7 +55,8 @@ std::string check_classes(EventSettings settings) {
 
 std::string check_probes(const EventSettings& settings) {
     const std::string no_probes = try_probe(settings.daemon_program, settings.daemon_socket);
-    const std::string report = "Dynamic probes (--probe)\n" + row("probes", no_probes.empty(), "count and time the program's functions");
+    const std::string report =
+        "Dynamic probes (--probe)\n" + row("probes", no_probes.empty(), "count and time the program's functions");
     return no_probes.empty() ? report : report + cures({no_probes});
 }
 

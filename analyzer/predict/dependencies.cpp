@@ -90,7 +90,7 @@ public:
         } else if (is_among_neighbours(pattern)) {
             instance.each_neighbour([&](const Member& member, const Member& neighbour) {
                 if (neighbour.part.begin <= member.part.end)
-                    link(start_of(neighbour), completion_of(member), Role::need, 1);
+                    link(start_of(neighbour), completion_of(member), Role::target, 1);
             });
         } else if (instance.first_group_size == 0) {
             between_groups(pattern, instance.members, instance.members, depth);

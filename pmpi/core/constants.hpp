@@ -18,7 +18,9 @@ public:
     std::uint32_t parameter(std::string_view name, OTF2_ParameterType type = OTF2_PARAMETER_TYPE_STRING) {
         return id_of(otf2writer::Kind::parameter, name, type);
     }
-    std::uint32_t attribute(std::string_view name) { return id_of(otf2writer::Kind::attribute, name, OTF2_TYPE_UINT64); }
+    std::uint32_t attribute(std::string_view name) {
+        return id_of(otf2writer::Kind::attribute, name, OTF2_TYPE_UINT64);
+    }
 
 private:
     std::uint32_t id_of(otf2writer::Kind kind, std::string_view name, std::uint64_t type) {

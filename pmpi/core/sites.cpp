@@ -60,12 +60,15 @@ Site Sites::define(const void* address, const WrappedFunction* function) {
     if (function == nullptr) {
         const std::string name = code_.function_name(code);
         if (filter_.records(name, "")) {
-            site.region = log_.region(name, code.text(), code.module, OTF2_REGION_ROLE_FUNCTION, OTF2_PARADIGM_COMPILER);
+            site.region =
+                log_.region(name, code.text(), code.module, OTF2_REGION_ROLE_FUNCTION, OTF2_PARADIGM_COMPILER);
         }
     } else if (filter_.records(function->name, function->call_class)) {
-        site.region = log_.region(function->name, "", function->library.source_file, function->role, function->library.paradigm);
+        site.region =
+            log_.region(function->name, "", function->library.source_file, function->role, function->library.paradigm);
         site.text = log_.string(code.text());
-        site.in_binding = function->library.is_binding(std::string_view(code.module).substr(code.module.rfind('/') + 1));
+        site.in_binding =
+            function->library.is_binding(std::string_view(code.module).substr(code.module.rfind('/') + 1));
     }
     const std::lock_guard lock(mutex_);
     return sites_[{address, function}] = site;

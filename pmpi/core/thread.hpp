@@ -154,8 +154,8 @@ private:
 
 struct ThreadLocal {
     Thread* thread;
-    /// Not null while the recorder or a wrapped library is at work in this thread. Calls that come meanwhile are the library's own,
-    /// a callback's or a signal handler's, and are passed through.
+    /// Not null while the recorder or a wrapped library is at work in this thread. Calls that come meanwhile are the
+    /// library's own, a callback's or a signal handler's, and are passed through.
     const void* active;
 };
 
@@ -184,9 +184,7 @@ public:
 
     bool is_outermost() const { return here.active == this; }
     /// The thread's location, which it is given if need be. Null if nothing is to be recorded.
-    Thread* thread() const {
-        return !is_outermost() ? nullptr : here.thread != nullptr ? here.thread : adopt_thread();
-    }
+    Thread* thread() const { return !is_outermost() ? nullptr : here.thread != nullptr ? here.thread : adopt_thread(); }
 };
 
 }  // namespace pmpi

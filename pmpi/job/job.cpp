@@ -127,8 +127,8 @@ void Job::exchange_clocks(Peers& peers) {
     guarded([&] {
         if (!result.pairs.empty()) recorder_.note(names::rank_property::clock_pairs, result.pairs);
         recorder_.log().add({otf2writer::Kind::clock_offset,
-                            {},
-                            {peers.rank(), read_clock(), static_cast<std::uint64_t>(result.offset)}});
+                             {},
+                             {peers.rank(), read_clock(), static_cast<std::uint64_t>(result.offset)}});
     });
 }
 

@@ -28,12 +28,12 @@ std::vector<Option> KernelEvents::options() {
         settings_.ring_size = *size;
         return "";
     };
-    return {{"kernel", "CLASSES", "kernel events: sched,faults,samples (the default), more from --check, all or none",
-             take_classes},
-            {"sample-period", "TIME", "CPU time between samples; default 4ms", take_period},
-            {"kernel-buffer", "SIZE", "each thread's ring for kernel events, such as 1M", take_size},
-            {"daemon", "SOCKET", "where mpirecordd listens, if not in its usual place",
-             store_in(settings_.daemon_socket)}};
+    return {
+        {"kernel", "CLASSES", "kernel events: sched,faults,samples (the default), more from --check, all or none",
+         take_classes},
+        {"sample-period", "TIME", "CPU time between samples; default 4ms", take_period},
+        {"kernel-buffer", "SIZE", "each thread's ring for kernel events, such as 1M", take_size},
+        {"daemon", "SOCKET", "where mpirecordd listens, if not in its usual place", store_in(settings_.daemon_socket)}};
 }
 
 std::string KernelEvents::check() {

@@ -31,12 +31,10 @@ void KernelFeed::translate(const kernelbridge::Event& event) {
     using kernelbridge::Kind;
     namespace parameter = names::parameter;
     const auto code = [&](std::string_view name) {
-        add<Type::parameter_string>(event.time, constants_.parameter(name),
-                                    code_.sampled(event.value, event.time));
+        add<Type::parameter_string>(event.time, constants_.parameter(name), code_.sampled(event.value, event.time));
     };
     const auto number = [&](std::string_view name) {
-        add<Type::parameter_unsigned>(
-            event.time, constants_.parameter(name, OTF2_PARAMETER_TYPE_UINT64), event.value);
+        add<Type::parameter_unsigned>(event.time, constants_.parameter(name, OTF2_PARAMETER_TYPE_UINT64), event.value);
     };
     switch (event.kind) {
     case Kind::enter: return add<Type::enter>(event.time, region(event.name), otf2writer::no_id);
@@ -62,8 +60,7 @@ void KernelFeed::add_note(std::string_view name, const kernelbridge::Event& even
     add_attribute(names::attribute::offset, event.time, event.offset);
     add_attribute(names::attribute::duration, event.time, event.duration);
     add_attribute(names::attribute::age, event.time, event.age);
-    add<Type::parameter_string>(event.time, constants_.parameter(name),
-                                string(event.name));
+    add<Type::parameter_string>(event.time, constants_.parameter(name), string(event.name));
 }
 
 void KernelFeed::add_attribute(std::string_view name, std::uint64_t time, std::uint64_t value) {
@@ -75,7 +72,8 @@ std::uint32_t KernelFeed::region(kernelbridge::NameId name) {
     if (name >= regions_.size()) regions_.resize(name + 1);
     if (!regions_[name]) {
         const std::string full = std::string(names::kernel_region::prefix) + std::string(source_.name(name));
-        regions_[name] = log_.region(full, "", names::source_file::kernel, OTF2_REGION_ROLE_ARTIFICIAL, OTF2_PARADIGM_MEASUREMENT_SYSTEM);
+        regions_[name] = log_.region(full, "", names::source_file::kernel, OTF2_REGION_ROLE_ARTIFICIAL,
+                                     OTF2_PARADIGM_MEASUREMENT_SYSTEM);
     }
     return *regions_[name];
 }

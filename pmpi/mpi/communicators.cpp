@@ -106,7 +106,8 @@ void offer_to_variables(MPI_Comm handle, const Communicator& communicator) noexc
     if (!communicator.inter) registry.variables->add_communicator(key_of(handle));
 }
 
-std::uint32_t define(Recorder& recorder, MPI_Comm handle, Entry entry, const Origin& origin, std::string_view name = {}) {
+std::uint32_t define(Recorder& recorder, MPI_Comm handle, Entry entry, const Origin& origin,
+                     std::string_view name = {}) {
     otf2writer::DefinitionLog& log = recorder.log();
     const std::lock_guard lock(registry.mutex);
     registry.variables = &MpiVariables::of(recorder);

@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "pmpi/base/start_notice.hpp"
-#include "pmpi/job/job.hpp"
 #include "pmpi/core/recorder.hpp"
+#include "pmpi/job/job.hpp"
 #include "pmpi/mpi/communicators.hpp"
 #include "pmpi/mpi/mpi_peers.hpp"
 #include "pmpi/mpi/name_service.hpp"
@@ -176,7 +176,8 @@ int initialize(Call& call, Forward forward) {
     real.Comm_set_attr(MPI_COMM_SELF, key, nullptr);
     real.Comm_free_keyval(&key);
     together([&] {
-        if (meet_peers(call.recorder(), world, [] { return state.peers.emplace(MPI_COMM_WORLD), true; })) start_job(call.recorder());
+        if (meet_peers(call.recorder(), world, [] { return state.peers.emplace(MPI_COMM_WORLD), true; }))
+            start_job(call.recorder());
     });
     return result;
 }
@@ -238,7 +239,9 @@ int create_from_group(Call& call, MPI_Group group, const char* tag, const MPI_Co
         int world_size = 0, size = 0;
         real.Group_size(world, &world_size);
         real.Group_size(group, &size);
-        if (size == world_size && !state.joining.exchange(true) && meet_peers(call.recorder(), world, connect_in_session)) start_job(call.recorder());
+        if (size == world_size && !state.joining.exchange(true) &&
+            meet_peers(call.recorder(), world, connect_in_session))
+            start_job(call.recorder());
         real.Group_free(&world);
     });
     return result;

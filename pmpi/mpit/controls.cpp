@@ -54,8 +54,7 @@ bool Controls::write_now(const ControlVariable& variable, const std::string& val
     if (!tools_->write(variable, value)) return false;
     constexpr std::size_t most_notes = 256;
     const std::string word = otf2writer::to_words({{variable.name, value}});
-    if (noted_writes_.size() < most_notes && noted_writes_.insert(word).second)
-        recorder_.note(property::written, word);
+    if (noted_writes_.size() < most_notes && noted_writes_.insert(word).second) recorder_.note(property::written, word);
     return true;
 }
 
@@ -84,9 +83,8 @@ void Controls::settle(Peers& peers) noexcept {
         guarded([&] {
             if (agreed && write_now(known_.at(write.first), write.second)) return;
             recorder_.warn(write.first + " was left as it is: " +
-                                 (lowest < 0
-                                      ? "the MPI library refuses what a plugin wrote"
-                                      : "it must be equal on all ranks, and their plugins wrote different things"));
+                           (lowest < 0 ? "the MPI library refuses what a plugin wrote"
+                                       : "it must be equal on all ranks, and their plugins wrote different things"));
         });
     }
 }

@@ -56,7 +56,9 @@ Constructs::Entry define(Recorder& recorder, Construct construct, const void* ad
         name += otf2writer::names::CodeAddress{code.module.substr(code.module.rfind('/') + 1), code.address, ""}.text();
         name.pop_back();
     }
-    return {recorder.log().region(name, in_program ? code.text() : "", in_program ? code.module : "", described.role, OTF2_PARADIGM_OPENMP), in_program};
+    return {recorder.log().region(name, in_program ? code.text() : "", in_program ? code.module : "", described.role,
+                                  OTF2_PARADIGM_OPENMP),
+            in_program};
 }
 
 struct LockSlot {

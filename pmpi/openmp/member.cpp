@@ -116,7 +116,7 @@ void Member::catch_up() {
     if (const Level* last = level(); last != nullptr && !last->is_master) {
         const Ticks ended = feed_.task_end();
         thread_.append<Type::implicit_task_end>(ended != 0 ? ended : read_ticks(), last->barrier, last->parallel,
-                                        last->team);
+                                                last->team);
         thread_.regions().pop(
             last->parallel, [] {}, [&](std::uint32_t again) { thread_.enter(again, no_id, Pace::ordinary); });
     }
@@ -205,7 +205,8 @@ void Member::take_lock(bool again) {
     if (held.holding) {
         thread_.append<Type::acquire_lock>(read_ticks(), OTF2_PARADIGM_OPENMP, held.holding->lock, held.holding->order);
     } else {
-        thread_.recorder().warn_once(warned, "a rank has over 50,000 OpenMP locks. Waiting for the later ones is not told from work.");
+        thread_.recorder().warn_once(
+            warned, "a rank has over 50,000 OpenMP locks. Waiting for the later ones is not told from work.");
     }
     if (has_block) {
         held.outer = request.entered;

@@ -5,9 +5,9 @@
 #include <set>
 #include <vector>
 
-#include "pmpi/openmp/worker_feed.hpp"
 #include "pmpi/core/thread.hpp"
 #include "pmpi/openmp/constructs.hpp"
+#include "pmpi/openmp/worker_feed.hpp"
 
 namespace pmpi::openmp {
 
@@ -105,7 +105,7 @@ private:
     std::vector<Level> levels_;
     std::deque<Team> teams_;                                              // by level
     std::map<std::pair<std::size_t, unsigned>, std::uint32_t> team_ids_;  // by level and size
-    std::set<std::pair<std::uint32_t, unsigned>> joined_;               // team and position
+    std::set<std::pair<std::uint32_t, unsigned>> joined_;                 // team and position
     std::vector<RunningTask> tasks_;
     std::vector<std::uint32_t> task_waits_;
     std::optional<Request> request_;

@@ -13,8 +13,8 @@ namespace pmpi {
 
 /// Ends the implicit tasks of a worker thread, and defines its location as a member of its teams.
 ///
-/// libomp reports the end of a worker's implicit task only when it wakes the worker for the next parallel region. So the
-/// team's master leaves the time here, and the `implicit_task_end` record is written by the worker or by a drain,
+/// libomp reports the end of a worker's implicit task only when it wakes the worker for the next parallel region. So
+/// the team's master leaves the time here, and the `implicit_task_end` record is written by the worker or by a drain,
 /// whichever comes first. The merger ignores the second.
 class WorkerFeed final : public Feed {
 public:

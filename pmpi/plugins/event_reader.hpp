@@ -2,9 +2,9 @@
 
 #include <vector>
 
-#include "pmpi/plugins/tap.hpp"
 #include "pmpi/include/mpirecord/plugin.h"
 #include "pmpi/plugins/dictionary.hpp"
+#include "pmpi/plugins/tap.hpp"
 
 namespace pmpi {
 

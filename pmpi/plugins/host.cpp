@@ -4,9 +4,9 @@
 #include <cstring>
 #include <stdexcept>
 
+#include "pmpi/core/clock.hpp"
 #include "pmpi/core/guard.hpp"
 #include "pmpi/core/recorder.hpp"
-#include "pmpi/core/clock.hpp"
 #include "pmpi/kernel/kernel_events.hpp"
 #include "pmpi/mpit/mpi_variables.hpp"
 #include "pmpi/plugins/plugin.hpp"
@@ -164,7 +164,8 @@ const char* switch_kernel(Host host, const char* classes) {
 template <auto change>
 const char* change_probes(Host host, const char* function) {
     return attempt(host, [&](Plugin& plugin) {
-        const std::string failure = (plugin.recorder().source<Probes>().*change)(required(function, "the function")).get();
+        const std::string failure =
+            (plugin.recorder().source<Probes>().*change)(required(function, "the function")).get();
         if (!failure.empty()) throw std::runtime_error(failure);
     });
 }
@@ -181,7 +182,7 @@ const char* read_control(Host host, const char* name, char* value, std::size_t s
 const char* write_control(Host host, const char* name, const char* value) {
     return attempt(host, [&](Plugin& plugin) {
         plugin.variables().write_control(required(name, "the name"), required(value, "the value"),
-                                          plugin.is_starting());
+                                         plugin.is_starting());
     });
 }
 

@@ -10,10 +10,10 @@
 #include <string>
 #include <vector>
 
-#include "pmpi/plugins/tap.hpp"
 #include "pmpi/include/mpirecord/plugin.h"
 #include "pmpi/plugins/cpu_allowance.hpp"
 #include "pmpi/plugins/dictionary.hpp"
+#include "pmpi/plugins/tap.hpp"
 #include "support/file.hpp"
 #include "support/plugin_file.hpp"
 

@@ -30,7 +30,8 @@ public:
 
     explicit Tap(Listener& listener) : listener_(listener) {}
 
-    void assign(const otf2writer::Directory& /*directory*/, otf2writer::Location location, bool /*keep_open*/) override {
+    void assign(const otf2writer::Directory& /*directory*/, otf2writer::Location location,
+                bool /*keep_open*/) override {
         thread_ = location.thread;
     }
     void write(std::span<const std::uint8_t> chunk, std::uint64_t offset) override;

@@ -242,13 +242,11 @@ std::span<const otf2writer::Record> ProbeFeed::read(const otf2writer::TickScale&
 }
 
 void ProbeFeed::mark(std::string_view parameter, const Probe& probe, std::uint64_t time) {
-    put(make_record<Type::parameter_string>(
-        time, constants_.parameter(parameter), probe.identity.name));
+    put(make_record<Type::parameter_string>(time, constants_.parameter(parameter), probe.identity.name));
 }
 
 void ProbeFeed::attribute(std::string_view name, std::uint64_t value, std::uint64_t time) {
-    put(make_record<Type::attribute>(time, constants_.attribute(name),
-                                     OTF2_TYPE_UINT64, value));
+    put(make_record<Type::attribute>(time, constants_.attribute(name), OTF2_TYPE_UINT64, value));
 }
 
 void ProbeFeed::put(otf2writer::Record record) {

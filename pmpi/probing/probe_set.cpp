@@ -66,7 +66,8 @@ std::string ProbeSet::add(const probes::Spec& spec, const probes::Plan& plan, co
     if (!plan.name.empty()) probe.identity.name = log.string(plan.name);
     if (probe.identity.action != Action::count) {
         const std::string address = recorder_.code().locate(mappings.address_of(plan.start)).text();
-        probe.identity.region = log.region(plan.name, address, otf2writer::names::source_file::probe, OTF2_REGION_ROLE_FUNCTION, OTF2_PARADIGM_USER);
+        probe.identity.region = log.region(plan.name, address, otf2writer::names::source_file::probe,
+                                           OTF2_REGION_ROLE_FUNCTION, OTF2_PARADIGM_USER);
     }
     const ProbeId id = probe.identity.id;
     Probe& added = probes_[id] = std::move(probe);
@@ -96,8 +97,7 @@ std::shared_ptr<ProbeFeed> ProbeSet::feed_of(Thread& thread) {
     std::shared_ptr<ProbeFeed>& feed = feeds_[&thread];
     if (feed && feed->thread() == id) return feed;
     if (feed) thread.stream().replace_feed(feed.get(), nullptr);
-    feed = std::make_shared<ProbeFeed>(id, static_cast<double>(trap_limit), recorder_.log(),
-                                       signals_);
+    feed = std::make_shared<ProbeFeed>(id, static_cast<double>(trap_limit), recorder_.log(), signals_);
     thread.stream().add_feed(feed);
     return feed;
 }

@@ -6,8 +6,8 @@
 
 #include "kernelbridge/check.hpp"
 #include "pmpi/core/recorder.hpp"
-#include "pmpi/kernel/kernel_events.hpp"
 #include "pmpi/core/thread.hpp"
+#include "pmpi/kernel/kernel_events.hpp"
 #include "pmpi/probing/probe_set.hpp"
 #include "pmpi/probing/thread_starts.hpp"
 #include "probes/helper.hpp"

@@ -10,8 +10,8 @@
 
 namespace pmpi {
 
-/// Takes the requests for probes, from the settings, `mpianalyze probe` and plugins. They are carried out by a thread of
-/// its own, which exists only once there has been one.
+/// Takes the requests for probes, from the settings, `mpianalyze probe` and plugins. They are carried out by a thread
+/// of its own, which exists only once there has been one.
 class Probes final : public Source {
 public:
     explicit Probes(Recorder& recorder);

@@ -28,8 +28,8 @@ void* start_with_location(void* data) {
 int create_thread(pthread_t* thread, const pthread_attr_t* attributes, void* (*function)(void*), void* argument) {
     Recorder* const recorder = Recorder::existing();
     // Threads that MPI or the recorder starts are not the program's.
-    const bool wanted =
-        here.active == nullptr && mode != Mode::stopped && recorder != nullptr && recorder->source<Probes>().wants_threads();
+    const bool wanted = here.active == nullptr && mode != Mode::stopped && recorder != nullptr &&
+                        recorder->source<Probes>().wants_threads();
     auto* const start = wanted ? static_cast<Start*>(std::malloc(sizeof(Start))) : nullptr;
     if (start == nullptr) return pthread_create(thread, attributes, function, argument);
     *start = {function, argument};

@@ -15,7 +15,8 @@ void enter(Thread& thread, std::uint32_t region, bool is_section, const RegionSt
     static_assert(RegionStack::max_depth == 200);
     if (region == otf2writer::no_id) return;
     if (!thread.enter_region({region, is_section, mode.load(std::memory_order_relaxed) == Mode::recording, frame}))
-        thread.recorder().warn_once(warned, "regions nested more than 200 deep count as part of the one at that depth.");
+        thread.recorder().warn_once(warned,
+                                    "regions nested more than 200 deep count as part of the one at that depth.");
 }
 
 }  // namespace

@@ -16,6 +16,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
     pmpi::check_filter(recorder.filter(), functions);
     recorder.filter().records(text, "");
     const std::string shown = support::printable(text);
-    if (recorder.source<pmpi::KernelEvents>().settings().sample_period <= 0 || support::printable(shown) != shown) std::abort();
+    if (recorder.source<pmpi::KernelEvents>().settings().sample_period <= 0 || support::printable(shown) != shown)
+        std::abort();
     return 0;
 }

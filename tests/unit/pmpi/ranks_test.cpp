@@ -9,10 +9,10 @@
 #include <thread>
 
 #include "otf2writer/archive.hpp"
-#include "pmpi/job/clock_exchange.hpp"
 #include "pmpi/core/otf2_sink.hpp"
 #include "pmpi/core/recorder.hpp"
 #include "pmpi/core/thread.hpp"
+#include "pmpi/job/clock_exchange.hpp"
 #include "pmpi/job/unification.hpp"
 #include "support/text.hpp"
 

@@ -6,8 +6,8 @@
 #include <random>
 
 #include "pmpi/core/region_stack.hpp"
-#include "pmpi/job/request_table.hpp"
 #include "pmpi/job/call_classes.hpp"
+#include "pmpi/job/request_table.hpp"
 #include "pmpi/kernel/kernel_events.hpp"
 
 namespace pmpi {
