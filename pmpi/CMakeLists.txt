@@ -21,7 +21,9 @@ endif()
 # With a C++ library of its own, the recorder calls no operator new of the program's, and does not mind an older
 # libstdc++ in the process.
 include(CheckLinkerFlag)
-check_linker_flag(CXX -static-libstdc++ HAS_STATIC_LIBSTDCXX)
+if(NOT MPIANALYZE_SANITIZE)
+    check_linker_flag(CXX -static-libstdc++ HAS_STATIC_LIBSTDCXX)
+endif()
 
 # A part of the recorder exports only what exports.map in `folder` lists, and stays loaded. It is bound at once, since
 # lazy binding takes kilobytes of the program's stack.
