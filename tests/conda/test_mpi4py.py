@@ -5,13 +5,20 @@ from pathlib import Path
 
 import pytest
 
-from harness import MPIRECORD, analyze, run
+from harness import MPIRECORD, MPIS, analyze, run
 
 TESTS = Path(os.environ["MPI4PY_TESTS"])
 EVERYTHING = "MPI4PY_ALL" in os.environ
 FEW = "test_p2p_obj|test_request|test_session|test_comm"
 SETTINGS = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1", "OMPI_MCA_mpi_yield_when_idle": "1",
             "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe", "FI_PROVIDER": "tcp", "FI_TCP_IFACE": "lo"}
+
+pytestmark = pytest.mark.parametrize("mpi", MPIS)
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_directory(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
 
 
 def launch_python(mpi, ranks, prefix, *arguments, **options):

@@ -111,12 +111,10 @@ def test_file_io_without_the_calls_that_it_makes_inside(mpi):
     assert analyze()["complete"]
 
 
-def test_reads_past_the_end_of_a_file_count_what_mpi_says_was_read(mpi):
-    """Open MPI 4.1's own implementation of files never completes such a read."""
-    job = record(mpi, 1, program(mpi, "groups"), "short_reads", flags=NO_KERNEL, env={"OMPI_MCA_io": "^ompio"})
-    nonblocking, split = map(int, job.stdout.split())
-    assert nonblocking == 24
-    assert [event.number("Bytes Result") for event in PrintedTrace().of("IO_OPERATION_COMPLETE")] == [24, 24, 24, split]
+def test_reads_past_the_end_of_a_file_count_what_was_read():
+    """Open MPI 4.1 never completes such a nonblocking read, or with ROMIO tells the program that it read everything."""
+    assert record("mpich", 1, program("mpich", "groups"), "short_reads", flags=NO_KERNEL).stdout == "24 24\n"
+    assert [event.number("Bytes Result") for event in PrintedTrace().of("IO_OPERATION_COMPLETE")] == [24] * 4
 
 
 def test_functions_sections_and_pauses(mpi):

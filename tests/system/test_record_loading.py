@@ -27,9 +27,9 @@ def test_linked_program_finds_the_same_functions(mpi, binding):
 def test_library_that_is_used_through_its_handle(mpi, scope):
     run("cc", PROGRAMS / "lookups.c", "-ldl", "-o", "app")
     command = "./app", library_of(mpi), scope
-    plain = launch(mpi, 1, *command).stdout
+    plain = run(*command).stdout
     assert "start MPI_Init: weak 0 default 0" in plain
-    assert record(mpi, 1, *command).stdout == plain
+    assert run(MPIRECORD, "-o", "run", *command).stdout == plain
     report = analyze()
     assert report["complete"] and report["calls"]["MPI_Barrier"]["count"] == 10
 
@@ -75,7 +75,7 @@ def test_functions_that_were_unwound_are_left(cxx, arguments):
     record("openmpi", 1, "./app", *arguments)
     assert PrintedTrace().entered()["check()"] == 250
     regions = analyze()["critical_path"]["per_region"]
-    assert regions["solve(int)"] > 0.64 and regions["check()"] + regions["parse()"] < 0.2
+    assert regions["solve"] > 0.64 and regions["check"] + regions["parse"] < 0.2
 
 
 def test_functions_that_were_unwound_by_a_runtime_inside_the_program_are_left_at_the_next_event():
@@ -84,7 +84,7 @@ def test_functions_that_were_unwound_by_a_runtime_inside_the_program_are_left_at
         PROGRAMS / "unwound.cpp", "-o", "app", env={"OMPI_CXX": "clang++"})
     record("openmpi", 1, "./app", flags=["--kernel", "none"])
     regions = analyze()["critical_path"]["per_region"]
-    assert regions["solve(int)"] > 0.64 and regions.get("check()", 0) + regions["parse()"] < 0.2
+    assert regions["solve"] > 0.64 and regions.get("check", 0) + regions.get("parse", 0) < 0.2
 
 
 def test_function_that_gets_hot_after_many_addresses_were_sampled():

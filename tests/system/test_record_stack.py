@@ -22,6 +22,7 @@ def test_under_2_kib_beyond_the_calls_own(mpi, flags):
     assert analyze()["complete"]
 
 
-def test_thread_with_the_smallest_stack(mpi):
-    record(mpi, 2, program(mpi, "stack_use"), "small")
+def test_thread_with_the_smallest_stack():
+    """MPICH itself needs more."""
+    record("openmpi", 2, program("openmpi", "stack_use"), "small")
     assert analyze()["calls"]["MPI_Allreduce"]["count"] == 6000
