@@ -1,8 +1,8 @@
 # libmpirecord.so (front/) loads lib/mpirecord/libmpirecord-<mpi>.so (mpi/), which links libmpirecord-core.so (core/).
 
-# The loader calls into the front before a sanitizer's runtime has started.
+# The front must not load a C++ library, and the loader calls into it before a sanitizer's runtime has started.
 mpianalyze_module(pmpi_base base/loaded_module.cpp base/own_stack.cpp base/switch_stack.S)
-target_compile_options(pmpi_base PRIVATE -fno-sanitize=all)
+target_compile_options(pmpi_base PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions> -fno-sanitize=all)
 
 # The core and the sources. A new folder is picked up by itself.
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)

@@ -79,10 +79,10 @@ bool LoadedModule::needs(const char* library) const {
     return false;
 }
 
-Elf64_Sym* LoadedModule::function(const char* name) const {
+Elf64_Sym* LoadedModule::find(const char* name, unsigned type) const {
     const auto is_it = [&](std::uint32_t index) {
         const Elf64_Sym& symbol = symbols_[index];
-        return symbol.st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol.st_info) == STT_FUNC &&
+        return symbol.st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol.st_info) == type &&
                ELF64_ST_BIND(symbol.st_info) != STB_LOCAL && std::strcmp(strings_ + symbol.st_name, name) == 0;
     };
     if (gnu_hash_ == nullptr) {

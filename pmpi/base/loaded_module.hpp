@@ -27,8 +27,16 @@ public:
     /// Whether it was linked to a library whose name has that part.
     bool needs(const char* library) const;
 
-    /// Its exported function of that name, or null.
-    Elf64_Sym* function(const char* name) const;
+    /// Its exported symbol of that name and type, or null.
+    Elf64_Sym* find(const char* name, unsigned type) const;
+    Elf64_Sym* function(const char* name) const { return find(name, STT_FUNC); }
+    /// Whether it takes a symbol from elsewhere for which `test(name)` holds.
+    template <class Test>
+    bool imports(Test test) const {
+        bool found = false;
+        each_import([&](const Import& import) { found |= import.symbol.st_shndx == SHN_UNDEF && test(import.name); });
+        return found;
+    }
     std::uintptr_t address_of(const Elf64_Sym& symbol) const { return base_ + symbol.st_value; }
 
     /// A word in which the loader puts the address of a symbol.

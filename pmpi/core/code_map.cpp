@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <vector>
 
 #include "pmpi/core/clock.hpp"
 
@@ -31,22 +32,27 @@ std::string resolve_path(const std::string& path) {
 
 void CodeMap::refresh() {
     constexpr std::size_t most_unloaded = 4096;
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard no_fork(loader_mutex_);
     const LoaderCounts counts = LoaderCounts::now();
     if (counts == seen_) return;
-    std::map<std::uint64_t, Mapping> before = std::exchange(loaded_, {});
+    std::vector<std::pair<Mapping, std::string>> modules;
     each_module([&](const LoadedModule& module) {
-        const std::string build_id = hexadecimal(module.build_id());
-        const auto known = before.find(module.end());
-        if (known != before.end() && known->second.base == module.base() &&
-            known->second.loader_name == module.path() && known->second.file->first.second == build_id) {
-            loaded_.insert(before.extract(known));
-            return;
-        }
-        const std::string path = resolve_path(*module.path() == '\0' ? "/proc/self/exe" : module.path());
-        loaded_[module.end()] = {module.begin(), module.end(), module.base(), module.path(),
-                                 &*files_.try_emplace({path, build_id}).first};
+        modules.emplace_back(Mapping{module.begin(), module.end(), module.base(), module.path(), nullptr},
+                             hexadecimal(module.build_id()));
     });
+    const std::lock_guard lock(mutex_);
+    std::map<std::uint64_t, Mapping> before = std::exchange(loaded_, {});
+    for (auto& [module, build_id] : modules) {
+        const auto known = before.find(module.end);
+        if (known != before.end() && known->second.base == module.base &&
+            known->second.loader_name == module.loader_name && known->second.file->first.second == build_id) {
+            loaded_.insert(before.extract(known));
+            continue;
+        }
+        const std::string path = resolve_path(module.loader_name.empty() ? "/proc/self/exe" : module.loader_name);
+        module.file = &*files_.try_emplace({path, build_id}).first;
+        loaded_[module.end] = module;
+    }
     seen_ = counts;
     if (!before.empty()) ++code_epoch;
     for (auto& [end, gone] : before) {
@@ -57,7 +63,6 @@ void CodeMap::refresh() {
 }
 
 const CodeMap::Mapping* CodeMap::mapping_at(std::uint64_t address, std::uint64_t time) {
-    refresh();
     const auto holds = [&](const Mapping& mapping) { return address >= mapping.begin && address < mapping.end; };
     const auto later = std::ranges::upper_bound(unloaded_, time, {}, &Mapping::until);
     if (const auto gone = std::find_if(later, unloaded_.end(), holds); gone != unloaded_.end()) return &*gone;
@@ -66,7 +71,13 @@ const CodeMap::Mapping* CodeMap::mapping_at(std::uint64_t address, std::uint64_t
 }
 
 CodeAddress CodeMap::locate(std::uint64_t address) {
-    const std::lock_guard lock(mutex_);
+    std::unique_lock lock(mutex_);
+    if (mapping_at(address, UINT64_MAX) == nullptr) {
+        // Its library may have been loaded unannounced.
+        lock.unlock();
+        if (const std::unique_lock is_free(loader_mutex_, std::try_to_lock); is_free) refresh();
+        lock.lock();
+    }
     const Mapping* mapping = mapping_at(address, UINT64_MAX);
     if (mapping == nullptr) return {"?", 0, ""};
     return {mapping->file->first.first, address - mapping->base, mapping->file->first.second};

@@ -27,7 +27,9 @@ class CodeMap {
 public:
     /// Past `max_sampled` addresses, a sample at a new one is stored as the start of its function.
     explicit CodeMap(otf2writer::DefinitionLog& log, std::size_t max_sampled = 1 << 18)
-        : log_(log), max_sampled_(max_sampled) {}
+        : log_(log), max_sampled_(max_sampled) {
+        refresh();
+    }
 
     /// Catches up with the loader. Call it before the code of a new library runs.
     void refresh();
@@ -42,8 +44,9 @@ public:
     /// The function that starts at the address, or else its module and offset.
     std::string function_name(const otf2writer::names::CodeAddress& code);
 
-    /// Held over fork: a child would never get the loader's lock if another thread had it here.
-    std::recursive_mutex& mutex() { return mutex_; }
+    /// Held while the recorder has the loader's list, and over fork: a child would never get the loader's lock if
+    /// another thread had it. Naming an address does not wait for it, since the program may hold the loader's lock.
+    std::recursive_mutex& loader_mutex() { return loader_mutex_; }
 
 private:
     /// Its path and build id.
@@ -63,8 +66,9 @@ private:
 
     otf2writer::DefinitionLog& log_;
     std::size_t max_sampled_;
-    std::recursive_mutex mutex_;
+    std::recursive_mutex loader_mutex_;
     LoaderCounts seen_;
+    std::mutex mutex_;
     std::map<File, Contents> files_;
     std::map<std::uint64_t, Mapping> loaded_;  // by end
     std::deque<Mapping> unloaded_;             // the latest last

@@ -11,7 +11,7 @@ namespace pmpi {
 
 void redirect_imports(CodeMap& code, std::span<const Redirection> redirections) {
     std::set<std::uintptr_t> relocated;
-    std::unique_lock lock(code.mutex());
+    std::unique_lock lock(code.loader_mutex());
     each_module([&](const LoadedModule& module) {
         if (std::strstr(module.path(), "/libmpirecord") == nullptr) relocated.insert(module.begin());
     });

@@ -35,12 +35,12 @@ void release_thread(void* thread) {
 void before_fork() {
     Recorder* recorder = instance;
     if (recorder == nullptr) return;
-    recorder->code().mutex().lock();
+    recorder->code().loader_mutex().lock();
     locked_for_fork = recorder;
 }
 
 void after_fork_in_parent() {
-    if (Recorder* recorder = std::exchange(locked_for_fork, nullptr)) recorder->code().mutex().unlock();
+    if (Recorder* recorder = std::exchange(locked_for_fork, nullptr)) recorder->code().loader_mutex().unlock();
 }
 
 /// The child shares the parent's journals, and must not touch them. If MPI has not started, it may yet do so itself.
@@ -58,7 +58,15 @@ void after_fork_in_child() {
 
 /// Only a note, because MPI_Finalize may still come from a later destructor.
 [[gnu::destructor]] void on_exit() {
-    if (Recorder* recorder = instance) recorder->ending_early(recorder->ending_at_exit);
+    Recorder* recorder = instance;
+    if (recorder == nullptr) return;
+    recorder->ending_early(recorder->ending_at_exit);
+    if (recorder->ending_at_exit == otf2writer::Ending::exited || mode == Mode::stopped || !recorder->may_speak())
+        return;
+    guarded([&] {
+        say("a session is still open at the end. Recover the trace with: mpianalyze " +
+            support::shell_word(recorder->directory().path));
+    });
 }
 
 }  // namespace

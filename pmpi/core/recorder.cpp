@@ -127,6 +127,7 @@ bool Recorder::follow_workers() {
 }
 
 bool Recorder::tick() {
+    code_.refresh();
     bool again_soon = !attached() || follow_workers();
     for (Thread* thread : threads()) again_soon |= thread->stream().drain();
     for (const auto& source : sources().first(attached_sources_)) again_soon |= source->tick();

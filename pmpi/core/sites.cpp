@@ -53,7 +53,6 @@ std::optional<Site> Sites::find(const void* address, const WrappedFunction* func
 
 Site Sites::define(const void* address, const WrappedFunction* function) {
     if (const std::optional<Site> known = find(address, function)) return *known;
-    code_.refresh();
     Site site{.address = address, .function = function, .epoch = code_epoch};
     // A return address is just past the call, and may be on the next line.
     const names::CodeAddress code = code_.locate(reinterpret_cast<std::uintptr_t>(address) - (function ? 1 : 0));

@@ -107,14 +107,9 @@ const BackEnd* back_end_for(void* library) {
     return nullptr;
 }
 
-/// It is never closed, since slots point into the library.
-std::atomic<void*> mpi_handle;
-
 void* find_real(const char* name) {
-    if (const Slot* slot = mpi_slot(name)) return slot->real;
-    // The program may hold the only copy of a variable that the library uses.
-    void* global = dlsym(RTLD_DEFAULT, name);
-    return global != nullptr ? global : dlsym(mpi_handle, name);
+    const Slot* slot = mpi_slot(name);
+    return slot != nullptr ? slot->real : find_in_mpi_library(name);
 }
 
 void say_unrecorded(const char* reason) {
@@ -130,13 +125,15 @@ FindWrapper load_back_end(bool starting) {
     static std::atomic<FindWrapper> loaded;
     if (FindWrapper find_wrapper = loaded) return find_wrapper;
 
-    mpi_handle = dlopen(mpi_library().path, RTLD_LAZY | RTLD_NOLOAD);
-    const BackEnd* back_end = mpi_handle != nullptr ? back_end_for(mpi_handle) : nullptr;
+    // It is never closed, since slots point into the library.
+    void* library = dlopen(mpi_library().path, RTLD_LAZY | RTLD_NOLOAD);
+    const BackEnd* back_end = library != nullptr ? back_end_for(library) : nullptr;
     void* part = back_end != nullptr ? load_part(back_end->family) : nullptr;
-    if (part != nullptr) return loaded = reinterpret_cast<FindWrapper>(dlsym(part, find_wrapper_symbol));
-    if (starting)
-        say_unrecorded(back_end != nullptr ? dlerror() : "build mpianalyze against it if it is Open MPI or MPICH");
-    return nullptr;
+    if (part != nullptr) loaded = reinterpret_cast<FindWrapper>(dlsym(part, find_wrapper_symbol));
+    const char* failure = dlerror();
+    if (part == nullptr && starting)
+        say_unrecorded(back_end != nullptr ? failure : "build mpianalyze against it if it is Open MPI or MPICH");
+    return loaded;
 }
 
 void do_nothing() {}
@@ -158,6 +155,7 @@ void* fill_region_slot(Slot& slot) {
     std::array<char, 64> name{};
     std::snprintf(name.data(), name.size(), "core_%s", slot.name);
     if (void* function = core_symbol(name.data())) slot.target = function;
+    dlerror();
     return slot.target;
 }
 
@@ -184,10 +182,7 @@ extern "C" [[gnu::visibility("hidden")]] void* mpirecord_fill_slot(Slot* slot) {
     const int saved = errno;
     const SignalsDeferred deferred;
     void* target = nullptr;
-    on_own_stack([&] {
-        target = mpi_slot(slot->name) != nullptr ? fill_mpi_slot(*slot) : fill_region_slot(*slot);
-        dlerror();
-    });
+    on_own_stack([&] { target = mpi_slot(slot->name) != nullptr ? fill_mpi_slot(*slot) : fill_region_slot(*slot); });
     errno = saved;
     return target;
 }

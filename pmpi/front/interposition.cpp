@@ -4,6 +4,8 @@
 // lookup through the library's own handle. So this library hides the MPI names that it exports, and instead points
 // the MPI library's own symbols at its slots. Each later lookup then finds a slot exactly where it would have found the
 // function. What the loader had bound before that is bound again.
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
@@ -39,6 +41,12 @@ std::optional<LoadedModule> find_module(Test test) {
         if (!found && !is_ours(module) && test(module)) found = module;
     });
     return found;
+}
+
+/// A tool may define PMPI_Init too, but it has few of the other functions, and needs some.
+bool is_mpi_library(const LoadedModule& module) {
+    return module.function("PMPI_Init") != nullptr &&
+           (module.function("PMPI_Comm_rank") != nullptr || !module.imports(mpi_slot));
 }
 
 std::optional<LoadedModule> redirected_library() {
@@ -114,16 +122,24 @@ void* find_other(const char* name) {
     return module ? reinterpret_cast<void*>(module->address_of(*module->function(name))) : nullptr;
 }
 
+void* find_in_mpi_library(const char* name) {
+    void* address = nullptr;
+    each_module([&](const LoadedModule& module) {
+        // The program may hold the only copy of a variable that the library uses.
+        const bool may_hold_it = *module.path() == '\0' || module.path() == redirected.path;
+        const Elf64_Sym* symbol = may_hold_it ? module.find(name, STT_OBJECT) : nullptr;
+        if (symbol != nullptr && address == nullptr) address = reinterpret_cast<void*>(module.address_of(*symbol));
+    });
+    return address != nullptr ? address : find_other(name);
+}
+
 MpiLibrary mpi_library() {
     return redirected;
 }
 
 bool is_linked_for_mpi() {
     const auto is_linked = [](const LoadedModule& module) {
-        bool calls_mpi = false;
-        if (!module.needs("libmpirecord.so")) return false;
-        module.each_import([&](const LoadedModule::Import& import) { calls_mpi |= mpi_slot(import.name) != nullptr; });
-        return calls_mpi;
+        return module.needs("libmpirecord.so") && module.imports(mpi_slot);
     };
     return find_module(is_linked).has_value();
 }
@@ -133,7 +149,7 @@ void follow_loader() {
     if (counts == seen) return;
     if (std::exchange(seen, counts).unloaded != counts.unloaded && !redirected_library()) redirected = {};
     if (redirected.path == nullptr) {
-        const auto library = find_module([](const LoadedModule& module) { return module.function("PMPI_Init"); });
+        const auto library = find_module(is_mpi_library);
         if (library) redirected = {library->path(), library->soname()};
         // Where that cannot work, or no MPI library that is loaded later would be noticed, the exports must stay.
         const bool may_hide =
@@ -142,6 +158,21 @@ void follow_loader() {
         if (may_hide || library) bind_again(library);
     }
     announce_libraries();
+}
+
+/// Programs find their MPI library from the address of one of its functions, which is now that of a slot.
+extern "C" [[gnu::visibility("default")]] int dladdr(const void* address, Dl_info* info) noexcept {
+    static std::atomic<void*> real;
+    if (real == nullptr) real = find_other("dladdr");
+    const auto place = reinterpret_cast<std::uintptr_t>(address);
+    const auto slot = std::ranges::lower_bound(mpi_slots(), place, {}, &Slot::entry);
+    const bool is_slot = slot != mpi_slots().end() && slot->entry == place && slot->real != nullptr;
+    const int found = reinterpret_cast<decltype(&dladdr)>(real.load())(is_slot ? slot->real : address, info);
+    if (found != 0 && is_slot) {
+        info->dli_sname = slot->name;
+        info->dli_saddr = const_cast<void*>(address);
+    }
+    return found;
 }
 
 /// The start-up code that the C library puts into every module calls this function of gprof's, if there is one, after

@@ -39,6 +39,9 @@ bool is_linked_for_mpi();
 /// The first definition in another module than this one, or null.
 void* find_other(const char* name);
 
+/// A variable or an internal function of the MPI library, or null. Unlike dlsym, it waits for no constructor.
+void* find_in_mpi_library(const char* name);
+
 /// The loader's name for the MPI library whose functions have been redirected, and its soname.
 struct MpiLibrary {
     const char* path = nullptr;  // null if there is none

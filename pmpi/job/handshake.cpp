@@ -77,7 +77,7 @@ private:
 
 /// Looks less and less often, since all ranks of a large job ask the same server.
 template <class Test>
-bool wait_until(Test test, std::chrono::nanoseconds limit = std::chrono::nanoseconds::max()) {
+bool wait_until(Test test, std::chrono::nanoseconds limit) {
     for (const auto start = std::chrono::steady_clock::now();;) {
         const std::chrono::nanoseconds waited = std::chrono::steady_clock::now() - start;
         if (test(waited)) return true;
@@ -139,9 +139,15 @@ std::string Handshake::absence_of(std::uint32_t rank) const {
 }
 
 bool Handshake::invite() {
-    // A job that was killed at this point may have left its keys.
+    const auto start = std::chrono::steady_clock::now();
     const std::string nonce = std::to_string(read_clock(CLOCK_REALTIME));
-    if (!put(invitation, nonce)) {
+    bool invited = put(invitation, nonce);
+    if (!invited) {
+        // A job that was killed at this point has left its own, and the launcher has used its port again.
+        for (const auto& store : stores_) store->erase(invitation);
+        invited = put(invitation, nonce);
+    }
+    if (!invited) {
         complaint_ = "the launcher has no name service, and the ranks cannot meet beside the output either. " +
                      std::string(remedy);
         return false;
@@ -152,7 +158,9 @@ bool Handshake::invite() {
         complaint_ = absence_of(rank);
         return false;
     }
-    return put(nonce + ".start", "1");
+    if (std::chrono::steady_clock::now() - start < patience_ * ranks_) return put(nonce + ".start", "1");
+    complaint_ = "the ranks took too long to find each other. " + std::string(remedy);
+    return false;
 }
 
 bool Handshake::accept() {
@@ -174,7 +182,11 @@ bool Handshake::accept() {
         started = !store_->get(nonce + ".start").empty();
         return started || store_->get(invitation) != nonce;
     };
-    return put(nonce + "." + std::to_string(rank_), "1") && wait_until(has_verdict) && started;
+    // A rank 0 that is there decides long before the limit, so that is only for an invitation that an earlier job left.
+    constexpr std::uint32_t margin = 6;
+    if (put(nonce + "." + std::to_string(rank_), "1")) wait_until(has_verdict, patience_ * (ranks_ + margin));
+    const std::string latest = started ? "" : store_->get(invitation);
+    return started || (!latest.empty() && latest != nonce && accept());
 }
 
 /// All ranks give up at about the same time. Stores keep either the first or the last of their values.

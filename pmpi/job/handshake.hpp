@@ -33,7 +33,7 @@ std::unique_ptr<KeyValueStore> store_in_directory(const std::string& output, con
 /// A two-phase commit, so that ranks reach the same verdict however slow any of them is.
 ///
 /// Rank 0 puts an invitation into the first store that takes it. A rank that sees it accepts, and from then on waits
-/// for the verdict without a limit, since rank 0 is known to be there. Rank 0 says "start" when all have accepted, and
+/// for the verdict for longer than rank 0 allows itself to reach one. Rank 0 says "start" when all have accepted, and
 /// withdraws the invitation if one stays silent.
 class Handshake {
 public:

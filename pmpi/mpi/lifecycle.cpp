@@ -142,6 +142,13 @@ int copy_nothing(MPI_Comm /*self*/, int /*key*/, void* /*extra*/, void* /*value*
     return MPI_SUCCESS;
 }
 
+/// The recording ends with the first use of MPI that ends.
+void tell_of_restart() {
+    static std::atomic<bool> said;
+    if (!state.finished || said.exchange(true) || !is_first_rank()) return;
+    guarded([] { say("MPI has started again after the trace was written. These calls are not recorded."); });
+}
+
 void pause_recording() {
     Mode before = Mode::recording;
     if (!mode.compare_exchange_strong(before, Mode::paused)) return;
@@ -162,6 +169,7 @@ void resume_recording() {
 
 int initialize(Call& call, Forward forward) {
     const int result = forward();
+    tell_of_restart();
     if (result != MPI_SUCCESS || state.finished || std::exchange(state.world_model, true)) return result;
     int threads = MPI_THREAD_SINGLE;
     real.Query_thread(&threads);
@@ -219,6 +227,7 @@ int initialize_session(Call& /*call*/, Forward forward) {
     const int result = forward();
     if (result != MPI_SUCCESS) return result;
     const std::lock_guard lock(state.sessions_mutex);
+    tell_of_restart();
     allow_concurrent_requests();
     if (state.open_sessions++ > 0 || state.finished) return result;
     if (real.Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, &state.own_session.emplace()) != MPI_SUCCESS) {

@@ -42,7 +42,7 @@ int create_thread(pthread_t* thread, const pthread_attr_t* attributes, void* (*f
 
 void intercept_thread_starts(CodeMap& code) {
     static std::atomic<std::uint64_t> done;
-    std::unique_lock no_fork(code.mutex());
+    std::unique_lock no_fork(code.loader_mutex());
     const std::uint64_t loaded = LoaderCounts::now().loaded;
     no_fork.unlock();
     const Redirection redirection{"pthread_create", reinterpret_cast<void*>(create_thread)};

@@ -29,7 +29,7 @@ void* begin_catch(void* exception) {
 void* common_begin_catch(CodeMap& code) {
     constexpr const char* name = "__cxa_begin_catch";
     std::vector<void*> runtimes;
-    std::unique_lock no_fork(code.mutex());
+    std::unique_lock no_fork(code.loader_mutex());
     each_module([&](const LoadedModule& module) {
         if (const Elf64_Sym* symbol = module.function(name))
             runtimes.push_back(reinterpret_cast<void*>(module.address_of(*symbol)));
@@ -69,6 +69,16 @@ void add_jumps(std::vector<Redirection>& /*redirections*/) {}
 #endif
 
 }  // namespace
+
+bool makes_contexts(CodeMap& code) {
+    const auto named = [](std::string_view wanted) { return [=](const char* name) { return wanted == name; }; };
+    const std::lock_guard no_fork(code.loader_mutex());
+    bool found = false;
+    each_module([&](const LoadedModule& module) {
+        found = found || (module.imports(named("makecontext")) && module.imports(named("__cyg_profile_func_enter")));
+    });
+    return found;
+}
 
 void intercept_landings(CodeMap& code) {
     std::vector<Redirection> redirections;

@@ -8,4 +8,8 @@ namespace pmpi {
 /// found to be over at the thread's next event. Call it again for libraries that are loaded later.
 void intercept_landings(CodeMap& code);
 
+/// Whether instrumented code makes coroutines. Their stacks may be local arrays, so that a higher stack pointer does
+/// not show that a function is over.
+bool makes_contexts(CodeMap& code);
+
 }  // namespace pmpi

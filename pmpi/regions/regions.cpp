@@ -26,7 +26,9 @@ void ProgramRegions::begin_functions() noexcept {
 }
 
 void ProgramRegions::load_libraries() {
-    if (has_functions_) intercept_landings(recorder_.code());
+    if (!has_functions_) return;
+    makes_contexts_ = makes_contexts_ || makes_contexts(recorder_.code());
+    intercept_landings(recorder_.code());
 }
 
 std::uint32_t ProgramRegions::section(const char* name) noexcept {
@@ -54,11 +56,12 @@ void core___cyg_profile_func_enter(const void* function, const void* caller) {
     const Visit visit;
     Thread* const thread = visit.thread();
     if (thread == nullptr) return;
-    thread->recorder().source<ProgramRegions>().expect_functions();
+    ProgramRegions& regions = thread->recorder().source<ProgramRegions>();
+    regions.expect_functions();
     RegionStack::Frame frame{reinterpret_cast<std::uintptr_t>(__builtin_dwarf_cfa()), caller,
                              __builtin_return_address(0)};
     if (thread->regions().has_unwound(frame.stack + 1)) thread->unwind(frame);
-    if (!thread->is_on_stack(frame.stack)) frame = {};
+    if (!regions.trusts_stack() || !thread->is_on_stack(frame.stack)) frame = {};
     enter(*thread, thread->sites().at(function, nullptr, nullptr).region, false, frame);
 }
 

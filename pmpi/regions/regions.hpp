@@ -25,6 +25,7 @@ public:
             begin_functions();
         }
     }
+    bool trusts_stack() const { return !makes_contexts_.load(std::memory_order_relaxed); }
     /// The region of a named section; `no_id` if the filter leaves it out.
     std::uint32_t section(const char* name) noexcept;
 
@@ -32,6 +33,7 @@ private:
     void begin_functions() noexcept;
 
     std::atomic<bool> has_functions_ = false;
+    std::atomic<bool> makes_contexts_ = false;
     std::mutex mutex_;
     std::map<std::string, std::uint32_t, std::less<>> sections_;
 };

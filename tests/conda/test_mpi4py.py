@@ -10,8 +10,11 @@ from harness import MPIRECORD, MPIS, analyze, run
 TESTS = Path(os.environ["MPI4PY_TESTS"])
 EVERYTHING = "MPI4PY_ALL" in os.environ
 FEW = "test_p2p_obj|test_request|test_session|test_comm"
+# Each of their tests starts new interpreters, which are not recorded.
+SPAWNING = r"test_(spawn|util_pool)\.py"
 SETTINGS = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1", "OMPI_MCA_mpi_yield_when_idle": "1",
-            "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe", "FI_PROVIDER": "tcp", "FI_TCP_IFACE": "lo"}
+            "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe", "FI_PROVIDER": "tcp", "FI_TCP_IFACE": "lo",
+            "OMPI_MCA_btl_tcp_if_include": "lo", "UCX_NET_DEVICES": "lo"}
 
 pytestmark = pytest.mark.parametrize("mpi", MPIS)
 
@@ -43,12 +46,12 @@ assert token == 1 - world.rank
 
 @pytest.mark.parametrize("ranks", [1, 2] if EVERYTHING else [2])
 def test_own_suite_gives_the_same_results(mpi, ranks):
-    modules = [] if EVERYTHING else ["-i", rf"\b({FEW})\.py"]
+    modules = ["-e", SPAWNING] if EVERYTHING else ["-i", rf"\b({FEW})\.py"]
 
     def results(*recorder):
         to_files = ["sh", "-c", 'exec "$@" 2>"log.$OMPI_COMM_WORLD_RANK$PMI_RANK"', "sh"]
         job = launch_python(mpi, ranks, [*to_files, *recorder], TESTS / "main.py", "--verbose", *modules,
-                            status=None, timeout=1500)
+                            status=None, timeout=600)
         logs = [Path(f"log.{rank}").read_text() for rank in range(ranks)]
         verdict = r"^test\w* (\(.*?\)).*?(ok|skipped|FAIL|ERROR|expected failure|unexpected success)\b"
         return job.returncode, [re.findall(verdict, log, re.M | re.S) for log in logs]

@@ -26,11 +26,18 @@ int main(int argc, char** argv) {
     dlclose(dlopen(argv[1], RTLD_NOW | RTLD_LOCAL));
     void* library = dlopen(argv[1], RTLD_NOW | (strcmp(argv[2], "global") == 0 ? RTLD_GLOBAL : RTLD_LOCAL));
     look("loaded", library);
+    Dl_info place;
+    dladdr(dlsym(library, "MPI_Init"), &place);
+    printf("MPI_Init is in %s\n", place.dli_fname);
     int started = 1;
     ((int (*)(int*))dlsym(library, "MPI_Initialized"))(&started);
     look("asked", library);
     ((int (*)(int*, char***))dlsym(library, "MPI_Init"))(NULL, NULL);
     look("started", library);
+    int (*finalized)(int*) = (int (*)(int*))dlsym(library, "MPI_Finalized");
+    dlsym(library, "no_such_function");
+    finalized(&started);
+    printf("the error is kept: %d\n", dlerror() != NULL);
     const uintptr_t mpich_world = 0x44000000, open_mpi_world = (uintptr_t)dlsym(library, "ompi_mpi_comm_world");
     for (int i = 0; i < 10; i++) {
         ((int (*)(uintptr_t))dlsym(library, i % 2 == 0 ? "MPI_Barrier" : "PMPI_Barrier"))(

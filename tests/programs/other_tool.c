@@ -11,6 +11,10 @@ int MPI_Barrier(MPI_Comm communicator) {
     return ((int (*)(MPI_Comm))dlsym(RTLD_NEXT, "MPI_Barrier"))(communicator);
 }
 
+int PMPI_Init(int* argc, char*** argv) {
+    return ((int (*)(int*, char***))dlsym(RTLD_NEXT, "PMPI_Init"))(argc, argv);
+}
+
 int MPI_Finalize(void) {
     printf("tool saw %d\n", barriers);
     return PMPI_Finalize();

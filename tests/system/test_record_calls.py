@@ -165,5 +165,6 @@ def test_every_function_of_the_library_is_exported(mpi):
 def test_nothing_else_is_exported_and_only_the_c_library_is_needed():
     assert {name for name in exported(LIBRARY) if not re.match("P?MPI_", name)} == {
         "mpirecord_section_begin", "mpirecord_section_end", "__cyg_profile_func_enter", "__cyg_profile_func_exit",
-        "mpirecord_trigger", "ompt_start_tool", "__gmon_start__"}
-    assert set(re.findall(r"NEEDED.*\[(\w+)\.", run("readelf", "-d", LIBRARY).stdout)) <= {"libc", "libdl"}
+        "mpirecord_trigger", "ompt_start_tool", "__gmon_start__", "dladdr"}
+    needed = re.findall(r"NEEDED.*\[(.+?)\.so", run("readelf", "-d", LIBRARY).stdout)
+    assert {name for name in needed if not name.startswith("ld-linux")} in ({"libc"}, {"libc", "libdl"})

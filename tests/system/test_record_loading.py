@@ -87,6 +87,14 @@ def test_functions_that_were_unwound_by_a_runtime_inside_the_program_are_left_at
     assert regions["solve"] > 0.64 and regions.get("check", 0) + regions.get("parse", 0) < 0.2
 
 
+@pytest.mark.parametrize("case", ["coroutine", "list_modules", "fork_with_lock"])
+def test_instrumented_code_in_awkward_places(case):
+    run(compiler("mpich"), "-finstrument-functions", PROGRAMS / "awkward.c", "-pthread", "-o", "app")
+    record("mpich", 1, "./app", case, flags=["--sample-period", "100us"], timeout=60)
+    left = [event.region for event in PrintedTrace().of("LEAVE") if event.location == 0]
+    assert left.index("MPI_Barrier") < left.index("main")
+
+
 def test_function_that_gets_hot_after_many_addresses_were_sampled():
     run(compiler("mpich"), "-g", PROGRAMS / "late_hot_function.c", "-o", "app")
     record("mpich", 1, "./app", flags=["--sample-period", "50us"])

@@ -13,8 +13,10 @@ namespace {
 using namespace std::chrono_literals;
 
 /// The verdict of each rank, which comes that much late.
-std::vector<int> verdicts(const std::vector<std::chrono::milliseconds>& delays, std::chrono::milliseconds patience) {
+std::vector<int> verdicts(const std::vector<std::chrono::milliseconds>& delays, std::chrono::milliseconds patience,
+                          bool after_killed_job = false) {
     const otf2writer::Scratch scratch(otf2writer::temporary_directory() + "/handshake-");
+    if (after_killed_job) store_in_directory(scratch.directory().path + "/run", "1")->put("invitation", "old");
     std::vector<int> all_here(delays.size());
     std::vector<std::jthread> ranks(delays.size());
     for (std::uint32_t rank = 0; rank < delays.size(); ++rank) {
@@ -32,6 +34,12 @@ std::vector<int> verdicts(const std::vector<std::chrono::milliseconds>& delays, 
 
 TEST(Handshake, SucceedsInTheFirstStoreThatWorks) {
     EXPECT_EQ(verdicts({5ms, 0ms, 30ms}, 60s), std::vector<int>(3, 1));
+}
+
+TEST(Handshake, EndsThoughAnEarlierJobLeftItsInvitation) {
+    const std::vector<int> all = verdicts({60ms, 0ms}, 1s, true);
+    EXPECT_EQ(all[0], all[1]);
+    EXPECT_EQ(verdicts({0ms, 60ms}, 60s, true), std::vector<int>(2, 1));
 }
 
 TEST(Handshake, RanksAgreeWhenTheyComeAroundTheTimeLimit) {
