@@ -1,6 +1,7 @@
 // Functions that are called a known number of times, in every way that could confuse a probe. It is built with -O2, and
 // without the recorder's interface. Usage: probed CASE [COUNT]
 #include <mpi.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <chrono>
@@ -81,9 +82,9 @@ KEEP void jumps(int round) {
 }
 
 KEEP void touch(std::size_t pages) {
-    volatile char* const memory = static_cast<char*>(std::malloc(pages * 4096 + (64 << 20)));
-    for (std::size_t page = 0; page < pages; ++page) memory[page * 4096] = 1;
-    std::free(const_cast<char*>(memory));
+    void* const memory = mmap(nullptr, pages * 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    for (std::size_t page = 0; page < pages; ++page) static_cast<volatile char*>(memory)[page * 4096] = 1;
+    munmap(memory, pages * 4096);
     sum = sum + 1;
 }
 

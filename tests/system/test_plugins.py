@@ -136,7 +136,7 @@ def test_plugin_built_for_version_1_still_works(mpi):
 
 
 def test_variable_names_several_and_shipped_ones_need_no_path(mpi, prefix):
-    launch(mpi, 2, "env", f"LD_PRELOAD={LIBRARY}", "MPIRECORD_OUTPUT=run",
+    launch(mpi, 2, "env", f"LD_PRELOAD={os.environ.get('SANITIZER', '')} {LIBRARY}", "MPIRECORD_OUTPUT=run",
            "MPIRECORD_PLUGIN=Memory, every=10ms, values:names=res*", program(mpi, "plugged"), "steps")
     assert sorted(analyze()["counters"]) == ["resident_memory", "residual"]
     launch(mpi, 1, prefix / "bin/mpirecord", "-o", "installed", "--plugin", "slow_calls", program(mpi, "plugged"),
