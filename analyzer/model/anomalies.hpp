@@ -50,6 +50,12 @@ struct Anomaly {
     std::string message;
 };
 
+/// The anomalies that the stages so far have found, so a command asks for this last.
+struct AnomalyReport {
+    std::vector<Anomaly> list;
+    bool complete = true;  // nothing was lost
+};
+
 struct Trace;
 
 /// Collective. The anomalies of the trace and of all ranks, gravest first, on the leader.

@@ -13,7 +13,7 @@ namespace analyzer {
 template <class Visit>
 void each_counter_level(const Trace& trace, const Thread& thread, Visit visit) {
     if (thread.counter_values.empty()) return;
-    Table<CounterId, std::optional<CounterValue>> latest(trace.definitions.counters.size());
+    IdVector<CounterId, std::optional<CounterValue>> latest(trace.definitions.counters.size());
     for (const CounterValue& now : thread.counter_values) {
         const std::optional<CounterValue> last = std::exchange(latest[now.counter], now);
         const Interval shown = last ? Interval{last->time, now.time}.within(trace.window) : Interval{};

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <numeric>
 
+#include "otf2writer/names.hpp"
+
 namespace analyzer {
 namespace {
 
 template <class Id>
-Id id_of(const Table<Id, std::string>& names, std::string_view name) {
+Id id_of(const IdVector<Id, std::string>& names, std::string_view name) {
     const auto found = std::find(names.begin(), names.end(), name);
     return found == names.end() ? none<Id> : static_cast<Id>(found - names.begin());
 }
@@ -77,6 +79,11 @@ std::size_t Definitions::size_of(CommId communicator) const {
     if (defined.group == none<GroupId>) return 1;
     return groups[defined.group].size() +
            (defined.other_group == none<GroupId> ? 0 : groups[defined.other_group].size());
+}
+
+Duration Definitions::sample_period_of(RankId rank) const {
+    const std::string stated(property(rank, otf2writer::names::rank_property::sample_period));
+    return stated.empty() ? sample_period : std::strtoll(stated.c_str(), nullptr, 10);
 }
 
 }  // namespace analyzer

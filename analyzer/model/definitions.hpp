@@ -8,10 +8,11 @@
 #include <utility>
 #include <vector>
 
-#include "analyzer/model/ids.hpp"
+#include "analyzer/model/records.hpp"
 
 namespace analyzer {
 
+/// Where a region comes from. To learn what happens in it, ask Region::does.
 enum class RegionKind : std::uint8_t {
     function,
     section,  // named by the user
@@ -19,6 +20,19 @@ enum class RegionKind : std::uint8_t {
     kernel,  // never on a timeline, but in Thread::kernel_spans
     openmp,
     artificial,  // the six below, and the measurement system's own
+};
+
+/// What a thread does while a region is its innermost, whichever library the region belongs to. Import decides it.
+enum class Does : std::uint8_t {
+    compute,
+    wait_for_threads,  // in a barrier, for a lock or for tasks
+    idle,              // a worker between parallel regions
+    record,            // the recorder writes out its events
+    unknown,           // recording is switched off
+    // The rest are calls of a library.
+    communicate,
+    file_io,
+    start_or_end,
 };
 
 /// What the rules for waiting need to know about an MPI function.
@@ -61,6 +75,12 @@ struct Region {
     std::uint32_t line = 0;
     StringId address = none<StringId>;  // a code address, for a function from -finstrument-functions
     Construct construct = Construct::other;
+    Does does = Does::compute;
+
+    /// A call is one step of a timeline, is known by its call site, and is not the program's own code.
+    bool is_call() const { return does >= Does::communicate; }
+    /// The time that the POP efficiencies count as useful.
+    bool is_useful() const { return !is_call() && does != Does::idle && does != Does::unknown; }
 };
 
 /// The root of a rank's first thread, named after the program.
@@ -142,16 +162,16 @@ struct Definitions {
     bool has_openmp = false;  // it defines an OpenMP region
     std::uint64_t ticks_per_second = 0;
 
-    Table<StringId, std::string> strings;
-    Table<RegionId, Region> regions;  // those that agree in name, kind and place are one
-    Table<GroupId, Group> groups;
-    Table<CommId, Communicator> communicators;
-    Table<CounterId, Counter> counters;
-    Table<TriggerId, SampleTrigger> triggers;
-    Table<ParameterId, std::string> parameters;
-    Table<AttributeId, std::string> attributes;
-    Table<ThreadId, ThreadDefinition> threads;
-    Table<RankId, RankDefinition> ranks;
+    IdVector<StringId, std::string> strings;
+    IdVector<RegionId, Region> regions;  // those that agree in name, kind and place are one
+    IdVector<GroupId, Group> groups;
+    IdVector<CommId, Communicator> communicators;
+    IdVector<CounterId, Counter> counters;
+    IdVector<TriggerId, SampleTrigger> triggers;
+    IdVector<ParameterId, std::string> parameters;
+    IdVector<AttributeId, std::string> attributes;
+    IdVector<ThreadId, ThreadDefinition> threads;
+    IdVector<RankId, RankDefinition> ranks;
     std::vector<std::string> nodes;
 
     /// The instants that are CPU samples, and the time that each stands for in a trace without that rank property.
@@ -174,6 +194,11 @@ struct Definitions {
     /// The first value, or an empty one.
     std::string_view property(RankId rank, std::string_view name) const;
 
+    bool is_cpu_sample(const Instant& instant) const {
+        return instant.parameter == sample_parameter && instant.is_string && instant.trigger == none<TriggerId>;
+    }
+    /// The time that one of the rank's CPU samples stands for.
+    Duration sample_period_of(RankId rank) const;
     /// none if the trace does not define it.
     ParameterId parameter(std::string_view name) const;
     AttributeId attribute(std::string_view name) const;

@@ -115,7 +115,7 @@ struct TeamEvent {
 };
 
 /// A time at which all threads of a team were at the same point: a fork, or the opening of a barrier.
-struct Rendezvous {
+struct TeamSync {
     Time time;
     ThreadId master;  // for a worker at a fork; else none
 };

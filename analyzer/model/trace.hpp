@@ -8,11 +8,11 @@
 #include <type_traits>
 #include <vector>
 
+#include "analyzer/base/store/column.hpp"
+#include "analyzer/base/team/team.hpp"
 #include "analyzer/model/anomalies.hpp"
 #include "analyzer/model/definitions.hpp"
 #include "analyzer/model/records.hpp"
-#include "analyzer/store/column.hpp"
-#include "analyzer/team/team.hpp"
 
 namespace analyzer {
 
@@ -25,7 +25,7 @@ struct Thread {
     /// Timeline reads them.
     Column<Time> times;
     Column<Step> steps;
-    Table<NodeId, PathId> paths;
+    IdVector<NodeId, PathId> paths;
     Column<Poll> polls;
 
     Column<KernelSpan> kernel_spans;
@@ -50,11 +50,11 @@ struct Thread {
 
     /// From the stage waits/. Once the critical path is known, they are cut to the window.
     Column<Wait> waits;
-    Column<Rendezvous> rendezvous;
+    Column<TeamSync> team_syncs;
     /// From the stage path/: when this thread is on the critical path, inside the window.
     Column<Interval> critical_path;
     /// From the stage delay/; empty if the thread delayed nobody.
-    Table<NodeId, DelayCost> delay_costs;
+    IdVector<NodeId, DelayCost> delay_costs;
 
     /// Whether it is the first of its rank, calls MPI, or stands in for such a thread.
     bool acts_for_rank(const Definitions& definitions) const {
@@ -94,9 +94,9 @@ struct Rank {
 struct Trace {
     const Team& team;
     Definitions definitions{};
-    Table<PathId, CallPath> paths{};  // a parent comes before its children
-    std::vector<Rank> ranks{};        // this process's share
-    Anomalies anomalies{};            // of the whole trace; only the leader's are reported
+    IdVector<PathId, CallPath> paths{};  // a parent comes before its children
+    std::vector<Rank> ranks{};           // this process's share
+    Anomalies anomalies{};               // of the whole trace; only the leader's are reported
 
     /// For each rank that has neighbourhood collectives on a communicator: the positions of its sources, ascending.
     std::map<std::pair<CommId, RankId>, std::vector<std::uint32_t>> sources{};

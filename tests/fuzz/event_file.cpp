@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <string>
 
-#include "analyzer/read/thread_reader.hpp"
+#include "analyzer/import/otf2/thread_reader.hpp"
 #include "otf2writer/directory.hpp"
 #include "otf2writer/names.hpp"
 #include "support/file.hpp"
@@ -27,7 +27,8 @@ struct Surroundings {
              {RegionKind::function, RegionKind::kernel, RegionKind::section, RegionKind::artificial})
             add_region({"", kind});
         for (int role = 0; role <= static_cast<int>(CallRole::window_test); ++role)
-            add_region({"", RegionKind::mpi, static_cast<CallRole>(role)});
+            add_region(
+                {.name = "", .kind = RegionKind::mpi, .role = static_cast<CallRole>(role), .does = Does::communicate});
         for (const auto name : {names::attribute::call_site, names::attribute::call_count, names::attribute::call_time,
                                 names::attribute::peer, names::attribute::communicator}) {
             const AttributeId id = definitions.attributes.add(std::string(name));

@@ -24,7 +24,8 @@ endfunction()
 
 add_custom_target(unit-tests)
 
-mpianalyze_unit_tests(analyzer analyzer analyzer-html)
+mpianalyze_unit_tests(analyzer analyzer-apps)
+target_compile_definitions(analyzer-tests PRIVATE "SOURCE_DIRECTORY=\"${PROJECT_SOURCE_DIR}\"")
 set_tests_properties(unit.analyzer.0 unit.analyzer.1 PROPERTIES COST 100)  # so they start first
 mpianalyze_unit_tests(kernelbridge kernelbridge)
 mpianalyze_unit_tests(otf2writer otf2writer)

@@ -18,8 +18,8 @@ void block(Script& script, Time time, const char* call, const char* awaits, int 
     stay_until_the_end(script.init().hang(time, call, awaits, peer, 0));
 }
 
-bool opens_with_deadlock(const analyzer::Analysis& analysis) {
-    return !analysis.results.findings.list.empty() && analysis.results.findings.list[0].kind == "deadlock";
+bool opens_with_deadlock(const Analysis& analysis) {
+    return !analysis.findings.list.empty() && analysis.findings.list[0].kind == "deadlock";
 }
 
 TEST(Deadlock, EveryCycleAndAllWhoWaitForOneAreInIt) {
@@ -31,9 +31,9 @@ TEST(Deadlock, EveryCycleAndAllWhoWaitForOneAreInIt) {
     const auto analysis = trace.analyze();
     EXPECT_EQ(waits(*analysis, WaitKind::deadlock), (Times{1000, 900, 800, 700, 600, 0, 0}));
     EXPECT_EQ(waits(*analysis, WaitKind::unfinished), (Times{0, 0, 0, 0, 0, 500, 0}));
-    EXPECT_EQ(analysis->results.summary.communicating, 0);
+    EXPECT_EQ(analysis->summary.communicating, 0);
     ASSERT_TRUE(opens_with_deadlock(*analysis));
-    EXPECT_DOUBLE_EQ(analysis->results.findings.list[0].cost, 4000e-9);
+    EXPECT_DOUBLE_EQ(analysis->findings.list[0].cost, 4000e-9);
 }
 
 TEST(Deadlock, ComesFirstEvenIfItCostLittle) {
@@ -43,7 +43,7 @@ TEST(Deadlock, ComesFirstEvenIfItCostLittle) {
     for (const int rank : {0, 1}) stay_until_the_end(trace[rank].hang(999, "MPI_Recv", "receive", 1 - rank, 0));
     const auto analysis = trace.analyze();
     EXPECT_TRUE(opens_with_deadlock(*analysis));
-    EXPECT_EQ(analysis->results.findings.list.size(), 2);
+    EXPECT_EQ(analysis->findings.list.size(), 2);
 
     analyzer::Settings before;
     before.window.to = 995;
@@ -59,8 +59,8 @@ TEST(Deadlock, PreemptionInsideItIsNoNoiseAndItsTimeIsNoTransfer) {
     }
     const auto analysis = trace.analyze();
     EXPECT_TRUE(opens_with_deadlock(*analysis));
-    EXPECT_EQ(analysis->results.findings.list.size(), 1);
-    EXPECT_DOUBLE_EQ(analysis->results.efficiency.transfer, 1);
+    EXPECT_EQ(analysis->findings.list.size(), 1);
+    EXPECT_DOUBLE_EQ(analysis->efficiency.transfer, 1);
 }
 
 TEST(Deadlock, RankInFinalizeWillNeverSendUnlessItsSendsWereLeftOut) {

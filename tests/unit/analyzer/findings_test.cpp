@@ -5,7 +5,6 @@
 namespace synthetic {
 namespace {
 
-using analyzer::Analysis;
 using analyzer::Finding;
 
 /// Ten rounds in which each rank works for `work(rank, round)` in each of the regions, and then all meet.
@@ -38,8 +37,8 @@ std::vector<int> ranks_of(const Finding& finding) {
 /// "kind/variant in where" for each.
 std::vector<std::string> found(const Analysis& analysis) {
     std::vector<std::string> all;
-    all.reserve(analysis.results.findings.list.size());
-    for (const Finding& finding : analysis.results.findings.list) {
+    all.reserve(analysis.findings.list.size());
+    for (const Finding& finding : analysis.findings.list) {
         all.push_back(std::string(finding.kind) + (finding.variant.empty() ? "" : "/") + std::string(finding.variant) +
                       " in " + finding.where);
     }
@@ -53,13 +52,13 @@ TEST(Findings, EvenWorkIsHealthy) {
     write_rounds(trace, 4, [](int rank, int) { return 10 * ms + rank * 50 * us; });
     const auto analysis = trace.analyze();
     EXPECT_EQ(found(*analysis), Names{});
-    EXPECT_TRUE(analysis->results.findings.healthy);
+    EXPECT_TRUE(analysis->findings.healthy);
 }
 
 TEST(Findings, SmallLossLeavesAnEfficientRunHealthy) {
     TraceWriter trace(4);
     write_rounds(trace, 4, [](int rank, int) { return rank == 0 ? 104 * ms : 100 * ms; });
-    EXPECT_TRUE(trace.analyze()->results.findings.healthy);
+    EXPECT_TRUE(trace.analyze()->findings.healthy);
 }
 
 TEST(Findings, LateStartIsNotTheFaultOfTheFirstCode) {
@@ -74,12 +73,12 @@ TEST(Findings, OneBusyRankIsStaticImbalanceWithItsWorstRound) {
     write_rounds(trace, 4, [](int rank, int round) { return rank != 2 ? 10 * ms : round == 1 ? 40 * ms : 20 * ms; });
     const auto analysis = trace.analyze();
     ASSERT_EQ(found(*analysis), Names{"load_imbalance/static in work"});
-    const Finding& finding = analysis->results.findings.list[0];
+    const Finding& finding = analysis->findings.list[0];
     EXPECT_NEAR(finding.cost, 3 * 0.12, 1e-9);
     EXPECT_EQ(ranks_of(finding), std::vector{2});
     EXPECT_EQ(finding.worst.rank, analyzer::RankId{2});
     EXPECT_EQ(finding.worst.interval, (analyzer::Interval{20 * ms, 60 * ms + us}));
-    EXPECT_FALSE(analysis->results.findings.healthy);
+    EXPECT_FALSE(analysis->findings.healthy);
 }
 
 TEST(Findings, ImbalanceThatRotatesIsFoundThoughTheTotalsAreEqual) {
@@ -87,8 +86,8 @@ TEST(Findings, ImbalanceThatRotatesIsFoundThoughTheTotalsAreEqual) {
     write_rounds(trace, 5, [](int rank, int round) { return round % 5 == rank ? 30 * ms : 10 * ms; });
     const auto analysis = trace.analyze();
     EXPECT_EQ(found(*analysis), Names{"load_imbalance/rotating in work"});
-    EXPECT_DOUBLE_EQ(analysis->results.efficiency.load_balance, 1);
-    EXPECT_DOUBLE_EQ(analysis->results.efficiency.serialization, 14.0 / 30);
+    EXPECT_DOUBLE_EQ(analysis->efficiency.load_balance, 1);
+    EXPECT_DOUBLE_EQ(analysis->efficiency.serialization, 14.0 / 30);
 }
 
 TEST(Findings, RanksThatTakeTurnsAreSerialized) {
@@ -110,8 +109,8 @@ TEST(Findings, SlowNodeTakesTheWaitingThatWouldBeImbalance) {
     for (int rank = 0; rank < 6; ++rank) trace.set_node(rank, rank / 2);
     write_rounds(trace, 6, [](int rank, int) { return rank / 2 == 1 ? 13 * ms : 10 * ms; }, {"forces", "update"});
     const auto analysis = trace.analyze();
-    ASSERT_EQ(analysis->results.findings.list.size(), 1);
-    const Finding& finding = analysis->results.findings.list[0];
+    ASSERT_EQ(analysis->findings.list.size(), 1);
+    const Finding& finding = analysis->findings.list[0];
     EXPECT_EQ(finding.kind, "slow_node");
     EXPECT_EQ(ranks_of(finding), (std::vector{2, 3}));
     EXPECT_NEAR(finding.cost, 6 * 0.06, 1e-3);
@@ -158,8 +157,8 @@ TEST(Findings, SpinningIsPollingAndNamesWhatItWaitsFor) {
     trace[1].complete("MPI_Test", 20 * ms, 20 * ms + 1, {1});
     const auto analysis = trace.analyze();
     ASSERT_EQ(found(*analysis), Names{"polling in MPI_Test"});
-    EXPECT_NEAR(analysis->results.findings.list[0].cost, 0.02, 1e-6);
-    EXPECT_NE(analysis->results.findings.list[0].message.find("work on rank 0"), std::string::npos);
+    EXPECT_NEAR(analysis->findings.list[0].cost, 0.02, 1e-6);
+    EXPECT_NE(analysis->findings.list[0].message.find("work on rank 0"), std::string::npos);
 }
 
 TEST(Findings, ManyMessagesAreTinyOnlyIfTheyAreSmall) {
@@ -170,10 +169,10 @@ TEST(Findings, ManyMessagesAreTinyOnlyIfTheyAreSmall) {
             trace[1].recv(time, time + us, 0, 0, bytes);
         }
         const auto analysis = trace.analyze();
-        ASSERT_FALSE(analysis->results.findings.list.empty());
-        EXPECT_EQ(analysis->results.findings.list[0].kind, bytes == 8 ? "tiny_messages" : "communication");
+        ASSERT_FALSE(analysis->findings.list.empty());
+        EXPECT_EQ(analysis->findings.list[0].kind, bytes == 8 ? "tiny_messages" : "communication");
         double cost = 0;
-        for (const Finding& finding : analysis->results.findings.list) cost += finding.cost;
+        for (const Finding& finding : analysis->findings.list) cost += finding.cost;
         EXPECT_LE(cost, 0.002 + 1e-9);
     }
 }
@@ -195,7 +194,7 @@ TEST(Efficiency, FactorsLeaveOutWhatLiesBeforeInitAndAfterFinalize) {
     trace[0].region("setup", 0, 50).init(50, 100).region("work", 100, 160).send(160, 161, 1).finalize(161, 210);
     trace[1].region("setup", 0, 50).init(50, 100).recv(100, 180, 0).region("work", 180, 200).finalize(200, 210);
     trace[1].region("cleanup", 210, 500);
-    const analyzer::Efficiency efficiency = trace.analyze()->results.efficiency;
+    const analyzer::Efficiency efficiency = trace.analyze()->efficiency;
     EXPECT_DOUBLE_EQ(efficiency.parallel, 0.4);
     EXPECT_DOUBLE_EQ(efficiency.load_balance, 40.0 / 60);
     EXPECT_DOUBLE_EQ(efficiency.communication, 0.6);
@@ -208,7 +207,7 @@ TEST(Efficiency, SectionHoldsItsCalleesAndCountsOnceWhenNestedInItself) {
     trace[0].enter(0, "section").region("section", 0, 30 * ms).barrier(30 * ms, 30 * ms).leave(30 * ms, "section");
     trace[1].enter(0, "section").region("work", 0, 10 * ms).barrier(10 * ms, 30 * ms).leave(30 * ms, "section");
     for (const int rank : {0, 1}) trace[rank].region("work", 30 * ms, 70 * ms);
-    const std::vector<analyzer::Section> sections = trace.analyze()->results.efficiency.sections;
+    const std::vector<analyzer::Section> sections = trace.analyze()->efficiency.sections;
     ASSERT_EQ(sections.size(), 1);
     EXPECT_EQ(sections[0].visits, 3);
     EXPECT_NEAR(sections[0].mean, 0.03, 1e-12);
@@ -224,7 +223,7 @@ TEST(Traffic, CountsByWorldRankAndSizeInsideTheWindow) {
     trace[2].recv(20, 21, 2, 0, 0, reversed).recv(21, 22, 0, 0, 4);
     analyzer::Settings settings;
     settings.window.from = 5;
-    const analyzer::Traffic traffic = trace.analyze(settings)->results.traffic;
+    const analyzer::Traffic traffic = trace.analyze(settings)->traffic;
     using Rows = std::vector<std::array<std::uint64_t, 4>>;
     Rows matrix;
     Rows sizes;

@@ -3,15 +3,15 @@
 #include <cmath>
 #include <random>
 
-#include "analyzer/compare/compare.hpp"
-#include "analyzer/compare/scaling.hpp"
-#include "analyzer/predict/predict.hpp"
+#include "analyzer/analyses/compare/compare.hpp"
+#include "analyzer/analyses/compare/scaling.hpp"
+#include "analyzer/core/replay/predict.hpp"
 #include "synthetic.hpp"
 
 namespace synthetic {
 namespace {
 
-using analyzer::Digest;
+using analyzer::RunSummary;
 using analyzer::Scenario;
 
 struct Machine {
@@ -66,7 +66,7 @@ Time rerun(unsigned seed, const Machine& machine) {
     return run_program(seed, machine, trace);
 }
 
-Time predicted(const analyzer::Analysis& analysis, const Scenario& scenario) {
+Time predicted(const Analysis& analysis, const Scenario& scenario) {
     return predict(analysis, scenario).predicted;
 }
 
@@ -155,8 +155,8 @@ TEST(Predict, SampledFunctionChangesItsShareOfTheCode) {
     EXPECT_EQ(predicted(*trace.analyze(), {.speedups = {{"hot", 3}}}), 60);
 }
 
-Digest run_of(std::size_t ranks, const analyzer::NamedTimes& times) {
-    Digest run;
+RunSummary run_of(std::size_t ranks, const analyzer::NamedTimes& times) {
+    RunSummary run;
     run.ranks = ranks;
     run.on_path = run.work = times;
     for (const auto& [name, time] : times) run.length += time;
@@ -164,8 +164,8 @@ Digest run_of(std::size_t ranks, const analyzer::NamedTimes& times) {
 }
 
 TEST(Compare, NamesTheRegionOrElseTheMachine) {
-    Digest before = run_of(2, {{"solve", 1}, {"gone", 0.25}});
-    Digest after = run_of(2, {{"solve", 2}, {"new", 0.5}});
+    RunSummary before = run_of(2, {{"solve", 1}, {"gone", 0.25}});
+    RunSummary after = run_of(2, {{"solve", 2}, {"new", 0.5}});
     const analyzer::Comparison runs = compare(before, after);
     EXPECT_DOUBLE_EQ(runs.percent, 100);
     ASSERT_EQ(runs.regions.size(), 3);
@@ -197,7 +197,7 @@ TEST(Scaling, FindsKnownLawsThroughNoise) {
     int covered = 0;
     for (std::size_t law = 0; law < laws.size(); ++law) {
         for (int repeat = 0; repeat < 10; ++repeat) {
-            std::vector<Digest> runs;
+            std::vector<RunSummary> runs;
             for (const std::size_t ranks : {16, 2, 8, 4}) {
                 const double noise = (static_cast<int>(random() % 201) - 100) * 1e-4;
                 runs.push_back(run_of(ranks, {{"work", laws[law](ranks) * (1 + noise)}}));
@@ -212,7 +212,7 @@ TEST(Scaling, FindsKnownLawsThroughNoise) {
 }
 
 TEST(Scaling, NamesTheRegionThatWillTakeOver) {
-    std::vector<Digest> runs;
+    std::vector<RunSummary> runs;
     for (const std::size_t ranks : {2, 4, 8})
         runs.push_back(run_of(ranks, {{"solve", 16.0 / ranks}, {"gather", 0.05 * ranks}}));
     const analyzer::Forecast result = forecast(runs, 64);

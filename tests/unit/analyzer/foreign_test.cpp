@@ -2,10 +2,10 @@
 #include <gtest/gtest.h>
 #include <unistd.h>
 
-#include "analyzer/predict/predict.hpp"
-#include "analyzer/read/limits.hpp"
-#include "analyzer/read/timeline_builder.hpp"
-#include "analyzer/report/report.hpp"
+#include "analyzer/core/replay/predict.hpp"
+#include "analyzer/export/report.hpp"
+#include "analyzer/import/otf2/limits.hpp"
+#include "analyzer/import/otf2/timeline_builder.hpp"
 #include "synthetic.hpp"
 
 namespace synthetic {
@@ -24,10 +24,10 @@ TEST(Foreign, DevicesAndSensorsAreNoThreads) {
     trace.set_location_type(0, 2, OTF2_LOCATION_TYPE_ACCELERATOR_STREAM);
     trace.set_location_type(0, 3, OTF2_LOCATION_TYPE_METRIC);
     const auto analysis = trace.analyze();
-    EXPECT_TRUE(mentions(text_report(*analysis), "1 rank with 2 threads"));
-    EXPECT_EQ(analysis->results.threads.others.count, 0);
-    EXPECT_EQ(analysis->results.threads.others.with_regions, 1);
-    EXPECT_DOUBLE_EQ(analysis->results.summary.computing, 150e-9);
+    EXPECT_TRUE(mentions(text_report(*analysis->all), "1 rank with 2 threads"));
+    EXPECT_EQ(analysis->threads.others.count, 0);
+    EXPECT_EQ(analysis->threads.others.with_regions, 1);
+    EXPECT_DOUBLE_EQ(analysis->summary.computing, 150e-9);
 }
 
 TEST(Foreign, WorkOnLaterThreadsCountsIfTheFirstDoesNone) {
@@ -37,13 +37,13 @@ TEST(Foreign, WorkOnLaterThreadsCountsIfTheFirstDoesNone) {
         trace.thread(0, 1).region("load", 0, 60);
         trace.thread(0, 2).region("solve", 50, 70).region("solve", 80, 100);
         const auto analysis = trace.analyze();
-        const analyzer::Summary& summary = analysis->results.summary;
+        const analyzer::Summary& summary = analysis->summary;
         EXPECT_DOUBLE_EQ(summary.computing, 100e-9);
         EXPECT_EQ(share_of(summary.critical_path.per_region, "load"), 50);
         EXPECT_EQ(share_of(summary.critical_path.per_region, "solve"), 40);
         EXPECT_EQ(summary.critical_path.interval.length(), 100);
-        EXPECT_EQ(analyzer::predict(*analysis, {}).predicted, 100);
-        EXPECT_EQ(analyzer::predict(*analysis, {.speedups = {{"solve", 2}}}).predicted, 80);
+        EXPECT_EQ(predict(*analysis, {}).predicted, 100);
+        EXPECT_EQ(predict(*analysis, {.speedups = {{"solve", 2}}}).predicted, 80);
     }
 }
 
@@ -52,8 +52,8 @@ TEST(Foreign, WorkBesideTheThreadThatCallsMpiIsListed) {
     trace[0].init().finalize(100, 100);
     for (const int index : {1, 2}) trace.thread(0, index).region("task", 10, 90);
     const auto analysis = trace.analyze();
-    EXPECT_EQ(share_of(analysis->results.threads.others.per_region, "task"), 160);
-    EXPECT_TRUE(mentions(text_report(*analysis), "100%  task"));
+    EXPECT_EQ(share_of(analysis->threads.others.per_region, "task"), 160);
+    EXPECT_TRUE(mentions(text_report(*analysis->all), "100%  task"));
 }
 
 TEST(Foreign, DeclaredEventsThatNoFileHoldsAreALoss) {
@@ -67,9 +67,9 @@ TEST(Foreign, DeclaredEventsThatNoFileHoldsAreALoss) {
     trace.thread(3, 1).region("task", 0, 100);
     for (const int index : {0, 1}) trace.declare_events(3, index, 1);
     const auto analysis = trace.analyze();
-    EXPECT_FALSE(analysis->results.complete);
+    EXPECT_FALSE(analysis->complete);
     EXPECT_EQ(anomaly_count(*analysis, "missing_events"), 10 + 3);
-    EXPECT_TRUE(analysis->results.anomalies.at(0).message.ends_with("(ranks 0-1)"));
+    EXPECT_TRUE(analysis->anomalies.at(0).message.ends_with("(ranks 0-1)"));
 }
 
 TEST(Foreign, DeviceMayLackItsFileOnlyIfItDeclaresNoEvents) {
@@ -80,14 +80,14 @@ TEST(Foreign, DeviceMayLackItsFileOnlyIfItDeclaresNoEvents) {
         trace.declare_events(0, 1, declared);
         const std::string anchor = trace.finish();
         unlink((anchor.substr(0, anchor.rfind('.')) + "/4294967296.evt").c_str());
-        EXPECT_EQ(trace.analyze()->results.complete, declared == 0);
+        EXPECT_EQ(trace.analyze()->complete, declared == 0);
     }
 }
 
 TEST(Limits, CallPathsPastTheLimitAreNoDamage) {
     analyzer::Definitions definitions;
     definitions.regions.resize(8);
-    definitions.regions.back().kind = analyzer::RegionKind::mpi;
+    definitions.regions.back().does = analyzer::Does::communicate;
     definitions.ranks.add({});
     definitions.threads.add({});
     analyzer::Thread thread;
@@ -114,11 +114,11 @@ TEST(Limits, EachIsNamedWhenItIsPassed) {
     trace[2].send(0, 1, 3, 0, std::uint64_t{1} << 40);
     trace[3].recv(0, 1, 2, 0, std::uint64_t{1} << 40);
     const auto analysis = trace.analyze();
-    const std::string report = json_report(*analysis);
+    const std::string report = json_report(*analysis->all);
     for (const char* limit : {"limit of 417 days", "limit of 146 years", "limit of 256 GiB"})
         EXPECT_TRUE(mentions(report, limit)) << limit;
     EXPECT_EQ(anomaly_count(*analysis, "damaged_file"), 0);
-    EXPECT_FALSE(analysis->results.complete);
+    EXPECT_FALSE(analysis->complete);
 }
 
 }  // namespace

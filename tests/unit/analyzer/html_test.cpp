@@ -2,9 +2,9 @@
 
 #include <random>
 
-#include "analyzer/html/lanes.hpp"
-#include "analyzer/html/places.hpp"
-#include "analyzer/html/tracks.hpp"
+#include "analyzer/export/html/lanes.hpp"
+#include "analyzer/export/html/places.hpp"
+#include "analyzer/export/html/tracks.hpp"
 #include "synthetic.hpp"
 
 namespace analyzer::html {
@@ -81,7 +81,7 @@ TEST(PageLanes, FitTheirRoomAndKeepThePlacesOfInterest) {
     write_exchange(writer, 3000);
     const auto analysis = writer.analyze();
     const Trace& trace = analysis->trace;
-    const Table<PathId, std::uint32_t> paths(trace.paths.size());
+    const IdVector<PathId, std::uint32_t> paths(trace.paths.size());
     const std::vector<Interval> interest{{20 * ms, 20 * ms + 10 * us}, {5 * ms, 5 * ms + 10 * us}};
 
     const Lanes all = encode_lanes(trace, paths, interest, 1 << 20);
@@ -106,8 +106,8 @@ TEST(PagePlaces, SmallCallPathsCountAsTheirCallers) {
     const auto analysis = writer.analyze();
     const Trace& trace = analysis->trace;
     JsonWriter json;
-    Table<PathId, std::uint32_t> numbers;
-    json.object([&] { numbers = write_places(json, *analysis, {}, 3000); });
+    IdVector<PathId, std::uint32_t> numbers;
+    json.object([&] { numbers = write_places(json, analysis->trace, analysis->symbols, analysis->profile, {}, 3000); });
 
     std::map<std::string, std::uint32_t> by_name;
     for (std::uint32_t id = 0; id < trace.paths.size(); ++id)

@@ -1,10 +1,10 @@
-#include "analyzer/kernel/kernel.hpp"
+#include "analyzer/analyses/kernel/kernel.hpp"
 
 #include <gtest/gtest.h>
 
 #include <random>
 
-#include "analyzer/kernel/report.hpp"
+#include "analyzer/analyses/kernel/report.hpp"
 #include "synthetic.hpp"
 
 namespace analyzer {
@@ -15,7 +15,7 @@ using enum KernelState;
 
 Duration total(const Analysis& analysis, KernelState state, Duration KernelRow::*measure) {
     Duration sum = 0;
-    for (const KernelRow& row : analysis.results.kernel.rows) sum += row.state == state ? row.*measure : 0;
+    for (const KernelRow& row : analysis.kernel.rows) sum += row.state == state ? row.*measure : 0;
     return sum / ms;
 }
 
@@ -34,8 +34,8 @@ TEST(Kernel, TheInnermostRegionCountsAndAWakeUpEndsBlocking) {
         .finalize(100 * ms, 100 * ms);
     const auto analysis = trace.analyze();
     const std::array<Duration, kernel_state_count> expected{48 * ms, 4 * ms, 26 * ms, 2 * ms, 1 * ms, 19 * ms};
-    EXPECT_EQ(analysis->results.kernel.split_of_path(100 * ms), expected);
-    for (const KernelRow& row : analysis->results.kernel.rows) {
+    EXPECT_EQ(analysis->kernel.split_of_path(100 * ms), expected);
+    for (const KernelRow& row : analysis->kernel.rows) {
         EXPECT_EQ(row.count, row.state == preempted ? 0U : 1U);
         if (row.state == blocked) {
             EXPECT_EQ(name_of_detail(analysis->trace, row.detail), "fsync");
@@ -56,9 +56,9 @@ TEST(Kernel, PreemptionCostsNothingUntilTheWaitIsOver) {
     EXPECT_EQ(total(*analysis, preempted, &KernelRow::time), 75);
     EXPECT_EQ(total(*analysis, preempted, &KernelRow::while_waiting), 60);
     EXPECT_EQ(total(*analysis, preempted, &KernelRow::on_path), 5);
-    EXPECT_EQ(analysis->results.kernel.losses.at(0).time, 5 * ms);
-    const Shares culprits = notes_by_name(analysis->results.kernel, analysis->trace, analysis->symbols,
-                                          NoteRow::Kind::ran_instead, [](const NoteRow& row) { return row.on_path; });
+    EXPECT_EQ(analysis->kernel.losses.at(0).time, 5 * ms);
+    const Shares culprits = notes_by_name(analysis->kernel, analysis->trace, analysis->symbols, NoteKind::ran_instead,
+                                          [](const NoteRow& row) { return row.on_path; });
     EXPECT_EQ(share_of(culprits, "backup (pid 7)"), 5 * ms);
 }
 
@@ -78,7 +78,7 @@ TEST(Kernel, RanksShareACoreOnlyOnOneNodeAndWhileTheOtherRuns) {
     trace[2].init().number(1 * ms, "kernel:cpu", 6).number(70 * ms, "kernel:cpu", 5).finalize(90 * ms, 100 * ms);
     trace[3].init().number(1 * ms, "kernel:cpu", 5).finalize(90 * ms, 100 * ms);
     const auto analysis = trace.analyze();
-    const KernelResult& kernel = analysis->results.kernel;
+    const KernelResult& kernel = analysis->kernel;
     ASSERT_EQ(kernel.shared_cores.size(), 1U);
     const SharedCore& shared = kernel.shared_cores[0];
     EXPECT_EQ(std::tuple(number(shared.delayed), number(shared.by), shared.cpu, shared.time),
@@ -96,9 +96,9 @@ TEST(Kernel, ARetransmitExplainsAMessageThatTookLong) {
         .note(250 * ms, "kernel:retransmit", "a>b", about(210 * ms, 210 * ms, 250 * ms));
     trace[1].finalize(260 * ms, 300 * ms);
     const auto analysis = trace.analyze();
-    ASSERT_EQ(analysis->results.kernel.retransmit_delays.size(), 1U);
-    EXPECT_EQ(analysis->results.kernel.retransmit_delays[0].time, 200 * ms);
-    const std::vector<Finding>& findings = analysis->results.findings.list;
+    ASSERT_EQ(analysis->kernel.retransmit_delays.size(), 1U);
+    EXPECT_EQ(analysis->kernel.retransmit_delays[0].time, 200 * ms);
+    const std::vector<Finding>& findings = analysis->findings.list;
     EXPECT_TRUE(
         std::any_of(findings.begin(), findings.end(), [](const Finding& f) { return f.kind == "retransmits"; }));
 }
@@ -111,8 +111,8 @@ TEST(Kernel, CountersGoToTheRegionsOnThePath) {
         trace[rank].leave(end, "solve").finalize(end, 80 * ms);
     }
     const auto analysis = trace.analyze();
-    ASSERT_EQ(analysis->results.kernel.path_counters.size(), 1U);
-    const PathCounter& counter = analysis->results.kernel.path_counters[0];
+    ASSERT_EQ(analysis->kernel.path_counters.size(), 1U);
+    const PathCounter& counter = analysis->kernel.path_counters[0];
     EXPECT_EQ(analysis->trace.region_of(counter.path).name, "solve");
     EXPECT_DOUBLE_EQ(counter.value, 1000);
 }
@@ -143,7 +143,7 @@ TEST(Kernel, StatesTileAnyWindowOfRandomlyNestedRegions) {
     trace[0].finalize(9000, 9000);
     Settings settings;
     settings.window = {300, 1700};
-    EXPECT_EQ(trace.analyze(settings)->results.kernel.split_of_path(1400), expected);
+    EXPECT_EQ(trace.analyze(settings)->kernel.split_of_path(1400), expected);
 }
 
 /// Two ranks compute for 100 ms and meet. `stall` holds rank 1 up for 50 ms, from 20 ms on.
@@ -154,7 +154,7 @@ std::vector<Finding> findings_when(const std::function<void(Script&)>& stall, co
     trace[1].init().number(0, "kernel:cpu", 3).region("solve", 0, 150 * ms, [&] { stall(trace[1]); });
     trace[0].barrier(100 * ms, 150 * ms).finalize(150 * ms, 150 * ms);
     trace[1].barrier(150 * ms, 150 * ms).finalize(150 * ms, 150 * ms);
-    return trace.analyze()->results.findings.list;
+    return trace.analyze()->findings.list;
 }
 
 void expect_only(const std::vector<Finding>& findings, std::string_view kind, const std::string& words) {
@@ -233,8 +233,8 @@ TEST(KernelFindings, YieldingWhileWaitingIsNoNoise) {
                            [&] { trace[0].region("kernel:preempted", 2 * ms, 99 * ms); });
     trace[1].init().region("solve", 0, 100 * ms).finalize(100 * ms, 100 * ms);
     const auto analysis = trace.analyze();
-    ASSERT_EQ(analysis->results.findings.list.size(), 1U);
-    EXPECT_NE(analysis->results.findings.list[0].kind, "os_noise");
+    ASSERT_EQ(analysis->findings.list.size(), 1U);
+    EXPECT_NE(analysis->findings.list[0].kind, "os_noise");
 }
 
 }  // namespace

@@ -22,7 +22,7 @@ const std::string open_mpi =
 std::string advised(TraceWriter& trace) {
     const auto analysis = trace.analyze();
     std::string text;
-    for (const analyzer::Finding& finding : analysis->results.findings.list) {
+    for (const analyzer::Finding& finding : analysis->findings.list) {
         for (const analyzer::Setting& setting : finding.settings)
             text += setting.environment + "=" + std::to_string(setting.value) + " ";
     }
@@ -82,8 +82,8 @@ TEST(EagerLimit, IsNotAdvisedWhereTheSenderWouldWaitForTheAnswer) {
 }
 
 /// The queue has `length(x)` messages at the part x of a run of one second.
-std::unique_ptr<analyzer::Analysis> with_queue(TraceWriter& trace, const std::function<double(double)>& length,
-                                               const analyzer::Settings& settings = {}) {
+std::unique_ptr<Analysis> with_queue(TraceWriter& trace, const std::function<double(double)>& length,
+                                     const analyzer::Settings& settings = {}) {
     trace.add_property(0, property::sampled, queue);
     trace.metric(queue, OTF2_METRIC_ABSOLUTE_POINT);
     trace[0].init();
@@ -99,7 +99,7 @@ std::unique_ptr<analyzer::Analysis> with_queue(TraceWriter& trace, const std::fu
 bool grows(const std::function<double(double)>& length) {
     TraceWriter trace(1);
     const auto analysis = with_queue(trace, length);
-    const auto& findings = analysis->results.findings.list;
+    const auto& findings = analysis->findings.list;
     return !findings.empty() && findings.back().kind == "unexpected_queue";
 }
 
@@ -119,7 +119,7 @@ TEST(Variables, ALevelFromBeforeTheWindowHoldsInIt) {
     analyzer::Settings settings;
     settings.window = {500 * ms, 800 * ms};
     const auto steps = [](double x) { return x < 0.2 ? 90 : x < 0.6 ? 7 : x < 0.9 ? 3 : 80; };
-    const analyzer::VariableRange range = with_queue(trace, steps, settings)->results.library.variables.at(0).overall;
+    const analyzer::VariableRange range = with_queue(trace, steps, settings)->library.variables.at(0).overall;
     EXPECT_EQ(std::tuple(range.min, range.max, range.last), std::tuple(3, 7, 3));
 }
 

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "analyzer/store/store.hpp"
+#include "analyzer/base/store/store.hpp"
 #include "otf2writer/directory.hpp"
 
 namespace analyzer {

@@ -1,7 +1,7 @@
 // Neighbourhood collectives: who waits for whom in them.
 #include <gtest/gtest.h>
 
-#include "analyzer/predict/predict.hpp"
+#include "analyzer/core/replay/predict.hpp"
 #include "synthetic.hpp"
 
 namespace synthetic {
@@ -38,12 +38,12 @@ TEST(Neighbours, DelayPassesAlongALineAndIsChargedToItsOrigin) {
     exchange_with_neighbours(trace[1], {"0 2", 100, 100}).finalize(100, 150);
     exchange_with_neighbours(trace[2], {"1", 0, 100}).region("write", 100, 150).finalize(150, 150);
     const auto analysis = trace.analyze();
-    const analyzer::Summary& summary = analysis->results.summary;
+    const analyzer::Summary& summary = analysis->summary;
     EXPECT_EQ(waits(*analysis, WaitKind::late_neighbour), (Times{0, 100, 100}));
     EXPECT_EQ(Times(summary.critical_path.sum.per_rank), (Times{100, 0, 50}));
     EXPECT_GE(share_of(summary.delay.per_region, "solve"), 100);
-    EXPECT_EQ(analyzer::predict(*analysis, {.speedups = {{"solve", 4}}}).predicted, 75);
-    EXPECT_TRUE(analysis->results.anomalies.empty());
+    EXPECT_EQ(predict(*analysis, {.speedups = {{"solve", 4}}}).predicted, 75);
+    EXPECT_TRUE(analysis->anomalies.empty());
 }
 
 TEST(Neighbours, PredictionKeepsANeighbourThatWasNotTheLatest) {
@@ -51,7 +51,7 @@ TEST(Neighbours, PredictionKeepsANeighbourThatWasNotTheLatest) {
     exchange_with_neighbours(trace[0].init().region("solve", 0, 100), {"", 100, 100}).finalize(100, 150);
     exchange_with_neighbours(trace[1].init(), {"0 2", 0, 100}).region("write", 100, 150).finalize(150, 150);
     exchange_with_neighbours(trace[2].init().region("other", 0, 80), {"", 80, 80}).finalize(80, 150);
-    EXPECT_EQ(analyzer::predict(*trace.analyze(), {.speedups = {{"solve", 4}}}).predicted, 130);
+    EXPECT_EQ(predict(*trace.analyze(), {.speedups = {{"solve", 4}}}).predicted, 130);
 }
 
 TEST(Neighbours, SourcesAreRanksOfTheCommunicatorAndNonsenseAmongThemIsPassedOver) {
@@ -99,8 +99,8 @@ TEST(Neighbours, BlockedMemberWaitsForItsSourcesAlone) {
     trace[1].init().enter(5, "work");
     trace[2].hang(10, "MPI_Recv", "receive", 0, 0);
     const auto analysis = trace.analyze();
-    EXPECT_EQ(analysis->results.endings.blockages.at(0).waits_for, std::vector{analyzer::RankId{1}});
-    EXPECT_TRUE(analysis->results.endings.deadlock.empty());
+    EXPECT_EQ(analysis->endings.blockages.at(0).waits_for, std::vector{analyzer::RankId{1}});
+    EXPECT_TRUE(analysis->endings.deadlock.empty());
 }
 
 }  // namespace

@@ -5,8 +5,8 @@
 #include <numeric>
 #include <random>
 
-#include "analyzer/match/messages.hpp"
-#include "analyzer/report/report.hpp"
+#include "analyzer/core/match/messages.hpp"
+#include "analyzer/export/report.hpp"
 #include "memory_limit.hpp"
 #include "synthetic_teams.hpp"
 
@@ -130,8 +130,8 @@ TEST(Properties, EachReceiveGetsItsOwnSendAndEachWaitItsTrueLength) {
         SCOPED_TRACE(seed);
         RandomProgram program(seed, 150);
         const auto analysis = program.trace.analyze();
-        EXPECT_EQ(analysis->results.messages.matched, program.messages);
-        EXPECT_TRUE(analysis->results.anomalies.empty());
+        EXPECT_EQ(analysis->messages.matched, program.messages);
+        EXPECT_TRUE(analysis->anomalies.empty());
         EXPECT_EQ(waits(*analysis, WaitKind::late_sender), program.late_sender);
         EXPECT_EQ(waits(*analysis, WaitKind::wait_at_barrier), program.at_barrier);
 
@@ -152,8 +152,8 @@ TEST(Properties, MissingReceivesAreCounted) {
         settings.clocks.method = SyncMethod::none;
         const auto analysis = program.trace.analyze(settings);
         ASSERT_GT(program.lost, 0);
-        EXPECT_EQ(analysis->results.messages.unmatched_sends, program.lost);
-        EXPECT_EQ(analysis->results.messages.matched, program.messages - program.lost);
+        EXPECT_EQ(analysis->messages.unmatched_sends, program.lost);
+        EXPECT_EQ(analysis->messages.matched, program.messages - program.lost);
         EXPECT_EQ(anomaly_count(*analysis, "unmatched_sends"), program.lost);
     }
 }
@@ -171,9 +171,9 @@ void expect_path_tiles_without_waiting(const Analysis& analysis) {
         }
     }
     std::sort(segments.begin(), segments.end(), [](Interval a, Interval b) { return a.begin < b.begin; });
-    Time reached = analysis.results.summary.critical_path.interval.begin;
+    Time reached = analysis.summary.critical_path.interval.begin;
     for (const Interval& segment : segments) EXPECT_EQ(std::exchange(reached, segment.end), segment.begin);
-    EXPECT_EQ(reached, analysis.results.summary.critical_path.interval.end);
+    EXPECT_EQ(reached, analysis.summary.critical_path.interval.end);
 }
 
 TEST(Properties, PathTilesItsIntervalAndDelayCostsAddUpToTheWaiting) {
@@ -181,12 +181,12 @@ TEST(Properties, PathTilesItsIntervalAndDelayCostsAddUpToTheWaiting) {
         SCOPED_TRACE(seed);
         RandomProgram program(seed, 150);
         const auto analysis = program.trace.analyze();
-        const Summary& summary = analysis->results.summary;
+        const Summary& summary = analysis->summary;
         expect_path_tiles_without_waiting(*analysis);
         EXPECT_EQ(summary.critical_path.interval.end, program.last_finalize);
 
         Duration waiting = 0;
-        for (const WaitRow& row : analysis->results.profile.waits) waiting += row.time;
+        for (const WaitRow& row : analysis->profile.waits) waiting += row.time;
         const Duration charged =
             std::accumulate(summary.delay.sum.per_rank.begin(), summary.delay.sum.per_rank.end(), Duration{0});
         EXPECT_EQ(charged + summary.delay.unexplained, waiting);
@@ -208,7 +208,7 @@ TEST(Properties, TwoWindowsAddUpToTheWhole) {
         expect_path_tiles_without_waiting(*second);
         for (std::size_t rank = 0; rank < program.late_sender.size(); ++rank) {
             const auto on_path = [&](const auto& analysis) {
-                return analysis->results.summary.critical_path.sum.per_rank.at(rank);
+                return analysis->summary.critical_path.sum.per_rank.at(rank);
             };
             EXPECT_EQ(waits(*first, WaitKind::late_sender)[rank] + waits(*second, WaitKind::late_sender)[rank],
                       program.late_sender[rank]);
@@ -254,7 +254,7 @@ std::string report_of(const std::string& anchor, std::size_t processes, std::siz
     Team(processes).parallel(processes, [&](std::size_t process) {
         const Team team(threads, std::make_unique<SharedMemoryTransport>(board, process));
         const Analysis analysis(team, anchor, {});
-        if (team.leads()) report = json_report(analysis) + text_report(analysis);
+        if (team.leads()) report = json_report(*analysis.all) + text_report(*analysis.all);
     });
     return report;
 }
@@ -278,7 +278,7 @@ TEST(Properties, AllThatHoldsForTeamsOfThreadsToo) {
         SCOPED_TRACE(seed);
         RandomHybrid program(seed, seed == 0 ? 1500 : 100, 1, seed % 2);
         const auto analysis = program.trace.analyze();
-        const Summary& summary = analysis->results.summary;
+        const Summary& summary = analysis->summary;
         expect_path_tiles_without_waiting(*analysis);
         EXPECT_EQ(summary.critical_path.interval, (Interval{0, program.end}));
         EXPECT_EQ(share_of(summary.critical_path.per_region, "(idle)"), 0);

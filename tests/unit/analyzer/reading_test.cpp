@@ -7,11 +7,11 @@
 #include <array>
 #include <random>
 
-#include "analyzer/read/archive.hpp"
-#include "analyzer/read/limits.hpp"
-#include "analyzer/read/record_file.hpp"
-#include "analyzer/report/report.hpp"
-#include "analyzer/symbols/module.hpp"
+#include "analyzer/export/report.hpp"
+#include "analyzer/import/otf2/archive.hpp"
+#include "analyzer/import/otf2/limits.hpp"
+#include "analyzer/import/otf2/record_file.hpp"
+#include "analyzer/import/symbols/module.hpp"
 #include "support/file.hpp"
 #include "synthetic.hpp"
 
@@ -47,7 +47,7 @@ void write_ping_pong(TraceWriter& trace, Time rounds) {
 }
 
 const Anomaly& anomaly(const Analysis& analysis, const std::string& kind) {
-    for (const Anomaly& found : analysis.results.anomalies) {
+    for (const Anomaly& found : analysis.anomalies) {
         if (found.kind == kind) return found;
     }
     throw std::runtime_error("no anomaly " + kind);
@@ -59,10 +59,10 @@ TEST(Reading, MissingFileGivesAPartialResultThatNamesTheRank) {
     trace.finish();
     unlink(trace.event_file(0).c_str());
     const auto analysis = trace.analyze();
-    EXPECT_FALSE(analysis->results.complete);
+    EXPECT_FALSE(analysis->complete);
     EXPECT_EQ(anomaly(*analysis, "damaged_file").message, "An event file is missing, so the events are lost. (rank 0)");
-    EXPECT_EQ(analysis->results.messages.unmatched_receives, 10);
-    EXPECT_EQ(analysis->results.messages.unmatched_sends, 10);
+    EXPECT_EQ(analysis->messages.unmatched_receives, 10);
+    EXPECT_EQ(analysis->messages.unmatched_sends, 10);
 }
 
 TEST(Reading, PipeInPlaceOfAFileDoesNotHang) {
@@ -70,13 +70,13 @@ TEST(Reading, PipeInPlaceOfAFileDoesNotHang) {
     trace.finish();
     unlink(trace.event_file(0).c_str());
     ASSERT_EQ(mkfifo(trace.event_file(0).c_str(), 0600), 0);
-    EXPECT_FALSE(trace.analyze()->results.complete);
+    EXPECT_FALSE(trace.analyze()->complete);
 }
 
 TEST(Reading, FileOfSeveralChunksThatIsCutAnywhereKeepsWhatCameBefore) {
     TraceWriter trace(2);
     write_ping_pong(trace, 5000);
-    EXPECT_EQ(trace.analyze()->results.messages.matched, 10'000);
+    EXPECT_EQ(trace.analyze()->messages.matched, 10'000);
     const std::string whole = support::read_file(trace.event_file(1));
     ASSERT_GT(whole.size(), 2 * OTF2_CHUNK_SIZE_MIN);
     for (const std::size_t size :
@@ -84,9 +84,9 @@ TEST(Reading, FileOfSeveralChunksThatIsCutAnywhereKeepsWhatCameBefore) {
           std::size_t{OTF2_CHUNK_SIZE_MIN + 5}, whole.size() - 3}) {
         replace_file(trace.event_file(1), whole.substr(0, size));
         const auto analysis = trace.analyze();
-        EXPECT_FALSE(analysis->results.complete);
+        EXPECT_FALSE(analysis->complete);
         EXPECT_EQ(anomaly(*analysis, "damaged_file").ranks, std::vector{RankId{1}});
-        EXPECT_NEAR(analysis->results.messages.matched, 10'000.0 * size / whole.size(), 100) << size;
+        EXPECT_NEAR(analysis->messages.matched, 10'000.0 * size / whole.size(), 100) << size;
     }
 }
 
@@ -113,8 +113,8 @@ TEST(Reading, CorruptionOfAnyFileGivesAResultOrARefusal) {
             replace_file(path, bytes);
             try {
                 const auto analysis = trace.analyze();
-                EXPECT_FALSE((json_report(*analysis) + text_report(*analysis)).empty());
-                incomplete += analysis->results.complete ? 0 : 1;
+                EXPECT_FALSE((json_report(*analysis->all) + text_report(*analysis->all)).empty());
+                incomplete += analysis->complete ? 0 : 1;
             } catch (const std::runtime_error& error) {
                 EXPECT_NE(std::string(error.what()).find(stem_of(anchor)), std::string::npos) << error.what();
                 ++refused;
@@ -177,7 +177,7 @@ TEST(Reading, MetricsOfEveryModeAndType) {
         write(step, "change", OTF2_METRIC_RELATIVE_LAST, OTF2_TYPE_INT64, {.signed_int = -step});
     }
     const auto analysis = trace.analyze();
-    const auto& counters = analysis->results.profile.counters;
+    const auto& counters = analysis->counters.values;
     EXPECT_EQ((std::vector{counters.at(0).at(0), counters.at(1).at(0), counters.at(2).at(0)}),
               (std::vector{20.0, 0.5, -6.0}));
 }
@@ -187,9 +187,9 @@ TEST(Reading, TraceWithoutMpiGetsAProfileAndSaysWhatItLacks) {
     trace[0].region("main", 0, 100, [&] { trace[0].region("solve", 10, 80); });
     trace.thread(0, 1).region("worker", 20, 60);
     const auto analysis = trace.analyze();
-    EXPECT_TRUE(analysis->results.complete);
+    EXPECT_TRUE(analysis->complete);
     EXPECT_EQ(anomaly_count(*analysis, "no_mpi"), 1);
-    EXPECT_EQ(share_of(analysis->results.summary.critical_path.per_region, "solve"), 70);
+    EXPECT_EQ(share_of(analysis->summary.critical_path.per_region, "solve"), 70);
 }
 
 TEST(Reading, GapsAndFlushesAreNotChargedToTheProgram) {
@@ -201,7 +201,7 @@ TEST(Reading, GapsAndFlushesAreNotChargedToTheProgram) {
     OTF2_EvtWriter_BufferFlush(trace[0].events(), nullptr, 60, 80);
     trace[0].barrier(90, 100).leave(100, "main");
     const auto analysis = trace.analyze();
-    const PathSummary& path = analysis->results.summary.critical_path;
+    const PathSummary& path = analysis->summary.critical_path;
     EXPECT_EQ((Times{share_of(path.per_region, "(not recorded)"), share_of(path.per_region, "(recorder)"),
                      share_of(path.per_region, "main")}),
               (Times{30, 20, 35}));
@@ -241,7 +241,7 @@ TEST(Reading, CancelledRequestsAreNoMessages) {
     trace[0].isend(0, 1, 1).irecv(1, 2, 1).region("MPI_Waitall", 2, 3, [&] {
         for (const int request : {1, 2}) OTF2_EvtWriter_MpiRequestCancelled(trace[0].events(), nullptr, 3, request);
     });
-    EXPECT_TRUE(trace.analyze()->results.anomalies.empty());
+    EXPECT_TRUE(trace.analyze()->anomalies.empty());
 }
 
 TEST(Reading, AnchorOfAnyNameIsFoundByItsDirectory) {
@@ -258,8 +258,8 @@ TEST(Reports, TextFromATraceStaysText) {
     TraceWriter trace(1);
     trace[0].region("\x1b[2J\"{}\xff\n", 0, 100);
     const auto analysis = trace.analyze();
-    EXPECT_NE(text_report(*analysis).find("\\x1b[2J\"{}\\xff\\x0a"), std::string::npos);
-    EXPECT_NE(json_report(*analysis).find(R"("\u001b[2J\"{}\ufffd\n")"), std::string::npos);
+    EXPECT_NE(text_report(*analysis->all).find("\\x1b[2J\"{}\\xff\\x0a"), std::string::npos);
+    EXPECT_NE(json_report(*analysis->all).find(R"("\u001b[2J\"{}\ufffd\n")"), std::string::npos);
 }
 
 TEST(Symbols, NamesLoseTheirParametersAndSuffixes) {
@@ -283,9 +283,9 @@ TEST(Endings, CycleMayPassThroughACollective) {
     trace[2].hang(10, "MPI_Recv", "receive", 3, 5);
     trace[3].hang(10, "MPI_Barrier", "collective");
     const auto analysis = trace.analyze();
-    EXPECT_EQ(deadlocked_ranks(analysis->results.endings), (std::vector<std::uint32_t>{0, 1, 2, 3}));
-    EXPECT_EQ(analysis->results.endings.blockages.at(3).missing, 3);
-    EXPECT_FALSE(analysis->results.complete);
+    EXPECT_EQ(deadlocked_ranks(analysis->endings), (std::vector<std::uint32_t>{0, 1, 2, 3}));
+    EXPECT_EQ(analysis->endings.blockages.at(3).missing, 3);
+    EXPECT_FALSE(analysis->complete);
 }
 
 TEST(Endings, RanksThatWereAboutToMeetOrWaitForABusyOneAreNoDeadlock) {
@@ -296,23 +296,23 @@ TEST(Endings, RanksThatWereAboutToMeetOrWaitForABusyOneAreNoDeadlock) {
     trace[3].hang(10, "MPI_Recv", "receive", 4, 0);
     trace[4].init().enter(5, "work");
     const auto analysis = trace.analyze();
-    EXPECT_EQ(analysis->results.endings.blockages.size(), 4);
-    EXPECT_TRUE(analysis->results.endings.deadlock.empty());
-    EXPECT_NE(text_report(*analysis).find("rank 4: last seen, after MPI_Init"), std::string::npos);
+    EXPECT_EQ(analysis->endings.blockages.size(), 4);
+    EXPECT_TRUE(analysis->endings.deadlock.empty());
+    EXPECT_NE(text_report(*analysis->all).find("rank 4: last seen, after MPI_Init"), std::string::npos);
 }
 
 TEST(Endings, ReceiveWhoseMessageWasAlreadySentIsNoDeadlock) {
     TraceWriter trace(2);
     trace[0].send(1, 2, 1, 3).hang(10, "MPI_Recv", "receive", 1, 3);
     trace[1].hang(0, "MPI_Recv", "receive", 0, 3);
-    EXPECT_TRUE(trace.analyze()->results.endings.deadlock.empty());
+    EXPECT_TRUE(trace.analyze()->endings.deadlock.empty());
 }
 
 TEST(Endings, SendThatWasAlreadyReceivedIsNoDeadlock) {
     TraceWriter trace(2);
     trace[0].isend(1, 1, 1, 3).hang(2, "MPI_Wait", "send", 1, 3);
     trace[1].recv(0, 5, 0, 3).hang(6, "MPI_Ssend", "send", 0, 3);
-    EXPECT_TRUE(trace.analyze()->results.endings.deadlock.empty());
+    EXPECT_TRUE(trace.analyze()->endings.deadlock.empty());
 }
 
 }  // namespace

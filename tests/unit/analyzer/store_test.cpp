@@ -3,9 +3,9 @@
 #include <random>
 #include <unordered_map>
 
-#include "analyzer/store/column.hpp"
-#include "analyzer/store/flat_map.hpp"
-#include "analyzer/store/sorter.hpp"
+#include "analyzer/base/store/column.hpp"
+#include "analyzer/base/store/flat_map.hpp"
+#include "analyzer/base/store/sorter.hpp"
 #include "memory_limit.hpp"
 
 namespace analyzer {

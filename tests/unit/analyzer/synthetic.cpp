@@ -367,12 +367,12 @@ std::string TraceWriter::finish() {
     return scratch_.directory().anchor();
 }
 
-std::unique_ptr<analyzer::Analysis> TraceWriter::analyze(const analyzer::Settings& settings) {
-    return std::make_unique<analyzer::Analysis>(team_, finish(), settings);
+std::unique_ptr<Analysis> TraceWriter::analyze(const analyzer::Settings& settings) {
+    return std::make_unique<Analysis>(team_, finish(), settings);
 }
 
-Times waits(const analyzer::Analysis& analysis, analyzer::WaitKind kind) {
-    return analysis.results.summary.wait(kind).sum.per_rank;
+Times waits(const Analysis& analysis, analyzer::WaitKind kind) {
+    return analysis.summary.wait(kind).sum.per_rank;
 }
 
 Time share_of(const analyzer::Shares& shares, const std::string& name) {
@@ -382,10 +382,9 @@ Time share_of(const analyzer::Shares& shares, const std::string& name) {
     return 0;
 }
 
-std::uint64_t anomaly_count(const analyzer::Analysis& analysis, const std::string& kind) {
+std::uint64_t anomaly_count(const Analysis& analysis, const std::string& kind) {
     std::uint64_t count = 0;
-    for (const analyzer::Anomaly& anomaly : analysis.results.anomalies)
-        count += anomaly.kind == kind ? anomaly.count : 0;
+    for (const analyzer::Anomaly& anomaly : analysis.anomalies) count += anomaly.kind == kind ? anomaly.count : 0;
     return count;
 }
 

@@ -10,12 +10,52 @@
 #include <string>
 #include <vector>
 
-#include "analyzer/analysis.hpp"
+#include "analyzer/analyses/counters/counters.hpp"
+#include "analyzer/analyses/efficiency/efficiency.hpp"
+#include "analyzer/analyses/kernel/kernel.hpp"
+#include "analyzer/analyses/mpit/library.hpp"
+#include "analyzer/analyses/openmp/threads.hpp"
+#include "analyzer/analyses/subjects.hpp"
+#include "analyzer/core/endings/endings.hpp"
+#include "analyzer/core/replay/predict.hpp"
 #include "otf2writer/directory.hpp"
 
 namespace synthetic {
 
 using analyzer::Time;
+
+/// Runs every stage, and names the results that tests look at.
+struct Analysis {
+    Analysis(const analyzer::Team& team, const std::string& anchor, const analyzer::Settings& settings)
+        : all(analyzer::begin_analysis(team, anchor, settings)) {}
+
+    template <class T>
+    const T& get() const {
+        all->make_all();
+        return all->get<T>();
+    }
+
+    std::unique_ptr<analyzer::Results> all;
+    const analyzer::Trace& trace = get<analyzer::Trace>();
+    analyzer::Symbols& symbols = all->get<analyzer::Symbols>();
+    const analyzer::MessageTotals& messages = get<analyzer::Waits>().messages;
+    const analyzer::Profile& profile = get<analyzer::Profile>();
+    const analyzer::Summary& summary = get<analyzer::Summary>();
+    const analyzer::Threads& threads = get<analyzer::Threads>();
+    const analyzer::KernelResult& kernel = get<analyzer::KernelResult>();
+    const analyzer::Efficiency& efficiency = get<analyzer::Efficiency>();
+    const analyzer::Traffic& traffic = get<analyzer::Traffic>();
+    const analyzer::MpiLibrary& library = get<analyzer::MpiLibrary>();
+    const analyzer::Findings& findings = get<analyzer::Findings>();
+    const analyzer::Endings& endings = get<analyzer::Endings>();
+    const analyzer::CounterTotals& counters = get<analyzer::CounterTotals>();
+    const std::vector<analyzer::Anomaly>& anomalies = get<analyzer::AnomalyReport>().list;
+    const bool complete = get<analyzer::AnomalyReport>().complete;
+};
+
+inline analyzer::Prediction predict(const Analysis& analysis, const analyzer::Scenario& scenario) {
+    return predict(analysis.trace, analysis.symbols, analysis.get<analyzer::CriticalPath>(), scenario);
+}
 
 inline constexpr Time us = 1'000;
 inline constexpr Time ms = 1'000'000;
@@ -121,7 +161,7 @@ public:
     }
 
     /// Finishes the trace if need be. The analysis must not outlive this.
-    std::unique_ptr<analyzer::Analysis> analyze(const analyzer::Settings& settings = {});
+    std::unique_ptr<Analysis> analyze(const analyzer::Settings& settings = {});
 
 private:
     using Definition = std::function<void(OTF2_GlobalDefWriter*)>;
@@ -147,10 +187,10 @@ private:
 using Times = std::vector<Time>;
 
 /// For each rank.
-Times waits(const analyzer::Analysis& analysis, analyzer::WaitKind kind);
+Times waits(const Analysis& analysis, analyzer::WaitKind kind);
 /// 0 if the name is not among them.
 Time share_of(const analyzer::Shares& shares, const std::string& name);
 /// How often that kind was seen.
-std::uint64_t anomaly_count(const analyzer::Analysis& analysis, const std::string& kind);
+std::uint64_t anomaly_count(const Analysis& analysis, const std::string& kind);
 
 }  // namespace synthetic

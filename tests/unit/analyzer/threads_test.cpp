@@ -1,7 +1,7 @@
 // OpenMP teams, and threads that are known only from samples.
 #include <gtest/gtest.h>
 
-#include "analyzer/predict/predict.hpp"
+#include "analyzer/core/replay/predict.hpp"
 #include "otf2writer/names.hpp"
 #include "synthetic_teams.hpp"
 
@@ -12,14 +12,14 @@ using namespace analyzer;
 
 std::vector<std::string> kinds_found(const Analysis& analysis) {
     std::vector<std::string> kinds;
-    kinds.reserve(analysis.results.findings.list.size());
-    for (const Finding& finding : analysis.results.findings.list)
+    kinds.reserve(analysis.findings.list.size());
+    for (const Finding& finding : analysis.findings.list)
         kinds.push_back(std::string(finding.kind) + ":" + std::string(finding.variant));
     return kinds;
 }
 
 Time on_path(const Analysis& analysis, const std::string& region) {
-    return share_of(analysis.results.summary.critical_path.per_region, region);
+    return share_of(analysis.summary.critical_path.per_region, region);
 }
 
 TEST(Threads, TheSlowestThreadIsOnThePathAndAnswersForTheWaitingOfThreadsAndRanks) {
@@ -35,7 +35,7 @@ TEST(Threads, TheSlowestThreadIsOnThePathAndAnswersForTheWaitingOfThreadsAndRank
         trace[rank].leave(joined, "solve").barrier(joined, 90 * ms + 1).finalize(90 * ms + 1, 91 * ms);
     }
     const auto analysis = trace.analyze();
-    const Results& results = analysis->results;
+    const Analysis& results = *analysis;
     EXPECT_EQ(waits(*analysis, WaitKind::omp_barrier), (Times{120 * ms, 0}));
     EXPECT_EQ(waits(*analysis, WaitKind::wait_at_barrier), (Times{0, 60 * ms}));
     EXPECT_EQ(on_path(*analysis, loop), 79 * ms);
@@ -71,9 +71,9 @@ TEST(Threads, WorkersThatWaitForTheirMastersMessageDoNotMultiplyItsCost) {
     crew.barrier();
     trace[1].finalize(crew.join(), 102 * ms);
     const auto analysis = trace.analyze();
-    EXPECT_NEAR(share_of(analysis->results.summary.delay.per_region, "solve"), 400 * ms, 10);
-    ASSERT_FALSE(analysis->results.findings.list.empty());
-    EXPECT_NEAR(analysis->results.findings.list[0].cost, 0.1, 1e-6);
+    EXPECT_NEAR(share_of(analysis->summary.delay.per_region, "solve"), 400 * ms, 10);
+    ASSERT_FALSE(analysis->findings.list.empty());
+    EXPECT_NEAR(analysis->findings.list[0].cost, 0.1, 1e-6);
 }
 
 TEST(Threads, ThePathFollowsALockFromHolderToHolder) {
@@ -87,7 +87,7 @@ TEST(Threads, ThePathFollowsALockFromHolderToHolder) {
     const auto analysis = trace.analyze();
     EXPECT_EQ(waits(*analysis, WaitKind::omp_lock), (Times{30 * ms}));
     EXPECT_EQ(on_path(*analysis, critical_block), 30 * ms);
-    EXPECT_EQ(share_of(analysis->results.summary.delay.per_region, critical_block), 60 * ms);
+    EXPECT_EQ(share_of(analysis->summary.delay.per_region, critical_block), 60 * ms);
     EXPECT_EQ(kinds_found(*analysis), (std::vector<std::string>{"lock_contention:"}));
 }
 
@@ -104,9 +104,9 @@ TEST(Threads, ASlowForkIsNotSerialCode) {
     OTF2_EvtWriter_ThreadJoin(trace[0].events(), nullptr, 100 * ms, OTF2_PARADIGM_OPENMP);
     trace[0].finalize(100 * ms, 101 * ms);
     const auto analysis = trace.analyze();
-    EXPECT_EQ(analysis->results.threads.openmp.serial.per_rank, (Times{1 * ms}));
+    EXPECT_EQ(analysis->threads.openmp.serial.per_rank, (Times{1 * ms}));
     ASSERT_EQ(kinds_found(*analysis), (std::vector<std::string>{"thread_imbalance:late_start"}));
-    EXPECT_DOUBLE_EQ(analysis->results.findings.list[0].cost, 0.05);
+    EXPECT_DOUBLE_EQ(analysis->findings.list[0].cost, 0.05);
 }
 
 TEST(Threads, TasksInABarrierAreWork) {
@@ -171,11 +171,11 @@ TEST(Threads, AnyThreadCanBeAMaster) {
     crew.barrier();
     trace[0].init().finalize(crew.join(), 21 * ms);
     const auto analysis = trace.analyze();
-    ASSERT_EQ(analysis->results.summary.delay.per_path.size(), 1);
-    const PathId path = analysis->results.summary.delay.per_path[0].path;
-    const auto& rows = analysis->results.profile.rows;
+    ASSERT_EQ(analysis->summary.delay.per_path.size(), 1);
+    const PathId path = analysis->summary.delay.per_path[0].path;
+    const auto& rows = analysis->profile.rows;
     EXPECT_EQ(std::count_if(rows.begin(), rows.end(), [&](const ProfileRow& row) { return row.path == path; }), 2);
-    EXPECT_DOUBLE_EQ(analysis->results.summary.computing, 0.02 + 0.03);
+    EXPECT_DOUBLE_EQ(analysis->summary.computing, 0.02 + 0.03);
 }
 
 TEST(Threads, AThreadThatNeverReachesABarrierIsReported) {
@@ -198,13 +198,13 @@ TEST(Threads, WorkersKnownOnlyFromSamplesAreSetApart) {
         .note(12 * ms, "kernel:sample", "/usr/lib/libgomp.so.1+0x10#")
         .region("kernel:blocked", 20 * ms, 100 * ms);
     const auto analysis = trace.analyze();
-    const OtherThreads& others = analysis->results.threads.others;
+    const OtherThreads& others = analysis->threads.others;
     EXPECT_EQ(others.count, 1);
     EXPECT_EQ(share_of(others.per_function, "smooth"), 8 * ms);
     EXPECT_DOUBLE_EQ(others.spinning, 0.004);
     EXPECT_DOUBLE_EQ(others.blocked, 0.08);
-    EXPECT_TRUE(analysis->results.kernel.rows.empty());
-    for (const ProfileRow& row : analysis->results.profile.rows) EXPECT_EQ(row.thread, ThreadId{0});
+    EXPECT_TRUE(analysis->kernel.rows.empty());
+    for (const ProfileRow& row : analysis->profile.rows) EXPECT_EQ(row.thread, ThreadId{0});
 }
 
 TEST(Threads, RandomProgramsHaveTheirTrueWaitsAndForecasts) {

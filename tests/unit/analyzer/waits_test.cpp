@@ -7,8 +7,8 @@ namespace {
 
 using enum analyzer::WaitKind;
 
-Times on_path(const analyzer::Analysis& analysis) {
-    return analysis.results.summary.critical_path.sum.per_rank;
+Times on_path(const Analysis& analysis) {
+    return analysis.summary.critical_path.sum.per_rank;
 }
 
 TEST(Waits, ReceiveWaitsUntilTheSendIsEntered) {
@@ -50,7 +50,7 @@ TEST(Waits, MessageThatOvertakesIsInTheWrongOrder) {
     TraceWriter trace(2);
     trace[0].send(0, 1, 1, 7).send(50, 51, 1, 8);
     trace[1].recv(10, 52, 0, 8).recv(52, 53, 0, 7);
-    EXPECT_EQ(trace.analyze()->results.profile.waits.at(0).wrong_order, 40);
+    EXPECT_EQ(trace.analyze()->profile.waits.at(0).wrong_order, 40);
 }
 
 /// Three ranks that begin at 10, 40 and 25.
@@ -135,7 +135,7 @@ TEST(Waits, ProbeWaitsForTheMessageThatItFinds) {
         trace[1].recv(63, 64, 0, 5);
         const auto analysis = trace.analyze();
         EXPECT_EQ(waits(*analysis, wait_in_probe), (Times{0, 50}));
-        EXPECT_EQ(analysis->results.messages.matched, 1);
+        EXPECT_EQ(analysis->messages.matched, 1);
     }
 }
 
@@ -151,7 +151,7 @@ TEST(Waits, SpinningLeadsThePathToTheSenderButPollingBetweenWorkDoesNot) {
         const bool spins = pause == 1 * us;
         EXPECT_EQ(waits(*analysis, polling), (Times{0, 90 * us}));
         EXPECT_EQ(on_path(*analysis)[0], spins ? 99 * us : 0);
-        EXPECT_EQ(share_of(analysis->results.summary.delay.per_region, "work"), spins ? 90 * us : 0);
+        EXPECT_EQ(share_of(analysis->summary.delay.per_region, "work"), spins ? 90 * us : 0);
     }
 }
 
@@ -163,7 +163,7 @@ TEST(Waits, RunOfPollsCountsItsCallsAndGivesTheRestToItsCaller) {
     trace[0].enter(0, "main").enter(0, "MPI_Iprobe").leave(100, "MPI_Iprobe", attributes).leave(100, "main");
     OTF2_AttributeList_Delete(attributes);
     const auto analysis = trace.analyze();
-    const analyzer::Summary& summary = analysis->results.summary;
+    const analyzer::Summary& summary = analysis->summary;
     EXPECT_EQ(waits(*analysis, polling), Times{30});
     EXPECT_EQ(summary.calls.at(0).count, 1000);
     EXPECT_EQ(summary.calls.at(0).time, 30);
@@ -249,7 +249,7 @@ TEST(Waits, RequestMayCompleteOnAnotherThread) {
     trace.thread(1, 1).complete("MPI_Wait", 10, 62, {1});
     const auto analysis = trace.analyze();
     EXPECT_EQ(waits(*analysis, late_sender), (Times{0, 50}));
-    EXPECT_TRUE(analysis->results.anomalies.empty());
+    EXPECT_TRUE(analysis->anomalies.empty());
 }
 
 TEST(Waits, KernelRegionsAndCallbacksDoNotSplitACall) {
@@ -263,7 +263,7 @@ TEST(Waits, KernelRegionsAndCallbacksDoNotSplitACall) {
     });
     const auto analysis = trace.analyze();
     EXPECT_EQ(waits(*analysis, late_sender), (Times{0, 90}));
-    EXPECT_EQ(share_of(analysis->results.summary.critical_path.per_region, "work"), 90);
+    EXPECT_EQ(share_of(analysis->summary.critical_path.per_region, "work"), 90);
     const analyzer::KernelSpan inner = analysis->trace.ranks[1].threads[0].kernel_spans.at(1);
     EXPECT_EQ((Times{inner.begin, inner.end, inner.depth}), (Times{6, 7, 1}));
 }
@@ -274,7 +274,7 @@ TEST(Delay, WaitingThatIsPassedOnGoesBackToItsFirstCause) {
     trace[1].region("compute", 0, 10).recv(10, 110, 0).region("pack", 110, 130).send(130, 130, 2);
     trace[2].region("compute", 0, 10).recv(10, 130, 1);
     const auto analysis = trace.analyze();
-    const analyzer::DelaySummary& delay = analysis->results.summary.delay;
+    const analyzer::DelaySummary& delay = analysis->summary.delay;
     EXPECT_EQ(share_of(delay.per_region, "stall"), 200);
     EXPECT_EQ(share_of(delay.per_region, "pack"), 20);
     EXPECT_EQ(delay.sum.per_rank, (Times{200, 20, 0}));
@@ -287,7 +287,7 @@ TEST(Delay, OnlyWorkSinceTheLastMeetingIsCompared) {
     trace[1].barrier(0, 500).barrier(500, 540);
     trace[2].region("early", 0, 400).barrier(400, 500).region("a", 500, 530).region("b", 530, 540).barrier(540, 540);
     const auto analysis = trace.analyze();
-    const analyzer::Shares& costs = analysis->results.summary.delay.per_region;
+    const analyzer::Shares& costs = analysis->summary.delay.per_region;
     EXPECT_EQ((Times{share_of(costs, "first"), share_of(costs, "early"), share_of(costs, "a"), share_of(costs, "b")}),
               (Times{600, 0, 60, 20}));
 }
@@ -302,15 +302,15 @@ TEST(Delay, LongIntervalsGiveTheSameSharesAsShortOnes) {
     trace[0].barrier(10 * rounds, 10 * rounds);
     trace[1].barrier(6 * rounds, 10 * rounds);
     const auto analysis = trace.analyze();
-    EXPECT_EQ(share_of(analysis->results.summary.delay.per_region, "a"), 3 * rounds);
-    EXPECT_EQ(share_of(analysis->results.summary.delay.per_region, "b"), rounds);
+    EXPECT_EQ(share_of(analysis->summary.delay.per_region, "a"), 3 * rounds);
+    EXPECT_EQ(share_of(analysis->summary.delay.per_region, "b"), rounds);
 }
 
 TEST(CriticalPath, ImbalanceShowsWhenTheSlowRankRotates) {
     TraceWriter trace(2);
     trace[0].region("compute", 0, 30).barrier(30, 30).region("compute", 30, 40).barrier(40, 60);
     trace[1].region("compute", 0, 10).barrier(10, 30).region("compute", 30, 60).barrier(60, 60);
-    EXPECT_EQ(share_of(trace.analyze()->results.summary.critical_path.imbalance, "compute"), 20);
+    EXPECT_EQ(share_of(trace.analyze()->summary.critical_path.imbalance, "compute"), 20);
 }
 
 TEST(CriticalPath, FollowsAChainOfWaitsThatEndAtOneTick) {
@@ -332,7 +332,7 @@ TEST(CriticalPath, SamplesCountOnlyWhereThePathIs) {
         .note(35, "kernel:sample", "/gone/libx.so+0x10#")
         .region("end", 40, 40);
     const auto analysis = trace.analyze();
-    const analyzer::Shares& functions = analysis->results.summary.critical_path.per_function;
+    const analyzer::Shares& functions = analysis->summary.critical_path.per_function;
     EXPECT_EQ((Times{share_of(functions, "solve"), share_of(functions, "idle"), share_of(functions, "[libx.so]")}),
               (Times{20, 0, 10}));
     EXPECT_EQ(anomaly_count(*analysis, "missing_module"), 1);
@@ -347,12 +347,12 @@ TEST(Window, RestrictsEveryResult) {
     analyzer::Settings settings;
     settings.window = {50, 240};
     const auto analysis = trace.analyze(settings);
-    const analyzer::Results& results = analysis->results;
+    const Analysis& results = *analysis;
     EXPECT_EQ(waits(*analysis, late_sender), (Times{0, 40 + 80 + 30}));
     EXPECT_EQ(results.messages.matched, 2);
     EXPECT_EQ(results.summary.critical_path.interval, (analyzer::Interval{50, 240}));
     EXPECT_EQ(results.summary.delay.sum.per_rank[analyzer::RankId{0}] + results.summary.delay.unexplained, 150);
-    EXPECT_EQ(results.profile.counters.at(0).at(0), 300);
+    EXPECT_EQ(results.counters.values.at(0).at(0), 300);
     EXPECT_EQ(results.profile.events, 18);
 }
 

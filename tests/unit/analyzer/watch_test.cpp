@@ -3,9 +3,9 @@
 
 #include <random>
 
-#include "analyzer/watch/diagnosis.hpp"
-#include "analyzer/watch/follower.hpp"
-#include "analyzer/watch/terminal.hpp"
+#include "analyzer/apps/watch/diagnosis.hpp"
+#include "analyzer/apps/watch/follower.hpp"
+#include "analyzer/apps/watch/terminal.hpp"
 
 namespace analyzer::watch {
 namespace {

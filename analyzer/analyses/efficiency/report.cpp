@@ -1,0 +1,97 @@
+// Where the time went, and how efficiently.
+#include <fmt/format.h>
+
+#include "analyzer/analyses/catalogue/catalogue.hpp"
+#include "analyzer/analyses/efficiency/efficiency.hpp"
+
+namespace analyzer {
+namespace {
+
+constexpr std::size_t most_sections_in_text = 3;
+
+const Table<Efficiency> efficiency_table(
+    "efficiency", "The run, in one row. Useful time is time outside MPI.",
+    {
+        {"parallel", &Efficiency::parallel, Unit::fraction, "Mean useful time over the length of the run"},
+        {"load_balance", &Efficiency::load_balance, Unit::fraction, "Mean over largest useful time"},
+        {"communication", &Efficiency::communication, Unit::fraction, "Largest useful time over the length of the run"},
+        {"serialization", &Efficiency::serialization, Unit::fraction,
+         "Largest useful time over the time on an ideal network"},
+        {"transfer", &Efficiency::transfer, Unit::fraction, "Time on an ideal network over the length of the run"},
+    });
+
+const Table<Section> sections_table(
+    "sections", "Each named section, with all that it calls.",
+    {
+        {"section", &Section::name, Unit::text, "Its name"},
+        {"count", &Section::visits, Unit::count, "Visits on all ranks"},
+        {"time", &Section::mean, Unit::seconds, "Mean time of a rank"},
+        {"max_time", &Section::most, Unit::seconds, "Time of the slowest rank"},
+        {"waiting", &Section::waiting, Unit::seconds, "Mean waiting of a rank"},
+        {"imbalance", &Section::imbalance, Unit::seconds, "The largest time without waiting, less the mean"},
+        {"critical_path", &Section::on_path, Unit::seconds, "Time on the critical path"},
+        {"speedup_bound", &Section::speedup_bound, Unit::other, "The speedup over one rank if nothing else took time"},
+    });
+
+double all_time(const Summary& summary) {
+    return summary.computing + summary.communicating + summary.waiting + summary.starting_and_ending;
+}
+
+void write_time(Page& page, const Waits& waits, const Summary& summary) {
+    const double whole = all_time(summary);
+    double among_threads = 0;
+    for (const WaitKind kind : {WaitKind::omp_barrier, WaitKind::omp_lock, WaitKind::omp_task})
+        among_threads += summary.wait(kind).sum.total();
+    page.heading(among_threads > 0 ? "Where the time went, summed over the threads"
+                                   : "Where the time went, summed over the ranks");
+    page.line(time_and_percent(summary.computing, whole), "computing");
+    if (among_threads > 0) page.line(time_and_percent(among_threads, whole), "waiting in OpenMP for other threads");
+    if (summary.calls.empty()) return;
+    page.line(time_and_percent(std::max(0.0, summary.waiting - among_threads), whole),
+              "waiting in MPI for other ranks");
+    page.line(time_and_percent(summary.communicating, whole),
+              fmt::format("communicating ({}, {})", count_text(waits.messages.matched, "message"),
+                          size_text(static_cast<double>(waits.messages.bytes))));
+    if (summary.starting_and_ending > 0)
+        page.line(time_and_percent(summary.starting_and_ending, whole),
+                  "starting and ending MPI, and pauses of the recording");
+}
+
+void write_efficiency(Page& page, const Efficiency& efficiency) {
+    const auto percent = [](double factor) { return percent_text(factor, 1); };
+    if (efficiency.length > 0) {
+        page.line("  ", fmt::format("Parallel efficiency {} = load balance {} x serialization {} x transfer {}",
+                                    percent(efficiency.parallel), percent(efficiency.load_balance),
+                                    percent(efficiency.serialization), percent(efficiency.transfer)));
+    }
+    if (efficiency.sections.empty()) return;
+    page.heading("Sections, with their time per rank");
+    for (const Section& section : first_few(efficiency.sections, most_sections_in_text)) {
+        page.line(fmt::format("  {:>8} {:>5}  ", time_text(section.mean),
+                              percent_text(section.mean, seconds(efficiency.length))),
+                  fmt::format("{}: imbalance {}, limits the speedup over one rank to {:.1f}", section.name,
+                              time_text(section.imbalance), section.speedup_bound));
+    }
+}
+
+void write_efficiency(JsonWriter& json, const Efficiency& efficiency) {
+    json.key("efficiency").object([&] { json.members(efficiency_table, efficiency); });
+    json.key("sections").rows_by_name(sections_table, efficiency.sections);
+}
+
+void write_efficiency(TableSink& sink, const Efficiency& efficiency) {
+    sink.write(efficiency_table, {efficiency});
+    sink.write(sections_table, efficiency.sections);
+}
+
+}  // namespace
+
+void add_efficiency(Catalogue& all) {
+    all.stages.add(measure_efficiency);
+    all.add_text(write_time);
+    all.add_text(write_efficiency);
+    all.add_json(write_efficiency);
+    all.add_tables({&efficiency_table, &sections_table}, write_efficiency);
+}
+
+}  // namespace analyzer

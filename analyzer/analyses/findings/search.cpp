@@ -1,0 +1,250 @@
+#include "analyzer/analyses/findings/search.hpp"
+
+#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include <numeric>
+
+namespace analyzer {
+namespace {
+
+/// A finding costs at least this part of the time between MPI_Init and MPI_Finalize,
+constexpr double least_share = 0.02;
+/// and this part of the whole trace, so that a program that only starts and ends has none.
+constexpr double least_share_of_trace = 0.002;
+
+/// The ranks with nine tenths of the sum, and those that are not far behind them.
+std::vector<RankId> leading_ranks(std::vector<std::pair<RankId, double>> costs, double sum) {
+    std::stable_sort(costs.begin(), costs.end(), [](const auto& a, const auto& b) { return a.second > b.second; });
+    std::vector<RankId> ranks;
+    double covered = 0;
+    for (const auto& [rank, cost] : costs) {
+        if (covered >= 0.9 * sum && cost < costs[0].second / 2) break;
+        ranks.push_back(rank);
+        covered += cost;
+    }
+    std::sort(ranks.begin(), ranks.end());
+    return ranks;
+}
+
+/// The recorder's own work, or a pause in the recording. Neither is the program's to fix.
+bool is_measurement(const Trace& trace, PathId path) {
+    const RegionId region = trace.paths[path].region;
+    return trace.region_of(path).kind == RegionKind::artificial && region != program_region && region != thread_region;
+}
+
+}  // namespace
+
+WideKey place_of(const Trace& trace, PathId path) {
+    const CallPath& place = trace.paths[path];
+    // Without a call site, the caller tells the calls of one MPI function apart.
+    const bool by_caller = place.site == none<StringId> && trace.region_of(path).is_call();
+    const RegionId caller = by_caller ? trace.paths[place.parent].region : none<RegionId>;
+    return {joined(number(caller), number(place.region)), joined(number(place.leads_to), number(place.site))};
+}
+
+std::string ranks_do(const std::vector<RankId>& ranks, std::string_view verb) {
+    std::string text = fmt::format("{} {}{}", name_ranks(ranks), verb, ranks.size() == 1 ? "s" : "");
+    text[0] = 'R';
+    return text;
+}
+
+std::pair<double, double> Load::split(const std::vector<RankId>& ranks) const {
+    double theirs = 0;
+    double others = 0;
+    for (std::uint32_t rank = 0; rank < per_rank.size(); ++rank)
+        (std::binary_search(ranks.begin(), ranks.end(), RankId{rank}) ? theirs : others) += per_rank[RankId{rank}];
+    const auto mean_of = [](double sum, std::size_t count) { return count > 0 ? sum / static_cast<double>(count) : 0; };
+    return {mean_of(theirs, ranks.size()), mean_of(others, per_rank.size() - ranks.size())};
+}
+
+PatternSearch::PatternSearch(const Trace& analyzed, Symbols& names, const Profile& rows, const Summary& sums,
+                             const DelayCosts& costs, Duration run)
+    : trace(analyzed), symbols(names), profile(rows), summary(sums), length(run) {
+    for (const DelayDetail& entry : costs.details) details_[joined(number(entry.thread), number(entry.path))] = &entry;
+    FlatMap<WideKey, std::size_t> known;
+    unclaimed_.reserve(profile.rows.size());
+    for (const ProfileRow& entry : profile.rows) {
+        const auto index = static_cast<std::uint32_t>(unclaimed_.size());
+        // Work cannot keep each other thread waiting for much longer than it lasts. More than that is charged to it
+        // when its thread merely started late, which the program cannot help.
+        const Duration work = std::max<Duration>(0, entry.time - entry.waiting);
+        const bool plausible =
+            entry.delay.total() / static_cast<Duration>(4 * trace.definitions.threads.size()) <= work;
+        unclaimed_.push_back({plausible ? entry.delay.total() - detail(entry).among_threads : 0, work});
+        const Region& region = trace.region_of(entry.path);
+        if (!entry.takes_part || region.does == Does::start_or_end || is_measurement(trace, entry.path)) continue;
+        std::vector<Place>& places = region.is_call() ? calls_ : code_;
+        const std::size_t place = known.find_or_add(place_of(trace, entry.path), places.size());
+        if (place == places.size()) places.push_back({entry.path, {}});
+        places[place].rows.push_back(index);
+    }
+}
+
+const DelayDetail& PatternSearch::detail(const ProfileRow& entry) const {
+    static constexpr DelayDetail nothing;
+    const DelayDetail* const* found = details_.find(joined(number(entry.thread), number(entry.path)));
+    return found ? **found : nothing;
+}
+
+std::vector<std::uint32_t> PatternSearch::rows_where(const std::function<bool(const ProfileRow&)>& wanted) const {
+    std::vector<std::uint32_t> rows;
+    for (std::uint32_t index = 0; index < unclaimed_.size(); ++index) {
+        if (row(index).takes_part && wanted(row(index))) rows.push_back(index);
+    }
+    return rows;
+}
+
+Blame PatternSearch::weigh(std::span<const std::uint32_t> rows,
+                           const std::function<RowCost(const ProfileRow&)>& wanted) const {
+    Blame blame;
+    for (const std::uint32_t index : rows) {
+        const RowCost asked = wanted(row(index));
+        const RowCost claim{std::min(asked.waiting, unclaimed_[index].waiting),
+                            std::min(asked.own, unclaimed_[index].own)};
+        if (claim.waiting + claim.own > 0) blame.parts.emplace_back(index, claim);
+    }
+    sum_up(blame);
+    return blame;
+}
+
+void PatternSearch::sum_up(Blame& blame) const {
+    std::vector<std::pair<RankId, double>> by_rank;
+    Duration largest = 0;
+    for (const auto& [index, claim] : blame.parts) {
+        const ProfileRow& entry = row(index);
+        blame.waiting += seconds(claim.waiting);
+        blame.own += seconds(claim.own);
+        if (by_rank.empty() || by_rank.back().first != entry.rank) by_rank.emplace_back(entry.rank, 0);
+        by_rank.back().second += seconds(claim.waiting + claim.own);
+        if (claim.waiting + claim.own > largest) {
+            largest = claim.waiting + claim.own;
+            blame.path = entry.path;
+            blame.late_call = detail(entry).late_call;
+        }
+        const Duration caused = claim.waiting + (detail(entry).among_threads > 0 ? claim.own : 0);
+        if (const Duration lost = std::min(detail(entry).worst, caused); lost > blame.worst.lost) {
+            blame.worst = {entry.rank, detail(entry).worst_interval, lost};
+        }
+    }
+    double at_that_call = 0;
+    for (const auto& [index, claim] : blame.parts)
+        at_that_call += detail(row(index)).late_call == blame.late_call ? seconds(claim.waiting) : 0;
+    if (at_that_call < blame.waiting / 2) blame.late_call = none<PathId>;
+    blame.ranks = leading_ranks(std::move(by_rank), blame.cost());
+}
+
+Blame PatternSearch::waiting_caused(std::span<const std::uint32_t> rows) const {
+    return weigh(rows, [](const ProfileRow& entry) { return RowCost{entry.delay.total(), 0}; });
+}
+
+Blame PatternSearch::waiting_caused(std::span<const std::uint32_t> rows, Duration DelayDetail::*kind) const {
+    return weigh(rows, [&](const ProfileRow& entry) {
+        return RowCost{entry.delay.total() > 0 ? detail(entry).*kind : 0, 0};
+    });
+}
+
+Blame PatternSearch::behind(std::span<const LostTime> losses) const {
+    FlatMap<std::uint64_t, Duration> lost;
+    for (const LostTime& loss : losses) lost[joined(number(loss.rank), number(loss.path))] += loss.time;
+    IdVector<RankId, Duration> work(trace.rank_count());
+    for (const ProfileRow& entry : profile.rows) {
+        if (entry.takes_part) work[entry.rank] += entry.time - entry.waiting;
+    }
+    const auto others = static_cast<double>(trace.rank_count() - 1);
+    return weigh(rows_where([](const ProfileRow&) { return true; }), [&](const ProfileRow& entry) {
+        const Duration* here = lost.find(joined(number(entry.rank), number(entry.path)));
+        const Duration* anywhere = lost.find(joined(number(entry.rank), number(none<PathId>)));
+        // The threads of a team have a row each, and share the loss.
+        Duration own = here ? *here / entry.team_size : 0;
+        if (anywhere && work[entry.rank] > 0) own += scaled(*anywhere, entry.time - entry.waiting, work[entry.rank]);
+        // At worst, all other ranks wait for as long as this one was held up.
+        const double waiting = std::min(static_cast<double>(own) * others, static_cast<double>(entry.delay.total()));
+        return RowCost{static_cast<Duration>(waiting), own};
+    });
+}
+
+WaitingRanks PatternSearch::waiting_ranks(const std::function<Duration(const WaitRow&)>& waited) const {
+    WaitingRanks found;
+    std::vector<std::pair<RankId, double>> by_rank;
+    FlatMap<std::uint64_t, double> by_path;
+    double sum = 0;
+    double most = 0;
+    for (const WaitRow& entry : profile.waits) {
+        const double time = seconds(waited(entry));
+        if (time <= 0) continue;
+        if (by_rank.empty() || by_rank.back().first != entry.rank) by_rank.emplace_back(entry.rank, 0);
+        by_rank.back().second += time;
+        sum += time;
+        if (const double so_far = by_path[number(entry.path)] += time; so_far > most) {
+            most = so_far;
+            found.path = entry.path;
+        }
+        if (const Duration lost = std::min(entry.longest.length(), waited(entry)); lost > found.worst.lost)
+            found.worst = {entry.rank, entry.longest, lost};
+    }
+    found.ranks = leading_ranks(std::move(by_rank), sum);
+    return found;
+}
+
+Load PatternSearch::load(std::span<const std::uint32_t> rows) const {
+    Load load{IdVector<RankId, double>(trace.rank_count())};
+    for (const std::uint32_t index : rows)
+        load.per_rank[row(index).rank] += seconds(unclaimed_[index].own) / row(index).team_size;
+    load.mean = std::accumulate(load.per_rank.begin(), load.per_rank.end(), 0.0) / trace.rank_count();
+    load.most = *std::max_element(load.per_rank.begin(), load.per_rank.end());
+    return load;
+}
+
+double PatternSearch::share(const Blame& blame, const std::function<Duration(const ProfileRow&)>& part) const {
+    double picked = 0;
+    double whole = 0;
+    for (const auto& [index, claim] : blame.parts) {
+        picked += seconds(part(row(index)));
+        whole += seconds(row(index).delay.total() - detail(row(index)).among_threads);
+    }
+    return whole > 0 ? picked / whole : 0;
+}
+
+bool PatternSearch::is_overload(const Place& place, const Blame& blame) const {
+    if (load(place.rows).imbalance() < blame.waiting / 2) return false;
+    const CallPath& path = trace.paths[place.path];
+    if (path.leads_to == none<RegionId> || blame.ranks.size() * 2 <= trace.rank_count()) return true;
+    // The same code may lead up to a send on some ranks and to a receive on others.
+    const auto in_region = [&](const ProfileRow& entry) { return trace.paths[entry.path].region == path.region; };
+    return load(rows_where(in_region)).imbalance() >= blame.waiting / 4;
+}
+
+double PatternSearch::rank_time() const {
+    return seconds(length) * static_cast<double>(trace.rank_count());
+}
+
+Duration PatternSearch::recorded_length() const {
+    return trace.window.length() - (summary.critical_path.interval.length() - length);
+}
+
+bool PatternSearch::matters(double cost) const {
+    const double whole_trace = seconds(recorded_length()) * static_cast<double>(trace.rank_count());
+    return cost > 0 && cost >= least_share * rank_time() && cost >= least_share_of_trace * whole_trace;
+}
+
+void PatternSearch::report(Finding finding, const Blame& blame) {
+    finding.cost += blame.cost();
+    if (!matters(finding.cost)) return;
+    for (const auto& [index, claim] : blame.parts) {
+        unclaimed_[index].waiting -= claim.waiting;
+        unclaimed_[index].own -= claim.own;
+    }
+    if (finding.ranks.empty()) finding.ranks = blame.ranks;
+    if (finding.path == none<PathId>) finding.path = blame.path;
+    if (finding.worst.rank == none<RankId>) finding.worst = blame.worst;
+    if (finding.worst.rank == none<RankId> && !finding.ranks.empty())
+        finding.worst = {finding.ranks[0], summary.critical_path.interval, 0};
+    if (finding.path != none<PathId>) {
+        if (finding.where.empty()) finding.where = symbols.describe(finding.path);
+        if (finding.source.file.empty()) finding.source = symbols.locate(finding.path);
+    }
+    findings_.push_back(std::move(finding));
+}
+
+}  // namespace analyzer

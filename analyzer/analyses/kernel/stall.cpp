@@ -1,0 +1,63 @@
+#include "analyzer/analyses/kernel/stall.hpp"
+
+#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include <map>
+
+#include "analyzer/base/text/wording.hpp"
+
+namespace analyzer {
+
+KernelStall::KernelStall(const PatternSearch& search, const KernelResult& kernel,
+                         const std::function<double(const KernelLoss&)>& part)
+    : path_length(search.summary.critical_path.interval.length()) {
+    std::vector<LostTime> losses;
+    std::map<RankId, Duration> by_rank;
+    std::map<std::string, Duration> by_detail;
+    for (const KernelLoss& loss : kernel.losses) {
+        const double share = part(loss);
+        const auto of = [share](Duration whole) { return static_cast<Duration>(share * static_cast<double>(whole)); };
+        if (of(loss.time) <= 0) continue;
+        losses.push_back({loss.rank, loss.path, of(loss.time)});
+        by_rank[loss.rank] += of(loss.time);
+        by_detail[name_of_detail(search.trace, loss.detail)] += of(loss.on_path);
+        on_path += of(loss.on_path);
+        if (of(loss.longest.length()) > worst.lost) worst = {loss.rank, loss.longest, of(loss.longest.length())};
+    }
+    if (on_path <= 0) return;
+    for (LostTime& loss : losses) {
+        if (by_rank[loss.rank] > on_path) loss.time = scaled(loss.time, on_path, by_rank[loss.rank]);
+    }
+    blame = search.behind(losses);
+    for (const RankId rank : blame.ranks) time += by_rank[rank];
+    details = largest_first(by_detail);
+}
+
+bool KernelStall::stands_out() const {
+    constexpr Duration least = 10'000'000;
+    return on_path >= least && on_path >= path_length / 20 && !blame.ranks.empty();
+}
+
+std::string KernelStall::sentence(std::string_view how) const {
+    std::string ranks = name_ranks(blame.ranks);
+    ranks[0] = 'R';
+    const bool all = on_path >= time - time / 20;
+    return fmt::format("{} lost {} {}, {} of it on the critical path.", ranks, time_text(seconds(time)), how,
+                       all ? "all" : time_text(seconds(on_path)));
+}
+
+std::string leaders_text(const Shares& shares) {
+    double whole = 0;
+    for (const Share& share : shares) whole += static_cast<double>(share.time);
+    std::string text;
+    for (const Share& share : first_few(shares, 3)) {
+        const auto part = static_cast<double>(share.time);
+        if (part >= 0.9 * whole) return share.name;
+        if (!text.empty() && part < 0.1 * whole) break;
+        text += fmt::format("{}{} at {}", text.empty() ? "" : ", ", share.name, percent_text(part, whole));
+    }
+    return text;
+}
+
+}  // namespace analyzer

@@ -1,0 +1,51 @@
+#include "analyzer/analyses/subjects.hpp"
+
+#include "analyzer/core/stages.hpp"
+
+// Each subject defines `add_NAME(Catalogue&)`. This is their order in the reports. Anomalies come from all stages, and
+// plugins see all results, so those two stay last.
+#define EACH_SUBJECT(DO) \
+    DO(run)              \
+    DO(profile)          \
+    DO(findings)         \
+    DO(efficiency)       \
+    DO(traffic)          \
+    DO(waits)            \
+    DO(openmp)           \
+    DO(kernel)           \
+    DO(counters)         \
+    DO(samples)          \
+    DO(probes)           \
+    DO(mpit)             \
+    DO(clocks)           \
+    DO(endings)          \
+    DO(plugins)          \
+    DO(anomalies)
+
+namespace analyzer {
+
+#define DECLARE(subject) void add_##subject(Catalogue&);
+#define ADD(subject) add_##subject(all);
+EACH_SUBJECT(DECLARE)
+
+const Catalogue& catalogue() {
+    static const Catalogue instance = [] {
+        Catalogue all;
+        add_core_stages(all.stages);
+        EACH_SUBJECT(ADD)
+        return all;
+    }();
+    return instance;
+}
+
+std::unique_ptr<Results> begin_analysis(const Team& team, const std::string& anchor, const Settings& settings) {
+    auto results = std::make_unique<Results>(catalogue().stages,
+                                             [show = settings.progress](const char* phase) { show(phase, 0); });
+    results->provide(catalogue());
+    results->provide(team);
+    results->provide(TraceFile{anchor});
+    results->provide(Settings(settings));
+    return results;
+}
+
+}  // namespace analyzer

@@ -1,0 +1,245 @@
+// What the ranks waited for, what caused it, and the critical path. Each list shows only its largest entries.
+#include <fmt/format.h>
+
+#include <numeric>
+
+#include "analyzer/analyses/catalogue/catalogue.hpp"
+#include "analyzer/analyses/kernel/report.hpp"
+#include "analyzer/analyses/waits/patterns.hpp"
+
+namespace analyzer {
+namespace {
+
+constexpr std::size_t longest_list = 4;
+/// Entries below this part of their whole are left out.
+constexpr double negligible = 0.01;
+
+bool waiting_matters(const Summary& summary) {
+    return summary.waiting > negligible / 10 * (summary.computing + summary.communicating);
+}
+
+/// ", on rank 3" or ", most on rank 3"; nothing if no rank stands out.
+std::string leader_text(const PathTotal& total, std::size_t ranks) {
+    if (ranks == 1 || total.leading_time * 2 <= total.time) return "";
+    return fmt::format(", {}on rank {}", total.leading_time == total.time ? "" : "mostly ", number(total.leading_rank));
+}
+
+void write_waits(Page& page, Symbols& symbols, const Summary& summary) {
+    if (!waiting_matters(summary)) return;
+    std::array<std::size_t, wait_kind_count> kinds{};
+    std::iota(kinds.begin(), kinds.end(), 0);
+    std::stable_sort(kinds.begin(), kinds.end(), [&](std::size_t a, std::size_t b) {
+        return summary.waits[a].sum.total() > summary.waits[b].sum.total();
+    });
+    page.heading("What the ranks waited for");
+    for (const std::size_t kind : std::span(kinds).first(longest_list)) {
+        const WaitSummary& wait = summary.waits[kind];
+        if (wait.per_path.empty() || wait.sum.total() < negligible * summary.waiting) break;
+        const WaitDescription& description = describe(static_cast<WaitKind>(kind));
+        page.line(time_and_percent(wait.sum.total(), summary.waiting),
+                  fmt::format("{}: {}, {}in {}", description.title, description.explanation,
+                              wait.per_path.size() > 1 ? "most " : "", symbols.describe(wait.per_path[0].path)));
+    }
+}
+
+void write_paths(Page& page, const Trace& trace, Symbols& symbols, const std::vector<PathTotal>& totals, double whole) {
+    for (const PathTotal& total : first_few(totals, longest_list)) {
+        if (seconds(total.time) < negligible * whole) break;
+        page.line(time_and_percent(seconds(total.time), whole),
+                  symbols.describe(total.path) + leader_text(total, trace.rank_count()));
+    }
+}
+
+void write_causes(Page& page, const Trace& trace, Symbols& symbols, const Summary& summary, const Findings& findings) {
+    const std::vector<PathTotal>& costs = summary.delay.per_path;
+    if (!waiting_matters(summary) || costs.empty() || seconds(costs[0].time) < negligible * summary.waiting) return;
+    // Several findings fill the screen, and tell of the same causes.
+    if (findings.list.size() > 1 && seconds(summary.delay.unexplained) < summary.waiting / 10) return;
+    page.heading("What caused the waiting: work that made others wait");
+    write_paths(page, trace, symbols, costs, summary.waiting);
+    const double unended =
+        summary.wait(WaitKind::deadlock).sum.total() + summary.wait(WaitKind::unfinished).sum.total();
+    if (unended >= negligible * summary.waiting)
+        page.line(time_and_percent(unended, summary.waiting), "is in calls that never returned: see how the job ended");
+    if (const double rest = seconds(summary.delay.unexplained) - unended; rest >= negligible * summary.waiting)
+        page.line(time_and_percent(rest, summary.waiting), "has no cause that the trace shows");
+}
+
+void write_critical_path(Page& page, const Trace& trace, Symbols& symbols, const Summary& summary,
+                         const KernelResult& kernel) {
+    const PathSummary& path = summary.critical_path;
+    if (path.interval.empty()) return;
+    const double length = seconds(path.interval.length());
+    page.heading(fmt::format("Critical path: the {} of work that set the length of the run", time_text(length)));
+    write_paths(page, trace, symbols, path.per_path, length);
+
+    const auto write_leaders = [&](std::string_view lead, const Shares& shares) {
+        std::string text;
+        for (const Share& share : first_few(shares, longest_list)) {
+            if (!text.empty() && seconds(share.time) < negligible * length) break;
+            text +=
+                fmt::format("{}{} {}", text.empty() ? "" : ", ", share.name, percent_text(seconds(share.time), length));
+        }
+        if (!text.empty()) page.line(lead, text);
+    };
+    write_leaders("  by sampled function: ", path.per_function);
+    Shares ranks;
+    for (std::uint32_t rank = 0; rank < path.sum.per_rank.size(); ++rank)
+        ranks.push_back({fmt::format("rank {}:", rank), path.sum.per_rank[RankId{rank}]});
+    sort_descending(ranks, &Share::time);
+    if (ranks.size() > 1) write_leaders("  by rank: ", ranks);
+    write_kernel_on_path(page, trace, symbols, summary, kernel);
+}
+
+const Table<CallTotal> calls_table("calls", "Each MPI function, over all ranks.",
+                                   {
+                                       {"function", &CallTotal::name, Unit::text, "Its name"},
+                                       {"count", &CallTotal::count, Unit::count, "Calls"},
+                                       {"time", &CallTotal::time, Unit::seconds, "Time in them, waiting included"},
+                                   });
+
+void write_communication(JsonWriter& json, const Trace& trace, const Waits& waits, const Summary& summary) {
+    json.key("calls").rows_by_name(calls_table, summary.calls);
+    json.key("messages").object([&] {
+        json.key("matched").value(waits.messages.matched);
+        json.key("unmatched_sends").value(waits.messages.unmatched_sends);
+        json.key("unmatched_receives").value(waits.messages.unmatched_receives);
+        json.key("bytes").value(waits.messages.bytes);
+    });
+    json.key("waits").object([&] {
+        for (std::size_t kind = 0; kind < wait_kinds_of(trace.definitions); ++kind) {
+            json.key(describe(static_cast<WaitKind>(kind)).key).object([&] {
+                write_sum(json, summary.waits[kind].sum);
+            });
+        }
+    });
+}
+
+void write_critical_path(JsonWriter& json, const Trace& trace, Symbols& symbols, const Summary& summary,
+                         const KernelResult& kernel) {
+    const PathSummary& path = summary.critical_path;
+    json.key("critical_path").object([&] {
+        json.key("length").time(path.interval.length());
+        json.key("begin").time(path.interval.begin - trace.extent.begin);
+        json.key("per_rank").times(path.sum.per_rank);
+        json.key("per_region").shares(path.per_region);
+        json.key("per_function").shares(path.per_function);
+        json.key("per_callsite").shares(path.per_callsite);
+        json.key("imbalance").shares(path.imbalance);
+        write_kernel_on_path(json, trace, symbols, summary, kernel);
+    });
+}
+
+void write_delay(JsonWriter& json, const Summary& summary) {
+    const DelaySummary& delay = summary.delay;
+    json.key("delay").object([&] {
+        write_sum(json, delay.sum);
+        json.key("unexplained").time(delay.unexplained);
+        json.key("short_term").time(delay.short_term);
+        json.key("long_term").time(delay.long_term);
+        json.key("per_region").shares(delay.per_region);
+        json.key("per_callsite").shares(delay.per_callsite);
+    });
+}
+
+struct WaitOfThread {
+    RankId rank;
+    std::uint32_t thread;
+    PathId path;
+    std::string_view kind;
+    Time begin, end;
+    Duration time;
+    RankId cause_rank;
+};
+
+const Table<WaitOfThread> waits_table("waits", "Each wait.",
+                                      {
+                                          {"rank", &WaitOfThread::rank, Unit::id, rank_meaning},
+                                          {"thread", &WaitOfThread::thread, Unit::id, thread_meaning},
+                                          {"path", &WaitOfThread::path, Unit::id, path_meaning},
+                                          {"kind", &WaitOfThread::kind, Unit::text, "As in the JSON's `waits`"},
+                                          {"begin", &WaitOfThread::begin, Unit::seconds, "When it began"},
+                                          {"end", &WaitOfThread::end, Unit::seconds, "When it ended"},
+                                          {"time", &WaitOfThread::time, Unit::seconds,
+                                           "Its length, less the work between polls"},
+                                          {"cause_rank", &WaitOfThread::cause_rank, Unit::id, "The rank that ended it"},
+                                      });
+
+struct PathSegment {
+    RankId rank;
+    std::uint32_t thread;
+    Time begin, end;
+    bool operator<(const PathSegment& other) const { return begin < other.begin; }
+};
+
+const Table<PathSegment> critical_path_table("critical_path",
+                                             "Each stretch of the critical path on one thread, in the order of time.",
+                                             {
+                                                 {"rank", &PathSegment::rank, Unit::id, rank_meaning},
+                                                 {"thread", &PathSegment::thread, Unit::id, thread_meaning},
+                                                 {"begin", &PathSegment::begin, Unit::seconds, "When it began"},
+                                                 {"end", &PathSegment::end, Unit::seconds, "When it ended"},
+                                             });
+
+void write_waits(TableSink& sink, const Trace& trace, const Summary& summary) {
+    sink.write(calls_table, summary.calls);
+    const Definitions& definitions = trace.definitions;
+    const Time start = trace.extent.begin;
+    struct Posted {
+        Wait wait;
+        ThreadId thread;
+        PathId path;
+    };
+    const auto waits = send_to_leader<Posted>(trace, [](const Rank& rank, const auto& post) {
+        for (const Thread& thread : rank.threads) {
+            for (const Wait& wait : thread.waits) post({wait, thread.id, thread.paths[wait.node]});
+        }
+    });
+    const auto each_row = [&](const auto& add) {
+        waits->each(0, [&](const Posted& posted) {
+            const auto& [wait, thread, path] = posted;
+            add({definitions.rank_of(thread), definitions.index_in_rank(thread), path, describe(wait.kind).key,
+                 wait.begin - start, wait.end - start, wait.amount,
+                 wait.cause == none<ThreadId> ? none<RankId> : definitions.rank_of(wait.cause)});
+        });
+    };
+    WaitOfThread widest{};
+    widest.kind = describe(WaitKind::nonblocking_collective).key;
+    sink.stream(waits_table, each_row, widest);
+}
+
+void write_critical_path(TableSink& sink, const Trace& trace, const CriticalPath&) {
+    const Time start = trace.extent.begin;
+    const auto segments = send_to_leader<PathSegment>(trace, [&](const Rank& rank, const auto& post) {
+        for (const Thread& thread : rank.threads) {
+            for (const Interval& part : thread.critical_path)
+                post({rank.id, trace.definitions.index_in_rank(thread.id), part.begin - start, part.end - start});
+        }
+    });
+    sink.stream(critical_path_table, [&](const auto& add) {
+        Sorter<PathSegment> sorter;
+        segments->each(0, [&](const PathSegment& segment) { sorter.add(segment); });
+        sorter.drain(add);
+    });
+}
+
+}  // namespace
+
+void add_waits(Catalogue& all) {
+    all.add_pattern(Cause::node, find_slow_node);
+    all.add_pattern(Cause::polling, find_polling);
+    all.add_pattern(Cause::messages, find_wrong_order);
+    all.add_pattern(Cause::work, find_serialization);
+    all.add_pattern(Cause::work, find_load_imbalance);
+    all.add_pattern(Cause::work, find_slow_calls);
+    all.add_text(write_waits);
+    all.add_text(write_causes);
+    all.add_text(write_critical_path);
+    all.add_json(write_communication);
+    all.add_json(write_critical_path);
+    all.add_json(write_delay);
+    all.add_tables({&calls_table, &waits_table}, write_waits);
+    all.add_tables({&critical_path_table}, write_critical_path);
+}
+
+}  // namespace analyzer

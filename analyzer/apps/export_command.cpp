@@ -1,0 +1,84 @@
+// mpianalyze export TRACE
+#include <cstdio>
+
+#include "analyzer/analyses/overview/clocks.hpp"
+#include "analyzer/analyses/probes/probes.hpp"
+#include "analyzer/apps/command.hpp"
+#include "analyzer/apps/session.hpp"
+#include "analyzer/export/otf2/copy.hpp"
+#include "analyzer/export/perfetto.hpp"
+#include "analyzer/import/otf2/read.hpp"
+#include "support/file.hpp"
+
+namespace analyzer::cli {
+namespace {
+
+void export_synchronized(const std::string& original, const std::string& directory, Session& session) {
+    const Settings& settings = session.settings();
+    if (settings.window.from || settings.window.to)
+        throw UsageError("--otf2 copies every event, so it takes no --from or --to");
+    Trace trace = read_trace(session.team(), session.resolve(original), settings);
+    settings.progress("synchronizing clocks", 0);
+    const Clocks clocks = synchronize_clocks(trace, settings.clocks);
+    const std::vector<Anomaly> anomalies = collect_anomalies(trace);
+    settings.progress("writing the copy", 0);
+    const std::uint64_t unknown = export_otf2(trace, clocks, directory);
+    if (!session.team().leads()) return;
+
+    Page page;
+    page.line("Wrote ", directory + "/trace.otf2");
+    write_clocks(page, clocks);
+    session.write("-", page.text());
+    for (const Anomaly& anomaly : anomalies) {
+        if (anomaly.severity != Severity::note) say(anomaly.message);
+    }
+    if (unknown > 0)
+        say("the copy lacks " + count_text(unknown, "record") + " of kinds that only a newer libotf2 knows");
+}
+
+void export_for_perfetto(const std::string& trace, const std::string& path, Session& session) {
+    const std::unique_ptr<Results> results = session.analyze(trace, [](Results& some) {
+        some.make({typeid(CriticalPath), typeid(Clocks), typeid(ProbeTotals), typeid(AnomalyReport)});
+    });
+    // It may be a pipe, so it is written in order and without offsets.
+    std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(nullptr, &std::fclose);
+    export_perfetto(results->get<Trace>(), results->get<Symbols>(), [&](std::string_view text) {
+        if (path == "-") return session.write(path, text);
+        if (!file) file.reset(std::fopen(path.c_str(), "we"));
+        if (!file || std::fwrite(text.data(), 1, text.size(), file.get()) != text.size())
+            support::throw_errno("cannot write " + path);
+    });
+    if (file && std::fclose(file.release()) != 0) support::throw_errno("cannot write " + path);
+    session.clear_progress();
+    for (const Anomaly& anomaly : results->get<AnomalyReport>().list) {
+        if (anomaly.severity != Severity::note) say(anomaly.message);
+    }
+}
+
+ExitStatus run_export(const Arguments& arguments, Session& session) {
+    const std::optional<std::string> directory = arguments.value("otf2");
+    const std::optional<std::string> perfetto = arguments.value("perfetto");
+    if (directory.has_value() == perfetto.has_value())
+        throw UsageError("export needs either --otf2 DIR or --perfetto FILE");
+    if (directory) export_synchronized(arguments.operands[0], *directory, session);
+    if (perfetto) export_for_perfetto(arguments.operands[0], *perfetto, session);
+    return ExitStatus::success;
+}
+
+}  // namespace
+
+Command export_command() {
+    return {
+        "export",
+        "TRACE (--otf2 DIR | --perfetto FILE)",
+        "Write the trace for other tools, with synchronized clocks",
+        1,
+        1,
+        {
+            {"otf2", "DIR", "write DIR/trace.otf2, for Vampir, Scalasca and other OTF2 readers"},
+            {"perfetto", "FILE", "write Chrome trace JSON, with messages as flows and the critical path as a track"},
+        },
+        run_export};
+}
+
+}  // namespace analyzer::cli

@@ -1,0 +1,52 @@
+// mpianalyze TRACE
+#include "analyzer/analyses/plugins/plugins.hpp"
+#include "analyzer/apps/command.hpp"
+#include "analyzer/apps/page_options.hpp"
+#include "analyzer/apps/session.hpp"
+#include "analyzer/export/report.hpp"
+
+namespace analyzer::cli {
+namespace {
+
+ExitStatus run_report(const Arguments& arguments, Session& session) {
+    if (arguments.value("hdf5") == "-") throw UsageError("--hdf5 needs a file, and cannot write to standard output");
+    std::optional<html::Report> page = requested_page(arguments, 1);
+    plugins::Plugins plugins(arguments.values("plugin"), session.team(), [&](std::string_view warning) {
+        session.clear_progress();
+        say(warning);
+    });
+    const std::unique_ptr<Results> results = session.analyze(arguments.operands[0], [&](Results& all) {
+        all.provide(plugins);
+        all.make_all();
+    });
+    const std::optional<std::string> json = arguments.value("json");
+    if (session.team().leads()) {
+        if (json != "-" && arguments.value("html") != "-") session.write("-", text_report(*results));
+        if (json) session.write(*json, json_report(*results));
+    }
+    if (const std::optional<std::string> hdf5 = arguments.value("hdf5")) write_hdf5_report(*results, *hdf5);
+    if (page) {
+        page->add_run(*results, arguments.operands[0]);
+        session.write(*arguments.value("html"), page->page());
+    }
+    return ExitStatus::success;
+}
+
+}  // namespace
+
+Command report_command() {
+    return {"",
+            "TRACE [OPTION...]",
+            "Say what made a run as long as it was",
+            1,
+            1,
+            with_page_options({
+                {"json", "FILE", "also write the results as JSON; with -, in place of the text"},
+                {"hdf5", "FILE", "also write tables of the profile, every wait and message, and the critical path"},
+                {"plugin", "FILE[:ARGS]",
+                 "add the findings and tables of a plugin, such as trend or ./mine.so:KEY=VALUE", true},
+            }),
+            run_report};
+}
+
+}  // namespace analyzer::cli

@@ -1,0 +1,69 @@
+// What all subcommands share: the common options, the team, and the way to a trace.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "analyzer/apps/command.hpp"
+#include "analyzer/apps/outputs.hpp"
+#include "analyzer/base/stages.hpp"
+#include "analyzer/base/team/team.hpp"
+#include "analyzer/model/settings.hpp"
+
+namespace otf2writer {
+class Scratch;
+}
+
+namespace analyzer::cli {
+
+/// A failure that every process of the team throws at the same point, so that none is left waiting.
+class SharedFailure : public std::runtime_error {
+public:
+    using std::runtime_error::runtime_error;
+};
+
+class ProgressLine;
+class TemporaryDirectory;
+
+class Session {
+public:
+    static std::vector<Option> options();
+
+    /// Throws UsageError for a bad value of a common option.
+    explicit Session(const Arguments& arguments);
+    ~Session();
+
+    const Team& team() const { return *team_; }
+    const Settings& settings() const { return settings_; }
+    const Outputs& outputs() const { return outputs_; }
+
+    /// Collective. The anchor file that TRACE names. The trace of a killed or running job is recovered first.
+    std::string resolve(const std::string& trace);
+
+    /// Collective. Resolves TRACE, and lets `ask` make the results that the command needs.
+    std::unique_ptr<Results> analyze(const std::string& trace, const std::function<void(Results&)>& ask);
+
+    /// Only the leader writes: to a file, or to standard output if `path` is "-". Throws if that fails.
+    void write(const std::string& path, std::string_view text) const;
+
+    /// Takes the progress line off the terminal, to make room for other output.
+    void clear_progress() const;
+
+private:
+    std::string scratch_parent();
+
+    Outputs outputs_;
+    std::unique_ptr<ProgressLine> progress_;
+    Settings settings_;
+    std::string spill_directory_;
+    std::unique_ptr<Team> team_;
+    std::unique_ptr<TemporaryDirectory> temporary_;
+    std::vector<std::shared_ptr<otf2writer::Scratch>> scratches_;
+};
+
+/// One line on standard error, after the program's name.
+void say(std::string_view message);
+
+}  // namespace analyzer::cli

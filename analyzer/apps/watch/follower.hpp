@@ -1,0 +1,55 @@
+#pragma once
+
+#include <chrono>
+#include <vector>
+
+#include "analyzer/apps/watch/job.hpp"
+#include "analyzer/base/team/team.hpp"
+#include "otf2writer/directory.hpp"
+
+namespace analyzer::watch {
+
+using Clock = std::chrono::steady_clock;
+
+/// Reads what a job's ranks publish, and changes nothing in its directory.
+///
+/// The job may run on other nodes, whose clocks and processes mean nothing here. So a rank is alive if its status
+/// keeps changing, as timed by this process, and every file is opened anew, which makes NFS look for changes.
+class Follower {
+public:
+    /// `path` is the directory, or the anchor file that it is to hold.
+    explicit Follower(std::string path);
+
+    /// Throws std::runtime_error if the directory is there and cannot be read.
+    Job& look(Clock::time_point now);
+
+    /// Whether it is known of each rank if it is alive.
+    bool is_settled() const;
+    /// Whether there is no point in looking again.
+    bool is_over() const;
+
+private:
+    enum class Lock : std::uint8_t { unknown, held, free };
+
+    struct Track {
+        Clock::time_point changed{};
+        bool was_read = false;  // in the last look
+        Lock lock = Lock::unknown;
+    };
+
+    otf2writer::Status read_status(std::uint32_t rank) const;
+    bool discover(Clock::time_point now);
+    void read_rank(RankId id, Clock::time_point now);
+    RankState state_of(RankId id);
+    Lock lock_of(RankId id) const;
+    JobState follow_ranks(Clock::time_point now, bool has_trace);
+
+    otf2writer::Directory directory_;
+    std::string boot_id_;
+    Team readers_;
+    Job job_;
+    IdVector<RankId, Track> tracks_;
+    std::optional<Clock::time_point> journals_seen_;
+};
+
+}  // namespace analyzer::watch

@@ -1,0 +1,41 @@
+// Lays a job out as lines of text, for a terminal or a log.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analyzer/apps/watch/job.hpp"
+
+namespace analyzer::watch {
+
+/// Its text has no control characters.
+struct Line {
+    enum class Style : std::uint8_t { plain, title, heading, warning, alarm };
+
+    std::string text;
+    Style style = Style::plain;
+};
+
+enum class Key : int { up = 256, down, page_up, page_down, home, end };  // below these, characters
+
+/// What the user has chosen to see.
+class Screen {
+public:
+    /// Does nothing for a key without a meaning.
+    void press(Key key);
+
+    /// Exactly `height` lines of at most `width` characters.
+    std::vector<Line> draw(const Job& job, std::size_t width, std::size_t height);
+
+private:
+    char sorted_by_ = 'r';
+    bool reversed_ = false;
+    bool whole_run_ = false;
+    std::size_t first_row_ = 0;
+    std::size_t page_ = 1;
+};
+
+/// All columns, and up to `most_ranks` rows, of which flagged ranks have the first claim.
+std::string plain_text(const Job& job, std::size_t most_ranks, std::size_t width = SIZE_MAX);
+
+}  // namespace analyzer::watch

@@ -1,0 +1,38 @@
+// How the processes of one analysis reach each other.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <vector>
+
+#include "analyzer/base/team/bytes.hpp"
+
+namespace analyzer {
+
+class Transport {
+public:
+    virtual ~Transport() = default;
+
+    virtual std::size_t process() const = 0;
+    virtual std::size_t processes() const = 0;
+
+    /// Collective. `outgoing[p]` goes to process p, and element p of the result came from it.
+    virtual std::vector<Bytes> exchange(std::vector<Bytes> outgoing) = 0;
+
+    /// Collective. Element p of the result is what process p passed.
+    virtual std::vector<Bytes> all_gather(const Bytes& mine) = 0;
+
+    /// Ends the other processes, which would otherwise wait for one that has failed.
+    virtual void abort(int status) = 0;
+};
+
+/// The transport of a process that works alone.
+std::unique_ptr<Transport> solitary_transport();
+
+/// Starts MPI through the module for the launcher that started this process. mpianalyze itself links no MPI.
+std::unique_ptr<Transport> load_mpi_transport();
+
+}  // namespace analyzer
+
+/// What a transport module exports. The caller owns the result.
+extern "C" analyzer::Transport* mpianalyze_start_transport_v1();

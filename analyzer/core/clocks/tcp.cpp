@@ -1,0 +1,148 @@
+// Pairs from TCP: a read cannot return a byte before the write that holds it has begun.
+#include <mutex>
+#include <tuple>
+
+#include "analyzer/base/store/sorter.hpp"
+#include "analyzer/core/clocks/evidence.hpp"
+#include "otf2writer/names.hpp"
+
+namespace analyzer {
+namespace {
+
+namespace names = otf2writer::names;
+using clocksync::PairSet;
+
+/// The entry of a write and its first byte, or the exit of a read and its last.
+struct StreamMark {
+    StringId connection;
+    ClockId domain;
+    std::uint64_t byte;
+    Time time;
+    bool is_read;
+
+    bool operator<(const StreamMark& other) const {
+        return std::tie(connection, byte, is_read, time, domain) <
+               std::tie(other.connection, other.byte, other.is_read, other.time, other.domain);
+    }
+};
+
+/// Every node has these addresses, so two such connections of one name need not be one.
+bool is_loopback(std::string_view connection) {
+    return connection.starts_with("127.") || connection.starts_with("[::1]") || connection.starts_with("[::ffff:127.");
+}
+
+class MarkReader {
+public:
+    explicit MarkReader(const Definitions& definitions)
+        : definitions_(definitions),
+          send_(definitions.parameter(names::parameter::tcp_send)),
+          receive_(definitions.parameter(names::parameter::tcp_receive)),
+          age_(definitions.attribute(names::attribute::age)),
+          duration_(definitions.attribute(names::attribute::duration)),
+          offset_(definitions.attribute(names::attribute::offset)),
+          bytes_(definitions.attribute(names::attribute::bytes)) {}
+
+    bool has_both_ends() const { return send_ != none<ParameterId> && receive_ != none<ParameterId>; }
+
+    template <class Visit>
+    void each_mark(const Thread& thread, ClockId domain, Visit visit) const {
+        Cursor<InstantAttribute> attributes = thread.instant_attributes.cursor();
+        for (const Instant& note : thread.instants) {
+            const bool is_read = note.parameter == receive_;
+            if ((!is_read && note.parameter != send_) || !note.is_string || note.string() == none<StringId>) continue;
+            const auto value = [&](AttributeId wanted) -> std::uint64_t {
+                for (std::uint64_t at = note.first_attribute;
+                     at < std::uint64_t{note.first_attribute} + note.attributes; ++at) {
+                    if (attributes[at].attribute == wanted)
+                        return std::min<std::uint64_t>(attributes[at].value, clocksync::time_limit);
+                }
+                return 0;
+            };
+            if (value(bytes_) == 0 || is_loopback(definitions_.strings[note.string()])) continue;
+            const Time exit = note.time - static_cast<Duration>(value(age_));
+            visit(is_read ? StreamMark{note.string(), domain, value(offset_) + value(bytes_) - 1, exit, true}
+                          : StreamMark{note.string(), domain, value(offset_),
+                                       exit - static_cast<Duration>(value(duration_)), false});
+        }
+    }
+
+private:
+    const Definitions& definitions_;
+    ParameterId send_, receive_;
+    AttributeId age_, duration_, offset_, bytes_;
+};
+
+/// Takes one connection's marks in the order of their bytes, and pairs each read with the latest write that it saw.
+class Connection {
+public:
+    explicit Connection(int windows) : traffic_(windows) {}
+
+    void add(const StreamMark& mark) {
+        std::optional<StreamMark>& previous = mark.is_read ? read_ : write_;
+        // Addresses and ports can be used again, and then the offsets start again while time goes on.
+        reused_ = reused_ || (previous && (previous->domain != mark.domain || previous->time > mark.time ||
+                                           previous->byte == mark.byte));
+        previous = mark;
+        if (!mark.is_read) {
+            seen_ = false;
+        } else if (write_ && !std::exchange(seen_, true)) {
+            traffic_.add({write_->time, mark.time});
+        }
+    }
+
+    void add_to(PairSet& pairs) const {
+        if (write_ && read_ && !reused_ && write_->domain != read_->domain)
+            pairs.between(write_->domain, read_->domain).merge(traffic_);
+    }
+
+private:
+    clocksync::Traffic traffic_;
+    std::optional<StreamMark> write_;
+    std::optional<StreamMark> read_;
+    bool seen_ = false;
+    bool reused_ = false;
+};
+
+}  // namespace
+
+PairSet tcp_pairs(const Trace& trace, const Domains& domains) {
+    const MarkReader reader(trace.definitions);
+    if (!reader.has_both_ends()) return no_pairs(domains);
+
+    // Both ends of a connection go to one rank, whichever its name picks.
+    Mail<StreamMark> mail(trace.team, trace.rank_count());
+    each_rank(trace, [&](const Rank& rank) {
+        Outbox outbox(mail, rank.id);
+        for (const Thread& thread : rank.threads) {
+            reader.each_mark(thread, domains.of(thread.id), [&](const StreamMark& mark) {
+                outbox.post(number(mark.connection) % trace.rank_count(), mark);
+            });
+        }
+        outbox.close();
+    });
+    mail.deliver();
+
+    std::mutex mutex;
+    PairCollector all(trace.team, domains);
+    const auto collect = [&](const Rank& rank) {
+        Sorter<StreamMark> sorter;
+        mail.each(rank.id, [&](const StreamMark& mark) { sorter.add(mark); });
+        PairSet pairs = no_pairs(domains);
+        Connection connection(pairs.windows());
+        StringId name = none<StringId>;
+        sorter.drain([&](const StreamMark& mark) {
+            if (std::exchange(name, mark.connection) != mark.connection)
+                std::exchange(connection, Connection(pairs.windows())).add_to(pairs);
+            connection.add(mark);
+        });
+        connection.add_to(pairs);
+        const std::lock_guard lock(mutex);
+        all.add(pairs);
+    };
+    do {
+        each_rank(trace, collect);
+    } while (all.needs_another_pass());
+    return all.take();
+}
+
+}  // namespace analyzer

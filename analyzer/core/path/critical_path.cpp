@@ -1,0 +1,160 @@
+#include "analyzer/core/path/critical_path.hpp"
+
+#include <tuple>
+
+#include "analyzer/base/team/sweep.hpp"
+#include "analyzer/model/timeline.hpp"
+
+namespace analyzer {
+namespace {
+
+/// Before `time`, a path on `thread` was on `source`, or had not begun if that is none.
+struct Junction {
+    Time time;
+    ThreadId thread;
+    ThreadId source;
+};
+
+struct Position {
+    Time time = earliest_time;
+    ThreadId thread = none<ThreadId>;
+};
+
+struct Segment {
+    Interval interval;
+    ThreadId thread;
+};
+
+class Walker {
+public:
+    Walker(const Trace& trace, Position end, Outbox<Segment>& segments)
+        : trace_(trace), at_(end), segments_(segments) {}
+
+    void visit(std::span<const Junction> simultaneous) {
+        if (simultaneous[0].time > at_.time) return;
+        // Clocks too coarse to order a chain of waits can make it look like a cycle, so each is followed only once.
+        followed_.clear();
+        while (const Junction* junction = next_of(simultaneous)) {
+            const Interval segment = Interval{junction->time, at_.time}.within(trace_.window);
+            if (!segment.empty()) segments_.post(trace_.definitions.rank_of(at_.thread), {segment, at_.thread});
+            at_ = {junction->time, junction->source};
+        }
+    }
+
+    Time time() const { return at_.time; }
+
+    Bytes save() const {
+        Bytes bytes;
+        pack(bytes, at_);
+        return bytes;
+    }
+    void restore(const Bytes& bytes) { at_ = Unpacker(bytes).value<Position>(); }
+
+private:
+    /// Junctions of one time come by thread.
+    const Junction* next_of(std::span<const Junction> junctions) {
+        auto found = std::partition_point(junctions.begin(), junctions.end(),
+                                          [&](const Junction& j) { return j.thread < at_.thread; });
+        for (; found != junctions.end() && found->thread == at_.thread; ++found) {
+            followed_.resize(junctions.size());
+            if (followed_[found - junctions.begin()]) continue;
+            followed_[found - junctions.begin()] = true;
+            return &*found;
+        }
+        return nullptr;
+    }
+
+    const Trace& trace_;
+    Position at_;
+    Outbox<Segment>& segments_;
+    std::vector<bool> followed_;
+};
+
+Position end_of_path(const Trace& trace) {
+    const LatestFinalize finalize = latest_finalize(trace);
+    if (finalize.by_all_ranks) return {finalize.call.enter, finalize.call.thread};
+    const auto earlier = [](const Position& a, const Position& b) { return a.time < b.time; };
+    const std::vector<Position> ends = per_rank(trace, [&](const Rank& rank) {
+        Position end;
+        for (const Thread& thread : rank.threads) {
+            if (thread.acts_for_rank(trace.definitions)) end = std::max(end, {thread.extent().end, thread.id}, earlier);
+        }
+        return end;
+    });
+    return *std::max_element(ends.begin(), ends.end(), earlier);
+}
+
+/// Where the path comes from at the start of a stand-in: the first of the rank's threads that was alive then, and of
+/// those rather one that does work. `extents` are those of Rank::threads.
+ThreadId origin_of(const Rank& rank, const std::vector<Interval>& extents, Time start) {
+    ThreadId origin = none<ThreadId>;
+    for (std::size_t index = 0; index < extents.size(); ++index) {
+        const Thread& other = rank.threads[index];
+        if ((index > 0 && !other.stands_in) || extents[index].begin >= start || extents[index].end < start) continue;
+        origin = other.id;
+        if (!other.is_stood_in_for) break;
+    }
+    return origin;
+}
+
+void post_junctions(const Rank& rank, BackwardSweep<Junction>& sweep) {
+    std::vector<Interval> extents;
+    extents.reserve(rank.threads.size());
+    for (const Thread& thread : rank.threads) extents.push_back(thread.extent());
+    Outbox outbox(sweep.mail(), rank.id);
+    const auto post = [&](const Junction& junction) { outbox.post(sweep.slice_of(junction.time), junction); };
+    const Thread& first = rank.threads[0];
+    for (const Thread& thread : rank.threads) {
+        if (thread.steps.empty()) continue;
+        for (const Wait& wait : thread.waits) {
+            if (wait.cause != none<ThreadId>) post({wait.end, thread.id, wait.cause});
+        }
+        for (const TeamSync& fork : thread.team_syncs) {
+            if (fork.master != none<ThreadId>) post({fork.time, thread.id, fork.master});
+        }
+        if (thread.stands_in) {
+            post({thread.start(), thread.id, origin_of(rank, extents, thread.start())});
+        } else if (&thread == &first || first.steps.empty() || thread.after_init != no_step) {
+            post({thread.start(), thread.id, none<ThreadId>});
+        } else {
+            post({std::max(thread.start(), first.start()), thread.id, first.id});
+        }
+    }
+    outbox.close();
+}
+
+Interval walk_back(Trace& trace) {
+    const Position end = end_of_path(trace);
+    if (end.thread == none<ThreadId>) return {trace.window.begin, trace.window.begin};
+
+    BackwardSweep<Junction> sweep(trace.team, trace.extent, trace.wait_count());
+    each_rank(trace, [&](const Rank& rank) { post_junctions(rank, sweep); });
+    Mail<Segment> segments(trace.team, trace.rank_count());
+    Outbox outbox(segments, trace.team.process());
+    Walker walker(trace, end, outbox);
+    sweep.run(walker);
+    outbox.close();
+    segments.deliver();
+
+    each_rank(trace, [&](Rank& rank) {
+        const auto in_order = [](const Segment& a, const Segment& b) {
+            return std::tie(a.thread, a.interval.begin) < std::tie(b.thread, b.interval.begin);
+        };
+        Sorter<Segment, decltype(in_order)> sorter(in_order);
+        segments.each(rank.id, [&](const Segment& segment) { sorter.add(segment); });
+        sorter.drain(
+            [&](const Segment& segment) { rank.thread(segment.thread).critical_path.push_back(segment.interval); });
+        for (Thread& thread : rank.threads) thread.critical_path.seal();
+    });
+    return Interval{walker.time(), end.time}.within(trace.window);
+}
+
+}  // namespace
+
+CriticalPath find_critical_path(Trace& trace, const Waits&) {
+    const Interval interval = walk_back(trace);
+    restrict_waits_to_window(trace);
+    return {interval};
+}
+
+}  // namespace analyzer

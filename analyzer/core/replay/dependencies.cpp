@@ -1,0 +1,237 @@
+#include "analyzer/core/replay/dependencies.hpp"
+
+#include <bit>
+
+#include "analyzer/base/store/flat_map.hpp"
+#include "analyzer/core/match/collectives.hpp"
+#include "analyzer/core/match/messages.hpp"
+#include "analyzer/core/match/teams.hpp"
+
+namespace analyzer {
+namespace {
+
+using Role = Endpoint::Role;
+
+/// Libraries send smaller messages at once, and larger ones only when the receive is posted. In between it varies.
+constexpr std::uint64_t always_eager = 256;
+constexpr std::uint64_t never_eager = 65'536;
+
+/// Recognizes the calls of one rank that see a message which their thread has already found with a probe.
+///
+/// The first probe waits for the send, so the later probes and the receive never do. They need no dependency, which
+/// matters because a program may probe for one message millions of times.
+class ProbedMessages {
+public:
+    ProbedMessages(const Trace& trace, const Rank& rank) : trace_(trace), rank_(rank) {}
+
+    /// Messages must come in the order of posting.
+    bool is_known(const Message& message) {
+        const Call& call = message.receive;
+        // Nothing changes before the window, so there it is as good as known.
+        if (call.leave < trace_.window.begin) return true;
+        const WideKey key{joined(number(message.send.thread), message.send.step), number(call.thread)};
+        const Thread& thread = rank_.thread(call.thread);
+        Probe last{};
+        const bool known = probes_.take(key, last) && last.step < call.step;
+        if (message.kind != Message::Kind::probed && !known) return false;
+
+        // The replay counts failed polls as waiting for the next target, so a call that follows some must stay one.
+        Cursor<Wait> waits(thread.waits, 1024);
+        const std::uint64_t next_wait =
+            waits.partition_point(last.next_wait, [&](const Wait& wait) { return wait.step < call.step; });
+        const bool follows_polls = next_wait > last.next_wait && waits[next_wait - 1].kind == WaitKind::polling;
+        if (message.kind == Message::Kind::probed && call.enter >= std::max(thread.start(), trace_.window.begin))
+            probes_[key] = {call.step, next_wait};
+        return known && !follows_polls;
+    }
+
+private:
+    struct Probe {
+        StepIndex step;
+        std::uint64_t next_wait;  // the first of Thread::waits from that step on
+    };
+
+    const Trace& trace_;
+    const Rank& rank_;
+    FlatMap<WideKey, Probe> probes_;  // the latest, by send and probing thread
+};
+
+/// Posts the dependencies that one rank matches.
+class DependencyWriter {
+public:
+    DependencyWriter(const Trace& trace, const Rank& host, Mail<Endpoint>& mail)
+        : trace_(trace),
+          probed_(trace, host),
+          outbox_(mail, host.id),
+          dependency_(std::uint64_t{number(host.id)} << 40) {}
+
+    void close() { outbox_.close(); }
+
+    void message(const Message& message) {
+        if (message.send.enter <= message.receive.leave && !probed_.is_known(message))
+            link(message.send, message.receive, Role::target, 1);
+        const Call& sending = message.send_done;
+        if (message.kind != Message::Kind::data || !sending.exists() || message.post.enter >= sending.leave) return;
+        const bool did_wait = message.post.enter > sending.enter;
+        const bool rendezvous = message.bytes > (did_wait ? always_eager : never_eager);
+        const StepIndex send_step = message.send.thread == sending.thread ? message.send.step : sending.step;
+        link(message.post, sending, rendezvous ? Role::target_unless_buffered : Role::target_if_synchronous, 0,
+             send_step);
+    }
+
+    void collective(const Instance& instance) {
+        const auto finished = std::find_if(instance.members.begin(), instance.members.end(),
+                                           [](const Member& member) { return member.part.done != no_step; });
+        if (!instance.consistent || finished == instance.members.end()) return;
+        const Pattern pattern = finished->part.pattern;
+        const auto depth = static_cast<std::uint8_t>(std::bit_width(instance.members.size() - 1));
+        if (pattern == Pattern::scan) {
+            scan(instance, depth);
+        } else if (is_among_neighbours(pattern)) {
+            instance.each_neighbour([&](const Member& member, const Member& neighbour) {
+                if (neighbour.part.begin <= member.part.end)
+                    link(start_of(neighbour), completion_of(member), Role::target, 1);
+            });
+        } else if (instance.first_group_size == 0) {
+            between_groups(pattern, instance.members, instance.members, depth);
+        } else {
+            const auto split =
+                std::partition_point(instance.members.begin(), instance.members.end(),
+                                     [&](const Member& m) { return m.position < instance.first_group_size; });
+            between_groups(pattern, {instance.members.begin(), split}, {split, instance.members.end()}, depth);
+            between_groups(pattern, {split, instance.members.end()}, {instance.members.begin(), split}, depth);
+        }
+    }
+
+    void spawn(const Thread& parent, const Thread& child) {
+        link({parent.id, no_step, child.start()}, {child.id, 0, child.start(), child.start()}, Role::target, 0);
+    }
+
+    void teams(const Rank& rank) {
+        const auto hand_over = [&](const CallStart& from, const Call& to) { link(from, to, Role::target, 0); };
+        const auto barrier = [&](std::span<const Arrival> arrivals, const Arrival& latest) {
+            ++dependency_;
+            for (const Arrival& arrival : arrivals) {
+                const Call& call = arrival.last;
+                source(call.start());
+                if (call.leave < latest.last.enter) continue;
+                post({latest.last.enter,
+                      call.enter,
+                      dependency_,
+                      call.thread,
+                      call.step,
+                      {static_cast<std::uint32_t>(arrivals.size())},
+                      0,
+                      Role::target});
+            }
+        };
+        match_teams(trace_, rank, {hand_over, barrier, hand_over, hand_over});
+    }
+
+private:
+    void post(const Endpoint& endpoint) { outbox_.post(trace_.definitions.rank_of(endpoint.thread), endpoint); }
+    void source(const CallStart& call) {
+        post({call.enter, call.enter, dependency_, call.thread, call.step, {0}, 0, Role::source});
+    }
+
+    void link(const CallStart& from, const Call& to, Role role, std::uint8_t hops, StepIndex send_step = no_step) {
+        ++dependency_;
+        source(from);
+        post({from.enter,
+              to.enter,
+              dependency_,
+              to.thread,
+              to.step,
+              {role == Role::target ? 1 : send_step},
+              hops,
+              role});
+    }
+
+    static CallStart start_of(const Member& member) {
+        return {member.start_thread(), member.part.start, member.part.begin};
+    }
+    static Call completion_of(const Member& member) {
+        return {member.done_thread(), member.part.done, member.part.waiting_from, member.part.end};
+    }
+
+    void between_groups(Pattern pattern, std::span<const Member> givers, std::span<const Member> takers,
+                        std::uint8_t depth) {
+        const bool everyone =
+            pattern == Pattern::barrier || pattern == Pattern::loose || pattern == Pattern::independent;
+        const auto is_root = [](const Member& member) { return member.part.root == member.rank; };
+        const auto gives = [&](const Member& member) {
+            return pattern == Pattern::one_to_all ? is_root(member) : everyone || member.part.bytes_sent > 0;
+        };
+        const auto takes = [&](const Member& member) {
+            if (pattern == Pattern::one_to_all || pattern == Pattern::all_to_one)
+                return member.part.receives && is_root(member) == (pattern == Pattern::all_to_one);
+            return everyone || member.part.receives;
+        };
+        Time opens = earliest_time;
+        std::uint32_t sources = 0;
+        for (const Member& member : givers) {
+            if (!gives(member)) continue;
+            opens = std::max(opens, member.part.begin);
+            ++sources;
+        }
+        const auto left_early = [&](const Member& member) { return member.part.end < opens; };
+        // A call of unknown pattern, such as MPI_Comm_dup, counts as a barrier if no member left before all had
+        // entered.
+        if (sources == 0 || (pattern == Pattern::independent && std::any_of(takers.begin(), takers.end(), left_early)))
+            return;
+        ++dependency_;
+        for (const Member& member : givers) {
+            if (gives(member)) source(start_of(member));
+        }
+        for (const Member& member : takers) {
+            const Call call = completion_of(member);
+            if (call.exists() && takes(member) && !left_early(member))
+                post({opens, call.enter, dependency_, call.thread, call.step, {sources}, depth, Role::target});
+        }
+    }
+
+    /// A dependency on each prefix would take quadratic space. So a member depends only on its lower neighbour, and on
+    /// the lower member that entered last.
+    void scan(const Instance& instance, std::uint8_t depth) {
+        const auto depend = [&](const Member& member, const Member& lower) {
+            if (member.part.done != no_step && member.part.bytes_sent + member.part.receives > 0 &&
+                lower.part.begin <= member.part.end)
+                link(start_of(lower), completion_of(member), Role::target, depth);
+        };
+        instance.each_dependency(depend);
+        for (std::size_t at = 1; at < instance.members.size(); ++at)
+            depend(instance.members[at], instance.members[at - 1]);
+    }
+
+    const Trace& trace_;
+    ProbedMessages probed_;
+    Outbox<Endpoint> outbox_;
+    std::uint64_t dependency_;
+};
+
+}  // namespace
+
+bool is_spawned(const Trace& trace, const Rank& rank, const Thread& thread) {
+    const Thread& first = rank.threads[0];
+    return &thread != &first && thread.takes_part(trace.definitions) && thread.after_init == no_step &&
+           first.takes_part(trace.definitions) && thread.start() > std::max(first.start(), trace.window.begin) &&
+           thread.start() < (first.finalize == no_step ? first.extent().end : first.times.at(first.finalize));
+}
+
+void post_endpoints(const Trace& trace, Mail<Endpoint>& endpoints) {
+    const MessageMatching messages(trace);
+    const CollectiveMatching collectives(trace);
+    each_rank(trace, [&](const Rank& rank) {
+        DependencyWriter writer(trace, rank, endpoints);
+        messages.each_message(rank, [&](const Message& message) { writer.message(message); });
+        collectives.each_instance(rank, [&](const Instance& instance) { writer.collective(instance); });
+        for (const Thread& thread : rank.threads) {
+            if (is_spawned(trace, rank, thread) && !thread.is_worker) writer.spawn(rank.threads[0], thread);
+        }
+        writer.teams(rank);
+        writer.close();
+    });
+    endpoints.deliver();
+}
+
+}  // namespace analyzer

@@ -1,0 +1,47 @@
+// How long a run would have taken if something had been different.
+#pragma once
+
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "analyzer/core/path/critical_path.hpp"
+#include "analyzer/import/symbols/symbols.hpp"
+
+namespace analyzer {
+
+struct Speedup {
+    /// A region with all that it calls outside MPI, an MPI function, a sampled function, or FILE:LINE for the code that
+    /// leads up to the MPI call there.
+    std::string name;
+    double factor;  // above 0; infinity takes the code away
+};
+
+struct Scenario {
+    std::vector<Speedup> speedups{};
+    bool without_noise = false;  // no preemption, and no interrupts outside MPI
+    bool ideal_network = false;  // communication takes no time
+    Duration latency = 0;        // added to each message, and to each level of a collective's tree
+};
+
+/// Every process throws it, with a name of the scenario that the trace does not have.
+class UnknownRegion : public std::runtime_error {
+public:
+    using std::runtime_error::runtime_error;
+};
+
+/// Both lengths are from the start of the critical path to where the last rank enters MPI_Finalize.
+struct Prediction {
+    Duration measured = 0;
+    Duration predicted = 0;
+    /// What the scenario takes off the measured critical path, not counting latency.
+    Duration saved_on_path = 0;
+    /// Seconds that it takes off all ranks together.
+    double saved_work = 0;
+};
+
+/// Collective. Replays the run: each thread does its work at the scenario's pace, and a call goes on once the calls
+/// that it depends on have been reached. All dependencies count, whether or not anyone waited, so the path may move.
+Prediction predict(const Trace& trace, Symbols& symbols, const CriticalPath& critical_path, const Scenario& scenario);
+
+}  // namespace analyzer

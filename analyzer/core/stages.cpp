@@ -1,0 +1,82 @@
+#include "analyzer/core/stages.hpp"
+
+#include <fmt/format.h>
+
+#include "analyzer/core/clocks/clocks.hpp"
+#include "analyzer/core/delay/delay.hpp"
+#include "analyzer/core/endings/endings.hpp"
+#include "analyzer/core/profile/summary.hpp"
+#include "analyzer/import/otf2/read.hpp"
+
+namespace analyzer {
+namespace {
+
+constexpr AnomalyKind empty_window{"empty_window", Severity::warning,
+                                   "No part of the trace lies between --from and --to:"};
+
+Interval hull(Interval a, Interval b) {
+    return {std::min(a.begin, b.begin), std::max(a.end, b.end)};
+}
+
+/// A trace as it was read, and the clocks as they were corrected. Later stages turn them into Trace and Clocks.
+struct RawTrace : Trace {};
+struct RawClocks : Clocks {};
+
+RawTrace read_file(const Team& team, const TraceFile& file, const Settings& settings) {
+    return {read_trace(team, file.anchor, settings)};
+}
+
+Symbols name_regions(RawTrace& trace) {
+    Symbols symbols(trace);
+    symbols.name_regions(trace.definitions);
+    return symbols;
+}
+
+RawClocks synchronize(RawTrace& trace, const Symbols&, const Settings& settings) {
+    return {synchronize_clocks(trace, settings.clocks)};
+}
+
+Trace& set_window(RawTrace& trace, const RawClocks&, const Settings& settings) {
+    const WindowSettings& wanted = settings.window;
+    constexpr Interval nothing{latest_time, earliest_time};
+    const auto extent_of = [&](const Rank& rank) {
+        Interval extent = nothing;
+        for (const Thread& thread : rank.threads) {
+            if (!thread.times.empty()) extent = hull(extent, thread.extent());
+        }
+        return extent;
+    };
+    Interval extent = nothing;
+    for (const Interval& part : per_rank(trace, extent_of)) extent = hull(extent, part);
+    trace.extent = extent == nothing ? Interval{} : extent;
+
+    const Duration length = trace.extent.length();
+    trace.window = {trace.extent.begin + std::min(length, wanted.from.value_or(0)),
+                    trace.extent.begin + std::min(length, wanted.to.value_or(length))};
+    if (wanted.from && *wanted.from >= length)
+        trace.anomalies.add(empty_window, 1, fmt::format("it lasts {:.6f} s.", seconds(length)));
+    return trace;
+}
+
+Clocks& weigh_clocks(Trace& trace, RawClocks& clocks, const Waits& waits, const CriticalPath&) {
+    weigh_uncertainty(trace, waits.messages.out_of_order, clocks);
+    return clocks;
+}
+
+}  // namespace
+
+void add_core_stages(Stages& stages) {
+    stages.add(read_file);
+    stages.add(name_regions);
+    stages.add(synchronize, "synchronizing clocks");
+    stages.add(set_window);
+    stages.add(examine_endings, "finding waits");
+    stages.add(find_waits);
+    stages.add(find_critical_path, "following the critical path");
+    stages.add(weigh_clocks);
+    stages.add(charge_delays, "tracing waits to their causes");
+    stages.add(build_profile, "adding up");
+    stages.add(summarize);
+}
+
+}  // namespace analyzer

@@ -1,0 +1,152 @@
+// Decides what each call waited for.
+#include <optional>
+#include <tuple>
+
+#include "analyzer/base/store/sorter.hpp"
+#include "analyzer/core/waits/dependency.hpp"
+
+namespace analyzer {
+namespace {
+
+/// A thread whose polls are closer together than this does nothing but wait.
+constexpr Duration longest_pause_in_polling = 100'000;
+
+/// Takes one thread's dependencies in the order of their steps.
+class WaitSelection {
+public:
+    WaitSelection(const Trace& trace, Thread& thread)
+        : trace_(trace), thread_(thread), timeline_(thread), polls_(thread.polls) {}
+
+    void consider(const Dependency& dependency) {
+        if (best_ && best_->step != dependency.step) add_wait();
+        if (applies(dependency) && (!best_ || outweighs(dependency, *best_))) best_ = dependency;
+    }
+
+    void finish() {
+        if (best_) add_wait();
+        while (next_poll_ < polls_.size()) add_poll(nullptr);
+        thread_.waits.seal();
+    }
+
+private:
+    CallRole role_of(StepIndex step) { return trace_.region_of(timeline_.path(step)).role; }
+    static bool is_polling(CallRole role) { return role == CallRole::test || role == CallRole::immediate_probe; }
+
+    /// Waitall, Waitany and Waitsome do not leave the earlier message for later.
+    bool takes_any_order(StepIndex step) {
+        const Region& call = trace_.region_of(timeline_.path(step));
+        return call.role == CallRole::wait && !call.name.ends_with("Wait");
+    }
+
+    bool applies(const Dependency& dependency) {
+        const CallRole role = role_of(dependency.step);
+        if (dependency.kind == WaitKind::late_receiver)
+            return role == CallRole::blocking_send || role == CallRole::wait;
+        if (role == CallRole::window_start) return dependency.until < timeline_.end_of(dependency.step);
+        return is_polling(role) || (role != CallRole::window_test && dependency.until > dependency.from);
+    }
+
+    /// A call takes the longest of its waits, but has no late receiver if anything else kept it.
+    static bool outweighs(const Dependency& a, const Dependency& b) {
+        return std::pair(a.kind != WaitKind::late_receiver, a.until) >
+               std::pair(b.kind != WaitKind::late_receiver, b.until);
+    }
+
+    void add_wait() {
+        const Dependency chosen = *std::exchange(best_, std::nullopt);
+        const bool ends_polling = is_polling(role_of(chosen.step));
+        const std::uint64_t polls_before =
+            polls_.partition_point(next_poll_, [&](const Poll& poll) { return poll.step < chosen.step; });
+        const std::uint64_t first_explained =
+            ends_polling ? start_of_spinning(polls_before, chosen.step) : polls_before;
+        while (next_poll_ < polls_before) add_poll(next_poll_ >= first_explained ? &chosen : nullptr);
+        if (ends_polling) return;
+
+        const Interval step{timeline_.begin_of(chosen.step), timeline_.end_of(chosen.step)};
+        const Interval waited = Interval{chosen.from, chosen.until}.within(step);
+        if (waited.empty()) return;
+        thread_.waits.push_back({waited.begin, waited.end, waited.length(), chosen.step, timeline_.node(chosen.step),
+                                 chosen.cause, chosen.cause_step, chosen.communicator, chosen.kind, chosen.joins_all,
+                                 chosen.wrong_order && !takes_any_order(chosen.step)});
+    }
+
+    /// The first of the polls before `end` that lead up to the successful one at `step` with hardly any work between.
+    std::uint64_t start_of_spinning(std::uint64_t end, StepIndex step) {
+        constexpr StepIndex most_steps_between = 8;
+        std::uint64_t first = end;
+        for (; first > next_poll_; --first) {
+            const Poll poll = polls_[first - 1];
+            if (step - poll.step > most_steps_between) break;
+            const Duration pause = timeline_.begin_of(step) - timeline_.end_of(poll.step);
+            const Duration length = timeline_.end_of(poll.step) - timeline_.begin_of(poll.step);
+            if (pause > longest_pause_in_polling || is_mostly_work(poll, length)) break;
+            step = poll.step;
+        }
+        return first;
+    }
+
+    /// Even a bare loop spends time between its calls, much of it in the recorder.
+    static bool is_mostly_work(const Poll& poll, Duration length) {
+        constexpr Duration bare_loop_per_call = 250;
+        return poll.between_calls > length / 2 && poll.between_calls > bare_loop_per_call * poll.calls;
+    }
+
+    /// `outcome` is what the polling was for, if that is known.
+    void add_poll(const Dependency* outcome) {
+        const Poll poll = polls_[next_poll_++];
+        const Call call = timeline_.call(poll.step);
+        Wait wait{call.enter,
+                  call.leave,
+                  call.leave - call.enter - poll.between_calls,
+                  poll.step,
+                  timeline_.node(poll.step),
+                  none<ThreadId>,
+                  no_step,
+                  none<CommId>,
+                  WaitKind::polling,
+                  false,
+                  false};
+        if (wait.amount <= 0) return;
+        if (outcome && outcome->until > call.enter) {
+            wait.end = std::min(call.leave, outcome->until);
+            wait.cause = outcome->cause;
+            wait.cause_step = outcome->cause_step;
+            wait.communicator = outcome->communicator;
+        }
+        thread_.waits.push_back(wait);
+    }
+
+    const Trace& trace_;
+    Thread& thread_;
+    Timeline timeline_;
+    Cursor<Poll> polls_;
+    std::uint64_t next_poll_ = 0;
+    std::optional<Dependency> best_;
+};
+
+}  // namespace
+
+void select_waits(const Trace& trace, Rank& rank, const Mail<Dependency>& dependencies) {
+    const auto by_call = [](const Dependency& a, const Dependency& b) {
+        return std::tie(a.thread, a.step) < std::tie(b.thread, b.step);
+    };
+    Sorter<Dependency, decltype(by_call)> sorter(by_call);
+    dependencies.each(rank.id, [&](const Dependency& dependency) { sorter.add(dependency); });
+
+    std::size_t index = 0;
+    std::optional<WaitSelection> selection(std::in_place, trace, rank.threads[0]);
+    const auto advance_to = [&](ThreadId thread) {
+        while (rank.threads[index].id != thread) {
+            selection->finish();
+            selection.emplace(trace, rank.threads[++index]);
+        }
+    };
+    sorter.drain([&](const Dependency& dependency) {
+        advance_to(dependency.thread);
+        selection->consider(dependency);
+    });
+    advance_to(rank.threads.back().id);
+    selection->finish();
+}
+
+}  // namespace analyzer

@@ -1,0 +1,46 @@
+// Finds the time that calls spent waiting, and for whom.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "analyzer/model/trace.hpp"
+
+namespace analyzer {
+
+struct Endings;
+
+struct WaitDescription {
+    std::string_view key;  // in the JSON
+    std::string_view title;
+    std::string_view explanation;
+};
+
+const WaitDescription& describe(WaitKind kind);
+
+/// How many kinds a report lists. Those among threads come last, and are left out for a trace without OpenMP.
+inline std::size_t wait_kinds_of(const Definitions& definitions) {
+    return definitions.has_openmp ? wait_kind_count : static_cast<std::size_t>(WaitKind::omp_barrier);
+}
+
+/// Of the messages that were sent inside the window.
+struct MessageTotals {
+    std::uint64_t matched = 0;
+    std::uint64_t unmatched_sends = 0;
+    std::uint64_t unmatched_receives = 0;
+    std::uint64_t bytes = 0;
+    std::uint64_t out_of_order = 0;  // received before they were sent
+};
+
+/// The waits themselves are in Thread::waits.
+struct Waits {
+    MessageTotals messages;
+};
+
+/// Collective. Finds the dependencies between threads, and from them the waits of the whole run.
+Waits find_waits(Trace& trace, const Endings& endings);
+
+/// Cuts Thread::waits to the trace's window.
+void restrict_waits_to_window(Trace& trace);
+
+}  // namespace analyzer

@@ -1,0 +1,21 @@
+#include "analyzer/export/report.hpp"
+
+#include "analyzer/analyses/subjects.hpp"
+
+namespace analyzer {
+
+std::string text_report(Results& results) {
+    Page page;
+    for (const auto& [position, write] : catalogue().text) write(page, results);
+    return page.text();
+}
+
+std::string json_report(Results& results, bool abridged) {
+    JsonWriter json(abridged);
+    json.object([&] {
+        for (const auto& write : catalogue().json) write(json, results);
+    });
+    return json.finish();
+}
+
+}  // namespace analyzer

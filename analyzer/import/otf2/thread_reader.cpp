@@ -1,0 +1,512 @@
+#include "analyzer/import/otf2/thread_reader.hpp"
+
+#include <otf2/OTF2_Events.h>
+
+#include <bit>
+#include <cmath>
+
+#include "otf2writer/names.hpp"
+
+namespace analyzer {
+namespace {
+
+namespace names = otf2writer::names;
+
+/// The caller shows progress in the pauses.
+constexpr std::uint64_t events_between_pauses = 1 << 18;
+
+constexpr AnomalyKind damaged_file{"damaged_file", Severity::loss, ""};
+constexpr AnomalyKind limit_exceeded{"limit_exceeded", Severity::loss, ""};
+constexpr AnomalyKind reversed_times{
+    "reversed_times", Severity::loss,
+    "Events are earlier than those before them, so the file is damaged. Their times were moved up."};
+constexpr AnomalyKind undefined_regions{
+    "undefined_regions", Severity::loss,
+    "Events name regions that the trace does not define. Their time counts for their callers."};
+constexpr AnomalyKind lost_kernel_events{"lost_kernel_events", Severity::loss,
+                                         "The kernel dropped events because a ring was full."};
+constexpr AnomalyKind stray_leaves{"stray_leaves", Severity::note,
+                                   "Regions were left in another order than they were entered."};
+constexpr AnomalyKind bare_records{"records_outside_calls", Severity::warning,
+                                   "MPI records have no MPI call around them, so their waiting is not known."};
+constexpr AnomalyKind measurement_gaps{"measurement_gaps", Severity::note,
+                                       "Recording was switched off for a while. That time is shown as (not recorded)."};
+constexpr AnomalyKind recorder_pauses{
+    "recorder_pauses", Severity::note,
+    "Writing out events took over 2% of the time, and may have made others wait. It is shown as (recorder)."};
+constexpr AnomalyKind untraced_collectives{
+    "untraced_collectives", Severity::note,
+    "The trace has no records for its nonblocking collectives, so their waiting is not known."};
+
+Pattern pattern_of(OTF2_CollectiveOp operation) {
+    switch (operation) {
+    case OTF2_COLLECTIVE_OP_BARRIER: return Pattern::barrier;
+    case OTF2_COLLECTIVE_OP_BCAST:
+    case OTF2_COLLECTIVE_OP_SCATTER:
+    case OTF2_COLLECTIVE_OP_SCATTERV: return Pattern::one_to_all;
+    case OTF2_COLLECTIVE_OP_GATHER:
+    case OTF2_COLLECTIVE_OP_GATHERV:
+    case OTF2_COLLECTIVE_OP_REDUCE: return Pattern::all_to_one;
+    case OTF2_COLLECTIVE_OP_SCAN:
+    case OTF2_COLLECTIVE_OP_EXSCAN: return Pattern::scan;
+    case OTF2_COLLECTIVE_OP_ALLTOALLV:
+    case OTF2_COLLECTIVE_OP_ALLTOALLW: return Pattern::sparse;
+    default: return operation < OTF2_COLLECTIVE_OP_CREATE_HANDLE ? Pattern::all_to_all : Pattern::independent;
+    }
+}
+
+}  // namespace
+
+ReadPlan::ReadPlan(const Archive& opened, const Definitions& defined, bool keep_times)
+    : archive(opened),
+      definitions(defined),
+      timer(defined.ticks_per_second),
+      keep_event_times(keep_times),
+      call_site(defined.attribute(names::attribute::call_site)),
+      call_count(defined.attribute(names::attribute::call_count)),
+      call_time(defined.attribute(names::attribute::call_time)),
+      unfinished(defined.attribute(names::attribute::unfinished)),
+      peer(defined.attribute(names::attribute::peer)),
+      tag(defined.attribute(names::attribute::tag)),
+      communicator(defined.attribute(names::attribute::communicator)),
+      awaits(defined.parameter(names::parameter::awaits)),
+      sources(defined.parameter(names::parameter::sources)),
+      probed(defined.parameter(names::parameter::probed)),
+      lost(defined.parameter(names::parameter::lost)) {}
+
+ThreadReader::ThreadReader(const ReadPlan& plan, Rank& rank, std::uint16_t index, OperationTracker& operations,
+                           TeamReader& teams)
+    : plan_(plan),
+      rank_(rank),
+      thread_(rank.threads[index]),
+      index_(index),
+      operations_(operations),
+      teams_(teams),
+      timeline_(plan.definitions, thread_) {}
+
+void ThreadReader::open() {
+    const std::uint64_t location = plan_.definitions.threads[thread_.id].location;
+    local_.read(plan_.archive, location, plan_.timer, thread_.clock_offsets);
+    const std::size_t buffer_size =
+        std::clamp<std::size_t>((std::size_t{2} << 20) / rank_.threads.size(), 4 << 10, 128 << 10);
+    in_event_file_ = true;
+    file_.emplace(plan_.archive.file_of(location, ".evt"), RecordFile::Kind::events, plan_.archive.event_chunk_size,
+                  buffer_size);
+}
+
+bool ThreadReader::read_until(Time until) {
+    try {
+        if (!file_) open();
+        const std::uint64_t pause_at = thread_.events + events_between_pauses;
+        for (Record record; file_->next(record);) {
+            const auto type = static_cast<EventType>(record.type);
+            if (type == EventType::timestamp) {
+                set_time(plan_.timer.nanoseconds(record.fields.fixed(8)));
+                if (time_ > until || thread_.events >= pause_at) return true;
+            } else if (type == EventType::attribute_list) {
+                read_attributes(record.fields);
+            } else {
+                if (time_ == earliest_time) throw_corrupted();
+                read_event(type, record.fields);
+                attributes_.clear();
+                ++thread_.events;
+                if (plan_.keep_event_times) thread_.event_times.push_back(time_);
+            }
+        }
+    } catch (const DamagedFile& damage) {
+        // A device or a sensor that saw nothing may have no file.
+        const ThreadDefinition& defined = plan_.definitions.threads[thread_.id];
+        if (!file_ && !defined.runs_on_cpu && defined.declared_events == 0) return false;
+        cut_short_ = true;
+        rank_.anomalies.add(
+            damaged_file, 1,
+            std::string(in_event_file_ ? "An event file " : "A definition file ") + damage.what() +
+                (thread_.events > 0 ? ", so the events from there on are lost." : ", so the events are lost."));
+    } catch (const limits::Exceeded& limit) {
+        cut_short_ = true;
+        rank_.anomalies.add(limit_exceeded, 1, limit.what());
+    }
+    return false;
+}
+
+inline void ThreadReader::set_time(Time time) {
+    if (time_ == earliest_time) [[unlikely]] {
+        first_time_ = time;
+        timeline_.start(time);
+    }
+    if (time - first_time_ > limits::run_length) [[unlikely]]
+        limits::throw_exceeded(limits::Limit::longest_run);
+    if (time < time_) [[unlikely]]
+        ++seen_.reversed_times;
+    time_ = std::max(time_, time);
+    if (time_ >= flush_end_) [[unlikely]]
+        timeline_.resume(std::exchange(flush_end_, latest_time));
+}
+
+inline void ThreadReader::read_attributes(Fields fields) {
+    attributes_.clear();
+    for (std::uint32_t count = fields.number32(); count > 0; --count) attributes_.push_back(read_attribute(fields));
+}
+
+const EventAttribute* ThreadReader::attribute(AttributeId id) const {
+    for (const EventAttribute& candidate : attributes_) {
+        if (id != none<AttributeId> && attribute_id(candidate) == id) return &candidate;
+    }
+    return nullptr;
+}
+
+AttributeId ThreadReader::attribute_id(const EventAttribute& attribute) const {
+    return plan_.archive.attributes[local_.global(OTF2_MAPPING_ATTRIBUTE, attribute.attribute)];
+}
+
+StringId ThreadReader::string(std::uint32_t local) const {
+    return plan_.archive.strings[local_.global(OTF2_MAPPING_STRING, local)];
+}
+
+inline void ThreadReader::read_event(EventType type, Fields& fields) {
+    switch (type) {
+    case EventType::enter: return enter(fields.number32(), OTF2_MAPPING_REGION);
+    case EventType::leave: return leave(fields.number32());
+    case EventType::send:
+    case EventType::isend:
+    case EventType::recv:
+    case EventType::irecv: {
+        const Address address = read_address(fields);
+        const std::uint64_t bytes = fields.number();
+        if (type == EventType::isend) {
+            operations_.start_send(place(), address, bytes, fields.number());
+        } else if (type == EventType::irecv) {
+            operations_.complete_receive(place(), address, bytes, fields.number());
+        } else if (type == EventType::send) {
+            operations_.send(place(), address, bytes);
+        } else {
+            operations_.receive(place(), address, bytes);
+        }
+        break;
+    }
+    case EventType::isend_complete: operations_.complete_send(place(), fields.number()); break;
+    case EventType::irecv_request: operations_.post_receive(place(), fields.number()); break;
+    case EventType::collective_begin:
+    case EventType::rma_collective_begin: operations_.begin_collective(place()); break;
+    case EventType::collective_end: operations_.end_collective(place(), read_outcome(fields)); break;
+    default: read_rare_event(type, fields);
+    }
+    if (outside_call_) [[unlikely]] {
+        outside_call_ = false;
+        operations_.leave_call(index_, time_);
+        timeline_.split(time_);
+    }
+}
+
+void ThreadReader::read_rare_event(EventType type, Fields& fields) {
+    using enum EventType;
+    switch (type) {
+    case request_cancelled: call_has_outcome_ = true; return operations_.cancel(fields.number());
+    case rma_complete_nonblocking: call_has_outcome_ = true; return;
+    case nonblocking_collective_request: return operations_.start_collective(place(), fields.number());
+    case nonblocking_collective_complete: {
+        const CollectiveOutcome outcome = read_outcome(fields);
+        return operations_.complete_collective(place(), outcome, fields.number());
+    }
+    case rma_collective_end:
+    case rma_group_sync:
+    case rma_request_lock:
+    case rma_acquire_lock:
+    case rma_release_lock: return read_one_sided(type, fields);
+    case io_begin:
+    case io_complete: return read_file_operation(type, fields);
+    case thread_fork:
+    case thread_join:
+    case team_begin:
+    case team_end:
+    case acquire_lock:
+    case release_lock: return read_team_event(type, fields);
+    case metric: return read_metric(fields);
+    case parameter_string:
+    case parameter_int:
+    case parameter_unsigned: return read_parameter(type, fields);
+    case buffer_flush: return note_flush(plan_.timer.nanoseconds(fields.fixed(8)));
+    case measurement_on_off: return switch_recording(fields.byte() == OTF2_MEASUREMENT_ON);
+    case program_begin: program_ = string(fields.number32()); return;
+    case context_enter: return this->enter(context_region(fields.number32()), OTF2_MAPPING_CALLING_CONTEXT);
+    case context_leave: return this->leave(context_region(fields.number32()));
+    case context_sample: return read_sample(fields);
+    default: return;
+    }
+}
+
+/// The contexts of an Enter and its Leave may differ in their line, so it is their region that stands on the stack.
+std::uint32_t ThreadReader::context_region(std::uint32_t local) const {
+    return number(plan_.archive.calling_contexts[local_.global(OTF2_MAPPING_CALLING_CONTEXT, local)]);
+}
+
+inline void ThreadReader::enter(std::uint32_t region, OTF2_MappingType mapping) {
+    std::uint32_t site = UINT32_MAX;
+    if (!attributes_.empty()) {
+        const bool usual = attributes_[0].attribute == local_call_site_;
+        if (const EventAttribute* found = usual ? attributes_.data() : attribute(plan_.call_site)) {
+            local_call_site_ = found->attribute;
+            site = found->value;
+        }
+    }
+    const TimelineBuilder::Entry& entry = timeline_.enter(time_, region, site, [&] {
+        const RegionId id =
+            mapping == OTF2_MAPPING_REGION ? plan_.archive.regions[local_.global(mapping, region)] : RegionId{region};
+        if (id == none<RegionId>) ++seen_.undefined_regions;
+        return std::pair(id, string(site));
+    });
+    if (entry.kind != TimelineBuilder::Entry::Kind::call) {
+        if (entry.is_barrier) teams_.note(TeamEvent::Kind::barrier, index_, timeline_, time_);
+        return;
+    }
+    if (entry.role == CallRole::finalize) thread_.finalize = timeline_.step();
+    if (entry.role == CallRole::probe) operations_.begin_probe(place());
+    call_has_outcome_ = false;
+}
+
+inline void ThreadReader::leave(std::uint32_t region) {
+    if (timeline_.ends_call(region)) leave_call();
+    if (!timeline_.leave(time_, region) && seen_.gaps == 0) ++seen_.stray_leaves;
+}
+
+inline void ThreadReader::leave_call() {
+    operations_.leave_call(index_, time_);
+    if (!attributes_.empty() && attribute(plan_.unfinished)) thread_.last_call_unfinished = true;
+    const CallRole role = timeline_.role();
+    if (role == CallRole::init) thread_.after_init = timeline_.step() + 1;
+    if (call_has_outcome_) return;
+    if (role == CallRole::nonblocking_collective && !thread_.last_call_unfinished) ++seen_.untraced_collectives;
+    if (role != CallRole::test && role != CallRole::immediate_probe) return;
+
+    const EventAttribute* count = attribute(plan_.call_count);
+    const EventAttribute* inside = attribute(plan_.call_time);
+    const std::uint64_t length = time_ - timeline_.step_begin();
+    thread_.polls.push_back({timeline_.step(),
+                             count ? static_cast<std::uint32_t>(std::min<std::uint64_t>(count->value, UINT32_MAX)) : 1,
+                             static_cast<Duration>(inside ? length - std::min(length, inside->value) : 0)});
+}
+
+void ThreadReader::note_flush(Time end) {
+    if (end <= time_) return;
+    ++seen_.flushes;
+    flushing_ += end - time_;
+    if (!recording_) return;
+    timeline_.pause(time_, recorder_region);
+    flush_end_ = end;
+}
+
+void ThreadReader::switch_recording(bool on) {
+    if (on == recording_) return;
+    recording_ = on;
+    flush_end_ = latest_time;
+    if (on) {
+        timeline_.resume(time_);
+    } else {
+        timeline_.pause(time_, unrecorded_region);
+        ++seen_.gaps;
+    }
+}
+
+inline RecordPlace ThreadReader::place() {
+    if (!timeline_.in_call()) [[unlikely]] {
+        timeline_.split(time_);
+        outside_call_ = true;
+        ++seen_.bare_records;
+    }
+    call_has_outcome_ = true;
+    return {index_, timeline_.role(), timeline_.step(), timeline_.step_begin(), time_};
+}
+
+ThreadReader::Peers ThreadReader::peers_of(CommId communicator) const {
+    Peers peers{.communicator = communicator};
+    if (communicator == none<CommId>) return peers;
+    const Definitions& definitions = plan_.definitions;
+    const Communicator& defined = definitions.communicators[communicator];
+    peers.alone = defined.group == none<GroupId>;
+    if (peers.alone || defined.world_ranks) return peers;
+    peers.group = &definitions.groups[defined.group];
+    if (defined.other_group != none<GroupId> && peers.group->position(rank_.id))
+        peers.group = &definitions.groups[defined.other_group];
+    return peers;
+}
+
+inline const ThreadReader::Peers& ThreadReader::peers_of(std::uint32_t local_communicator) {
+    if (local_communicator != peers_.local_ref) {
+        peers_ = peers_of(plan_.archive.communicators[local_.global(OTF2_MAPPING_COMM, local_communicator)]);
+        peers_.local_ref = local_communicator;
+    }
+    return peers_;
+}
+
+inline RankId ThreadReader::translate(const Peers& peers, std::uint32_t position) const {
+    if (peers.group) return position < peers.group->size() ? peers.group->members()[position] : none<RankId>;
+    if (peers.communicator == none<CommId> || position >= plan_.definitions.ranks.size()) return none<RankId>;
+    return peers.alone ? rank_.id : RankId{position};
+}
+
+inline Address ThreadReader::address(std::uint32_t peer, std::uint32_t local_communicator, std::uint32_t tag) {
+    const Peers& peers = peers_of(local_communicator);
+    const RankId rank = translate(peers, peer);
+    return rank == none<RankId> ? Address{none<CommId>, RankId{peer}, tag} : Address{peers.communicator, rank, tag};
+}
+
+inline Address ThreadReader::read_address(Fields& fields) {
+    const std::uint32_t peer = fields.number32();
+    const std::uint32_t communicator = fields.number32();
+    return address(peer, communicator, fields.number32());
+}
+
+CollectiveOutcome ThreadReader::read_outcome(Fields& fields) {
+    const Pattern pattern = pattern_of(fields.byte());
+    const Peers& peers = peers_of(fields.number32());
+    const std::uint32_t root = fields.number32();
+    return {pattern, peers.communicator, root == OTF2_COLLECTIVE_ROOT_SELF ? rank_.id : translate(peers, root),
+            fields.number(), fields.number()};
+}
+
+void ThreadReader::read_one_sided(EventType type, Fields& fields) {
+    const auto read_window = [&] {
+        return plan_.archive.windows[local_.global(OTF2_MAPPING_RMA_WIN, fields.number32())];
+    };
+    if (type == EventType::rma_collective_end) {
+        fields.byte();    // the operation
+        fields.number();  // the level of synchronization
+        return operations_.end_collective(place(), {Pattern::loose, read_window(), none<RankId>, 0, 0});
+    }
+    if (type == EventType::rma_group_sync) fields.number();  // the level of synchronization
+    const CommId window = read_window();
+    if (window == none<CommId>) return;
+    if (type == EventType::rma_group_sync) {
+        const GroupId group = plan_.archive.groups[local_.global(OTF2_MAPPING_GROUP, fields.number32())];
+        if (group != none<GroupId>) operations_.synchronize_group(place(), window, plan_.definitions.groups[group]);
+        return;
+    }
+    const RankId target = translate(peers_of(window), fields.number32());
+    if (type == EventType::rma_release_lock) return operations_.unlock(place(), window, target);
+    fields.number();  // the lock's id
+    operations_.lock(place(), window, target, fields.byte() == OTF2_LOCK_EXCLUSIVE);
+}
+
+void ThreadReader::read_file_operation(EventType type, Fields& fields) {
+    if (!timeline_.in_call()) return;
+    call_has_outcome_ = true;
+    const CommId files = plan_.archive.file_handles[local_.global(OTF2_MAPPING_IO_HANDLE, fields.number32())];
+    if (files == none<CommId>) return;
+    if (type == EventType::io_begin) {
+        fields.byte();  // the mode
+        if ((fields.number32() & OTF2_IO_OPERATION_FLAG_COLLECTIVE) == 0) return;
+    }
+    fields.number();  // the bytes
+    const std::uint64_t id = fields.number();
+    if (type == EventType::io_begin) return operations_.begin_file_collective(place(), files, id);
+    operations_.complete_file_operation(place(), files, id);
+}
+
+void ThreadReader::read_team_event(EventType type, Fields& fields) {
+    using enum TeamEvent::Kind;
+    const auto note = [&](TeamEvent::Kind kind, std::uint32_t id) { teams_.note(kind, index_, timeline_, time_, id); };
+    if (type == EventType::team_begin || type == EventType::team_end)
+        return note(type == EventType::team_begin ? begin : end, local_.global(OTF2_MAPPING_COMM, fields.number32()));
+    if (fields.byte() != OTF2_PARADIGM_OPENMP) return;
+    if (type == EventType::thread_fork || type == EventType::thread_join)
+        return note(type == EventType::thread_fork ? fork : join, 0);
+    note(type == EventType::acquire_lock ? acquire : release, fields.number32());
+}
+
+void ThreadReader::read_sample(Fields& fields) {
+    const StringId name =
+        plan_.archive.calling_context_names[local_.global(OTF2_MAPPING_CALLING_CONTEXT, fields.number32())];
+    if (name == none<StringId>) return;
+    fields.number();  // the unwind distance
+    const TriggerId trigger =
+        plan_.archive.triggers[local_.global(OTF2_MAPPING_INTERRUPT_GENERATOR, fields.number32())];
+    add_instant(plan_.definitions.sample_parameter, number(name), true, trigger);
+}
+
+void ThreadReader::read_metric(Fields& fields) {
+    const std::uint32_t* known = plan_.archive.metrics.find(local_.global(OTF2_MAPPING_METRIC, fields.number32()));
+    if (!known) return;
+    const std::vector<Archive::MetricMember>& members = plan_.archive.metric_classes[*known];
+    const std::size_t count = std::min<std::size_t>(fields.byte(), members.size());
+    for (std::size_t at = 0; at < count; ++at) {
+        const OTF2_Type type = fields.byte();
+        const std::uint64_t bits = fields.number();
+        const double value = type == OTF2_TYPE_DOUBLE  ? std::bit_cast<double>(bits)
+                             : type == OTF2_TYPE_INT64 ? static_cast<double>(static_cast<std::int64_t>(bits))
+                                                       : static_cast<double>(bits);
+        // The limit keeps sums and differences finite, and NaN fails it too.
+        constexpr double largest = 1e200;
+        const double scaled = value * members[at].scale;
+        if (members[at].counter != none<CounterId> && std::abs(scaled) <= largest)
+            thread_.counter_values.push_back({time_, scaled, members[at].counter});
+    }
+}
+
+void ThreadReader::read_parameter(EventType type, Fields& fields) {
+    const ParameterId parameter = plan_.archive.parameters[local_.global(OTF2_MAPPING_PARAMETER, fields.number32())];
+    if (parameter == none<ParameterId>) return;
+    const std::uint64_t value = fields.number();
+    if (type != EventType::parameter_string) {
+        if (parameter == plan_.lost) seen_.lost += value;
+        return add_instant(parameter, value, false);
+    }
+    const StringId text = string(value);
+    if (text == none<StringId>) return;
+    if (parameter == plan_.sources) return operations_.name_sources(index_, text);
+    if (parameter == plan_.awaits || parameter == plan_.probed) return read_operation_note(parameter, text);
+    add_instant(parameter, number(text), true);
+}
+
+void ThreadReader::read_operation_note(ParameterId parameter, StringId value) {
+    const auto value_of = [&](AttributeId id) {
+        const EventAttribute* found = attribute(id);
+        return found ? static_cast<std::uint32_t>(found->value) : names::attribute::any;
+    };
+    if (parameter == plan_.probed) {
+        return operations_.probed(place(),
+                                  address(value_of(plan_.peer), value_of(plan_.communicator), value_of(plan_.tag)));
+    }
+    if (thread_.awaited.size() == limits::awaited_per_thread) return;
+    using enum Awaited::Operation;
+    const std::string& name = plan_.definitions.strings[value];
+    const Peers& peers = peers_of(value_of(plan_.communicator));
+    thread_.awaited.push_back({name == "send"      ? send
+                               : name == "receive" ? receive
+                                                   : collective,
+                               peers.communicator, translate(peers, value_of(plan_.peer)), value_of(plan_.tag)});
+    if (thread_.awaited.back().operation == collective) operations_.abandon_collective(place(), peers.communicator);
+}
+
+void ThreadReader::add_instant(ParameterId parameter, std::uint64_t value, bool is_string, TriggerId trigger) {
+    Instant instant{time_, value,     parameter, static_cast<std::uint32_t>(thread_.instant_attributes.size()),
+                    0,     is_string, trigger};
+    for (const EventAttribute& attribute : attributes_) {
+        const AttributeId id = attribute_id(attribute);
+        const bool is_unsigned = attribute.type >= OTF2_TYPE_UINT8 && attribute.type <= OTF2_TYPE_UINT64;
+        if (id == none<AttributeId> || !is_unsigned || instant.attributes == UINT8_MAX) continue;
+        thread_.instant_attributes.push_back({attribute.value, id});
+        ++instant.attributes;
+    }
+    thread_.instants.push_back(instant);
+}
+
+std::vector<CallPath> ThreadReader::finish() {
+    std::vector<CallPath> paths = timeline_.finish(time_);
+    for (RawColumn* column : std::initializer_list<RawColumn*>{
+             &thread_.times, &thread_.steps, &thread_.polls, &thread_.kernel_spans, &thread_.instants,
+             &thread_.instant_attributes, &thread_.counter_values, &thread_.event_times}) {
+        column->seal();
+    }
+    if (seen_.flushes > 0 && flushing_ > (time_ - first_time_) / 50)
+        rank_.anomalies.add(recorder_pauses, seen_.flushes);
+    rank_.anomalies.add(reversed_times, seen_.reversed_times);
+    rank_.anomalies.add(undefined_regions, seen_.undefined_regions);
+    rank_.anomalies.add(lost_kernel_events, seen_.lost);
+    rank_.anomalies.add(stray_leaves, seen_.stray_leaves);
+    rank_.anomalies.add(bare_records, seen_.bare_records);
+    rank_.anomalies.add(measurement_gaps, seen_.gaps);
+    rank_.anomalies.add(untraced_collectives, seen_.untraced_collectives);
+    return paths;
+}
+
+}  // namespace analyzer
