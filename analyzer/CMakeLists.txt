@@ -25,7 +25,7 @@ add_layer(apps analyzer-export probes)
 target_link_libraries(analyzer-base PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 target_link_libraries(analyzer-import PRIVATE DW::DW)
 target_link_libraries(analyzer-analyses PRIVATE public_headers Boost::headers)
-target_link_libraries(analyzer-export PRIVATE HDF5::HDF5)
+target_link_libraries(analyzer-export PRIVATE HDF5::HDF5 Boost::headers)
 target_link_libraries(analyzer-apps PRIVATE Boost::program_options)
 # The times of a damaged trace can be anything. Their sums may be nonsense, but must not be undefined.
 target_compile_options(analyzer-base PUBLIC -fwrapv)

@@ -19,8 +19,7 @@ double support(const std::vector<Point>& hull, double slope, double time) {
 }
 
 double edge_slope(const std::vector<Point>& hull, double time) {
-    const auto right =
-        std::partition_point(hull.begin(), hull.end(), [&](const Point& corner) { return corner.time < time; });
+    const auto right = std::ranges::partition_point(hull, [&](const Point& corner) { return corner.time < time; });
     if (right == hull.begin()) return -unbounded;
     return right == hull.end() ? unbounded : slope_between(*(right - 1), *right);
 }
@@ -53,7 +52,7 @@ Corridor::Corridor(std::span<const Point> ceiling, std::span<const Point> floor,
     add(0);
     for (std::size_t i = 1; i < ceiling_.size(); ++i) add(slope_between(ceiling_[i - 1], ceiling_[i]));
     for (std::size_t i = 1; i < floor_.size(); ++i) add(-slope_between(floor_[i - 1], floor_[i]));
-    std::sort(bands_.begin(), bands_.end(), [](const Band& a, const Band& b) { return a.slope < b.slope; });
+    std::ranges::sort(bands_, {}, &Band::slope);
 }
 
 Interval Corridor::band(double slope, double time) const {

@@ -79,7 +79,7 @@ Network network_of(const Component& component, std::span<const Clock> all_clocks
 /// of it, by more than `share`. Then the clocks wander within the latency, where no pair gets out of order.
 bool pinched(const Fit& fit, double share) {
     constexpr int parts = 32;
-    return std::any_of(fit.slacks().begin(), fit.slacks().end(), [&](const Slack& slack) {
+    return std::ranges::any_of(fit.slacks(), [&](const Slack& slack) {
         if (std::min(slack.ceiling.size(), slack.floor.size()) < parts) return false;
         std::vector<double> trips;
         for (int part = 0; part < parts; ++part) {

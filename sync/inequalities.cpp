@@ -3,7 +3,6 @@
 #include "sync/inequalities.hpp"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 namespace clocksync {
@@ -88,7 +87,7 @@ std::optional<std::vector<double>> solve(std::size_t unknowns, std::span<const I
             unmet.push_back(row);
             wanted.push_back(room);
         }
-        if (std::all_of(wanted.begin(), wanted.end(), [&](double room) { return room >= -tolerance; })) return x;
+        if (std::ranges::all_of(wanted, [&](double room) { return room >= -tolerance; })) return x;
         const Vector change = least_change(unknowns, unmet, std::move(wanted), work);
         const double share = best_share(inequalities, x, change, work);
         if (share == 0 || squared(change) < 1e-6) break;

@@ -130,8 +130,7 @@ std::vector<PairSet::Entry> PairSet::entries() const {
         if (traffic.count() > 0)
             entries.push_back({static_cast<ClockId>(key >> 32), static_cast<ClockId>(key), &traffic});
     }
-    std::sort(entries.begin(), entries.end(),
-              [](const Entry& a, const Entry& b) { return std::tie(a.from, a.to) < std::tie(b.from, b.to); });
+    std::ranges::sort(entries, {}, [](const Entry& one) { return std::tie(one.from, one.to); });
     return entries;
 }
 

@@ -13,7 +13,7 @@ namespace {
 constexpr double typical_drift = 100e-6;
 
 std::span<const Point> during(const std::vector<Point>& points, Interval period) {
-    const auto first = std::partition_point(points.begin(), points.end(), [&](auto& p) { return p.time < period.low; });
+    const auto first = std::ranges::partition_point(points, [&](auto& p) { return p.time < period.low; });
     return {first, std::partition_point(first, points.end(), [&](auto& p) { return p.time <= period.high; })};
 }
 

@@ -20,7 +20,7 @@ Time rounded(double time) {
 }
 
 TimeMap::TimeMap(std::span<const Knot> knots) {
-    if (std::all_of(knots.begin(), knots.end(), [](const Knot& knot) { return knot.from == knot.to; })) return;
+    if (std::ranges::all_of(knots, [](const Knot& knot) { return knot.from == knot.to; })) return;
     for (const Knot& given : knots) {
         Knot knot{limited(given.from), limited(given.to)};
         if (!knots_.empty()) {
@@ -61,7 +61,7 @@ TimeMap TimeMap::then(const TimeMap& next) const {
     const TimeMap back = inverse();
     std::vector<Knot> knots = knots_;
     for (const Knot& knot : next.knots_) knots.push_back({back(knot.from), 0});
-    std::sort(knots.begin(), knots.end(), [](const Knot& a, const Knot& b) { return a.from < b.from; });
+    std::ranges::sort(knots, {}, &Knot::from);
     // Knots far outside give the ends their slopes, which close ones would round away.
     const Time reach = limited(knots.back().from - knots.front().from) / 2 + 1'000'000'000;
     knots.insert(knots.begin(), {limited(knots.front().from - reach), 0});

@@ -6,7 +6,6 @@
 // plugins see all results, so those two stay last.
 #define EACH_SUBJECT(DO) \
     DO(run)              \
-    DO(profile)          \
     DO(findings)         \
     DO(efficiency)       \
     DO(traffic)          \

@@ -4,8 +4,6 @@
 #include <boost/program_options/parsers.hpp>
 #include <sstream>
 
-#include "support/text.hpp"
-
 namespace analyzer::cli {
 namespace {
 
@@ -74,8 +72,8 @@ Arguments parse_arguments(const std::vector<std::string>& words, const std::vect
 
     Arguments arguments;
     for (const po::option& found : parsed) {
-        const auto option = std::find_if(options.begin(), options.end(),
-                                         [&](const Option& o) { return long_name(o) == found.string_key; });
+        const auto option =
+            std::ranges::find_if(options, [&](const Option& o) { return long_name(o) == found.string_key; });
         std::vector<std::string>& values =
             option == options.end() ? arguments.operands : arguments.options[found.string_key];
         if (option != options.end() && option->value_name) {
@@ -93,6 +91,14 @@ std::string describe_options(const std::vector<Option>& options) {
     std::ostringstream text;
     text << description_of(options);
     return text.str();
+}
+
+Duration Arguments::timeout(std::string_view name, Duration fallback) const {
+    const std::optional<std::string> text = value(name);
+    const Duration time = text ? support::parse_duration(*text).value_or(0) : fallback;
+    if (time <= 0)
+        throw UsageError("--" + std::string(name) + " takes a time, such as 30s or 5min, not '" + *text + "'");
+    return std::min(time, latest_time / 4);
 }
 
 }  // namespace analyzer::cli

@@ -1,6 +1,7 @@
 // What a subcommand of mpianalyze is, and what it is given.
 #pragma once
 
+#include <charconv>
 #include <cstddef>
 #include <map>
 #include <optional>
@@ -8,6 +9,9 @@
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "analyzer/base/time.hpp"
+#include "support/text.hpp"
 
 namespace analyzer::cli {
 
@@ -34,7 +38,19 @@ struct Arguments {
     bool has(std::string_view name) const { return options.contains(name); }
     std::optional<std::string> value(std::string_view name) const;
     std::vector<std::string> values(std::string_view name) const;
+    /// Throws UsageError unless it is a time above 0.
+    Duration timeout(std::string_view name, Duration fallback) const;
 };
+
+/// `suffix` may follow the number.
+template <class Number>
+std::optional<Number> parse_number(std::string_view text, std::string_view suffix = {}) {
+    text = support::trim(text);
+    if (text.ends_with(suffix)) text = support::trim(text.substr(0, text.size() - suffix.size()));
+    Number number{};
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+    return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
+}
 
 class Session;
 

@@ -3,15 +3,19 @@
 
 #include "analyzer/analyses/overview/clocks.hpp"
 #include "analyzer/analyses/probes/probes.hpp"
-#include "analyzer/apps/command.hpp"
 #include "analyzer/apps/session.hpp"
 #include "analyzer/export/otf2/copy.hpp"
-#include "analyzer/export/perfetto.hpp"
+#include "analyzer/export/report.hpp"
 #include "analyzer/import/otf2/read.hpp"
-#include "support/file.hpp"
 
 namespace analyzer::cli {
 namespace {
+
+void say_problems(const std::vector<Anomaly>& anomalies) {
+    for (const Anomaly& anomaly : anomalies) {
+        if (anomaly.severity != Severity::note) say(anomaly.message);
+    }
+}
 
 void export_synchronized(const std::string& original, const std::string& directory, Session& session) {
     const Settings& settings = session.settings();
@@ -29,9 +33,7 @@ void export_synchronized(const std::string& original, const std::string& directo
     page.line("Wrote ", directory + "/trace.otf2");
     write_clocks(page, clocks);
     session.write("-", page.text());
-    for (const Anomaly& anomaly : anomalies) {
-        if (anomaly.severity != Severity::note) say(anomaly.message);
-    }
+    say_problems(anomalies);
     if (unknown > 0)
         say("the copy lacks " + count_text(unknown, "record") + " of kinds that only a newer libotf2 knows");
 }
@@ -40,19 +42,10 @@ void export_for_perfetto(const std::string& trace, const std::string& path, Sess
     const std::unique_ptr<Results> results = session.analyze(trace, [](Results& some) {
         some.make({typeid(CriticalPath), typeid(Clocks), typeid(ProbeTotals), typeid(AnomalyReport)});
     });
-    // It may be a pipe, so it is written in order and without offsets.
-    std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(nullptr, &std::fclose);
-    export_perfetto(results->get<Trace>(), results->get<Symbols>(), [&](std::string_view text) {
-        if (path == "-") return session.write(path, text);
-        if (!file) file.reset(std::fopen(path.c_str(), "we"));
-        if (!file || std::fwrite(text.data(), 1, text.size(), file.get()) != text.size())
-            support::throw_errno("cannot write " + path);
+    session.write_pieces(path, [&](const Session::Write& write) {
+        export_perfetto(results->get<Trace>(), results->get<Symbols>(), write);
     });
-    if (file && std::fclose(file.release()) != 0) support::throw_errno("cannot write " + path);
-    session.clear_progress();
-    for (const Anomaly& anomaly : results->get<AnomalyReport>().list) {
-        if (anomaly.severity != Severity::note) say(anomaly.message);
-    }
+    say_problems(results->get<AnomalyReport>().list);
 }
 
 ExitStatus run_export(const Arguments& arguments, Session& session) {

@@ -1,33 +1,19 @@
 // mpianalyze predict, compare and scaling
 #include <fmt/core.h>
-#include <fmt/format.h>
 
-#include <charconv>
 #include <cmath>
 #include <set>
 
 #include "analyzer/analyses/kernel/kernel.hpp"
-#include "analyzer/apps/command.hpp"
-#include "analyzer/apps/page_options.hpp"
 #include "analyzer/apps/session.hpp"
 #include "analyzer/core/profile/summary.hpp"
-#include "analyzer/export/forecasts.hpp"
+#include "analyzer/export/report.hpp"
 #include "support/text.hpp"
 
 namespace analyzer::cli {
 namespace {
 
 constexpr Option json_option{"json", "FILE", "also write the results as JSON; with -, in place of the text"};
-
-/// `suffix` may follow the number.
-template <class Number>
-std::optional<Number> parse_number(std::string_view text, std::string_view suffix = {}) {
-    text = support::trim(text);
-    if (text.ends_with(suffix)) text = support::trim(text.substr(0, text.size() - suffix.size()));
-    Number number{};
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-    return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
-}
 
 void write_reports(const Arguments& arguments, const Session& session, const std::string& text,
                    const std::string& json) {

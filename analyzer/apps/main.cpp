@@ -1,13 +1,10 @@
 #include <fmt/core.h>
-#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
 #include <cstdlib>
-#include <optional>
 
-#include "analyzer/apps/command.hpp"
 #include "analyzer/apps/session.hpp"
 #include "support/text.hpp"
 

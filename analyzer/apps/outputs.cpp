@@ -2,10 +2,8 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <fmt/format.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
 #include <filesystem>
 
@@ -104,8 +102,7 @@ void Outputs::protect_file(const std::string& path, const char* what) const {
 }
 
 bool Outputs::replaces_a_file() const {
-    return std::any_of(outputs_.begin(), outputs_.end(),
-                       [](const Output& output) { return output.file && output.file->st_size > 0; });
+    return std::ranges::any_of(outputs_, [](const Output& output) { return output.file && output.file->st_size > 0; });
 }
 
 void Outputs::protect_trace(const std::string& anchor) const {

@@ -1,6 +1,5 @@
 // mpianalyze probe DIR (add | remove) FUNCTION
 #include <fmt/core.h>
-#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -12,7 +11,6 @@
 #include <system_error>
 #include <thread>
 
-#include "analyzer/apps/command.hpp"
 #include "analyzer/apps/session.hpp"
 #include "analyzer/base/text/wording.hpp"
 #include "otf2writer/directory.hpp"
@@ -59,13 +57,6 @@ probes::Request request_of(const Arguments& arguments) {
         throw UsageError("--ranks takes numbers and ranges, such as 0,4-7, not '" + *arguments.value("ranks") + "'");
     std::random_device random;
     return {std::uint64_t{random()} << 32U | random(), verb, *ranks, patterns_of(arguments, verb)};
-}
-
-Clock::duration patience_of(const Arguments& arguments) {
-    const std::string text = arguments.value("timeout").value_or("60s");
-    const std::optional<Duration> time = support::parse_duration(text);
-    if (!time || *time <= 0) throw UsageError("--timeout takes a time, such as 30s or 5min, not '" + text + "'");
-    return std::chrono::nanoseconds(std::min<Duration>(*time, latest_time / 4));
 }
 
 ExitStatus list_file(const std::string& file, const probes::Request& request, Session& session) {
@@ -121,7 +112,7 @@ public:
              ++look) {
             std::this_thread::sleep_for(50ms);
             collect(folder, answers);
-            if (std::all_of(ranks.begin(), ranks.end(), [&](auto rank) { return answers.contains(rank); })) break;
+            if (std::ranges::all_of(ranks, [&](auto rank) { return answers.contains(rank); })) break;
         }
         fs::remove_all(folder, ignored);
         return answers;
@@ -195,7 +186,7 @@ std::string status_table(const Answers& answers) {
 ExitStatus run_probe(const Arguments& arguments, Session& session) {
     if (arguments.has("distributed")) throw UsageError("probe runs in one process, without --distributed");
     probes::Request request = request_of(arguments);
-    const Clock::duration patience = patience_of(arguments);
+    const std::chrono::nanoseconds patience(arguments.timeout("timeout", 60'000'000'000));
     const std::string& path = arguments.operands[0];
     if (request.verb == "list" && fs::is_regular_file(path)) return list_file(path, request, session);
 

@@ -1,7 +1,5 @@
 // mpianalyze TRACE
 #include "analyzer/analyses/plugins/plugins.hpp"
-#include "analyzer/apps/command.hpp"
-#include "analyzer/apps/page_options.hpp"
 #include "analyzer/apps/session.hpp"
 #include "analyzer/export/report.hpp"
 

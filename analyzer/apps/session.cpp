@@ -1,14 +1,12 @@
 #include "analyzer/apps/session.hpp"
 
 #include <fmt/core.h>
-#include <fmt/format.h>
 #include <malloc.h>
 #include <sched.h>
 #include <unistd.h>
 
 #include <array>
 #include <cerrno>
-#include <charconv>
 #include <chrono>
 #include <cstdio>
 #include <mutex>
@@ -127,11 +125,8 @@ std::uint64_t memory_limit(const Arguments& arguments) {
 
 std::size_t thread_count(const Arguments& arguments) {
     if (const std::optional<std::string> given = arguments.value("threads")) {
-        const std::string_view text = support::trim(*given);
-        std::size_t count = 0;
-        const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
-        if (error != std::errc() || end != text.data() + text.size() || count == 0)
-            throw UsageError("-j takes a number of threads, not '" + *given + "'");
+        const std::size_t count = parse_number<std::size_t>(*given).value_or(0);
+        if (count == 0) throw UsageError("-j takes a number of threads, not '" + *given + "'");
         return count;
     }
     cpu_set_t allowed;
@@ -200,7 +195,8 @@ Session::Session(const Arguments& arguments)
     std::uint64_t memory = memory_limit(arguments);
     std::size_t threads = thread_count(arguments);
 
-    std::unique_ptr<Transport> transport = arguments.has("distributed") ? load_mpi_transport() : solitary_transport();
+    std::unique_ptr<Transport> transport =
+        arguments.has("distributed") ? load_mpi_transport() : std::make_unique<Transport>();
     const std::size_t sharing = processes_here(*transport);
     if (memory == 0) memory = store::available_memory() / 2 / sharing;
     if (!arguments.has("threads") && sharing > 1)
@@ -271,15 +267,44 @@ std::unique_ptr<Results> Session::analyze(const std::string& trace, const std::f
     return results;
 }
 
-void Session::write(const std::string& path, std::string_view text) const {
-    if (!team_->leads()) return;
+void Session::write_pieces(const std::string& path, const std::function<void(const Write&)>& produce) const {
+    if (!team_->leads()) return produce([](std::string_view) {});
     clear_progress();
-    std::FILE* file = path == "-" ? stdout : std::fopen(path.c_str(), "we");
-    bool written = file && std::fwrite(text.data(), 1, text.size(), file) == text.size() && std::fflush(file) == 0;
-    const int error = errno;
-    if (file && file != stdout) written = std::fclose(file) == 0 && written;
-    if (!written)
-        throw std::system_error(error, std::generic_category(), "cannot write " + (path == "-" ? "the report" : path));
+    const std::string failure = "cannot write " + (path == "-" ? "the report" : path);
+    // NFS reports a full disk only when a descriptor is closed, so standard output is written through a copy.
+    std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(
+        path == "-" ? fdopen(dup(STDOUT_FILENO), "w") : std::fopen(path.c_str(), "we"), &std::fclose);
+    if (!file && path == "-" && errno == EINVAL) errno = EBADF;  // it is not open for writing
+    if (!file) support::throw_errno(failure);
+    produce([&](std::string_view text) {
+        if (std::fwrite(text.data(), 1, text.size(), file.get()) != text.size()) support::throw_errno(failure);
+    });
+    if (std::fclose(file.release()) != 0) support::throw_errno(failure);
+}
+
+std::vector<Option> with_page_options(std::vector<Option> options) {
+    options.push_back({"html", "FILE", "also write a page for a browser; with -, in place of the text"});
+    options.push_back({"source-map", "OLD=NEW", "look in NEW for the source files that were built in OLD", true});
+    options.push_back({"no-source", nullptr, "leave the text of source files out of the page"});
+    return options;
+}
+
+std::optional<html::Report> requested_page(const Arguments& arguments, std::size_t runs) {
+    if (!arguments.has("html")) {
+        if (arguments.has("source-map") || arguments.has("no-source"))
+            throw UsageError("--source-map and --no-source go with --html FILE");
+        return std::nullopt;
+    }
+    if (arguments.value("html") == arguments.value("json")) throw UsageError("--html and --json need different files");
+    html::SourceSettings sources;
+    sources.with_text = !arguments.has("no-source");
+    for (const std::string& rule : arguments.values("source-map")) {
+        const std::size_t sign = rule.find('=');
+        if (sign == 0 || sign == std::string::npos)
+            throw UsageError("--source-map takes two directories, as in /build/app=src, and not '" + rule + "'");
+        sources.map.emplace_back(rule.substr(0, sign), sign + 1 == rule.size() ? "." : rule.substr(sign + 1));
+    }
+    return html::Report(std::move(sources), runs);
 }
 
 }  // namespace analyzer::cli

@@ -2,14 +2,14 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "analyzer/apps/command.hpp"
 #include "analyzer/apps/outputs.hpp"
-#include "analyzer/base/stages.hpp"
 #include "analyzer/base/team/team.hpp"
+#include "analyzer/export/html/html.hpp"
 #include "analyzer/model/settings.hpp"
 
 namespace otf2writer {
@@ -46,7 +46,13 @@ public:
     std::unique_ptr<Results> analyze(const std::string& trace, const std::function<void(Results&)>& ask);
 
     /// Only the leader writes: to a file, or to standard output if `path` is "-". Throws if that fails.
-    void write(const std::string& path, std::string_view text) const;
+    void write(const std::string& path, std::string_view text) const {
+        write_pieces(path, [&](const Write& put) { put(text); });
+    }
+
+    /// The same for text that `produce(write)` hands over in pieces. Every process calls `produce`.
+    using Write = std::function<void(std::string_view)>;
+    void write_pieces(const std::string& path, const std::function<void(const Write&)>& produce) const;
 
     /// Takes the progress line off the terminal, to make room for other output.
     void clear_progress() const;
@@ -65,5 +71,11 @@ private:
 
 /// One line on standard error, after the program's name.
 void say(std::string_view message);
+
+/// `options`, and then --html and those that go with it.
+std::vector<Option> with_page_options(std::vector<Option> options);
+
+/// An empty page for that many runs, if --html asks for one. Throws UsageError.
+std::optional<html::Report> requested_page(const Arguments& arguments, std::size_t runs);
 
 }  // namespace analyzer::cli

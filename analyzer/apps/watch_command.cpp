@@ -5,11 +5,8 @@
 #include <system_error>
 #include <thread>
 
-#include "analyzer/apps/command.hpp"
 #include "analyzer/apps/session.hpp"
-#include "analyzer/apps/watch/diagnosis.hpp"
 #include "analyzer/apps/watch/follower.hpp"
-#include "analyzer/apps/watch/json.hpp"
 #include "analyzer/apps/watch/terminal.hpp"
 #include "analyzer/apps/watch/whereabouts.hpp"
 #include "analyzer/core/profile/summary.hpp"
@@ -24,20 +21,12 @@ using watch::JobState;
 
 constexpr Clock::duration refresh = 500ms;
 
-double hang_after(const Arguments& arguments) {
-    const std::optional<std::string> text = arguments.value("hang-after");
-    if (!text) return watch::default_hang_after;
-    const std::optional<Duration> time = support::parse_duration(*text);
-    if (!time || *time <= 0) throw UsageError("--hang-after takes a time, such as 30s or 5min, not '" + *text + "'");
-    return seconds(*time);
-}
-
 class Watch {
 public:
     Watch(const Arguments& arguments, Session& session)
         : session_(session),
           json_(arguments.value("json")),
-          hang_after_(hang_after(arguments)),
+          hang_after_(seconds(arguments.timeout("hang-after", static_cast<Duration>(watch::default_hang_after * 1e9)))),
           follower_(arguments.operands[0]) {}
 
     /// It takes more than one look to tell whether a rank is alive.

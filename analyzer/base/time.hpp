@@ -36,6 +36,8 @@ struct Interval {
         const Time first = std::max(begin, other.begin);
         return {first, std::max(first, std::min(end, other.end))};
     }
+    /// The shortest interval that holds both.
+    Interval hull(Interval other) const { return {std::min(begin, other.begin), std::max(end, other.end)}; }
     bool operator==(const Interval&) const = default;
 };
 

@@ -1,9 +1,8 @@
 #include "analyzer/core/stages.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include "analyzer/core/clocks/clocks.hpp"
-#include "analyzer/core/delay/delay.hpp"
 #include "analyzer/core/endings/endings.hpp"
 #include "analyzer/core/profile/summary.hpp"
 #include "analyzer/import/otf2/read.hpp"
@@ -13,10 +12,6 @@ namespace {
 
 constexpr AnomalyKind empty_window{"empty_window", Severity::warning,
                                    "No part of the trace lies between --from and --to:"};
-
-Interval hull(Interval a, Interval b) {
-    return {std::min(a.begin, b.begin), std::max(a.end, b.end)};
-}
 
 /// A trace as it was read, and the clocks as they were corrected. Later stages turn them into Trace and Clocks.
 struct RawTrace : Trace {};
@@ -42,12 +37,12 @@ Trace& set_window(RawTrace& trace, const RawClocks&, const Settings& settings) {
     const auto extent_of = [&](const Rank& rank) {
         Interval extent = nothing;
         for (const Thread& thread : rank.threads) {
-            if (!thread.times.empty()) extent = hull(extent, thread.extent());
+            if (!thread.times.empty()) extent = extent.hull(thread.extent());
         }
         return extent;
     };
     Interval extent = nothing;
-    for (const Interval& part : per_rank(trace, extent_of)) extent = hull(extent, part);
+    for (const Interval& part : per_rank(trace, extent_of)) extent = extent.hull(part);
     trace.extent = extent == nothing ? Interval{} : extent;
 
     const Duration length = trace.extent.length();

@@ -1,11 +1,9 @@
-#include "analyzer/export/forecasts.hpp"
+#include "analyzer/export/report.hpp"
 
 #include <fmt/core.h>
-#include <fmt/format.h>
 
 #include <cmath>
 
-#include "analyzer/analyses/mpit/report.hpp"
 #include "analyzer/base/text/json_writer.hpp"
 #include "analyzer/base/text/wording.hpp"
 
@@ -66,16 +64,14 @@ void write_differences(JsonWriter& json, std::string_view key, const Differences
 }
 
 void write_run(JsonWriter& json, const RunSummary& run) {
-    json.object([&] {
-        json.key("trace").value(run.trace);
-        json.key("ranks").value(run.ranks);
-        json.key("complete").value(run.complete);
-        json.key("time").value(run.length);
-        json.key("duration").value(run.duration);
-        json.key("efficiency").value(run.efficiency);
-        json.key("messages").value(run.messages);
-        json.key("bytes").value(run.bytes);
-    });
+    json.key("trace").value(run.trace);
+    json.key("ranks").value(run.ranks);
+    json.key("complete").value(run.complete);
+    json.key("time").value(run.length);
+    json.key("duration").value(run.duration);
+    json.key("efficiency").value(run.efficiency);
+    json.key("messages").value(run.messages);
+    json.key("bytes").value(run.bytes);
 }
 
 void write_estimate(JsonWriter& json, const Estimate& estimate) {
@@ -153,8 +149,8 @@ std::string comparison_json(const Comparison& runs) {
     JsonWriter json;
     json.object([&] {
         json.key("schema").value(forecast_schema);
-        write_run(json.key("old"), runs.before);
-        write_run(json.key("new"), runs.after);
+        json.key("old").object([&] { write_run(json, runs.before); });
+        json.key("new").object([&] { write_run(json, runs.after); });
         json.key("change").value(runs.after.length - runs.before.length);
         json.key("percent").value(runs.percent);
         json.key("reason").value(runs.reason);
@@ -201,9 +197,7 @@ std::string forecast_json(const Forecast& forecast) {
         json.key("ranks").value(forecast.ranks);
         write_estimate(json, forecast.total);
         json.key("dominant").value(forecast.regions.empty() ? "" : forecast.regions[0].name);
-        json.key("runs").array([&] {
-            for (const RunSummary& run : forecast.runs) write_run(json, run);
-        });
+        json.key("runs").objects(forecast.runs, [&](const RunSummary& run) { write_run(json, run); });
         json.key("regions").objects(forecast.regions, [&](const RegionForecast& region) {
             json.key("name").value(region.name);
             json.key("law").value(region.law);

@@ -162,8 +162,7 @@ private:
             }
         };
         measure(widest);
-        if (std::any_of(slots.begin(), slots.end(), [](const Slot& slot) { return slot.type == Field::text; }))
-            each_row(measure);
+        if (std::ranges::any_of(slots, [](const Slot& slot) { return slot.type == Field::text; })) each_row(measure);
         TableWriter writer(file_, table.name, slots);
         each_row([&](const void* row) { writer.add([&](std::size_t at) { return slots[at].read(slots[at], row); }); });
         writer.close();

@@ -1,8 +1,7 @@
 // Each rank is a process, numbered from 1 since 0 is special to Perfetto. The critical path is one more.
-#include "analyzer/export/perfetto.hpp"
+#include "analyzer/export/report.hpp"
 
 #include <fmt/core.h>
-#include <fmt/format.h>
 
 #include <cmath>
 #include <iterator>
@@ -10,8 +9,6 @@
 
 #include "analyzer/base/text/json_writer.hpp"
 #include "analyzer/core/match/messages.hpp"
-#include "analyzer/core/waits/waits.hpp"
-#include "analyzer/model/counter_levels.hpp"
 
 namespace analyzer {
 namespace {
@@ -21,9 +18,8 @@ constexpr std::size_t batch_bytes = 1 << 20;
 std::string quoted(std::string_view text) {
     JsonWriter json;
     json.value(text);
-    std::string result = json.finish();
-    result.pop_back();
-    return result;
+    const std::string line = json.finish();
+    return line.substr(0, line.size() - 1);
 }
 
 /// The format counts in microseconds.

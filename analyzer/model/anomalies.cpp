@@ -1,6 +1,5 @@
 #include "analyzer/model/anomalies.hpp"
 
-#include <map>
 #include <tuple>
 
 #include "analyzer/model/trace.hpp"

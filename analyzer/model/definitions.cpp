@@ -27,18 +27,17 @@ Group::Group(std::vector<RankId> members) : members_(std::move(members)) {
 std::optional<std::uint32_t> Group::position(RankId rank) const {
     if (number(rank) < members_.size() && members_[number(rank)] == rank) return number(rank);
     if (positions_by_rank_.empty()) {
-        const auto found = std::lower_bound(members_.begin(), members_.end(), rank);
+        const auto found = std::ranges::lower_bound(members_, rank);
         if (found == members_.end() || *found != rank) return std::nullopt;
         return found - members_.begin();
     }
-    const auto found = std::partition_point(positions_by_rank_.begin(), positions_by_rank_.end(),
-                                            [&](std::uint32_t at) { return members_[at] < rank; });
+    const auto found = std::ranges::lower_bound(positions_by_rank_, rank, {}, [&](auto at) { return members_[at]; });
     if (found == positions_by_rank_.end() || members_[*found] != rank) return std::nullopt;
     return *found;
 }
 
 std::size_t Definitions::cpu_threads() const {
-    return std::count_if(threads.begin(), threads.end(), [](const ThreadDefinition& one) { return one.runs_on_cpu; });
+    return std::ranges::count_if(threads, [](const ThreadDefinition& one) { return one.runs_on_cpu; });
 }
 
 std::string Definitions::name_of(ThreadId thread) const {

@@ -8,11 +8,9 @@
 #include <type_traits>
 #include <vector>
 
-#include "analyzer/base/store/column.hpp"
-#include "analyzer/base/team/team.hpp"
+#include "analyzer/base/team/mail.hpp"
 #include "analyzer/model/anomalies.hpp"
 #include "analyzer/model/definitions.hpp"
-#include "analyzer/model/records.hpp"
 
 namespace analyzer {
 
@@ -141,6 +139,17 @@ std::vector<Row> gather_rows(SomeTrace& trace, Compute compute) {
         part = std::vector<Row>();
     }
     return trace.team.gather(std::move(rows));
+}
+
+/// Collective. Delivers what `post(rank, Outbox<T>&)` posts for each rank.
+template <class T, class Post>
+void send_from_each_rank(const Trace& trace, Mail<T>& mail, Post post) {
+    each_rank(trace, [&](const Rank& rank) {
+        Outbox outbox(mail, rank.id);
+        post(rank, outbox);
+        outbox.close();
+    });
+    mail.deliver();
 }
 
 /// Replaces every time of a rank by `corrected(thread, time)`, which must not decrease as the time grows.

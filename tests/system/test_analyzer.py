@@ -129,6 +129,13 @@ def test_hdf5_tables_agree_with_the_json(halo):
     assert profile[profile["region"] == b"extra_work"]["visits"].sum() == 8
     costliest = tables["call_paths"].loc[profile.groupby("path")["short_term_delay"].sum().idxmax()]
     assert (costliest["region"], Path(costliest["file"].decode()).name) == (b"extra_work", "planted.c")
+    assert tables["efficiency"].to_dict("records") == [report["efficiency"]]
+    assert tables["traffic"].to_dict("records") == report["traffic"]["matrix"]
+    assert list(tables["clocks"]["rank"]) == list(range(report["ranks"]))
+    for state in ("preempted", "blocked"):
+        in_state = tables["kernel"][tables["kernel"]["state"] == state.encode()]
+        assert in_state["time"].sum() == pytest.approx(report["kernel"][state]["total"])
+    assert tables["samples"]["time"].sum() >= sum(report["critical_path"]["per_function"].values()) - 1e-9
 
 
 def test_results_do_not_depend_on_threads_or_memory(ring):

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "analyzer/base/stages.hpp"
-#include "analyzer/base/team/mail.hpp"
 #include "analyzer/base/text/json_writer.hpp"
 #include "analyzer/base/text/wording.hpp"
 #include "analyzer/core/profile/summary.hpp"
@@ -56,12 +55,9 @@ inline void write_sum(JsonWriter& json, const Sum& sum) {
 template <class Row, class Produce>
 std::unique_ptr<Mail<Row>> send_to_leader(const Trace& trace, Produce produce) {
     auto mail = std::make_unique<Mail<Row>>(trace.team, 1);
-    each_rank(trace, [&](const Rank& rank) {
-        Outbox outbox(*mail, rank.id);
+    send_from_each_rank(trace, *mail, [&](const Rank& rank, auto& outbox) {
         produce(rank, [&](const Row& row) { outbox.post(0, row); });
-        outbox.close();
     });
-    mail->deliver();
     return mail;
 }
 

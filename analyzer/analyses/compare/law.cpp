@@ -1,7 +1,6 @@
-#include "analyzer/analyses/compare/law.hpp"
+#include "analyzer/analyses/compare/compare.hpp"
 
 #include <fmt/core.h>
-#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -13,7 +12,6 @@
 #include <cmath>
 #include <optional>
 #include <set>
-#include <vector>
 
 namespace analyzer {
 namespace {
@@ -137,8 +135,7 @@ Extrapolation extrapolate(std::span<const Observation> observations, double rank
     excess_noise = count > 2 && std::isfinite(excess_noise) ? std::max(1.0, excess_noise) : 1;
 
     const auto score = [&](const Law& law) { return law.misfit / excess_noise + law.oddity; };
-    const Law& best =
-        *std::min_element(laws.begin(), laws.end(), [&](const Law& a, const Law& b) { return score(a) < score(b); });
+    const Law& best = *std::ranges::min_element(laws, {}, [&](const Law& one) { return score(one); });
     double weights = 0;
     double variance = 0;
     for (const Law& law : laws) {

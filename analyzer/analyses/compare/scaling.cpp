@@ -1,9 +1,7 @@
-#include "analyzer/analyses/compare/scaling.hpp"
+#include "analyzer/analyses/compare/compare.hpp"
 
 #include <cmath>
 #include <set>
-
-#include "analyzer/analyses/compare/law.hpp"
 
 namespace analyzer {
 namespace {
@@ -39,8 +37,7 @@ std::map<std::string, std::vector<double>> times_by_region(const std::vector<Run
 }  // namespace
 
 Forecast forecast(std::vector<RunSummary> runs, std::size_t ranks) {
-    std::stable_sort(runs.begin(), runs.end(),
-                     [](const RunSummary& a, const RunSummary& b) { return a.ranks < b.ranks; });
+    std::ranges::stable_sort(runs, {}, &RunSummary::ranks);
     Forecast result;
     result.ranks = ranks;
     for (std::size_t at = 0; at < runs.size(); ++at) result.sizes += at == 0 || runs[at].ranks != runs[at - 1].ranks;
@@ -63,9 +60,8 @@ Forecast forecast(std::vector<RunSummary> runs, std::size_t ranks) {
         time += found.time;
         variance += found.variance;
     }
-    std::stable_sort(
-        result.regions.begin(), result.regions.end(),
-        [](const RegionForecast& a, const RegionForecast& b) { return a.estimate.time > b.estimate.time; });
+    std::ranges::stable_sort(result.regions, std::greater(),
+                             [](const RegionForecast& one) { return one.estimate.time; });
     result.total = estimate_of(time, variance);
     result.runs = std::move(runs);
     return result;

@@ -1,6 +1,6 @@
 #include "analyzer/analyses/counters/counters.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <cmath>
 #include <numeric>
@@ -84,8 +84,7 @@ void write_counter_line(Page& page, const Trace& trace, const MpiLibrary& librar
         const CounterRange& range = counters.ranges[CounterId{id}];
         if (values.empty() || (counter.mode == Counter::Mode::absolute) != levels) continue;
         const std::vector<SampledVariable>& of_mpi = library.variables;
-        if (std::any_of(of_mpi.begin(), of_mpi.end(), [&](const auto& one) { return one.name == counter.name; }))
-            continue;
+        if (std::ranges::any_of(of_mpi, [&](const auto& one) { return one.name == counter.name; })) continue;
         if (++count > most_counters_in_text) continue;
         text += fmt::format("{}{} {:.4g}{}", count > 1 ? ", " : "", counter.name,
                             std::accumulate(values.begin(), values.end(), 0.0) / (levels ? range.ranks : 1),
@@ -126,16 +125,14 @@ struct CounterOfRank {
     double value;
 };
 
-const Table<CounterOfRank> counters_table(
-    "counters", "Each counter and rank.",
-    {
-        {"counter", &CounterOfRank::counter, Unit::id, "A number for each counter"},
-        {"rank", &CounterOfRank::rank, Unit::id, rank_meaning},
-        {"name", &CounterOfRank::name, Unit::text, "Its name"},
-        {"unit", &CounterOfRank::unit, Unit::text, "The unit of its values"},
-        {"kind", &CounterOfRank::kind, Unit::text, "`count` or `level`"},
-        {"value", &CounterOfRank::value, Unit::other, "How much a count rose, or the mean of a level"},
-    });
+const Table<CounterOfRank> counters_table("counters", "Each counter and rank.",
+                                          {{"counter", &CounterOfRank::counter, Unit::id, "A number for each counter"},
+                                           {"rank", &CounterOfRank::rank, Unit::id, rank_meaning},
+                                           {"name", &CounterOfRank::name, Unit::text, "Its name"},
+                                           {"unit", &CounterOfRank::unit, Unit::text, "The unit of its values"},
+                                           {"kind", &CounterOfRank::kind, Unit::text, "`count` or `level`"},
+                                           {"value", &CounterOfRank::value, Unit::other,
+                                            "How much a count rose, or the mean of a level"}});
 
 struct CounterReading {
     CounterId counter;
@@ -145,15 +142,13 @@ struct CounterReading {
     double value;
 };
 
-const Table<CounterReading> counter_values_table(
-    "counter_values", "Each value of a counter.",
-    {
-        {"counter", &CounterReading::counter, Unit::id, "As in `counters`"},
-        {"rank", &CounterReading::rank, Unit::id, rank_meaning},
-        {"thread", &CounterReading::thread, Unit::id, thread_meaning},
-        {"time", &CounterReading::time, Unit::seconds, "When it was read"},
-        {"value", &CounterReading::value, Unit::other, "As recorded: a count is mostly a running total"},
-    });
+const Table<CounterReading> counter_values_table("counter_values", "Each value of a counter.",
+                                                 {{"counter", &CounterReading::counter, Unit::id, "As in `counters`"},
+                                                  {"rank", &CounterReading::rank, Unit::id, rank_meaning},
+                                                  {"thread", &CounterReading::thread, Unit::id, thread_meaning},
+                                                  {"time", &CounterReading::time, Unit::seconds, "When it was read"},
+                                                  {"value", &CounterReading::value, Unit::other,
+                                                   "As recorded: a count is mostly a running total"}});
 
 void write_counters(TableSink& sink, const Trace& trace, const CounterTotals& counters) {
     const Definitions& definitions = trace.definitions;

@@ -1,6 +1,6 @@
 // Samples by function. One that a timer took stands for some time. One that a counter triggered stands for a number of
 // events, such as instructions, and for no known time.
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include "analyzer/analyses/catalogue/catalogue.hpp"
 #include "analyzer/model/timeline.hpp"
@@ -53,8 +53,7 @@ std::vector<CounterSamples> total_counter_samples(const Trace& trace, Symbols& s
             total.functions.push_back({name, samples});
             total.samples += samples;
         }
-        std::stable_sort(total.functions.begin(), total.functions.end(),
-                         [](const auto& a, const auto& b) { return a.samples > b.samples; });
+        std::ranges::stable_sort(total.functions, std::greater(), [](const auto& one) { return one.samples; });
     }
     return totals;
 }
@@ -92,12 +91,10 @@ struct TriggeredFunction {
 
 const Table<TriggeredFunction> counter_samples_table(
     "counter_samples", "Each counter that triggered samples, and function.",
-    {
-        {"unit", &TriggeredFunction::unit, Unit::text, "The counter"},
-        {"function", &TriggeredFunction::function, Unit::text, "The function that was running"},
-        {"samples", &TriggeredFunction::samples, Unit::count, "Samples in it"},
-        {"total", &TriggeredFunction::total, Unit::other, "The events that they stand for"},
-    });
+    {{"unit", &TriggeredFunction::unit, Unit::text, "The counter"},
+     {"function", &TriggeredFunction::function, Unit::text, "The function that was running"},
+     {"samples", &TriggeredFunction::samples, Unit::count, "Samples in it"},
+     {"total", &TriggeredFunction::total, Unit::other, "The events that they stand for"}});
 
 struct SampledPlace {
     RankId rank;
@@ -108,16 +105,14 @@ struct SampledPlace {
     Duration time;
 };
 
-const Table<SampledPlace> samples_table(
-    "samples", "Each thread, call path and function with CPU samples.",
-    {
-        {"rank", &SampledPlace::rank, Unit::id, rank_meaning},
-        {"thread", &SampledPlace::thread, Unit::id, thread_meaning},
-        {"path", &SampledPlace::path, Unit::id, path_meaning},
-        {"function", &SampledPlace::function, Unit::text, "The function that was running, or its `[module]`"},
-        {"samples", &SampledPlace::samples, Unit::count, "Samples in it"},
-        {"time", &SampledPlace::time, Unit::seconds, "The time that they stand for"},
-    });
+const Table<SampledPlace> samples_table("samples", "Each thread, call path and function with CPU samples.",
+                                        {{"rank", &SampledPlace::rank, Unit::id, rank_meaning},
+                                         {"thread", &SampledPlace::thread, Unit::id, thread_meaning},
+                                         {"path", &SampledPlace::path, Unit::id, path_meaning},
+                                         {"function", &SampledPlace::function, Unit::text,
+                                          "The function that was running, or its `[module]`"},
+                                         {"samples", &SampledPlace::samples, Unit::count, "Samples in it"},
+                                         {"time", &SampledPlace::time, Unit::seconds, "The time that they stand for"}});
 
 struct SampleCount {
     ThreadId thread;

@@ -5,7 +5,6 @@
 #include <string>
 #include <vector>
 
-#include "analyzer/core/path/critical_path.hpp"
 #include "analyzer/core/profile/profile.hpp"
 
 namespace analyzer {

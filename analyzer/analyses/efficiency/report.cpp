@@ -1,5 +1,5 @@
 // Where the time went, and how efficiently.
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include "analyzer/analyses/catalogue/catalogue.hpp"
 #include "analyzer/analyses/efficiency/efficiency.hpp"
@@ -11,27 +11,23 @@ constexpr std::size_t most_sections_in_text = 3;
 
 const Table<Efficiency> efficiency_table(
     "efficiency", "The run, in one row. Useful time is time outside MPI.",
-    {
-        {"parallel", &Efficiency::parallel, Unit::fraction, "Mean useful time over the length of the run"},
-        {"load_balance", &Efficiency::load_balance, Unit::fraction, "Mean over largest useful time"},
-        {"communication", &Efficiency::communication, Unit::fraction, "Largest useful time over the length of the run"},
-        {"serialization", &Efficiency::serialization, Unit::fraction,
-         "Largest useful time over the time on an ideal network"},
-        {"transfer", &Efficiency::transfer, Unit::fraction, "Time on an ideal network over the length of the run"},
-    });
+    {{"parallel", &Efficiency::parallel, Unit::fraction, "Mean useful time over the length of the run"},
+     {"load_balance", &Efficiency::load_balance, Unit::fraction, "Mean over largest useful time"},
+     {"communication", &Efficiency::communication, Unit::fraction, "Largest useful time over the length of the run"},
+     {"serialization", &Efficiency::serialization, Unit::fraction,
+      "Largest useful time over the time on an ideal network"},
+     {"transfer", &Efficiency::transfer, Unit::fraction, "Time on an ideal network over the length of the run"}});
 
 const Table<Section> sections_table(
     "sections", "Each named section, with all that it calls.",
-    {
-        {"section", &Section::name, Unit::text, "Its name"},
-        {"count", &Section::visits, Unit::count, "Visits on all ranks"},
-        {"time", &Section::mean, Unit::seconds, "Mean time of a rank"},
-        {"max_time", &Section::most, Unit::seconds, "Time of the slowest rank"},
-        {"waiting", &Section::waiting, Unit::seconds, "Mean waiting of a rank"},
-        {"imbalance", &Section::imbalance, Unit::seconds, "The largest time without waiting, less the mean"},
-        {"critical_path", &Section::on_path, Unit::seconds, "Time on the critical path"},
-        {"speedup_bound", &Section::speedup_bound, Unit::other, "The speedup over one rank if nothing else took time"},
-    });
+    {{"section", &Section::name, Unit::text, "Its name"},
+     {"count", &Section::visits, Unit::count, "Visits on all ranks"},
+     {"time", &Section::mean, Unit::seconds, "Mean time of a rank"},
+     {"max_time", &Section::most, Unit::seconds, "Time of the slowest rank"},
+     {"waiting", &Section::waiting, Unit::seconds, "Mean waiting of a rank"},
+     {"imbalance", &Section::imbalance, Unit::seconds, "The largest time without waiting, less the mean"},
+     {"critical_path", &Section::on_path, Unit::seconds, "Time on the critical path"},
+     {"speedup_bound", &Section::speedup_bound, Unit::other, "The speedup over one rank if nothing else took time"}});
 
 double all_time(const Summary& summary) {
     return summary.computing + summary.communicating + summary.waiting + summary.starting_and_ending;

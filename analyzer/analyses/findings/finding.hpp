@@ -5,8 +5,6 @@
 #include <string_view>
 #include <vector>
 
-#include "analyzer/model/ids.hpp"
-
 #include "analyzer/import/symbols/symbols.hpp"
 
 namespace analyzer {

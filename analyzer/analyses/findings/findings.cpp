@@ -1,9 +1,8 @@
 // Runs the patterns of all subjects, judges the run, and reports what they found.
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include "analyzer/analyses/catalogue/catalogue.hpp"
 #include "analyzer/analyses/efficiency/efficiency.hpp"
-#include "analyzer/analyses/findings/samples.hpp"
 #include "analyzer/analyses/findings/search.hpp"
 #include "analyzer/core/clocks/clocks.hpp"
 
@@ -13,7 +12,8 @@ namespace {
 /// A finding is in doubt if the clocks' errors could make up its worst instance, and half of its cost.
 void doubt_if_within_clock_error(Finding& finding, const Clocks& clocks) {
     const std::optional<Duration> bound = clocks.bound();
-    if (2 * seconds(clocks.uncertain_waiting) < finding.cost || (bound && finding.worst.lost > 2 * *bound)) return;
+    if (seconds(clocks.uncertain_waiting) < majority * finding.cost || (bound && finding.worst.lost > 2 * *bound))
+        return;
     if (!finding.caveat.empty()) finding.caveat += ' ';
     finding.caveat += bound ? fmt::format("This is within the uncertainty of the clocks, each up to {} off.",
                                           time_text(seconds(*bound)))
@@ -22,6 +22,7 @@ void doubt_if_within_clock_error(Finding& finding, const Clocks& clocks) {
 
 /// Gives a verdict on a run that has no findings, or is efficient and has only small ones.
 void judge(const PatternSearch& search, const Efficiency& efficiency, Findings& findings) {
+    constexpr int too_short_factor = 10;
     constexpr double healthy_efficiency = 0.9;
     constexpr double small_share = 0.05;
     if (!findings.list.empty() &&
@@ -39,7 +40,7 @@ void judge(const PatternSearch& search, const Efficiency& efficiency, Findings& 
             "This run is healthy: its ranks compute for {} of the time, and nothing holds them up for long. To make it "
             "faster, speed up the code on the critical path.",
             computing);
-    } else if (efficiency.length * 10 < search.recorded_length()) {
+    } else if (efficiency.length * too_short_factor < search.recorded_length()) {
         findings.verdict = fmt::format("This run is too short to judge: {} lie between the start and the end of MPI.",
                                        time_text(seconds(efficiency.length)));
     } else {
@@ -156,16 +157,14 @@ struct FindingRow {
 
 const Table<FindingRow> findings_table(
     "findings", "Each finding, the costliest first.",
-    {
-        {"kind", &FindingRow::kind, Unit::text, "Which pattern it is"},
-        {"plugin", &FindingRow::plugin, Unit::text, "The plugin that found it; empty for the analyzer's own"},
-        {"title", &FindingRow::title, Unit::text, "Its name in the report"},
-        {"cost", &FindingRow::cost, Unit::seconds, "The time lost, summed over the ranks"},
-        {"ranks", &FindingRow::ranks, Unit::text, "The ranks at fault"},
-        {"where", &FindingRow::where, Unit::text, "The code or the resource at fault"},
-        {"message", &FindingRow::message, Unit::text, "What was seen"},
-        {"advice", &FindingRow::advice, Unit::text, "What to try"},
-    });
+    {{"kind", &FindingRow::kind, Unit::text, "Which pattern it is"},
+     {"plugin", &FindingRow::plugin, Unit::text, "The plugin that found it; empty for the analyzer's own"},
+     {"title", &FindingRow::title, Unit::text, "Its name in the report"},
+     {"cost", &FindingRow::cost, Unit::seconds, "The time lost, summed over the ranks"},
+     {"ranks", &FindingRow::ranks, Unit::text, "The ranks at fault"},
+     {"where", &FindingRow::where, Unit::text, "The code or the resource at fault"},
+     {"message", &FindingRow::message, Unit::text, "What was seen"},
+     {"advice", &FindingRow::advice, Unit::text, "What to try"}});
 
 void write_findings(TableSink& sink, const FindingList& listed) {
     sink.stream(findings_table, [&](const auto& add) {

@@ -1,7 +1,4 @@
-#include "analyzer/analyses/findings/samples.hpp"
-
 #include <fmt/core.h>
-#include <fmt/format.h>
 
 #include <map>
 #include <mutex>
@@ -73,7 +70,7 @@ std::vector<Hits> count_samples(const Trace& trace, const std::vector<Question>&
             for (const std::uint32_t question : *asking) {
                 const std::vector<RankId>& ranks = questions[question].ranks;
                 Hits& hits = sums.find_or_add(joined(question, number(address)), {question, address});
-                (std::binary_search(ranks.begin(), ranks.end(), rank.id) ? hits.at_fault : hits.elsewhere) += count;
+                (std::ranges::binary_search(ranks, rank.id) ? hits.at_fault : hits.elsewhere) += count;
             }
         });
     });
@@ -90,6 +87,7 @@ struct SampledFunction {
 
 void name_function(const Trace& trace, Finding& finding, const std::map<std::string, SampledFunction>& functions,
                    Symbols& symbols) {
+    constexpr int most_rivals = 3;  // it needs at least one part in this many of all excess
     // What the ranks at fault would have if they were like the others. When they take turns, none is a yardstick.
     const std::size_t others = trace.rank_count() - finding.ranks.size();
     const double weight =
@@ -106,11 +104,10 @@ void name_function(const Trace& trace, Finding& finding, const std::map<std::str
         most = excess;
         chosen = &function;
     }
-    if (!chosen || most < fewest_samples || most < all_excess / 3) return;
+    if (!chosen || most < fewest_samples || most < all_excess / most_rivals) return;
 
     const auto& [name, sampled] = *chosen;
-    const auto hottest = std::max_element(sampled.addresses.begin(), sampled.addresses.end(),
-                                          [](const auto& a, const auto& b) { return a.second < b.second; });
+    const auto hottest = std::ranges::max_element(sampled.addresses, {}, [](const auto& one) { return one.second; });
     const SourceLocation& location = symbols.locate(hottest->first);
     if (!location.file.empty()) finding.source = location;
     const Region& next = trace.definitions.regions[trace.paths[finding.path].leads_to];

@@ -1,7 +1,6 @@
 #include "analyzer/analyses/findings/search.hpp"
 
 #include <fmt/core.h>
-#include <fmt/format.h>
 
 #include <numeric>
 
@@ -15,11 +14,13 @@ constexpr double least_share_of_trace = 0.002;
 
 /// The ranks with nine tenths of the sum, and those that are not far behind them.
 std::vector<RankId> leading_ranks(std::vector<std::pair<RankId, double>> costs, double sum) {
-    std::stable_sort(costs.begin(), costs.end(), [](const auto& a, const auto& b) { return a.second > b.second; });
+    constexpr double least_covered = 0.9;
+    constexpr double far_behind = 0.5;
+    std::ranges::stable_sort(costs, std::greater(), [](const auto& one) { return one.second; });
     std::vector<RankId> ranks;
     double covered = 0;
     for (const auto& [rank, cost] : costs) {
-        if (covered >= 0.9 * sum && cost < costs[0].second / 2) break;
+        if (covered >= least_covered * sum && cost < far_behind * costs[0].second) break;
         ranks.push_back(rank);
         covered += cost;
     }
@@ -53,7 +54,7 @@ std::pair<double, double> Load::split(const std::vector<RankId>& ranks) const {
     double theirs = 0;
     double others = 0;
     for (std::uint32_t rank = 0; rank < per_rank.size(); ++rank)
-        (std::binary_search(ranks.begin(), ranks.end(), RankId{rank}) ? theirs : others) += per_rank[RankId{rank}];
+        (std::ranges::binary_search(ranks, RankId{rank}) ? theirs : others) += per_rank[RankId{rank}];
     const auto mean_of = [](double sum, std::size_t count) { return count > 0 ? sum / static_cast<double>(count) : 0; };
     return {mean_of(theirs, ranks.size()), mean_of(others, per_rank.size() - ranks.size())};
 }
@@ -61,6 +62,7 @@ std::pair<double, double> Load::split(const std::vector<RankId>& ranks) const {
 PatternSearch::PatternSearch(const Trace& analyzed, Symbols& names, const Profile& rows, const Summary& sums,
                              const DelayCosts& costs, Duration run)
     : trace(analyzed), symbols(names), profile(rows), summary(sums), length(run) {
+    constexpr int most_cost_per_work = 4;
     for (const DelayDetail& entry : costs.details) details_[joined(number(entry.thread), number(entry.path))] = &entry;
     FlatMap<WideKey, std::size_t> known;
     unclaimed_.reserve(profile.rows.size());
@@ -70,7 +72,7 @@ PatternSearch::PatternSearch(const Trace& analyzed, Symbols& names, const Profil
         // when its thread merely started late, which the program cannot help.
         const Duration work = std::max<Duration>(0, entry.time - entry.waiting);
         const bool plausible =
-            entry.delay.total() / static_cast<Duration>(4 * trace.definitions.threads.size()) <= work;
+            entry.delay.total() / static_cast<Duration>(most_cost_per_work * trace.definitions.threads.size()) <= work;
         unclaimed_.push_back({plausible ? entry.delay.total() - detail(entry).among_threads : 0, work});
         const Region& region = trace.region_of(entry.path);
         if (!entry.takes_part || region.does == Does::start_or_end || is_measurement(trace, entry.path)) continue;
@@ -130,7 +132,7 @@ void PatternSearch::sum_up(Blame& blame) const {
     double at_that_call = 0;
     for (const auto& [index, claim] : blame.parts)
         at_that_call += detail(row(index)).late_call == blame.late_call ? seconds(claim.waiting) : 0;
-    if (at_that_call < blame.waiting / 2) blame.late_call = none<PathId>;
+    if (at_that_call < majority * blame.waiting) blame.late_call = none<PathId>;
     blame.ranks = leading_ranks(std::move(by_rank), blame.cost());
 }
 
@@ -207,12 +209,13 @@ double PatternSearch::share(const Blame& blame, const std::function<Duration(con
 }
 
 bool PatternSearch::is_overload(const Place& place, const Blame& blame) const {
-    if (load(place.rows).imbalance() < blame.waiting / 2) return false;
+    constexpr double least_share_in_region = 0.25;
+    if (load(place.rows).imbalance() < majority * blame.waiting) return false;
     const CallPath& path = trace.paths[place.path];
     if (path.leads_to == none<RegionId> || blame.ranks.size() * 2 <= trace.rank_count()) return true;
     // The same code may lead up to a send on some ranks and to a receive on others.
     const auto in_region = [&](const ProfileRow& entry) { return trace.paths[entry.path].region == path.region; };
-    return load(rows_where(in_region)).imbalance() >= blame.waiting / 4;
+    return load(rows_where(in_region)).imbalance() >= least_share_in_region * blame.waiting;
 }
 
 double PatternSearch::rank_time() const {

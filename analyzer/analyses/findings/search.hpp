@@ -13,6 +13,11 @@
 
 namespace analyzer {
 
+/// A cause must account for this part of a loss to be called its main one.
+inline constexpr double majority = 0.5;
+/// A rank or thread works alone in some code if it has this many times the work of the others there.
+inline constexpr int alone_factor = 20;
+
 /// Code that is one thing to its author, whoever calls it: a region, an MPI call site, or the code that leads up to
 /// one.
 struct Place {
@@ -119,7 +124,7 @@ public:
     void report(Finding finding, const Blame& blame = {});
 
     bool has_reported(std::string_view kind) const {
-        return std::any_of(findings_.begin(), findings_.end(), [&](const Finding& one) { return one.kind == kind; });
+        return std::ranges::any_of(findings_, [&](const Finding& one) { return one.kind == kind; });
     }
 
     std::vector<Finding> take_findings() { return std::move(findings_); }
@@ -139,5 +144,9 @@ WideKey place_of(const Trace& trace, PathId path);
 
 /// "Rank 3 spends" or "Ranks 0-2 spend", from "spend".
 std::string ranks_do(const std::vector<RankId>& ranks, std::string_view verb);
+
+/// Collective; the findings are the leader's. Where one blames the code that leads up to an MPI call, this looks at the
+/// CPU samples there. The function in which the ranks at fault spend most more time than the others becomes its place.
+void name_sampled_code(const Trace& trace, std::vector<Finding>& findings, Symbols& symbols);
 
 }  // namespace analyzer

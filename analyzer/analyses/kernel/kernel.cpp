@@ -3,8 +3,6 @@
 #include <map>
 #include <tuple>
 
-#include "analyzer/analyses/kernel/path_causes.hpp"
-#include "analyzer/model/timeline.hpp"
 #include "otf2writer/names.hpp"
 #include "support/text.hpp"
 

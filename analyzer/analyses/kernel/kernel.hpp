@@ -50,8 +50,8 @@ struct NoteRow {
     RankId rank;
     NoteKind kind;
     StringId name;  // a code address for a fault; none for a migration
-    std::uint64_t count = 0;
-    std::uint64_t count_on_path = 0;
+    std::int64_t count = 0;
+    std::int64_t count_on_path = 0;
     std::uint64_t bytes = 0;
     Duration time = 0;
     Duration on_path = 0;  // for a migration, the time that the thread was ready and not running before it
@@ -112,5 +112,17 @@ inline constexpr std::string_view page_fault_detail = "page fault";
 
 /// "fsync" from the region "kernel:syscall:fsync"; `page_fault_detail`; "unknown" for none.
 std::string name_of_detail(const Trace& trace, RegionId detail);
+
+// Parts of `analyze_kernel`: what shared cores, retransmits and counters say about the critical path.
+
+std::vector<PreemptedCore> find_preempted_cores(const Trace& trace, const KernelVocabulary& vocabulary);
+
+/// Needs no privilege: it compares when the path was preempted with when the job's other threads ran on that CPU.
+std::vector<SharedCore> find_shared_cores(const Trace& trace, const KernelVocabulary& vocabulary);
+
+std::vector<RetransmitDelay> find_retransmit_delays(const Trace& trace, const KernelVocabulary& vocabulary);
+
+/// A counter is taken to rise evenly between two of its values. Levels are left out.
+std::vector<PathCounter> count_on_path(const Trace& trace);
 
 }  // namespace analyzer

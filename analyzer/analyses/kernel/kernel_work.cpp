@@ -1,11 +1,9 @@
 // A rank waited for the kernel to serve it: files, memory, system calls and lost TCP segments.
 #include <fmt/core.h>
-#include <fmt/format.h>
 
 #include <map>
 
 #include "analyzer/analyses/kernel/stall.hpp"
-#include "analyzer/base/text/wording.hpp"
 
 namespace analyzer {
 namespace {
@@ -39,7 +37,7 @@ struct UnnamedSleep {
             ranks[row.rank].looks += static_cast<double>(row.count);
             if (!is_file_call(call)) continue;
             ranks[row.rank].in_file_calls += static_cast<double>(row.count);
-            found_in[call] += static_cast<Duration>(row.count);
+            found_in[call] += row.count;
         }
         calls = largest_first(found_in);
         for (const auto& [rank, seen] : ranks) {
@@ -53,19 +51,14 @@ struct UnnamedSleep {
     Shares calls;
 };
 
-Shares notes_of(const PatternSearch& search, const KernelResult& kernel, NoteKind kind,
-                Duration (*measure)(const NoteRow&)) {
+Shares notes_of(const PatternSearch& search, const KernelResult& kernel, NoteKind kind, Duration NoteRow::*measure) {
     return notes_by_name(kernel, search.trace, search.symbols, kind, measure);
-}
-
-Duration notes_on_path(const NoteRow& row) {
-    return static_cast<Duration>(row.count_on_path);
 }
 
 std::uint64_t notes_of_ranks(const KernelResult& kernel, NoteKind kind, const std::vector<RankId>& ranks) {
     std::uint64_t count = 0;
     for (const NoteRow& row : kernel.notes) {
-        if (row.kind == kind && std::binary_search(ranks.begin(), ranks.end(), row.rank)) count += row.count;
+        if (row.kind == kind && std::ranges::binary_search(ranks, row.rank)) count += row.count;
     }
     return count;
 }
@@ -77,14 +70,14 @@ std::string place_text(const PatternSearch& search, const KernelStall& stall, co
 
 std::string fault_place(const PatternSearch& search, const KernelResult& kernel, const KernelStall& stall,
                         NoteKind kind) {
-    const Shares functions = notes_of(search, kernel, kind, notes_on_path);
+    const Shares functions = notes_of(search, kernel, kind, &NoteRow::count_on_path);
     return place_text(search, stall, functions.empty() ? "page faults" : functions[0].name);
 }
 
 /// "to 12 page faults in solve".
 std::string faults_text(const PatternSearch& search, const KernelResult& kernel, const KernelStall& stall,
                         NoteKind kind, std::string_view noun) {
-    const std::string functions = leaders_text(notes_of(search, kernel, kind, notes_on_path));
+    const std::string functions = leaders_text(notes_of(search, kernel, kind, &NoteRow::count_on_path));
     const std::uint64_t count = notes_of_ranks(kernel, kind, stall.blame.ranks);
     return "to " + (count > 0 ? count_text(count, noun) : "page faults that had to wait") +
            (functions.empty() ? "" : " in " + functions);
@@ -102,17 +95,15 @@ void find_slow_io(PatternSearch& search, const KernelResult& kernel) {
     if (!stall.stands_out()) return;
     const std::string calls = leaders_text(
         stall.details[0].name == name_of_detail(search.trace, none<RegionId>) ? sleep.calls : stall.details);
-    const std::string disks =
-        leaders_text(notes_of(search, kernel, NoteKind::block_io, [](const NoteRow& row) { return row.on_path; }));
-    search.report({.kind = "slow_io",
-                   .title = "Slow I/O",
-                   .where = place_text(search, stall, calls.empty() ? "I/O" : calls),
-                   .message = stall.sentence("in " + (calls.empty() ? "I/O" : calls)) +
-                              (disks.empty() ? "" : " The requests to disks were " + disks + "."),
-                   .advice = "Read and write in fewer, larger pieces, sync less often, use a faster file system, or "
-                             "let the I/O overlap with computing.",
-                   .worst = stall.worst},
-                  stall.blame);
+    const std::string disks = leaders_text(notes_of(search, kernel, NoteKind::block_io, &NoteRow::on_path));
+    stall.report(search,
+                 {.kind = "slow_io",
+                  .title = "Slow I/O",
+                  .where = place_text(search, stall, calls.empty() ? "I/O" : calls),
+                  .message = stall.sentence("in " + (calls.empty() ? "I/O" : calls)) +
+                             (disks.empty() ? "" : " The requests to disks were " + disks + "."),
+                  .advice = "Read and write in fewer, larger pieces, sync less often, use a faster file system, or "
+                            "let the I/O overlap with computing."});
 }
 
 void find_page_faults(PatternSearch& search, const KernelResult& kernel) {
@@ -120,27 +111,24 @@ void find_page_faults(PatternSearch& search, const KernelResult& kernel) {
         return loss.state == KernelState::blocked && name_of_detail(search.trace, loss.detail) == page_fault_detail;
     };
     if (const KernelStall stall(search, kernel, blocked_in_fault); stall.stands_out()) {
-        search.report(
+        stall.report(
+            search,
             {.kind = "major_faults",
              .title = "Memory comes from disk",
              .where = fault_place(search, kernel, stall, NoteKind::major_fault),
              .message = stall.sentence(faults_text(search, kernel, stall, NoteKind::major_fault, "major page fault")),
              .advice = "If the node swaps, use less memory or fewer ranks per node. If it is a mapped file, "
-                       "read it ahead with MAP_POPULATE or madvise, from a local disk.",
-             .worst = stall.worst},
-            stall.blame);
+                       "read it ahead with MAP_POPULATE or madvise, from a local disk."});
     }
     const auto in_fault = [](const KernelLoss& loss) { return loss.state == KernelState::page_faults; };
     if (const KernelStall stall(search, kernel, in_fault); stall.stands_out()) {
-        search.report(
-            {.kind = "page_faults",
-             .title = "Page faults",
-             .where = fault_place(search, kernel, stall, NoteKind::page_fault),
-             .message = stall.sentence(faults_text(search, kernel, stall, NoteKind::page_fault, "page fault")),
-             .advice = "Reuse buffers instead of allocating them anew, keep freed memory "
-                       "(MALLOC_TRIM_THRESHOLD_ and MALLOC_MMAP_THRESHOLD_), or use huge pages.",
-             .worst = stall.worst},
-            stall.blame);
+        stall.report(search,
+                     {.kind = "page_faults",
+                      .title = "Page faults",
+                      .where = fault_place(search, kernel, stall, NoteKind::page_fault),
+                      .message = stall.sentence(faults_text(search, kernel, stall, NoteKind::page_fault, "page fault")),
+                      .advice = "Reuse buffers instead of allocating them anew, keep freed memory "
+                                "(MALLOC_TRIM_THRESHOLD_ and MALLOC_MMAP_THRESHOLD_), or use huge pages."});
     }
 }
 
@@ -149,14 +137,12 @@ void find_system_calls(PatternSearch& search, const KernelResult& kernel) {
         return loss.state == KernelState::syscalls && !is_file_call(name_of_detail(search.trace, loss.detail));
     });
     if (!stall.stands_out()) return;
-    search.report({.kind = "system_calls",
-                   .title = "Time in system calls",
-                   .where = place_text(search, stall, stall.details[0].name),
-                   .message = stall.sentence("in the kernel's side of " + leaders_text(stall.details)),
-                   .advice = "Make fewer of these calls: keep their results, or do more in each.",
-                   .caveat = "Recording a system call makes it slower, which matters for the shortest.",
-                   .worst = stall.worst},
-                  stall.blame);
+    stall.report(search, {.kind = "system_calls",
+                          .title = "Time in system calls",
+                          .where = place_text(search, stall, stall.details[0].name),
+                          .message = stall.sentence("in the kernel's side of " + leaders_text(stall.details)),
+                          .advice = "Make fewer of these calls: keep their results, or do more in each.",
+                          .caveat = "Recording a system call makes it slower, which matters for the shortest."});
 }
 
 void find_retransmits(PatternSearch& search, const KernelResult& kernel) {
@@ -169,8 +155,7 @@ void find_retransmits(PatternSearch& search, const KernelResult& kernel) {
         if (delay.longest.length() > worst.lost) worst = {delay.rank, delay.longest, delay.longest.length()};
     }
     if (losses.empty()) return;
-    const Shares streams = notes_of(search, kernel, NoteKind::retransmit,
-                                    [](const NoteRow& row) { return static_cast<Duration>(row.count); });
+    const Shares streams = notes_of(search, kernel, NoteKind::retransmit, &NoteRow::count);
     std::uint64_t count = 0;
     for (const Share& stream : streams) count += stream.time;
     search.report(

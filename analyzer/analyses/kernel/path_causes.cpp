@@ -1,11 +1,9 @@
-#include "analyzer/analyses/kernel/path_causes.hpp"
+#include "analyzer/analyses/kernel/kernel.hpp"
 
 #include <map>
 #include <numeric>
 #include <optional>
 #include <tuple>
-
-#include "analyzer/model/timeline.hpp"
 
 namespace analyzer {
 namespace {
@@ -114,13 +112,10 @@ std::vector<SharedCore> find_shared_cores(const Trace& trace, const KernelVocabu
     Sample<Preemption> sample = share_with_all<Preemption>(
         trace, [&](const Rank& rank, auto add) { add_preemptions_on_path(trace, vocabulary, rank, add); });
     std::vector<Preemption>& all = sample.items;
-    std::stable_sort(all.begin(), all.end(), [](const Preemption& a, const Preemption& b) {
-        return std::tie(a.node, a.interval.begin) < std::tie(b.node, b.interval.begin);
-    });
+    std::ranges::stable_sort(all, {}, [](const Preemption& one) { return std::tie(one.node, one.interval.begin); });
     return gather_rows<SharedCore>(trace, [&](const Rank& rank, std::vector<SharedCore>& rows) {
         const std::uint32_t node = trace.definitions.ranks[rank.id].node;
-        const auto first =
-            std::partition_point(all.begin(), all.end(), [&](const Preemption& p) { return p.node < node; });
+        const auto first = std::ranges::partition_point(all, [&](const Preemption& p) { return p.node < node; });
         if (first == all.end() || first->node != node) return;
         std::map<std::pair<RankId, std::uint32_t>, Duration> taken;
         for (const Thread& thread : rank.threads) {

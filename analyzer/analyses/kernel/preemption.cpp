@@ -1,12 +1,10 @@
 // A rank was ready to run and did not: another rank, another process or interrupts had its core.
 #include <fmt/core.h>
-#include <fmt/format.h>
 
 #include <map>
 #include <set>
 
 #include "analyzer/analyses/kernel/stall.hpp"
-#include "analyzer/base/text/wording.hpp"
 
 namespace analyzer {
 namespace {
@@ -14,6 +12,7 @@ namespace {
 /// The part of each rank's preempted time in which the job itself had the core. It is known from the critical path,
 /// and a rank that is hardly on it is taken to be like the rest.
 IdVector<RankId, double> own_doing(const PatternSearch& search, const KernelResult& kernel) {
+    constexpr int hardly_one_in = 100;
     IdVector<RankId, double> preempted(search.trace.rank_count());
     IdVector<RankId, double> shared(search.trace.rank_count());
     double all_preempted = 0;
@@ -29,7 +28,7 @@ IdVector<RankId, double> own_doing(const PatternSearch& search, const KernelResu
     }
     for (std::uint32_t id = 0; id < shared.size() && all_preempted > 0; ++id) {
         const RankId rank{id};
-        const bool is_known = preempted[rank] * 100 * static_cast<double>(shared.size()) > all_preempted;
+        const bool is_known = preempted[rank] * hardly_one_in * static_cast<double>(shared.size()) > all_preempted;
         shared[rank] = std::min(1.0, is_known ? shared[rank] / preempted[rank] : all_shared / all_preempted);
     }
     return shared;
@@ -58,7 +57,7 @@ Shares culprits(const PatternSearch& search, const KernelResult& kernel, const s
     std::map<std::string, Duration> named;
     std::map<std::string, Duration> of_the_job;
     for (const NoteRow& row : kernel.notes) {
-        if (row.kind != NoteKind::ran_instead || !std::binary_search(ranks.begin(), ranks.end(), row.rank)) continue;
+        if (row.kind != NoteKind::ran_instead || !std::ranges::binary_search(ranks, row.rank)) continue;
         const std::string& name = definitions.strings[row.name];
         (name.starts_with(own) ? of_the_job : named)[name] += row.on_path;
     }
@@ -66,7 +65,7 @@ Shares culprits(const PatternSearch& search, const KernelResult& kernel, const s
     for (const auto& [name, time] : of_the_job) unexplained += time;
     const Duration all_own = unexplained;
     for (const SharedCore& row : kernel.shared_cores) {
-        if (std::binary_search(ranks.begin(), ranks.end(), row.delayed)) unexplained -= row.time;
+        if (std::ranges::binary_search(ranks, row.delayed)) unexplained -= row.time;
     }
     // The rest is threads that were not recorded, or another run of the same program.
     for (const auto& [name, time] : of_the_job) named[name] = unexplained > 0 ? scaled(time, unexplained, all_own) : 0;
@@ -75,6 +74,7 @@ Shares culprits(const PatternSearch& search, const KernelResult& kernel, const s
 
 /// " on core 3 of node17", for one rank that lost its time mostly there.
 std::string core_text(const PatternSearch& search, const KernelResult& kernel, const std::vector<RankId>& ranks) {
+    constexpr int elsewhere_one_in = 5;
     if (ranks.size() != 1) return {};
     const PreemptedCore* most = nullptr;
     Duration all = 0;
@@ -85,13 +85,15 @@ std::string core_text(const PatternSearch& search, const KernelResult& kernel, c
     }
     const Definitions& definitions = search.trace.definitions;
     const std::string& node = definitions.nodes[definitions.ranks[ranks[0]].node];
-    return most != nullptr && most->time >= all - all / 5 ? fmt::format(" on core {} of {}", most->cpu, node)
-                                                          : " on " + node;
+    return most != nullptr && most->time >= all - all / elsewhere_one_in
+               ? fmt::format(" on core {} of {}", most->cpu, node)
+               : " on " + node;
 }
 
 }  // namespace
 
 void find_shared_core(PatternSearch& search, const KernelResult& kernel) {
+    constexpr int involved_one_in = 4;
     const std::vector<SharedCore>& rows = kernel.shared_cores;
     if (rows.empty()) return;
     const IdVector<RankId, double> shared = own_doing(search, kernel);
@@ -100,11 +102,10 @@ void find_shared_core(PatternSearch& search, const KernelResult& kernel) {
     });
     if (!stall.stands_out()) return;
 
-    const SharedCore& most = *std::max_element(
-        rows.begin(), rows.end(), [](const SharedCore& a, const SharedCore& b) { return a.time < b.time; });
+    const SharedCore& most = *std::ranges::max_element(rows, {}, &SharedCore::time);
     std::set<RankId> ranks(stall.blame.ranks.begin(), stall.blame.ranks.end());
     for (const SharedCore& row : rows) {
-        if (row.time >= most.time / 4) ranks.insert({row.delayed, row.by});
+        if (row.time >= most.time / involved_one_in) ranks.insert({row.delayed, row.by});
     }
     const Definitions& definitions = search.trace.definitions;
     const std::string core = fmt::format("core {} of {}", most.cpu, definitions.nodes[definitions.ranks[most.by].node]);
@@ -112,7 +113,8 @@ void find_shared_core(PatternSearch& search, const KernelResult& kernel) {
                                     ? fmt::format("threads of rank {}", number(most.by))
                                     : fmt::format("ranks {} and {}", number(std::min(most.by, most.delayed)),
                                                   number(std::max(most.by, most.delayed)));
-    search.report(
+    stall.report(
+        search,
         {.kind = "shared_core",
          .title = most.by == most.delayed ? "Threads share a core" : "Ranks share a core",
          .ranks = {ranks.begin(), ranks.end()},
@@ -124,9 +126,7 @@ void find_shared_core(PatternSearch& search, const KernelResult& kernel) {
                  ? "Give each rank a core for each of its threads, with mpirun --map-by "
                    "slot:PE=N or srun --cpus-per-task, and bind the threads with OMP_PROC_BIND=true."
                  : "Start no more ranks and threads than there are cores, and bind each to its own: mpirun --bind-to "
-                   "core, or srun --cpu-bind=cores.",
-         .worst = stall.worst},
-        stall.blame);
+                   "core, or srun --cpu-bind=cores."});
 }
 
 void find_os_noise(PatternSearch& search, const KernelResult& kernel) {
@@ -144,7 +144,7 @@ void find_os_noise(PatternSearch& search, const KernelResult& kernel) {
     std::string advice =
         "Stop that process or move it to another core, or ask for nodes of your own (srun --exclusive). If it belongs "
         "to the system, leave one core of each node free.";
-    if (interrupts.on_path > stall.on_path / 2) {
+    if (interrupts.on_path > majority * stall.on_path) {
         culprit = "the interrupts " + leaders_text(interrupts.details);
         advice =
             "Leave a core of each node free, and ask the administrator to steer interrupts to it "
@@ -155,19 +155,17 @@ void find_os_noise(PatternSearch& search, const KernelResult& kernel) {
             "all to have the process named; mpirecord --check says whether you may.";
     }
     const std::string core = core_text(search, kernel, stall.blame.ranks);
-    search.report({.kind = "os_noise",
-                   .title = "Operating system noise",
-                   .where = culprit + core,
-                   .message = stall.sentence("to " + culprit + core),
-                   .advice = advice,
-                   .worst = stall.worst},
-                  stall.blame);
+    stall.report(search, {.kind = "os_noise",
+                          .title = "Operating system noise",
+                          .where = culprit + core,
+                          .message = stall.sentence("to " + culprit + core),
+                          .advice = advice});
 }
 
 /// What is lost with the caches does not show in a trace, so the cost is only the time off the CPU. Noise that drives
 /// a rank from its core has claimed that already.
 void find_migrations(PatternSearch& search, const KernelResult& kernel) {
-    constexpr std::uint64_t least_count = 10;
+    constexpr std::int64_t least_count = 10;
     std::vector<LostTime> losses;
     std::uint64_t count = 0;
     Duration on_path = 0;

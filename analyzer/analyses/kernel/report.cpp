@@ -1,45 +1,19 @@
 #include "analyzer/analyses/kernel/report.hpp"
 
 #include <fmt/core.h>
-#include <fmt/format.h>
-
-#include <map>
 
 #include "analyzer/analyses/catalogue/catalogue.hpp"
 #include "analyzer/analyses/kernel/stall.hpp"
-#include "analyzer/base/text/json_writer.hpp"
-#include "analyzer/base/text/wording.hpp"
 
 namespace analyzer {
 namespace {
 
 using Named = std::map<std::string, Duration>;
 
-Shares by_name(const Trace& trace, Symbols& symbols, const KernelResult& kernel, NoteKind kind,
-               Duration (*measure)(const NoteRow&)) {
-    return notes_by_name(kernel, trace, symbols, kind, measure);
-}
-
-Duration time_of(const NoteRow& row) {
-    return row.time;
-}
-Duration time_on_path(const NoteRow& row) {
-    return row.on_path;
-}
-Duration count_of(const NoteRow& row) {
-    return static_cast<Duration>(row.count);
-}
-
 std::uint64_t count_notes(const KernelResult& kernel, NoteKind kind) {
     std::uint64_t count = 0;
     for (const NoteRow& row : kernel.notes) count += row.kind == kind ? row.count : 0;
     return count;
-}
-
-void write_counts(JsonWriter& json, const Shares& counts) {
-    json.object([&] {
-        for (const Share& share : counts) json.key(share.name).value(share.time);
-    });
 }
 
 void write_state(JsonWriter& json, const Trace& trace, Symbols& symbols, const KernelResult& kernel,
@@ -62,15 +36,15 @@ void write_state(JsonWriter& json, const Trace& trace, Symbols& symbols, const K
                                                                   : count);
         json.key("while_waiting").value(waiting.total());
         if (state == KernelState::preempted) {
-            json.key("by").shares(by_name(trace, symbols, kernel, NoteKind::ran_instead, time_of));
+            json.key("by").shares(notes_by_name(kernel, trace, symbols, NoteKind::ran_instead, &NoteRow::time));
         } else if (state == KernelState::page_faults) {
             json.key("major").value(major);
         } else {
             json.key("by").shares(largest_first(details));
         }
         if (state != KernelState::blocked) return;
-        write_counts(json.key("found_in"), by_name(trace, symbols, kernel, NoteKind::blocked_in, count_of));
-        write_counts(json.key("woken_by"), by_name(trace, symbols, kernel, NoteKind::woken_by, count_of));
+        json.key("found_in").pairs(notes_by_name(kernel, trace, symbols, NoteKind::blocked_in, &NoteRow::count));
+        json.key("woken_by").pairs(notes_by_name(kernel, trace, symbols, NoteKind::woken_by, &NoteRow::count));
     });
 }
 
@@ -113,7 +87,7 @@ std::map<CounterId, Rises> counters_by(const KernelResult& kernel, Name name_of)
     std::map<CounterId, Rises> sorted;
     for (const auto& [counter, named] : sums) {
         Rises& rises = sorted[counter] = Rises(named.begin(), named.end());
-        std::stable_sort(rises.begin(), rises.end(), [](const auto& a, const auto& b) { return a.second > b.second; });
+        std::ranges::stable_sort(rises, std::greater(), [](const auto& one) { return one.second; });
     }
     return sorted;
 }
@@ -145,7 +119,7 @@ void write_kernel(JsonWriter& json, const Trace& trace, Symbols& symbols, const 
         write_count(json.key("migrations"), trace, kernel, NoteKind::migration);
         write_count(json.key("retransmits"), trace, kernel, NoteKind::retransmit);
         write_block_io(json.key("block_io"), trace, kernel);
-        write_counts(json.key("tracepoints"), by_name(trace, symbols, kernel, NoteKind::tracepoint, count_of));
+        json.key("tracepoints").pairs(notes_by_name(kernel, trace, symbols, NoteKind::tracepoint, &NoteRow::count));
     });
 }
 
@@ -158,15 +132,13 @@ struct KernelTime {
 
 const Table<KernelTime> kernel_table(
     "kernel", "Each rank, kernel state other than running, and detail.",
-    {
-        {"rank", &KernelTime::rank, Unit::id, rank_meaning},
-        {"state", &KernelTime::state, Unit::text, "`preempted`, `blocked`, `page_faults`, `interrupts` or `syscalls`"},
-        {"detail", &KernelTime::detail, Unit::text, "The system call, interrupt or fault, or `unknown`"},
-        {"count", &KernelTime::count, Unit::count, "How often the state began"},
-        {"time", &KernelTime::time, Unit::seconds, "Time in it, summed over the threads"},
-        {"while_waiting", &KernelTime::while_waiting, Unit::seconds, "The part in which the thread was waiting anyway"},
-        {"on_path", &KernelTime::on_path, Unit::seconds, "The part on the critical path"},
-    });
+    {{"rank", &KernelTime::rank, Unit::id, rank_meaning},
+     {"state", &KernelTime::state, Unit::text, "`preempted`, `blocked`, `page_faults`, `interrupts` or `syscalls`"},
+     {"detail", &KernelTime::detail, Unit::text, "The system call, interrupt or fault, or `unknown`"},
+     {"count", &KernelTime::count, Unit::count, "How often the state began"},
+     {"time", &KernelTime::time, Unit::seconds, "Time in it, summed over the threads"},
+     {"while_waiting", &KernelTime::while_waiting, Unit::seconds, "The part in which the thread was waiting anyway"},
+     {"on_path", &KernelTime::on_path, Unit::seconds, "The part on the critical path"}});
 
 void write_kernel(TableSink& sink, const Trace& trace, const KernelResult& kernel) {
     sink.stream(kernel_table, [&](const auto& add) {
@@ -178,12 +150,12 @@ void write_kernel(TableSink& sink, const Trace& trace, const KernelResult& kerne
 }  // namespace
 
 Shares notes_by_name(const KernelResult& kernel, const Trace& trace, Symbols& symbols, NoteKind kind,
-                     Duration (*measure)(const NoteRow&)) {
+                     Duration NoteRow::*measure) {
     const bool by_function = kind == NoteKind::page_fault || kind == NoteKind::major_fault;
     Named named;
     for (const NoteRow& row : kernel.notes) {
-        if (row.kind != kind || row.name == none<StringId> || measure(row) == 0) continue;
-        named[by_function ? symbols.function_at(row.name) : trace.definitions.strings[row.name]] += measure(row);
+        if (row.kind != kind || row.name == none<StringId> || row.*measure == 0) continue;
+        named[by_function ? symbols.function_at(row.name) : trace.definitions.strings[row.name]] += row.*measure;
     }
     return largest_first(named);
 }
@@ -195,12 +167,10 @@ void write_kernel_on_path(JsonWriter& json, const Trace& trace, Symbols& symbols
         for (std::size_t state = 0; state < kernel_state_count; ++state)
             json.key(key_of(static_cast<KernelState>(state))).time(split[state]);
     });
-    json.key("preempted_by").shares(by_name(trace, symbols, kernel, NoteKind::ran_instead, time_on_path));
+    json.key("preempted_by").shares(notes_by_name(kernel, trace, symbols, NoteKind::ran_instead, &NoteRow::on_path));
     json.key("counters").object([&] {
         for (const auto& entry : counters_by(kernel, [&](PathId path) { return trace.region_of(path).name; })) {
-            json.key(trace.definitions.counters[entry.first].name).object([&] {
-                for (const auto& [region, value] : entry.second) json.key(region).value(value);
-            });
+            json.key(trace.definitions.counters[entry.first].name).pairs(entry.second);
         }
     });
 }

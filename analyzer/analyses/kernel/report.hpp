@@ -1,8 +1,6 @@
 // The kernel's part of the JSON and text reports.
 #pragma once
 
-#include <map>
-
 #include "analyzer/analyses/kernel/kernel.hpp"
 #include "analyzer/base/text/json_writer.hpp"
 #include "analyzer/base/text/wording.hpp"
@@ -18,6 +16,6 @@ void write_kernel_on_path(Page& page, const Trace& trace, Symbols& symbols, cons
 
 /// One measure of the notes of a kind, by name. Faults go by function.
 Shares notes_by_name(const KernelResult& kernel, const Trace& trace, Symbols& symbols, NoteKind kind,
-                     Duration (*measure)(const NoteRow&));
+                     Duration NoteRow::*measure);
 
 }  // namespace analyzer

@@ -1,11 +1,8 @@
 #include "analyzer/analyses/kernel/stall.hpp"
 
 #include <fmt/core.h>
-#include <fmt/format.h>
 
 #include <map>
-
-#include "analyzer/base/text/wording.hpp"
 
 namespace analyzer {
 
@@ -35,26 +32,34 @@ KernelStall::KernelStall(const PatternSearch& search, const KernelResult& kernel
 }
 
 bool KernelStall::stands_out() const {
+    constexpr int least_one_in = 20;
     constexpr Duration least = 10'000'000;
-    return on_path >= least && on_path >= path_length / 20 && !blame.ranks.empty();
+    return on_path >= least && on_path >= path_length / least_one_in && !blame.ranks.empty();
 }
 
 std::string KernelStall::sentence(std::string_view how) const {
-    std::string ranks = name_ranks(blame.ranks);
-    ranks[0] = 'R';
-    const bool all = on_path >= time - time / 20;
-    return fmt::format("{} lost {} {}, {} of it on the critical path.", ranks, time_text(seconds(time)), how,
-                       all ? "all" : time_text(seconds(on_path)));
+    constexpr int negligible_one_in = 20;
+
+    const bool all = on_path >= time - time / negligible_one_in;
+    return fmt::format("R{} lost {} {}, {} of it on the critical path.", name_ranks(blame.ranks).substr(1),
+                       time_text(seconds(time)), how, all ? "all" : time_text(seconds(on_path)));
+}
+
+void KernelStall::report(PatternSearch& search, Finding finding) const {
+    finding.worst = worst;
+    search.report(std::move(finding), blame);
 }
 
 std::string leaders_text(const Shares& shares) {
+    constexpr double least_named = 0.1;
+    constexpr double nearly_all = 0.9;
     double whole = 0;
     for (const Share& share : shares) whole += static_cast<double>(share.time);
     std::string text;
     for (const Share& share : first_few(shares, 3)) {
         const auto part = static_cast<double>(share.time);
-        if (part >= 0.9 * whole) return share.name;
-        if (!text.empty() && part < 0.1 * whole) break;
+        if (part >= nearly_all * whole) return share.name;
+        if (!text.empty() && part < least_named * whole) break;
         text += fmt::format("{}{} at {}", text.empty() ? "" : ", ", share.name, percent_text(part, whole));
     }
     return text;

@@ -19,6 +19,8 @@ struct KernelStall {
     /// "Rank 1 lost 1.0 s", followed by `how` and by how much of it is on the critical path.
     std::string sentence(std::string_view how) const;
 
+    void report(PatternSearch& search, Finding finding) const;
+
     Duration path_length = 0;
     Duration on_path = 0;
     Duration time = 0;  // of the culprits

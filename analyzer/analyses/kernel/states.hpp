@@ -4,7 +4,7 @@
 #include <functional>
 #include <string_view>
 
-#include "analyzer/model/trace.hpp"
+#include "analyzer/model/timeline.hpp"
 
 namespace analyzer {
 
@@ -60,34 +60,5 @@ void each_kernel_note(const KernelVocabulary& vocabulary, const Thread& thread,
 /// on, is time on the run queue and counts as preempted.
 void each_kernel_piece(const KernelVocabulary& vocabulary, const Thread& thread,
                        const std::function<void(const KernelPiece&)>& visit);
-
-/// A cursor on records with a `begin` and an `end` that are in order and do not overlap.
-template <class T>
-class Overlaps {
-public:
-    explicit Overlaps(const Column<T>& column) : cursor_(column) {}
-
-    /// Calls `visit(Interval, const T&)` with each part of `interval` that a record covers.
-    template <class Visit>
-    void each(Interval interval, Visit visit) {
-        hint_ = cursor_.partition_point(hint_, [&](const T& item) { return item.end <= interval.begin; });
-        for (std::uint64_t at = hint_; at < cursor_.size() && cursor_[at].begin < interval.end; ++at) {
-            const T item = cursor_[at];
-            if (const Interval part = interval.within({item.begin, item.end}); !part.empty()) visit(part, item);
-        }
-    }
-
-    Duration covered(Interval interval) {
-        Duration sum = 0;
-        each(interval, [&](Interval part, const T&) { sum += part.length(); });
-        return sum;
-    }
-
-    bool covers(Time time) { return covered({time - 1, time}) > 0; }
-
-private:
-    Cursor<T> cursor_;
-    std::uint64_t hint_ = 0;
-};
 
 }  // namespace analyzer

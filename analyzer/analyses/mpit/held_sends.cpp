@@ -2,8 +2,7 @@
 #include <map>
 #include <tuple>
 
-#include "analyzer/analyses/mpit/evidence.hpp"
-#include "analyzer/base/store/sorter.hpp"
+#include "analyzer/analyses/mpit/library.hpp"
 #include "analyzer/model/timeline.hpp"
 #include "support/text.hpp"
 
@@ -31,8 +30,8 @@ std::vector<bool> synchronous_regions(const Definitions& definitions) {
     std::vector<std::string> names;
     for (const Region& region : definitions.regions)
         names.push_back(region.kind == RegionKind::mpi ? support::lower_case(region.name) : "");
-    const bool persistent = std::any_of(names.begin(), names.end(),
-                                        [](const std::string& name) { return name.starts_with("mpi_ssend_init"); });
+    const bool persistent =
+        std::ranges::any_of(names, [](const std::string& name) { return name.starts_with("mpi_ssend_init"); });
     std::vector<bool> synchronous;
     synchronous.reserve(names.size());
     for (const std::string& name : names) {

@@ -1,6 +1,5 @@
 // Sends that cannot finish, because their receives have not been posted.
 #include <fmt/core.h>
-#include <fmt/format.h>
 
 #include "analyzer/analyses/findings/search.hpp"
 #include "analyzer/analyses/mpit/library.hpp"
@@ -11,11 +10,12 @@ namespace {
 
 /// In an exchange, a sender that no longer waited for the receive would wait for the answer instead.
 bool mostly_receive(const Traffic& traffic, const std::vector<RankId>& ranks) {
-    const auto among = [&](RankId rank) { return std::binary_search(ranks.begin(), ranks.end(), rank); };
+    constexpr int least_received_per_sent = 2;
+    const auto among = [&](RankId rank) { return std::ranges::binary_search(ranks, rank); };
     double balance = 0;
     for (const Flow& flow : traffic.matrix) {
         const auto weight = static_cast<double>(flow.bytes + flow.messages);
-        balance += (among(flow.receiver) ? weight : 0) - (among(flow.sender) ? 2 * weight : 0);
+        balance += (among(flow.receiver) ? weight : 0) - (among(flow.sender) ? least_received_per_sent * weight : 0);
     }
     return balance > 0;
 }
@@ -56,7 +56,9 @@ void find_low_eager_limit(PatternSearch& search, const Traffic& traffic, const M
                           const Route& route) {
     const auto [sum, blame] = avoidable_on(search, library, route);
     if (!search.matters(blame.cost())) return;
-    if (sum.before_work < sum.avoidable / 4 && !mostly_receive(traffic, blame.ranks)) return;
+    constexpr int least_work_one_in = 4;
+    const bool little_work = sum.before_work < sum.avoidable / least_work_one_in;
+    if (little_work && !mostly_receive(traffic, blame.ranks)) return;
     const std::vector<Setting> settings = route.settings_to_send(sum.largest);
     const bool above = sum.largest > route.limit;
     const std::string sizes = sum.smallest == sum.largest ? count_text(sum.largest)
@@ -78,9 +80,7 @@ void find_low_eager_limit(PatternSearch& search, const Traffic& traffic, const M
                                "this work.",
                                above ? "Raise the eager limit" : "Have the library copy them",
                                how_to_pass(settings, route.under_open_mpi)),
-         .caveat = sum.before_work < sum.avoidable / 4
-                       ? "The senders have little work to go on with, so they may only wait elsewhere."
-                       : "",
+         .caveat = little_work ? "The senders have little work to go on with, so they may only wait elsewhere." : "",
          .settings = settings},
         blame);
 }

@@ -2,7 +2,6 @@
 
 #include <set>
 
-#include "analyzer/analyses/mpit/evidence.hpp"
 #include "otf2writer/library_variables.hpp"
 #include "otf2writer/names.hpp"
 

@@ -8,7 +8,6 @@
 #include "analyzer/analyses/mpit/route.hpp"
 #include "analyzer/analyses/traffic/traffic.hpp"
 #include "analyzer/core/path/critical_path.hpp"
-#include "analyzer/model/ids.hpp"
 
 namespace analyzer {
 
@@ -76,5 +75,11 @@ MpiLibrary examine_library(const Trace& trace, const CriticalPath& path);
 class PatternSearch;
 void find_late_receivers(PatternSearch& search, const Traffic& traffic, const MpiLibrary& library);
 void find_growing_queue(PatternSearch& search, const Traffic& traffic, const MpiLibrary& library);
+
+/// Adds a row for each receiver that kept `rank` waiting.
+void find_held_sends(const Trace& trace, const Rank& rank, const MpiLibrary& library, std::vector<HeldSends>& rows);
+
+/// `length` is the counter of the rank's unexpected messages.
+std::optional<QueueGrowth> find_queue_growth(const Rank& rank, CounterId length, Interval run);
 
 }  // namespace analyzer

@@ -1,14 +1,13 @@
-#include "analyzer/analyses/mpit/report.hpp"
+// The MPI library's part of the reports.
 
 #include <fmt/core.h>
-#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 #include <span>
 
 #include "analyzer/analyses/catalogue/catalogue.hpp"
-#include "analyzer/model/anomalies.hpp"
+#include "analyzer/analyses/mpit/library.hpp"
 
 namespace analyzer {
 namespace {
@@ -41,21 +40,6 @@ void write_range(JsonWriter& json, const VariableRange& range) {
     json.key("last").value(range.last);
 }
 
-void write_variable(JsonWriter& json, const SampledVariable& variable) {
-    write_range(json, variable.overall);
-    json.key("max_rank").value(variable.overall.rank);
-    json.key("ranks").objects(variable.per_rank, [&](const VariableRange& range) {
-        json.key("rank").value(range.rank);
-        write_range(json, range);
-    });
-}
-
-template <class Item, class Write>
-void write_first(Page& page, std::span<const Item> items, std::size_t most, Write write) {
-    for (const Item& item : items.first(std::min(most, items.size()))) write(item);
-    page.count_the_rest(items.size(), most);
-}
-
 void write_library(Page& page, const MpiLibrary& library) {
     constexpr std::size_t longest_list = 8;
     if (library.variables.empty() && library.written.empty()) return;
@@ -63,14 +47,14 @@ void write_library(Page& page, const MpiLibrary& library) {
     std::vector<SampledVariable> variables = library.variables;
     std::stable_partition(variables.begin(), variables.end(),
                           [](const SampledVariable& variable) { return variable.overall.min != variable.overall.max; });
-    write_first<SampledVariable>(page, variables, longest_list, [&](const SampledVariable& variable) {
+    page.list(variables, longest_list, [&](const SampledVariable& variable) {
         const auto& [rank, min, max, last] = variable.overall;
         page.line("  ", min == max
                             ? fmt::format("{}: always {}", variable.name, amount_text(min))
                             : fmt::format("{}: from {} to {} (on rank {}), and at most {} at the end", variable.name,
                                           amount_text(min), amount_text(max), number(rank), amount_text(last)));
     });
-    write_first<WrittenSetting>(page, library.written, longest_list, [&](const WrittenSetting& setting) {
+    page.list(library.written, longest_list, [&](const WrittenSetting& setting) {
         page.line("  ", fmt::format("{}: set to {} by a plugin, on {}", setting.name, setting.value,
                                     name_ranks(setting.ranks)));
     });
@@ -81,9 +65,13 @@ void write_library(JsonWriter& json, const MpiLibrary& library) {
         json.key("library").value(library.version);
         json.key("offered");
         library.offered ? json.values(*library.offered) : json.null();
-        json.key("variables").object([&] {
-            for (const SampledVariable& variable : library.variables)
-                json.key(variable.name).object([&] { write_variable(json, variable); });
+        json.key("variables").objects_by_name(library.variables, [&](const SampledVariable& variable) {
+            write_range(json, variable.overall);
+            json.key("max_rank").value(variable.overall.rank);
+            json.key("ranks").objects(variable.per_rank, [&](const VariableRange& range) {
+                json.key("rank").value(range.rank);
+                write_range(json, range);
+            });
         });
         json.key("written").objects(library.written, [&](const WrittenSetting& setting) {
             json.key("name").value(setting.name);
@@ -101,10 +89,8 @@ struct SettingRow {
 };
 
 const Table<SettingRow> mpit_settings_table("mpit_settings", "Each setting of the MPI library, on rank 0.",
-                                            {
-                                                {"name", &SettingRow::name, Unit::text, "The control variable"},
-                                                {"value", &SettingRow::value, Unit::text, "Its value"},
-                                            });
+                                            {{"name", &SettingRow::name, Unit::text, "The control variable"},
+                                             {"value", &SettingRow::value, Unit::text, "Its value"}});
 
 struct VariableRow {
     std::string_view name;
@@ -113,13 +99,11 @@ struct VariableRow {
 };
 
 const Table<VariableRow> mpit_variables_table("mpit_variables", "Each sampled variable of the MPI library, and rank.",
-                                              {
-                                                  {"name", &VariableRow::name, Unit::text, "The performance variable"},
-                                                  {"rank", &VariableRow::rank, Unit::id, rank_meaning},
-                                                  {"min", &VariableRow::min, Unit::other, "Its least value"},
-                                                  {"max", &VariableRow::max, Unit::other, "Its greatest value"},
-                                                  {"last", &VariableRow::last, Unit::other, "Its last value"},
-                                              });
+                                              {{"name", &VariableRow::name, Unit::text, "The performance variable"},
+                                               {"rank", &VariableRow::rank, Unit::id, rank_meaning},
+                                               {"min", &VariableRow::min, Unit::other, "Its least value"},
+                                               {"max", &VariableRow::max, Unit::other, "Its greatest value"},
+                                               {"last", &VariableRow::last, Unit::other, "Its last value"}});
 
 void write_library(TableSink& sink, const MpiLibrary& library) {
     sink.stream(mpit_settings_table, [&](const auto& add) {
@@ -138,9 +122,9 @@ void write_setting_changes(Page& page, const std::vector<SettingChange>& changes
     constexpr std::size_t longest_list = 20;
     if (changes.empty()) return;
     page.heading("Settings of the MPI library that changed");
-    const auto one_sided = std::find_if(changes.begin(), changes.end(),
-                                        [](const SettingChange& change) { return !change.before || !change.after; });
-    write_first<SettingChange>(page, {changes.begin(), one_sided}, longest_list, [&](const SettingChange& change) {
+    const auto one_sided =
+        std::ranges::find_if(changes, [](const SettingChange& change) { return !change.before || !change.after; });
+    page.list(std::span(changes.begin(), one_sided), longest_list, [&](const SettingChange& change) {
         page.line("  ",
                   fmt::format("{}: from {} to {}", change.name, value_text(*change.before), value_text(*change.after)));
     });

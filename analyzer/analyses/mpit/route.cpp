@@ -1,7 +1,6 @@
 #include "analyzer/analyses/mpit/route.hpp"
 
 #include <fmt/core.h>
-#include <fmt/format.h>
 
 #include <algorithm>
 

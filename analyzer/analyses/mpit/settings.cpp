@@ -31,8 +31,7 @@ constexpr std::array incidental{
 };
 
 bool is_incidental(const std::string& name) {
-    return std::any_of(incidental.begin(), incidental.end(),
-                       [&](const char* pattern) { return fnmatch(pattern, name.c_str(), 0) == 0; });
+    return std::ranges::any_of(incidental, [&](const char* pattern) { return fnmatch(pattern, name.c_str(), 0) == 0; });
 }
 
 /// Where /dev/shm cannot be written, shared memory is backed by files in the job's own directory.

@@ -28,4 +28,8 @@ struct SettingChange {
 /// everything if a run has no settings.
 std::vector<SettingChange> changed_settings(const LibrarySettings& before, const LibrarySettings& after);
 
+/// For the comparison of two runs.
+void write_setting_changes(class Page& page, const std::vector<SettingChange>& changes);
+void write_setting_changes(class JsonWriter& json, const std::vector<SettingChange>& changes);
+
 }  // namespace analyzer

@@ -1,6 +1,5 @@
 // Senders that run ever further ahead of a receiver, whose library has to keep all that they send.
 #include <fmt/core.h>
-#include <fmt/format.h>
 
 #include "analyzer/analyses/findings/search.hpp"
 #include "analyzer/analyses/mpit/library.hpp"
@@ -57,23 +56,41 @@ void advise_on_messages(const PatternSearch& search, const MpiLibrary& library, 
     }
 }
 
+/// A shorter queue costs neither memory nor time to speak of.
+constexpr double least_peak = 100;
+/// The climb to the peak is cut into this many parts, and each must take its time. A few bursts do not.
+constexpr std::size_t parts = 8;
+
+/// When the queue first reached each eighth of its peak, or, on its way down, was last there.
+using Crossings = std::array<Time, parts>;
+
+/// Whether most parts took a fair share of the whole, and that `share` of the run.
+bool is_steady(const Crossings& crossings, Interval run, double share) {
+    constexpr int fair_one_in = 50;
+    const Duration whole = std::abs(crossings.back() - crossings.front());
+    std::size_t slow = 0;
+    for (std::size_t at = 1; at < parts; ++at)
+        slow += std::abs(crossings[at] - crossings[at - 1]) * fair_one_in >= whole ? 1 : 0;
+    return slow > parts / 2 && seconds(whole) >= share * seconds(run.length());
+}
+
 }  // namespace
 
 /// It costs memory and may end the job, which no time in the trace measures.
 void find_growing_queue(PatternSearch& search, const Traffic& traffic, const MpiLibrary& library) {
     const std::vector<QueueGrowth>& queues = library.growing_queues;
     if (queues.empty()) return;
-    const QueueGrowth& worst =
-        *std::max_element(queues.begin(), queues.end(), [](const auto& a, const auto& b) { return a.peak < b.peak; });
-    Finding finding{.kind = "unexpected_queue",
-                    .title = "Growing queue of unexpected messages",
-                    .message = fmt::format(
-                        "On rank {}, the messages that arrived before their receives pile up to {}, and {}. A "
-                        "longer run would take ever more memory.",
-                        number(worst.rank), count_text(static_cast<std::uint64_t>(std::min(worst.peak, 1e18))),
-                        worst.last > worst.peak / 2 ? "are still there at the end" : "are received only much later"),
-                    .advice = "",
-                    .worst = {worst.rank, worst.rise, 0}};
+    const QueueGrowth& worst = *std::ranges::max_element(queues, {}, [](const auto& one) { return one.peak; });
+    Finding finding{
+        .kind = "unexpected_queue",
+        .title = "Growing queue of unexpected messages",
+        .message = fmt::format(
+            "On rank {}, the messages that arrived before their receives pile up to {}, and {}. A "
+            "longer run would take ever more memory.",
+            number(worst.rank), count_text(static_cast<std::uint64_t>(std::min(worst.peak, 1e18))),
+            worst.last > majority * worst.peak ? "are still there at the end" : "are received only much later"),
+        .advice = "",
+        .worst = {worst.rank, worst.rise, 0}};
     for (const QueueGrowth& queue : queues) finding.ranks.push_back(queue.rank);
 
     const Flow* busiest = nullptr;
@@ -85,7 +102,7 @@ void find_growing_queue(PatternSearch& search, const Traffic& traffic, const Mpi
     }
     const std::uint64_t collectives = unsynchronized_collectives(search, worst.rank);
     if (collectives > calls_between_halts &&
-        (collectives > messages || static_cast<double>(messages) < worst.peak / 2)) {
+        (collectives > messages || static_cast<double>(messages) < majority * worst.peak)) {
         advise_on_collectives(library, finding);
     } else if (busiest) {
         advise_on_messages(search, library, *busiest, finding);
@@ -93,6 +110,38 @@ void find_growing_queue(PatternSearch& search, const Traffic& traffic, const Mpi
         finding.advice = "Make the senders wait for this rank now and then, with MPI_Ssend or MPI_Barrier.";
     }
     search.risks.push_back(std::move(finding));
+}
+
+/// Tells a queue that senders keep filling from one that takes bursts and is emptied again.
+std::optional<QueueGrowth> find_queue_growth(const Rank& rank, CounterId length, Interval run) {
+    constexpr double least_rising_share = 0.2;
+    constexpr int least_backlog = 1000;
+    constexpr double least_draining_share = 0.5;
+    const auto each_value = [&](auto visit) {
+        for (const CounterValue& value : rank.threads[0].counter_values) {
+            if (value.counter == length && value.time >= run.begin && value.time <= run.end) visit(value);
+        }
+    };
+    double peak = 0;
+    each_value([&](const CounterValue& value) { peak = std::max(peak, value.value); });
+    if (peak < least_peak) return std::nullopt;
+
+    Crossings up{}, down{};
+    std::size_t reached = 0, humps = 0;
+    bool low = true;
+    double last = 0;
+    each_value([&](const CounterValue& value) {
+        const auto height = static_cast<std::size_t>(std::max(0.0, value.value) / peak * parts);
+        for (; reached < height; ++reached) up[reached] = value.time;
+        std::fill_n(down.begin(), height, value.time);
+        humps += low && height >= parts / 2 ? 1 : 0;
+        low = height == 0 || (low && height < parts / 2);
+        last = value.value;
+    });
+    // Senders that are far faster than the receiver are done early, and leave it a backlog for most of the run.
+    const bool backlog = peak >= least_backlog && is_steady(down, run, least_draining_share);
+    if (humps > 1 || !(is_steady(up, run, least_rising_share) || backlog)) return std::nullopt;
+    return QueueGrowth{rank.id, peak, last, {up.front(), up.back()}};
 }
 
 }  // namespace analyzer

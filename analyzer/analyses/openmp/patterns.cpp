@@ -1,7 +1,6 @@
 // Threads of a rank have nothing to do. A rank loses what its mean thread does, so costs are divided by the team's
 // size.
 #include <fmt/core.h>
-#include <fmt/format.h>
 
 #include <cmath>
 #include <map>
@@ -59,20 +58,20 @@ Finding uneven_work(const PatternSearch& search, const Place& place, const Blame
         all += seconds(row.time - row.waiting);
         threads = std::max<double>(threads, row.team_size);
     }
-    const auto busiest =
-        std::max_element(work.begin(), work.end(), [](const auto& a, const auto& b) { return a.second < b.second; });
+    const auto busiest = std::ranges::max_element(work, {}, [](const auto& one) { return one.second; });
     const double others = (all - busiest->second) / (threads - 1);
     const double waiting = barrier_waiting(search, blame);
     const std::string consequence = fmt::format("Threads wait at barriers for {} in all.", time_text(waiting));
     Finding finding{.kind = "thread_imbalance", .title = "Thread imbalance", .message = "", .advice = ""};
-    if (lies_in(search.trace, blame.path, Construct::one_thread) || others < busiest->second / 20) {
+    if (lies_in(search.trace, blame.path, Construct::one_thread) || others < busiest->second / alone_factor) {
         finding.variant = "one_thread";
         finding.message = fmt::format(
             "One thread of a team works there while the others have nothing to do, on rank {} "
             "for {}. {}",
             number(rank), time_text(all), consequence);
         finding.advice = "Share this work among the threads, or let the others go on meanwhile with nowait or tasks.";
-    } else if ((busiest->second - others) * (threads - 1) * static_cast<double>(blame.ranks.size()) >= waiting / 2) {
+    } else if ((busiest->second - others) * (threads - 1) * static_cast<double>(blame.ranks.size()) >=
+               majority * waiting) {
         finding.variant = "static";
         finding.message = fmt::format("On rank {}, one thread spends {} there, the others {} on average. {}",
                                       number(rank), time_text(busiest->second), time_text(others), consequence);

@@ -1,5 +1,4 @@
 // The threads' part of the reports.
-#include <fmt/format.h>
 
 #include <fmt/core.h>
 
@@ -19,29 +18,25 @@ struct TeamRow {
 
 const Table<TeamRow> openmp_table(
     "openmp", "Each rank, if the trace has OpenMP.",
-    {
-        {"rank", &TeamRow::rank, Unit::id, rank_meaning},
-        {"threads", &TeamRow::threads, Unit::count, "Its first thread and its workers"},
-        {"barrier_wait", &TeamRow::barrier_wait, Unit::seconds, "Waiting at barriers, summed over the threads"},
-        {"lock_wait", &TeamRow::lock_wait, Unit::seconds, "Waiting for locks, summed over the threads"},
-        {"task_wait", &TeamRow::task_wait, Unit::seconds, "Waiting for tasks, summed over the threads"},
-        {"imbalance", &TeamRow::imbalance, Unit::seconds, "The mean thread's waiting at barriers"},
-        {"serial", &TeamRow::serial, Unit::seconds, "Time outside parallel regions and MPI"},
-        {"idle", &TeamRow::idle, Unit::seconds, "Time of workers between parallel regions"},
-    });
+    {{"rank", &TeamRow::rank, Unit::id, rank_meaning},
+     {"threads", &TeamRow::threads, Unit::count, "Its first thread and its workers"},
+     {"barrier_wait", &TeamRow::barrier_wait, Unit::seconds, "Waiting at barriers, summed over the threads"},
+     {"lock_wait", &TeamRow::lock_wait, Unit::seconds, "Waiting for locks, summed over the threads"},
+     {"task_wait", &TeamRow::task_wait, Unit::seconds, "Waiting for tasks, summed over the threads"},
+     {"imbalance", &TeamRow::imbalance, Unit::seconds, "The mean thread's waiting at barriers"},
+     {"serial", &TeamRow::serial, Unit::seconds, "Time outside parallel regions and MPI"},
+     {"idle", &TeamRow::idle, Unit::seconds, "Time of workers between parallel regions"}});
 
 const Table<ParallelRegion> parallel_regions_table(
     "parallel_regions", "Each parallel region, summed over the ranks, if the trace has OpenMP.",
-    {
-        {"region", &ParallelRegion::name, Unit::text, "Its name"},
-        {"visits", &ParallelRegion::visits, Unit::count, "How often it ran"},
-        {"threads", &ParallelRegion::threads, Unit::count, "The most on one rank"},
-        {"time", &ParallelRegion::time, Unit::seconds, "By the clock, without nested parallel regions"},
-        {"imbalance", &ParallelRegion::imbalance, Unit::seconds, "The mean thread's waiting at barriers"},
-        {"work", &ParallelRegion::work, Unit::seconds, "Work, summed over the threads"},
-        {"barrier_wait", &ParallelRegion::barrier_wait, Unit::seconds, "Waiting at barriers, summed over the threads"},
-        {"lock_wait", &ParallelRegion::lock_wait, Unit::seconds, "Waiting for locks, summed over the threads"},
-    });
+    {{"region", &ParallelRegion::name, Unit::text, "Its name"},
+     {"visits", &ParallelRegion::visits, Unit::count, "How often it ran"},
+     {"threads", &ParallelRegion::threads, Unit::count, "The most on one rank"},
+     {"time", &ParallelRegion::time, Unit::seconds, "By the clock, without nested parallel regions"},
+     {"imbalance", &ParallelRegion::imbalance, Unit::seconds, "The mean thread's waiting at barriers"},
+     {"work", &ParallelRegion::work, Unit::seconds, "Work, summed over the threads"},
+     {"barrier_wait", &ParallelRegion::barrier_wait, Unit::seconds, "Waiting at barriers, summed over the threads"},
+     {"lock_wait", &ParallelRegion::lock_wait, Unit::seconds, "Waiting for locks, summed over the threads"}});
 
 void write_teams(Page& page, const Trace& trace, const Summary& summary, const Threads& threads) {
     const OpenMp& openmp = threads.openmp;

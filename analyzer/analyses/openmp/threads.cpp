@@ -4,8 +4,6 @@
 #include <map>
 
 #include "analyzer/analyses/kernel/states.hpp"
-#include "analyzer/base/store/flat_map.hpp"
-#include "analyzer/model/timeline.hpp"
 #include "otf2writer/names.hpp"
 
 namespace analyzer {
@@ -187,8 +185,7 @@ void add_regions_of_others(const Trace& trace, const Profile& profile, OtherThre
     ThreadId last = none<ThreadId>;
     for (const ProfileRow& row : profile.rows) {
         const Region& region = trace.region_of(row.path);
-        if (region.kind == RegionKind::artificial || !std::binary_search(threads.begin(), threads.end(), row.thread))
-            continue;
+        if (region.kind == RegionKind::artificial || !std::ranges::binary_search(threads, row.thread)) continue;
         others.with_regions += std::exchange(last, row.thread) == row.thread ? 0 : 1;
         others.in_regions += seconds(row.time);
         regions[region.name] += row.time;

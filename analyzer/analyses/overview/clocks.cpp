@@ -1,7 +1,6 @@
 #include "analyzer/analyses/overview/clocks.hpp"
 
 #include <fmt/core.h>
-#include <fmt/format.h>
 
 #include "analyzer/analyses/catalogue/catalogue.hpp"
 
@@ -10,11 +9,6 @@ namespace {
 
 std::string bound_text(const std::optional<Duration>& bound) {
     return bound ? time_text(seconds(*bound)) : "no bound";
-}
-
-void write_bound(JsonWriter& json, const std::optional<Duration>& bound) {
-    json.key("bound");
-    bound ? json.time(*bound) : json.null();
 }
 
 struct ClockOfRank {
@@ -27,29 +21,25 @@ struct ClockOfRank {
 
 const Table<ClockOfRank> clocks_table(
     "clocks", "Each rank, grouped by the clock that it reads.",
-    {
-        {"rank", &ClockOfRank::rank, Unit::id, rank_meaning},
-        {"clock", &ClockOfRank::clock, Unit::text, "The name of its clock"},
-        {"offset", &ClockOfRank::offset, Unit::seconds, "That clock less rank 0's, at mid-run"},
-        {"drift", &ClockOfRank::drift, Unit::other, "Its drift, in parts per million"},
-        {"bound", &ClockOfRank::bound, Unit::seconds, "The largest possible error; NaN without a bound"},
-    });
+    {{"rank", &ClockOfRank::rank, Unit::id, rank_meaning},
+     {"clock", &ClockOfRank::clock, Unit::text, "The name of its clock"},
+     {"offset", &ClockOfRank::offset, Unit::seconds, "That clock less rank 0's, at mid-run"},
+     {"drift", &ClockOfRank::drift, Unit::other, "Its drift, in parts per million"},
+     {"bound", &ClockOfRank::bound, Unit::seconds, "The largest possible error; NaN without a bound"}});
 
 const Table<ClockSource> clock_sources_table(
     "clock_sources", "Each source of pairs of clock readings.",
-    {
-        {"name", &ClockSource::name, Unit::text, "As in `--sync-from`"},
-        {"pairs", &ClockSource::pairs, Unit::count, "The pairs that it gave"},
-        {"bound", &ClockSource::bound, Unit::seconds, "The largest error with it alone; NaN without a bound"},
-        {"used", &ClockSource::used, Unit::other, "1 if the clocks were corrected with it"},
-    });
+    {{"name", &ClockSource::name, Unit::text, "As in `--sync-from`"},
+     {"pairs", &ClockSource::pairs, Unit::count, "The pairs that it gave"},
+     {"bound", &ClockSource::bound, Unit::seconds, "The largest error with it alone; NaN without a bound"},
+     {"used", &ClockSource::used, Unit::other, "1 if the clocks were corrected with it"}});
 
 void write_clock_json(JsonWriter& json, const Clocks& clocks) {
     json.key("clocks").object([&] {
         json.key("method").value(clocks.method);
         json.key("reason").value(clocks.reason);
         json.key("pieces").value(clocks.pieces);
-        write_bound(json, clocks.bound());
+        json.key("bound").time(clocks.bound());
         json.key("violations_before").value(clocks.violations_before);
         json.key("violations_after").value(clocks.violations_after);
         json.key("violations_repaired").value(clocks.violations_repaired);
@@ -61,7 +51,7 @@ void write_clock_json(JsonWriter& json, const Clocks& clocks) {
             json.key("ranks").values(domain.ranks);
             json.key("offset").time(domain.offset);
             json.key("drift").value(domain.drift);
-            write_bound(json, domain.bound);
+            json.key("bound").time(domain.bound);
         });
     });
 }

@@ -1,5 +1,5 @@
 // How the job ended, and the deadlock: ranks wait for something that no rank will ever do.
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include "analyzer/analyses/catalogue/catalogue.hpp"
 #include "analyzer/analyses/findings/search.hpp"
@@ -23,7 +23,7 @@ void find_deadlocked_ranks(PatternSearch& search, const Endings& endings) {
     const auto is_example = [&](const PendingOperation& blockage) {
         return blockage.rank == ranks[0] && blockage.holds();
     };
-    const auto example = std::find_if(endings.blockages.begin(), endings.blockages.end(), is_example);
+    const auto example = std::ranges::find_if(endings.blockages, is_example);
     if (example == endings.blockages.end()) return;
 
     std::string message = ranks_do(ranks, "wait");
@@ -81,20 +81,16 @@ std::string blockage_text(const PendingOperation& blockage) {
 
 void write_endings(Page& page, const Endings& endings) {
     constexpr std::size_t longest = 8;
-    const auto write_list = [&](std::size_t count, const auto& write_one) {
-        for (std::size_t at = 0; at < std::min(count, longest); ++at) write_one(at);
-        page.count_the_rest(count, longest);
-    };
+
     if (!endings.groups.empty()) page.heading("How the job ended");
-    write_list(endings.groups.size(), [&](std::size_t at) {
-        page.line("  " + name_ranks(endings.groups[at].ranks) + ": ", ending_text(endings.groups[at]));
-    });
+    page.list(endings.groups, longest,
+              [&](const EndingGroup& group) { page.line("  " + name_ranks(group.ranks) + ": ", ending_text(group)); });
 
     std::vector<bool> in_cycle(endings.blockages.size());
     for (const std::size_t place : endings.deadlock) in_cycle[place] = true;
     if (!endings.deadlock.empty()) page.heading("Deadlock: these ranks wait for each other in a cycle");
-    write_list(endings.deadlock.size(), [&](std::size_t at) {
-        const PendingOperation& blockage = endings.blockages[endings.deadlock[at]];
+    page.list(endings.deadlock, longest, [&](std::size_t at) {
+        const PendingOperation& blockage = endings.blockages[at];
         page.line("  " + name_ranks({blockage.rank}) + " ", blockage_text(blockage));
     });
 
@@ -108,26 +104,20 @@ void write_endings(Page& page, const Endings& endings) {
         if (ranks.empty() || ranks.back() != endings.blockages[at].rank) ranks.push_back(endings.blockages[at].rank);
     }
     if (!lines.empty()) page.heading("Who was waiting for whom");
-    write_list(lines.size(), [&](std::size_t at) {
-        page.line(fmt::format("  {}{} ", lines[at].first.size() > 1 ? "each of " : "", name_ranks(lines[at].first)),
-                  lines[at].second);
+    page.list(lines, longest, [&](const auto& line) {
+        page.line(fmt::format("  {}{} ", line.first.size() > 1 ? "each of " : "", name_ranks(line.first)), line.second);
     });
 }
 
 void write_blockage(JsonWriter& json, const PendingOperation& blockage) {
-    using enum Awaited::Operation;
-    json.object([&] {
-        json.key("rank").value(blockage.rank);
-        json.key("where").value(blockage.where);
-        json.key("operation")
-            .value(blockage.operation == send      ? "send"
-                   : blockage.operation == receive ? "receive"
-                                                   : "collective");
-        json.key("waits_for").values(blockage.waits_for);
-        json.key("under_way").value(blockage.under_way);
-        json.key("communicator").value(blockage.communicator);
-        if (blockage.tag != UINT32_MAX) json.key("tag").value(blockage.tag);
-    });
+    constexpr std::array operations{"send", "receive", "collective"};
+    json.key("rank").value(blockage.rank);
+    json.key("where").value(blockage.where);
+    json.key("operation").value(operations.at(static_cast<std::size_t>(blockage.operation)));
+    json.key("waits_for").values(blockage.waits_for);
+    json.key("under_way").value(blockage.under_way);
+    json.key("communicator").value(blockage.communicator);
+    if (blockage.tag != UINT32_MAX) json.key("tag").value(blockage.tag);
 }
 
 void write_endings(JsonWriter& json, const Endings& endings) {
@@ -137,11 +127,9 @@ void write_endings(JsonWriter& json, const Endings& endings) {
         json.key("inside_call").value(group.inside_call);
         json.key("where").value(group.where);
     });
-    json.key("blocked").array([&] {
-        for (const PendingOperation& blockage : endings.blockages) write_blockage(json, blockage);
-    });
-    json.key("deadlock").array([&] {
-        for (const std::size_t place : endings.deadlock) write_blockage(json, endings.blockages[place]);
+    json.key("blocked").objects(endings.blockages, [&](const PendingOperation& one) { write_blockage(json, one); });
+    json.key("deadlock").objects(endings.deadlock, [&](std::size_t at) {
+        write_blockage(json, endings.blockages[at]);
     });
 }
 

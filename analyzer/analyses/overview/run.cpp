@@ -1,5 +1,5 @@
-// What opens and closes a report: the run as a whole, and the anomalies of its trace.
-#include <fmt/format.h>
+// The run as a whole: its size, its profile, and the anomalies of its trace.
+#include <fmt/core.h>
 
 #include "analyzer/analyses/catalogue/catalogue.hpp"
 #include "analyzer/core/endings/endings.hpp"
@@ -54,27 +54,22 @@ AnomalyReport report_anomalies(Trace& trace, const Symbols& symbols, const Endin
 }
 
 void write_anomalies(Page& page, const AnomalyReport& report) {
-    const std::vector<Anomaly>& anomalies = report.list;
     constexpr std::size_t longest = 12;
-    if (!anomalies.empty()) page.heading("About this trace");
-    for (const Anomaly& anomaly : first_few(anomalies, longest)) {
-        const char* lead = anomaly.severity == Severity::loss      ? "  lost:    "
-                           : anomaly.severity == Severity::warning ? "  warning: "
-                                                                   : "  note:    ";
+    if (!report.list.empty()) page.heading("About this trace");
+    page.list(report.list, longest, [&](const Anomaly& anomaly) {
+        constexpr std::array leads{"  lost:    ", "  warning: ", "  note:    "};
+        const char* lead = leads.at(static_cast<std::size_t>(anomaly.severity));
         const bool once_each = anomaly.count == std::max<std::size_t>(1, anomaly.ranks.size());
         page.line(lead, once_each ? anomaly.message
                                   : fmt::format("{} [{}]", anomaly.message, count_text(anomaly.count, "time")));
-    }
-    page.count_the_rest(anomalies.size(), longest);
+    });
 }
 
 void write_anomalies(JsonWriter& json, const AnomalyReport& report) {
+    constexpr std::array severities{"loss", "warning", "note"};
     json.key("anomalies").objects(report.list, [&](const Anomaly& anomaly) {
         json.key("kind").value(anomaly.kind);
-        json.key("severity")
-            .value(anomaly.severity == Severity::loss      ? "loss"
-                   : anomaly.severity == Severity::warning ? "warning"
-                                                           : "note");
+        json.key("severity").value(severities.at(static_cast<std::size_t>(anomaly.severity)));
         json.key("count").value(anomaly.count);
         json.key("ranks").values(anomaly.ranks);
         json.key("message").value(anomaly.message);
@@ -82,14 +77,71 @@ void write_anomalies(JsonWriter& json, const AnomalyReport& report) {
 }
 
 const Table<Anomaly> anomalies_table("anomalies", "Each thing that was lost, doubtful or absent in the trace.",
-                                     {
-                                         {"kind", &Anomaly::kind, Unit::text, "What it is"},
-                                         {"count", &Anomaly::count, Unit::count, "How often it was seen"},
-                                         {"message", &Anomaly::message, Unit::text, "The report's sentence on it"},
-                                     });
+                                     {{"kind", &Anomaly::kind, Unit::text, "What it is"},
+                                      {"count", &Anomaly::count, Unit::count, "How often it was seen"},
+                                      {"message", &Anomaly::message, Unit::text, "The report's sentence on it"}});
 
 void write_anomalies(TableSink& sink, const AnomalyReport& report) {
     sink.write(anomalies_table, report.list);
+}
+
+struct PathRow {
+    PathId path, parent;
+    std::string region, description, function, file;
+    std::uint32_t line;
+};
+
+const Table<PathRow> call_paths_table("call_paths", "Each call path.",
+                                      {{"path", &PathRow::path, Unit::id, "Its number"},
+                                       {"parent", &PathRow::parent, Unit::id, "The path of its caller"},
+                                       {"region", &PathRow::region, Unit::text, "Its innermost region"},
+                                       {"description", &PathRow::description, Unit::text, "Its name in the report"},
+                                       {"function", &PathRow::function, Unit::text,
+                                        "The function of its call site, or its own"},
+                                       {"file", &PathRow::file, Unit::text, "The source file of that place"},
+                                       {"line", &PathRow::line, Unit::id, "The line there; 0 if it is not known"}});
+
+struct ThreadProfileRow {
+    RankId rank;
+    std::uint32_t thread;
+    PathId path;
+    std::string_view region;
+    std::uint64_t visits;
+    Duration time, waiting, on_path, short_term, long_term;
+};
+
+const Table<ThreadProfileRow> profile_table(
+    "profile", "Each thread and call path.",
+    {{"rank", &ThreadProfileRow::rank, Unit::id, rank_meaning},
+     {"thread", &ThreadProfileRow::thread, Unit::id, thread_meaning},
+     {"path", &ThreadProfileRow::path, Unit::id, path_meaning},
+     {"region", &ThreadProfileRow::region, Unit::text, "Its innermost region"},
+     {"visits", &ThreadProfileRow::visits, Unit::count, "How often it was entered"},
+     {"time", &ThreadProfileRow::time, Unit::seconds, "Time in it, without callees"},
+     {"waiting", &ThreadProfileRow::waiting, Unit::seconds, "The part spent waiting"},
+     {"on_path", &ThreadProfileRow::on_path, Unit::seconds, "The part on the critical path"},
+     {"short_term_delay", &ThreadProfileRow::short_term, Unit::seconds, "The waiting that it caused directly"},
+     {"long_term_delay", &ThreadProfileRow::long_term, Unit::seconds, "The waiting that this caused in turn"}});
+
+void write_profile(TableSink& sink, const Trace& trace, Symbols& symbols, const Profile& profile) {
+    if (!trace.team.leads()) return;
+    std::vector<PathRow> paths;
+    ThreadProfileRow widest{};
+    for (PathId id{}; number(id) < trace.paths.size(); id = PathId{number(id) + 1}) {
+        const SourceLocation place = symbols.locate(id);
+        const std::string& region = trace.region_of(id).name;
+        paths.push_back(
+            {id, trace.paths[id].parent, region, symbols.describe(id), place.function, place.file, place.line});
+        if (region.size() > widest.region.size()) widest.region = region;
+    }
+    sink.write(call_paths_table, paths);
+    const auto each_row = [&](const auto& add) {
+        for (const ProfileRow& row : profile.rows) {
+            add({row.rank, trace.definitions.index_in_rank(row.thread), row.path, trace.region_of(row.path).name,
+                 row.visits, row.time, row.waiting, row.on_path, row.delay.short_term, row.delay.long_term});
+        }
+    };
+    sink.stream(profile_table, each_row, widest);
 }
 
 }  // namespace
@@ -97,6 +149,7 @@ void write_anomalies(TableSink& sink, const AnomalyReport& report) {
 void add_run(Catalogue& all) {
     all.add_text(write_title, Position::opening);
     all.add_json(write_run);
+    all.add_tables({&call_paths_table, &profile_table}, write_profile);
 }
 
 void add_anomalies(Catalogue& all) {

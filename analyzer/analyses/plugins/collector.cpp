@@ -28,7 +28,7 @@ std::string name_of(const char* given) {
 
 template <class Named>
 void require_new(const std::vector<Named>& earlier, const std::string& name) {
-    if (std::any_of(earlier.begin(), earlier.end(), [&](const Named& other) { return other.name == name; }))
+    if (std::ranges::any_of(earlier, [&](const Named& other) { return other.name == name; }))
         throw std::invalid_argument("the name '" + name + "' is used twice");
 }
 

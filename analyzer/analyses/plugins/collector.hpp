@@ -3,7 +3,6 @@
 #include <mpianalyze/plugin.h>
 
 #include "analyzer/analyses/plugins/output.hpp"
-#include "analyzer/model/trace.hpp"
 
 namespace analyzer::plugins {
 

@@ -210,8 +210,8 @@ private:
     void read_totals(std::int32_t rank, mpianalyze_total_callback visit, void* state) {
         const std::pair<std::uint32_t, std::uint32_t> wanted = ranks_of(rank, visit != nullptr);
         const std::vector<ProfileRow>& rows = inputs_.profile.rows;
-        for (auto row = std::partition_point(rows.begin(), rows.end(),
-                                             [&](const ProfileRow& r) { return number(r.rank) < wanted.first; });
+        for (auto row =
+                 std::ranges::partition_point(rows, [&](const ProfileRow& r) { return number(r.rank) < wanted.first; });
              row != rows.end() && number(row->rank) < wanted.second; ++row) {
             const mpianalyze_total total{row->visits,
                                          row->time,

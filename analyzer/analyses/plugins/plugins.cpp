@@ -59,8 +59,7 @@ std::string Plugins::unused_name(std::string wanted) const {
     if (wanted.empty()) wanted = "plugin";
     for (int count = 1;; ++count) {
         std::string name = count == 1 ? wanted : wanted + "-" + std::to_string(count);
-        if (std::none_of(loaded_.begin(), loaded_.end(), [&](const Loaded& other) { return other.name == name; }))
-            return name;
+        if (std::ranges::none_of(loaded_, [&](const Loaded& other) { return other.name == name; })) return name;
     }
 }
 
@@ -92,8 +91,8 @@ Outputs Plugins::run(const Inputs& inputs, std::vector<Anomaly>& anomalies, cons
     }
     reader.finish();
 
-    const auto after_losses = std::find_if(anomalies.begin(), anomalies.end(),
-                                           [](const Anomaly& anomaly) { return anomaly.severity != Severity::loss; });
+    const auto after_losses =
+        std::ranges::find_if(anomalies, [](const Anomaly& anomaly) { return anomaly.severity != Severity::loss; });
     anomalies.insert(after_losses, warnings_.begin(), warnings_.end());
     return outputs;
 }

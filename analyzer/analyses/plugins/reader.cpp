@@ -14,9 +14,7 @@ struct Stopped {};
 
 /// Collective. The leader's order.
 Reader::Order Reader::share(const Order& order) const {
-    Bytes bytes;
-    pack(bytes, order);
-    return Unpacker(trace_.team.broadcast(std::move(bytes))).value<Order>();
+    return trace_.team.leaders(std::vector{order})[0];
 }
 
 /// Collective. What process `from` passed, on the leader.

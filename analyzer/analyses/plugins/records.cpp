@@ -1,4 +1,4 @@
-#include "analyzer/analyses/plugins/records.hpp"
+#include "analyzer/analyses/plugins/reader.hpp"
 
 #include <mpianalyze/plugin.h>
 
@@ -34,8 +34,7 @@ public:
 
     void calls(const Thread& thread) const {
         Timeline timeline(thread);
-        Cursor<Poll> polls(thread.polls);
-        std::uint64_t poll = 0;
+        ByStep<Poll> polls(thread.polls);
         for (StepIndex step = 0; step < timeline.size(); ++step) {
             const PathId path = timeline.path(step);
             if (!trace_.region_of(path).is_call()) continue;
@@ -45,10 +44,9 @@ public:
             if (!begins && part.empty()) continue;
             mpianalyze_call call{since_start(part.begin), since_start(part.end), part.length(), begins ? 1U : 0U,
                                  id_of(rank_.id),         index_of(thread),      id_of(path),   region_of(path)};
-            while (poll < polls.size() && polls[poll].step < step) ++poll;
-            if (poll < polls.size() && polls[poll].step == step) {
-                call.count *= polls[poll].calls;
-                const Duration between = std::min(polls[poll].between_calls, whole.length());
+            if (const Poll* poll = polls.find(step)) {
+                call.count *= poll->calls;
+                const Duration between = std::min(poll->between_calls, whole.length());
                 if (!whole.empty()) call.time -= scaled(between, part.length(), whole.length());
             }
             emit_(&call);

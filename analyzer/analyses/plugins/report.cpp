@@ -1,11 +1,9 @@
 // The plugins' stages, and their part of the text and JSON reports.
-#include <fmt/format.h>
 
 #include <fmt/core.h>
 
 #include <array>
 #include <cmath>
-#include <span>
 
 #include "analyzer/analyses/catalogue/catalogue.hpp"
 #include "analyzer/analyses/plugins/plugins.hpp"
@@ -119,15 +117,8 @@ void write_text(Page& page, const Outputs& outputs) {
 }
 
 void write_json(JsonWriter& json, const Outputs& outputs) {
-    json.key("plugins").object([&] {
-        for (const Output& output : outputs) {
-            json.key(output.name).object([&] {
-                json.key("tables").object([&] {
-                    for (const ResultTable& table : output.tables)
-                        json.key(table.name).object([&] { write_table(json, table); });
-                });
-            });
-        }
+    json.key("plugins").objects_by_name(outputs, [&](const Output& output) {
+        json.key("tables").objects_by_name(output.tables, [&](const ResultTable& table) { write_table(json, table); });
     });
 }
 

@@ -1,13 +1,10 @@
 #include "analyzer/analyses/probes/probes.hpp"
 
 #include <fmt/core.h>
-#include <fmt/format.h>
 
 #include <algorithm>
 
 #include "analyzer/analyses/catalogue/catalogue.hpp"
-#include "analyzer/base/text/json_writer.hpp"
-#include "analyzer/base/text/wording.hpp"
 #include "otf2writer/names.hpp"
 
 namespace analyzer {
@@ -35,16 +32,7 @@ struct Row {
 
 class Reader {
 public:
-    explicit Reader(const Trace& trace)
-        : window_(trace.window),
-          added_(trace.definitions.parameter(names::parameter::probe_added)),
-          call_(trace.definitions.parameter(names::parameter::probe_call)),
-          time_(trace.definitions.parameter(names::parameter::probe_time)),
-          cut_(trace.definitions.parameter(names::parameter::probe_cut)),
-          too_hot_(trace.definitions.parameter(names::parameter::probe_too_hot)),
-          action_(trace.definitions.attribute(names::attribute::action)),
-          count_(trace.definitions.attribute(names::attribute::call_count)),
-          duration_(trace.definitions.attribute(names::attribute::duration)) {}
+    explicit Reader(const Trace& trace) : window_(trace.window), defined_(trace.definitions) {}
 
     bool has_probes() const { return added_ != none<ParameterId>; }
 
@@ -94,8 +82,15 @@ private:
     }
 
     Interval window_;
-    ParameterId added_, call_, time_, cut_, too_hot_;
-    AttributeId action_, count_, duration_;
+    const Definitions& defined_;
+    ParameterId added_ = defined_.parameter(names::parameter::probe_added);
+    ParameterId call_ = defined_.parameter(names::parameter::probe_call);
+    ParameterId time_ = defined_.parameter(names::parameter::probe_time);
+    ParameterId cut_ = defined_.parameter(names::parameter::probe_cut);
+    ParameterId too_hot_ = defined_.parameter(names::parameter::probe_too_hot);
+    AttributeId action_ = defined_.attribute(names::attribute::action);
+    AttributeId count_ = defined_.attribute(names::attribute::call_count);
+    AttributeId duration_ = defined_.attribute(names::attribute::duration);
 };
 
 ProbeTotals total_probes(Trace& trace) {
@@ -127,35 +122,28 @@ ProbeTotals total_probes(Trace& trace) {
     ProbeTotals totals;
     totals.reserve(by_name.size());
     for (auto& [name, total] : by_name) totals.push_back(std::move(total));
-    std::stable_sort(totals.begin(), totals.end(), [](const ProbeTotal& a, const ProbeTotal& b) {
-        return std::pair(a.time.total(), a.count) > std::pair(b.time.total(), b.count);
-    });
+    std::ranges::stable_sort(totals, std::greater(),
+                             [](const ProbeTotal& one) { return std::pair(one.time.total(), one.count); });
     return totals;
 }
 
 void write_probes(JsonWriter& json, const ProbeTotals& probes) {
-    json.key("probes").object([&] {
-        for (const ProbeTotal& probe : probes) {
-            json.key(probe.name).object([&] {
-                json.key("count").value(probe.count);
-                json.key("time").value(probe.time.total());
-                json.key("timed").value(probe.timed);
-                json.key("timed_count").value(probe.timed_count);
-                json.key("count_per_rank").values(probe.counts);
-                json.key("time_per_rank").times(probe.time.per_rank);
-                json.key("counters").object([&] {
-                    for (const auto& [name, value] : probe.counters) json.key(name).value(value);
-                });
-                json.key("hit_too_often").values(probe.too_hot);
-            });
-        }
+    json.key("probes").objects_by_name(probes, [&](const ProbeTotal& probe) {
+        json.key("count").value(probe.count);
+        json.key("time").value(probe.time.total());
+        json.key("timed").value(probe.timed);
+        json.key("timed_count").value(probe.timed_count);
+        json.key("count_per_rank").values(probe.counts);
+        json.key("time_per_rank").times(probe.time.per_rank);
+        json.key("counters").pairs(probe.counters);
+        json.key("hit_too_often").values(probe.too_hot);
     });
 }
 
 void write_probes(Page& page, const ProbeTotals& probes) {
     constexpr std::size_t longest = 10;
     if (!probes.empty()) page.heading("Probes, summed over the ranks");
-    for (const ProbeTotal& probe : first_few(probes, longest)) {
+    page.list(probes, longest, [&](const ProbeTotal& probe) {
         std::string text = probe.name + ": " + count_text(probe.count, "call");
         if (probe.timed && probe.timed_count < probe.count)
             text += ", with " + count_text(probe.timed_count, "timed one");
@@ -164,8 +152,7 @@ void write_probes(Page& page, const ProbeTotals& probes) {
         for (const auto& [name, value] : probe.counters) text += fmt::format(", {} {:.4g}", name, value);
         if (!probe.too_hot.empty()) text += ", until it was removed from " + name_ranks(probe.too_hot) + " as too hot";
         page.line(fmt::format("  {:>8}  ", probe.timed ? time_text(probe.time.total()) : "-"), text);
-    }
-    page.count_the_rest(probes.size(), longest);
+    });
 }
 
 struct ProbeOfRank {
@@ -176,13 +163,11 @@ struct ProbeOfRank {
 };
 
 const Table<ProbeOfRank> probes_table("probes", "Each dynamic probe and rank, if the trace has any.",
-                                      {
-                                          {"function", &ProbeOfRank::function, Unit::text, "The probed function"},
-                                          {"rank", &ProbeOfRank::rank, Unit::id, rank_meaning},
-                                          {"count", &ProbeOfRank::count, Unit::count, "Calls"},
-                                          {"time", &ProbeOfRank::time, Unit::seconds,
-                                           "Time in them, with callees; 0 unless they were timed"},
-                                      });
+                                      {{"function", &ProbeOfRank::function, Unit::text, "The probed function"},
+                                       {"rank", &ProbeOfRank::rank, Unit::id, rank_meaning},
+                                       {"count", &ProbeOfRank::count, Unit::count, "Calls"},
+                                       {"time", &ProbeOfRank::time, Unit::seconds,
+                                        "Time in them, with callees; 0 unless they were timed"}});
 
 void write_probes(TableSink& sink, const ProbeTotals& probes) {
     if (probes.empty()) return;

@@ -8,21 +8,17 @@ namespace analyzer {
 namespace {
 
 const Table<Flow> traffic_table("traffic", "Each pair of ranks with messages from one to the other, received or not.",
-                                {
-                                    {"from", &Flow::sender, Unit::id, "The sending rank"},
-                                    {"to", &Flow::receiver, Unit::id, "The receiving rank"},
-                                    {"messages", &Flow::messages, Unit::count, "Point-to-point messages"},
-                                    {"bytes", &Flow::bytes, Unit::bytes, "Their total size"},
-                                });
+                                {{"from", &Flow::sender, Unit::id, "The sending rank"},
+                                 {"to", &Flow::receiver, Unit::id, "The receiving rank"},
+                                 {"messages", &Flow::messages, Unit::count, "Point-to-point messages"},
+                                 {"bytes", &Flow::bytes, Unit::bytes, "Their total size"}});
 
 const Table<SizeClass> message_sizes_table(
     "message_sizes", "Each class of sizes that has messages: 0, 1, 2 to 3, 4 to 7 bytes and so on.",
-    {
-        {"min", &SizeClass::least, Unit::bytes, "The smallest size of the class"},
-        {"max", &SizeClass::most, Unit::bytes, "The largest"},
-        {"messages", &SizeClass::messages, Unit::count, "Point-to-point messages"},
-        {"bytes", &SizeClass::bytes, Unit::bytes, "Their total size"},
-    });
+    {{"min", &SizeClass::least, Unit::bytes, "The smallest size of the class"},
+     {"max", &SizeClass::most, Unit::bytes, "The largest"},
+     {"messages", &SizeClass::messages, Unit::count, "Point-to-point messages"},
+     {"bytes", &SizeClass::bytes, Unit::bytes, "Their total size"}});
 
 struct MessageRow {
     RankId sender;
@@ -35,17 +31,15 @@ struct MessageRow {
 
 const Table<MessageRow> messages_table(
     "messages", "Each matched message.",
-    {
-        {"sender", &MessageRow::sender, Unit::id, "The sending rank"},
-        {"receiver", &MessageRow::receiver, Unit::id, "The receiving rank"},
-        {"communicator", &MessageRow::communicator, Unit::id, "A number for each communicator"},
-        {"tag", &MessageRow::tag, Unit::id, "Its tag"},
-        {"bytes", &MessageRow::bytes, Unit::bytes, "Its size"},
-        {"send_enter", &MessageRow::send_enter, Unit::seconds, "When the send began"},
-        {"post_enter", &MessageRow::post_enter, Unit::seconds, "When the receive was posted"},
-        {"receive_enter", &MessageRow::receive_enter, Unit::seconds, "When the call that completed the receive began"},
-        {"receive_leave", &MessageRow::receive_leave, Unit::seconds, "When that call ended"},
-    });
+    {{"sender", &MessageRow::sender, Unit::id, "The sending rank"},
+     {"receiver", &MessageRow::receiver, Unit::id, "The receiving rank"},
+     {"communicator", &MessageRow::communicator, Unit::id, "A number for each communicator"},
+     {"tag", &MessageRow::tag, Unit::id, "Its tag"},
+     {"bytes", &MessageRow::bytes, Unit::bytes, "Its size"},
+     {"send_enter", &MessageRow::send_enter, Unit::seconds, "When the send began"},
+     {"post_enter", &MessageRow::post_enter, Unit::seconds, "When the receive was posted"},
+     {"receive_enter", &MessageRow::receive_enter, Unit::seconds, "When the call that completed the receive began"},
+     {"receive_leave", &MessageRow::receive_leave, Unit::seconds, "When that call ended"}});
 
 void write_traffic(JsonWriter& json, const Traffic& traffic) {
     json.key("traffic").object([&] {

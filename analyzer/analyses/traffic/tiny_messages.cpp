@@ -1,6 +1,5 @@
 // So many small messages that their number, not their size, sets the time.
 #include <fmt/core.h>
-#include <fmt/format.h>
 
 #include "analyzer/analyses/findings/search.hpp"
 #include "analyzer/analyses/traffic/traffic.hpp"
@@ -24,6 +23,7 @@ bool is_point_to_point(const Region& call) {
 }  // namespace
 
 void find_tiny_messages(PatternSearch& search, const Traffic& traffic) {
+    constexpr int named_one_in = 10;  // of the busiest sender's messages
     std::uint64_t count = 0;
     std::uint64_t bytes = 0;
     const TinySends* busiest = nullptr;
@@ -35,7 +35,7 @@ void find_tiny_messages(PatternSearch& search, const Traffic& traffic) {
     if (!busiest || busiest->messages < fewest_per_sender) return;
     std::vector<RankId> senders;
     for (const TinySends& sends : traffic.tiny) {
-        if (sends.messages * 10 >= busiest->messages) senders.push_back(sends.rank);
+        if (sends.messages * named_one_in >= busiest->messages) senders.push_back(sends.rank);
     }
 
     double all_starts = 0;

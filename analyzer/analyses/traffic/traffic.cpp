@@ -47,8 +47,7 @@ Traffic traffic_of(const Trace& trace, const Rank& rank) {
         }
     }
     flows.each([&](std::uint64_t, const Flow& flow) { traffic.matrix.push_back(flow); });
-    std::sort(traffic.matrix.begin(), traffic.matrix.end(),
-              [](const Flow& a, const Flow& b) { return a.receiver < b.receiver; });
+    std::ranges::sort(traffic.matrix, {}, &Flow::receiver);
     for (std::size_t bits = 0; bits < size_classes; ++bits) {
         if (sizes[bits].first > 0)
             traffic.sizes.push_back(

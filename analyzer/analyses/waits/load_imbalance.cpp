@@ -1,8 +1,7 @@
 // Some ranks have more work than others: always the same ones, or each in its turn.
 #include <fmt/core.h>
-#include <fmt/format.h>
 
-#include "analyzer/analyses/waits/patterns.hpp"
+#include "analyzer/analyses/findings/search.hpp"
 #include "analyzer/base/text/wording.hpp"
 
 namespace analyzer {
@@ -39,7 +38,7 @@ Finding overload(PatternSearch& search, const Load& load, const Blame& blame) {
             .title = "Load imbalance",
             .message = comparison + " " + consequence(search, blame),
             .advice = advice_for(search.trace.region_of(blame.path), several,
-                                 blame.ranks.size() < load.per_rank.size() && others < theirs / 20)};
+                                 blame.ranks.size() < load.per_rank.size() && others < theirs / alone_factor)};
 }
 
 Finding rotation(PatternSearch& search, const Load& load, const Blame& blame) {

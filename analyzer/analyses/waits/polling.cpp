@@ -1,8 +1,7 @@
 // Time in Test and Iprobe calls that find nothing.
 #include <fmt/core.h>
-#include <fmt/format.h>
 
-#include "analyzer/analyses/waits/patterns.hpp"
+#include "analyzer/analyses/findings/search.hpp"
 #include "analyzer/base/text/wording.hpp"
 
 namespace analyzer {

@@ -1,11 +1,12 @@
 // What the ranks waited for, what caused it, and the critical path. Each list shows only its largest entries.
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <numeric>
 
 #include "analyzer/analyses/catalogue/catalogue.hpp"
+#include "analyzer/analyses/findings/search.hpp"
 #include "analyzer/analyses/kernel/report.hpp"
-#include "analyzer/analyses/waits/patterns.hpp"
+#include "analyzer/core/endings/endings.hpp"
 
 namespace analyzer {
 namespace {
@@ -28,9 +29,8 @@ void write_waits(Page& page, Symbols& symbols, const Summary& summary) {
     if (!waiting_matters(summary)) return;
     std::array<std::size_t, wait_kind_count> kinds{};
     std::iota(kinds.begin(), kinds.end(), 0);
-    std::stable_sort(kinds.begin(), kinds.end(), [&](std::size_t a, std::size_t b) {
-        return summary.waits[a].sum.total() > summary.waits[b].sum.total();
-    });
+    std::ranges::stable_sort(kinds, std::greater(),
+                             [&](const std::size_t& one) { return summary.waits[one].sum.total(); });
     page.heading("What the ranks waited for");
     for (const std::size_t kind : std::span(kinds).first(longest_list)) {
         const WaitSummary& wait = summary.waits[kind];
@@ -92,11 +92,9 @@ void write_critical_path(Page& page, const Trace& trace, Symbols& symbols, const
 }
 
 const Table<CallTotal> calls_table("calls", "Each MPI function, over all ranks.",
-                                   {
-                                       {"function", &CallTotal::name, Unit::text, "Its name"},
-                                       {"count", &CallTotal::count, Unit::count, "Calls"},
-                                       {"time", &CallTotal::time, Unit::seconds, "Time in them, waiting included"},
-                                   });
+                                   {{"function", &CallTotal::name, Unit::text, "Its name"},
+                                    {"count", &CallTotal::count, Unit::count, "Calls"},
+                                    {"time", &CallTotal::time, Unit::seconds, "Time in them, waiting included"}});
 
 void write_communication(JsonWriter& json, const Trace& trace, const Waits& waits, const Summary& summary) {
     json.key("calls").rows_by_name(calls_table, summary.calls);
@@ -153,33 +151,28 @@ struct WaitOfThread {
 };
 
 const Table<WaitOfThread> waits_table("waits", "Each wait.",
-                                      {
-                                          {"rank", &WaitOfThread::rank, Unit::id, rank_meaning},
-                                          {"thread", &WaitOfThread::thread, Unit::id, thread_meaning},
-                                          {"path", &WaitOfThread::path, Unit::id, path_meaning},
-                                          {"kind", &WaitOfThread::kind, Unit::text, "As in the JSON's `waits`"},
-                                          {"begin", &WaitOfThread::begin, Unit::seconds, "When it began"},
-                                          {"end", &WaitOfThread::end, Unit::seconds, "When it ended"},
-                                          {"time", &WaitOfThread::time, Unit::seconds,
-                                           "Its length, less the work between polls"},
-                                          {"cause_rank", &WaitOfThread::cause_rank, Unit::id, "The rank that ended it"},
-                                      });
+                                      {{"rank", &WaitOfThread::rank, Unit::id, rank_meaning},
+                                       {"thread", &WaitOfThread::thread, Unit::id, thread_meaning},
+                                       {"path", &WaitOfThread::path, Unit::id, path_meaning},
+                                       {"kind", &WaitOfThread::kind, Unit::text, "As in the JSON's `waits`"},
+                                       {"begin", &WaitOfThread::begin, Unit::seconds, "When it began"},
+                                       {"end", &WaitOfThread::end, Unit::seconds, "When it ended"},
+                                       {"time", &WaitOfThread::time, Unit::seconds,
+                                        "Its length, less the work between polls"},
+                                       {"cause_rank", &WaitOfThread::cause_rank, Unit::id, "The rank that ended it"}});
 
 struct PathSegment {
     RankId rank;
     std::uint32_t thread;
     Time begin, end;
-    bool operator<(const PathSegment& other) const { return begin < other.begin; }
 };
 
 const Table<PathSegment> critical_path_table("critical_path",
                                              "Each stretch of the critical path on one thread, in the order of time.",
-                                             {
-                                                 {"rank", &PathSegment::rank, Unit::id, rank_meaning},
-                                                 {"thread", &PathSegment::thread, Unit::id, thread_meaning},
-                                                 {"begin", &PathSegment::begin, Unit::seconds, "When it began"},
-                                                 {"end", &PathSegment::end, Unit::seconds, "When it ended"},
-                                             });
+                                             {{"rank", &PathSegment::rank, Unit::id, rank_meaning},
+                                              {"thread", &PathSegment::thread, Unit::id, thread_meaning},
+                                              {"begin", &PathSegment::begin, Unit::seconds, "When it began"},
+                                              {"end", &PathSegment::end, Unit::seconds, "When it ended"}});
 
 void write_waits(TableSink& sink, const Trace& trace, const Summary& summary) {
     sink.write(calls_table, summary.calls);
@@ -216,14 +209,15 @@ void write_critical_path(TableSink& sink, const Trace& trace, const CriticalPath
                 post({rank.id, trace.definitions.index_in_rank(thread.id), part.begin - start, part.end - start});
         }
     });
-    sink.stream(critical_path_table, [&](const auto& add) {
-        Sorter<PathSegment> sorter;
-        segments->each(0, [&](const PathSegment& segment) { sorter.add(segment); });
-        sorter.drain(add);
-    });
+    sink.stream(critical_path_table,
+                [&](const auto& add) { segments->each_sorted(0, std::mem_fn(&PathSegment::begin), add); });
 }
 
 }  // namespace
+
+using WaitPattern = void(PatternSearch& search);
+WaitPattern find_slow_node, find_polling, find_wrong_order, find_serialization, find_load_imbalance;
+void find_slow_calls(PatternSearch& search, const Endings& endings);
 
 void add_waits(Catalogue& all) {
     all.add_pattern(Cause::node, find_slow_node);

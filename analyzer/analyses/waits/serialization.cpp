@@ -1,8 +1,7 @@
 // Work that one rank does at a time, while others have nothing to do.
 #include <fmt/core.h>
-#include <fmt/format.h>
 
-#include "analyzer/analyses/waits/patterns.hpp"
+#include "analyzer/analyses/findings/search.hpp"
 #include "analyzer/base/text/wording.hpp"
 
 namespace analyzer {
@@ -10,6 +9,7 @@ namespace {
 
 /// Whether `rank` has next to no part in the code where the other ranks spend most of their time.
 bool stands_apart(const PatternSearch& search, RankId rank) {
+    constexpr int apart_factor = 10;
     Duration most = 0;
     Duration own_there = 0;
     for (const Place& place : search.code()) {
@@ -21,17 +21,19 @@ bool stands_apart(const PatternSearch& search, RankId rank) {
         most = others;
         own_there = own;
     }
-    return own_there * 10 < most / static_cast<Duration>(search.trace.rank_count() - 1);
+    return own_there * apart_factor < most / static_cast<Duration>(search.trace.rank_count() - 1);
 }
 
 void examine_one_rank(PatternSearch& search, const Place& place, const Blame& blame) {
+    constexpr double least_long_term_share = 0.25;
     const auto [own, others] = search.load(place.rows).split(blame.ranks);
     const std::uint32_t rank = number(blame.ranks[0]);
-    const bool alone = others < own / 20;
-    const bool at_once = seconds(blame.worst.interval.length()) > own / 2;
+    const bool alone = others < own / alone_factor;
+    const bool at_once = seconds(blame.worst.interval.length()) > majority * own;
     const std::string waiting = time_text(blame.waiting);
     Finding finding{.kind = "serialization", .title = "Serialization", .message = "", .advice = ""};
-    if (at_once && search.share(blame, [](const ProfileRow& row) { return row.delay.long_term; }) > 0.25) {
+    if (at_once &&
+        search.share(blame, [](const ProfileRow& row) { return row.delay.long_term; }) > least_long_term_share) {
         finding.variant = "stall";
         finding.message = fmt::format(
             "Rank {} is held up there once, for {}. The delay passes from rank to rank down "
@@ -65,7 +67,7 @@ void find_serialization(PatternSearch& search) {
         if (!search.matters(blame.cost())) continue;
         if (blame.ranks.size() == 1 && search.trace.rank_count() > 2) {
             examine_one_rank(search, place, blame);
-        } else if (search.share(blame, of_idle_ranks) > 0.5 && !search.is_overload(place, blame)) {
+        } else if (search.share(blame, of_idle_ranks) > majority && !search.is_overload(place, blame)) {
             search.report({.kind = "serialization",
                            .variant = "turns",
                            .title = "Serialization",

@@ -1,9 +1,9 @@
 // MPI calls that take long even though the other ranks are there.
 #include <fmt/core.h>
-#include <fmt/format.h>
 
-#include "analyzer/analyses/waits/patterns.hpp"
+#include "analyzer/analyses/findings/search.hpp"
 #include "analyzer/base/text/wording.hpp"
+#include "analyzer/core/endings/endings.hpp"
 
 namespace analyzer {
 namespace {
@@ -23,6 +23,7 @@ std::string advice_for(const Region& call, double seconds_per_call) {
 }  // namespace
 
 void find_slow_calls(PatternSearch& search, const Endings& endings) {
+    constexpr int mentioned_one_in = 10;
     // A call that never returned may have waited for more than the trace shows. The ending tells of it.
     for (const PendingOperation& blockage : endings.blockages) {
         if (!blockage.under_way) return;
@@ -48,7 +49,7 @@ void find_slow_calls(PatternSearch& search, const Endings& endings) {
         std::string message =
             fmt::format("{} take{} {}{}, not counting the wait for other ranks to get there.",
                         count_text(calls, "call"), calls == 1 ? "s" : "", time_text(each), calls == 1 ? "" : " each");
-        if (blame.waiting > blame.own / 10)
+        if (blame.waiting > blame.own / mentioned_one_in)
             message += fmt::format(" That keeps other ranks waiting for {} in all.", time_text(blame.waiting));
         const bool is_file = call.does == Does::file_io;
         search.report({.kind = is_file ? "file_io" : "communication",

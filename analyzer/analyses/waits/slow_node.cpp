@@ -1,8 +1,7 @@
 // All ranks of one node take longer than the rest, in every major part of the work.
 #include <fmt/core.h>
-#include <fmt/format.h>
 
-#include "analyzer/analyses/waits/patterns.hpp"
+#include "analyzer/analyses/findings/search.hpp"
 #include "analyzer/base/text/wording.hpp"
 
 namespace analyzer {
@@ -17,8 +16,9 @@ struct Band {
 };
 
 Band band_of(std::vector<double> values) {
+    constexpr int outlier_one_in = 10;
     std::sort(values.begin(), values.end());
-    return {values[values.size() / 10], values[values.size() - 1 - values.size() / 10]};
+    return {values[values.size() / outlier_one_in], values[values.size() - 1 - values.size() / outlier_one_in]};
 }
 
 /// The ranks of the node whose least busy rank is the busiest.
@@ -40,21 +40,23 @@ std::vector<RankId> slowest_node(const Definitions& definitions, const Load& loa
 
 /// Whether the ranks are alike, and the others too, with a gap between the two.
 bool form_a_class(const Load& load, const std::vector<RankId>& ranks) {
+    constexpr double widest_band_per_gap = 0.5;
     std::vector<double> theirs;
     std::vector<double> others;
     for (std::uint32_t rank = 0; rank < load.per_rank.size(); ++rank)
-        (std::binary_search(ranks.begin(), ranks.end(), RankId{rank}) ? theirs : others)
-            .push_back(load.per_rank[RankId{rank}]);
+        (std::ranges::binary_search(ranks, RankId{rank}) ? theirs : others).push_back(load.per_rank[RankId{rank}]);
     if (theirs.empty() || others.empty()) return false;
     const Band slow = band_of(std::move(theirs));
     const Band rest = band_of(std::move(others));
     return slow.low >= least_slowdown * rest.high &&
-           std::max(slow.high - slow.low, rest.high - rest.low) < (slow.low - rest.high) / 2;
+           std::max(slow.high - slow.low, rest.high - rest.low) < widest_band_per_gap * (slow.low - rest.high);
 }
 
 }  // namespace
 
 void find_slow_node(PatternSearch& search) {
+    constexpr int slowdown_spread = 3;  // by which a major part may be less slow than the whole
+    constexpr int major_one_in = 10;
     const Definitions& definitions = search.trace.definitions;
     if (definitions.nodes.size() < 2) return;
     const std::vector<std::uint32_t> rows =
@@ -69,16 +71,16 @@ void find_slow_node(PatternSearch& search) {
     for (const Place& place : search.code()) {
         double time = 0;
         for (const std::uint32_t row : place.rows) time += seconds(search.row(row).time);
-        if (time < load.mean * load.per_rank.size() / 10) continue;
+        if (time < load.mean * load.per_rank.size() / major_one_in) continue;
         const auto [here, elsewhere] = search.load(place.rows).split(ranks);
-        if (elsewhere <= 0 || here / elsewhere - 1 < (theirs / others - 1) / 3) return;
+        if (elsewhere <= 0 || here / elsewhere - 1 < (theirs / others - 1) / slowdown_spread) return;
         ++slower_places;
     }
     if (slower_places == 0 || ranks.size() * slower_places < 2) return;
 
     const double lost_share = 1 - others / theirs;
     const Blame blame = search.weigh(rows, [&](const ProfileRow& row) {
-        if (!std::binary_search(ranks.begin(), ranks.end(), row.rank)) return RowCost{};
+        if (!std::ranges::binary_search(ranks, row.rank)) return RowCost{};
         return RowCost{row.delay.total(), static_cast<Duration>(row.time * lost_share)};
     });
     const std::string& node = definitions.nodes[definitions.ranks[ranks[0]].node];

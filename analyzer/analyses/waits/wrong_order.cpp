@@ -1,8 +1,7 @@
 // A receive waits for one message while an earlier one from the same rank is left for later.
 #include <fmt/core.h>
-#include <fmt/format.h>
 
-#include "analyzer/analyses/waits/patterns.hpp"
+#include "analyzer/analyses/findings/search.hpp"
 #include "analyzer/base/text/wording.hpp"
 
 namespace analyzer {

@@ -1,7 +1,6 @@
-#include "analyzer/apps/watch/diagnosis.hpp"
+#include "analyzer/apps/watch/job.hpp"
 
 #include <fmt/core.h>
-#include <fmt/format.h>
 
 #include <map>
 
@@ -102,8 +101,7 @@ std::string describe_waiting(const Job& job, const Ranks& waiting) {
     std::vector<Ranks> groups;
     groups.reserve(by_place.size());
     for (auto& entry : by_place) groups.push_back(std::move(entry.second));
-    std::sort(groups.begin(), groups.end(),
-              [](const Ranks& a, const Ranks& b) { return std::pair(a.size(), a[0]) < std::pair(b.size(), b[0]); });
+    std::ranges::sort(groups, {}, [](const Ranks& one) { return std::pair(one.size(), one[0]); });
     std::string text;
     for (std::size_t at = 0; at < groups.size(); ++at) {
         if (at == most_groups) return text + "; and more";

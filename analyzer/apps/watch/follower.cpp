@@ -167,8 +167,8 @@ JobState Follower::follow_ranks(Clock::time_point now, bool has_trace) {
                 read_rank(static_cast<RankId>(at), now);
         });
         job_.alerts.clear();
-        if (std::none_of(tracks_.begin(), tracks_.end(), [](const Track& track) { return track.was_read; }) &&
-            std::all_of(job_.ranks.begin(), job_.ranks.end(), [](const RankView& rank) {
+        if (std::ranges::none_of(tracks_, [](const Track& track) { return track.was_read; }) &&
+            std::ranges::all_of(job_.ranks, [](const RankView& rank) {
                 return rank.problem.empty() ? rank.state != RankState::finishing : !rank.is_running();
             })) {
             job_.ranks.clear();  // they are gone, or another job's have taken their place
@@ -203,16 +203,15 @@ Job& Follower::look(Clock::time_point now) {
 }
 
 bool Follower::is_settled() const {
-    return job_.state != JobState::starting &&
-           std::all_of(job_.ranks.begin(), job_.ranks.end(),
-                       [](const RankView& rank) { return rank.confirmed || rank.state >= RankState::silent; });
+    return job_.state != JobState::starting && std::ranges::all_of(job_.ranks, [](const RankView& rank) {
+               return rank.confirmed || rank.state >= RankState::silent;
+           });
 }
 
 bool Follower::is_over() const {
     if (job_.state != JobState::silent) return job_.state > JobState::silent;
-    return std::none_of(tracks_.begin(), tracks_.end(), [](const Track& track) { return track.lock == Lock::held; }) &&
-           std::all_of(job_.ranks.begin(), job_.ranks.end(),
-                       [](const RankView& rank) { return rank.age > longest_silence; });
+    return std::ranges::none_of(tracks_, [](const Track& track) { return track.lock == Lock::held; }) &&
+           std::ranges::all_of(job_.ranks, [](const RankView& rank) { return rank.age > longest_silence; });
 }
 
 }  // namespace analyzer::watch

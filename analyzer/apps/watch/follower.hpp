@@ -1,7 +1,6 @@
 #pragma once
 
 #include <chrono>
-#include <vector>
 
 #include "analyzer/apps/watch/job.hpp"
 #include "analyzer/base/team/team.hpp"

@@ -1,6 +1,5 @@
-#include "analyzer/apps/watch/json.hpp"
+#include "analyzer/apps/watch/screen.hpp"
 
-#include "analyzer/base/stages.hpp"
 #include "analyzer/base/text/json_writer.hpp"
 #include "analyzer/core/profile/summary.hpp"
 
@@ -50,20 +49,14 @@ void write_rank(JsonWriter& json, const RankView& rank) {
     json.key("total").object([&] { write_activity(json, status.total, status.sees_switches); });
 }
 
-void write_call(JsonWriter& json, std::string_view name, std::uint64_t count, double time) {
-    json.key(name).object([&] {
-        json.key("count").value(count);
-        json.key("time").value(time);
-    });
-}
-
 void write_totals(JsonWriter& json, const Job& job) {
     const Status* status = job.some_status();
     json.key("program").value(status != nullptr ? status->program : "");
     json.key("ranks").value(job.ranks.size());
     json.key("duration").value(job.elapsed());
-    json.key("calls").object([&] {
-        for (const Job::Function& call : job.functions()) write_call(json, call.name, call.count, call.time);
+    json.key("calls").objects_by_name(job.functions(), [&](const Job::Function& call) {
+        json.key("count").value(call.count);
+        json.key("time").value(call.time);
     });
 }
 
@@ -72,8 +65,9 @@ void write_totals(JsonWriter& json, const Trace& trace, const Summary& summary) 
     json.key("program").value(program.substr(program.rfind('/') + 1));
     json.key("ranks").value(trace.rank_count());
     json.key("duration").time(trace.window.length());
-    json.key("calls").object([&] {
-        for (const CallTotal& call : summary.calls) write_call(json, call.name, call.count, seconds(call.time));
+    json.key("calls").objects_by_name(summary.calls, [&](const CallTotal& call) {
+        json.key("count").value(call.count);
+        json.key("time").time(call.time);
     });
 }
 
@@ -87,7 +81,7 @@ std::string json_of(const Job& job, Results* results) {
         results != nullptr ? write_totals(json, results->get<Trace>(), results->get<Summary>())
                            : write_totals(json, job);
         json.key("hang").value(
-            std::any_of(job.alerts.begin(), job.alerts.end(), [](const Alert& alert) { return alert.kind == "hang"; }));
+            std::ranges::any_of(job.alerts, [](const Alert& alert) { return alert.kind == "hang"; }));
         json.key("stragglers").array([&] {
             for (std::uint32_t id = 0; id < job.ranks.size(); ++id) {
                 if (job.ranks[RankId{id}].straggler) json.value(id);
@@ -98,13 +92,9 @@ std::string json_of(const Job& job, Results* results) {
             json.key("ranks").values(alert.ranks);
             json.key("message").value(alert.message);
         });
-        json.key("per_rank").array([&] {
-            for (std::uint32_t id = 0; id < job.ranks.size(); ++id) {
-                json.object([&] {
-                    json.key("rank").value(id);
-                    write_rank(json, job.ranks[RankId{id}]);
-                });
-            }
+        json.key("per_rank").objects(job.ranks, [&](const RankView& rank) {
+            json.key("rank").value(&rank - job.ranks.data());
+            write_rank(json, rank);
         });
     });
     return json.finish();

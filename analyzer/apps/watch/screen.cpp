@@ -1,7 +1,6 @@
 #include "analyzer/apps/watch/screen.hpp"
 
 #include <fmt/core.h>
-#include <fmt/format.h>
 
 #include <array>
 #include <numeric>
@@ -215,7 +214,7 @@ std::vector<Line> summary_of(const Job& job, bool whole_run, std::size_t width) 
 }
 
 const Column* column_with(int key) {
-    const auto* found = std::find_if(columns.begin(), columns.end(), [&](const Column& c) { return c.key == key; });
+    const auto* found = std::ranges::find_if(columns, [&](const Column& c) { return c.key == key; });
     return key == 0 || found == columns.end() ? nullptr : found;
 }
 
@@ -225,8 +224,7 @@ std::vector<std::uint32_t> order_of(const Job& job, const RankTable& table, char
     std::iota(order.begin(), order.end(), 0);
     std::vector<double> values(order.size());
     for (const std::uint32_t id : order) values[id] = column_with(key)->value(table.row(id)) * (reversed ? -1 : 1);
-    std::stable_sort(order.begin(), order.end(),
-                     [&](std::uint32_t a, std::uint32_t b) { return values[a] > values[b]; });
+    std::ranges::stable_sort(order, std::greater(), [&](const std::uint32_t& one) { return values[one]; });
     return order;
 }
 

@@ -1,10 +1,11 @@
-// Lays a job out as lines of text, for a terminal or a log.
+// Lays a job out as lines of text, for a terminal or a log, or as JSON.
 #pragma once
 
 #include <string>
 #include <vector>
 
 #include "analyzer/apps/watch/job.hpp"
+#include "analyzer/base/stages.hpp"
 
 namespace analyzer::watch {
 
@@ -37,5 +38,11 @@ private:
 
 /// All columns, and up to `most_ranks` rows, of which flagged ranks have the first claim.
 std::string plain_text(const Job& job, std::size_t most_ranks, std::size_t width = SIZE_MAX);
+
+/// docs/watch.md describes the keys. With the results of the job's trace, the totals come from there.
+std::string json_of(const Job& job, Results* results);
+
+/// The same document on one line.
+std::string on_one_line(std::string_view json);
 
 }  // namespace analyzer::watch

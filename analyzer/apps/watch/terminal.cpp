@@ -1,7 +1,6 @@
 #include "analyzer/apps/watch/terminal.hpp"
 
 #include <fmt/core.h>
-#include <fmt/format.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <termios.h>

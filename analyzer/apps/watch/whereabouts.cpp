@@ -5,7 +5,6 @@
 #include <chrono>
 #include <system_error>
 
-#include "analyzer/import/symbols/module.hpp"
 #include "analyzer/import/symbols/symbols.hpp"
 #include "otf2writer/definition_log.hpp"
 #include "otf2writer/directory.hpp"
@@ -63,9 +62,6 @@ std::string question_of(const Status& status) {
 }
 
 }  // namespace
-
-Whereabouts::Whereabouts() = default;
-Whereabouts::~Whereabouts() = default;
 
 std::string Whereabouts::describe(const std::string& code_address) {
     const auto code = otf2writer::names::CodeAddress::parse(code_address);

@@ -14,9 +14,6 @@ namespace analyzer::watch {
 /// status does: answers are kept, and a look takes on only as many ranks as fit into a fraction of a second.
 class Whereabouts {
 public:
-    Whereabouts();
-    ~Whereabouts();
-
     /// Sets RankView::where and RankView::waits_for.
     void locate(Job& job);
 

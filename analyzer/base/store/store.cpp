@@ -16,7 +16,6 @@
 #include <system_error>
 #include <vector>
 
-#include "analyzer/base/store/set_aside.hpp"
 #include "support/file.hpp"
 
 namespace analyzer::store {

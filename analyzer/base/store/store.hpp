@@ -13,6 +13,9 @@ inline constexpr std::size_t block_size = std::size_t{64} << 10;
 /// that has no name, and so vanishes however the process ends.
 void configure(std::uint64_t resident_bytes, const std::string& spill_directory);
 
+/// Makes room for data that is not in columns: they leave `bytes` of their limit unused, but at most three quarters.
+void set_aside(std::uint64_t bytes);
+
 /// The memory of the machine, or of this process's control group if that is less.
 std::uint64_t available_memory();
 

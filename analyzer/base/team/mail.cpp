@@ -99,7 +99,7 @@ void RawMail::send_abroad() {
                 posted_.add({address, sender, first, arrived.size(), &arrived});
             }
         }
-        const bool finished = std::all_of(backlogs.begin(), backlogs.end(), [](const Backlog& b) { return b.empty(); });
+        const bool finished = std::ranges::all_of(backlogs, [](const Backlog& b) { return b.empty(); });
         anyone_has_more = !team_.all_gather(std::vector<char>(finished ? 0 : 1)).empty();
     }
     arrived.seal();
@@ -131,8 +131,7 @@ void RawOutbox::flush() {
     for (std::size_t i = 0; i < stretches_.size(); ++i) {
         stretches_[i].end = i + 1 < stretches_.size() ? stretches_[i + 1].begin : used_;
     }
-    std::stable_sort(stretches_.begin(), stretches_.end(),
-                     [](const Stretch& a, const Stretch& b) { return a.address < b.address; });
+    std::ranges::stable_sort(stretches_, {}, &Stretch::address);
     for (const Stretch& stretch : stretches_) {
         const std::uint64_t first = column_.size();
         column_.append_items(batch_.data() + stretch.begin, (stretch.end - stretch.begin) / mail_.item_size_);

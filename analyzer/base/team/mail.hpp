@@ -134,6 +134,15 @@ public:
         Reader records = reader(address);
         while (const T* record = records.next()) visit(*record);
     }
+
+    /// The same, in ascending order of `key(const T&)`. Records with equal keys keep their order.
+    template <class Address, class Key, class Visit>
+    void each_sorted(Address address, Key key, Visit visit) const {
+        const auto less = [key](const T& a, const T& b) { return key(a) < key(b); };
+        Sorter<T, decltype(less)> sorter(less);
+        each(address, [&](const T& record) { sorter.add(record); });
+        sorter.drain(visit);
+    }
 };
 
 template <class T>

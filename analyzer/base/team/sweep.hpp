@@ -2,10 +2,8 @@
 #pragma once
 
 #include <numeric>
-#include <span>
 #include <vector>
 
-#include "analyzer/base/store/sorter.hpp"
 #include "analyzer/base/team/mail.hpp"
 #include "analyzer/base/time.hpp"
 

@@ -6,7 +6,6 @@
 #include <memory>
 #include <vector>
 
-#include "analyzer/base/team/bytes.hpp"
 #include "analyzer/base/team/transport.hpp"
 
 namespace analyzer {
@@ -20,7 +19,7 @@ public:
         std::size_t end;
     };
 
-    explicit Team(std::size_t threads, std::unique_ptr<Transport> transport = solitary_transport())
+    explicit Team(std::size_t threads, std::unique_ptr<Transport> transport = std::make_unique<Transport>())
         : threads_(threads), transport_(std::move(transport)) {}
 
     std::size_t process() const { return transport_->process(); }
@@ -51,6 +50,12 @@ public:
     template <class T>
     std::vector<T> all_gather(std::vector<T> mine) const {
         return processes() == 1 ? std::move(mine) : join<T>(transport_->all_gather(packed(mine)));
+    }
+
+    /// Collective. What the leader passed.
+    template <class T>
+    std::vector<T> leaders(std::vector<T> values) const {
+        return all_gather(leads() ? std::move(values) : std::vector<T>());
     }
 
 private:

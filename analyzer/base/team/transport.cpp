@@ -11,15 +11,6 @@
 namespace analyzer {
 namespace {
 
-class Solitary final : public Transport {
-public:
-    std::size_t process() const override { return 0; }
-    std::size_t processes() const override { return 1; }
-    std::vector<Bytes> exchange(std::vector<Bytes> outgoing) override { return outgoing; }
-    std::vector<Bytes> all_gather(const Bytes& mine) override { return {mine}; }
-    void abort(int /*status*/) override {}
-};
-
 /// The MPI library that can join this process's launcher; empty if there is no launcher.
 std::string launcher_family() {
     if (const char* chosen = std::getenv("MPIANALYZE_MPI")) {
@@ -40,13 +31,9 @@ std::string launcher_family() {
 
 }  // namespace
 
-std::unique_ptr<Transport> solitary_transport() {
-    return std::make_unique<Solitary>();
-}
-
 std::unique_ptr<Transport> load_mpi_transport() {
     const std::string family = launcher_family();
-    if (family.empty()) return solitary_transport();
+    if (family.empty()) return std::make_unique<Transport>();
     const std::string path = std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib" /
                              ("libmpianalyze-" + family + ".so");
     // Open MPI's own plugins need its symbols to be global. MPI libraries cannot be unloaded, so this one stays.

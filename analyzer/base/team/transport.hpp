@@ -9,25 +9,23 @@
 
 namespace analyzer {
 
+/// This one is for a process that works alone.
 class Transport {
 public:
     virtual ~Transport() = default;
 
-    virtual std::size_t process() const = 0;
-    virtual std::size_t processes() const = 0;
+    virtual std::size_t process() const { return 0; }
+    virtual std::size_t processes() const { return 1; }
 
     /// Collective. `outgoing[p]` goes to process p, and element p of the result came from it.
-    virtual std::vector<Bytes> exchange(std::vector<Bytes> outgoing) = 0;
+    virtual std::vector<Bytes> exchange(std::vector<Bytes> outgoing) { return outgoing; }
 
     /// Collective. Element p of the result is what process p passed.
-    virtual std::vector<Bytes> all_gather(const Bytes& mine) = 0;
+    virtual std::vector<Bytes> all_gather(const Bytes& mine) { return {mine}; }
 
     /// Ends the other processes, which would otherwise wait for one that has failed.
-    virtual void abort(int status) = 0;
+    virtual void abort(int /*status*/) {}
 };
-
-/// The transport of a process that works alone.
-std::unique_ptr<Transport> solitary_transport();
 
 /// Starts MPI through the module for the launcher that started this process. mpianalyze itself links no MPI.
 std::unique_ptr<Transport> load_mpi_transport();

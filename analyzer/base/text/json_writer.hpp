@@ -64,12 +64,26 @@ public:
     }
 
     /// In seconds.
-    void time(Duration duration) { value(seconds(duration)); }
+    void time(std::optional<Duration> duration) { duration ? value(seconds(*duration)) : null(); }
     void times(const std::vector<Duration>& durations);
 
     /// An object from names to seconds.
     void shares(const std::vector<Share>& shares);
 
+    /// An object from the first of each pair to its second.
+    template <class Pairs>
+    void pairs(const Pairs& all) {
+        object([&] {
+            for (const auto& [name, item] : all) key(name).value(item);
+        });
+    }
+    /// An object from each item's `name` to an object whose members `fill(item)` writes.
+    template <class Items, class Fill>
+    void objects_by_name(const Items& items, Fill fill) {
+        object([&] {
+            for (const auto& item : items) key(item.name).object([&] { fill(item); });
+        });
+    }
     /// An array with an object for each item, whose members `fill(item)` writes.
     template <class Items, class Fill>
     void objects(const Items& items, Fill fill) {
@@ -91,9 +105,7 @@ public:
     /// An object from each row's `name`, which is the first column, to its other columns.
     template <class Row>
     void rows_by_name(const Table<Row>& table, const std::vector<Row>& all) {
-        object([&] {
-            for (const Row& row : all) key(row.name).object([&] { members(table, row, 1); });
-        });
+        objects_by_name(all, [&](const Row& row) { members(table, row, 1); });
     }
 
     /// The document, once its outermost value is closed.

@@ -1,7 +1,6 @@
 #include "analyzer/base/text/wording.hpp"
 
 #include <fmt/core.h>
-#include <fmt/format.h>
 
 #include <array>
 #include <cmath>
@@ -81,10 +80,6 @@ void Page::line(std::string_view lead, std::string_view text) {
 
 std::string time_and_percent(double seconds, double whole) {
     return fmt::format("  {:>8} {:>5}  ", time_text(seconds), percent_text(seconds, whole));
-}
-
-void Page::count_the_rest(std::size_t all, std::size_t shown) {
-    if (all > shown) line("  ", fmt::format("and {} more, which --json lists", all - shown));
 }
 
 }  // namespace analyzer

@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "analyzer/base/ranking.hpp"
+
 namespace analyzer {
 
 /// Three digits and a unit: "1.25 s", "310 ms", "4.00 us".
@@ -29,8 +31,12 @@ public:
     /// `lead` and then `text`, which wraps at spaces to below its own start.
     void line(std::string_view lead, std::string_view text = {});
 
-    /// Closes a list that shows at most `shown` of `all` entries.
-    void count_the_rest(std::size_t all, std::size_t shown);
+    /// Calls `write(item)` for the first `most` items, and counts the rest.
+    template <class Items, class Write>
+    void list(const Items& items, std::size_t most, Write write) {
+        for (const auto& item : first_few(items, most)) write(item);
+        if (items.size() > most) line("  ", "and " + std::to_string(items.size() - most) + " more, which --json lists");
+    }
 
     const std::string& text() const { return text_; }
 

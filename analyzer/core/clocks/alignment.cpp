@@ -53,8 +53,7 @@ void plot_limits(std::vector<Point>& limits, double sign, std::size_t stretches,
         return ClockPlot::Point{origin.time + clocksync::rounded(point.time),
                                 origin.offset + clocksync::rounded(offset)};
     };
-    std::sort(limits.begin(), limits.end(),
-              [](const Point& a, const Point& b) { return std::tie(a.time, a.value) < std::tie(b.time, b.value); });
+    std::ranges::sort(limits, {}, [](const Point& one) { return std::tie(one.time, one.value); });
     for (const Point& corner : clocksync::lower_hull(limits, sign)) hull.push_back(absolute(corner, sign));
     const double length = static_cast<double>(run.length()) / static_cast<double>(stretches);
     for (auto first = limits.begin(); first != limits.end();) {

@@ -198,7 +198,7 @@ private:
         constexpr int most_tries = 6;
         if (choice.left.count == choice.left.within_domains) return;
         Duration spare = choice.left.worst_between_domains;
-        if (std::all_of(choice.bounds.begin(), choice.bounds.end(), [](auto& bound) { return bound.has_value(); })) {
+        if (std::ranges::all_of(choice.bounds, [](auto& bound) { return bound.has_value(); })) {
             spare = std::min(spare, 2 * **std::max_element(choice.bounds.begin(), choice.bounds.end()));
         }
         for (int tries = 0; tries < most_tries; ++tries) {
@@ -307,7 +307,7 @@ Clocks synchronize_clocks(Trace& trace, const ClockSettings& settings) {
     if (!clocks.retimed) return clocks;
     each_rank(trace, [&](Rank& rank) {
         const auto moves = [&](const Thread& thread) { return !correction.map(thread.id).is_identity(); };
-        if (std::none_of(rank.threads.begin(), rank.threads.end(), moves)) return;
+        if (std::ranges::none_of(rank.threads, moves)) return;
         retime(rank, [&](const Thread& thread, Time time) { return correction(thread.id, time); });
     });
     return clocks;

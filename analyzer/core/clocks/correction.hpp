@@ -1,7 +1,6 @@
 // From each thread's raw times to the common time base.
 #pragma once
 
-#include <algorithm>
 #include <vector>
 
 #include "analyzer/model/ids.hpp"
@@ -25,8 +24,7 @@ struct Correction {
     }
 
     bool is_identity() const {
-        return repairs.empty() &&
-               std::all_of(models.begin(), models.end(), [](auto& map) { return map.is_identity(); });
+        return repairs.empty() && std::ranges::all_of(models, [](auto& map) { return map.is_identity(); });
     }
 };
 

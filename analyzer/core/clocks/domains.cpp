@@ -10,10 +10,6 @@ namespace {
 /// Score-P measures offsets of some microseconds between ranks that do share a clock, and more on a busy node.
 constexpr Duration largest_false_offset = 20'000'000;
 
-RankId rank_number(std::size_t rank) {
-    return static_cast<RankId>(rank);
-}
-
 bool offsets_disagree(const Definitions& definitions, const ThreadClocks& threads) {
     std::map<std::uint32_t, ThreadId> first_on_node;
     for (const RankDefinition& rank : definitions.ranks) {
@@ -65,9 +61,9 @@ Domains::Domains(const Definitions& definitions, const ThreadClocks& threads, bo
     split = split || offsets_disagree(definitions, threads);
     std::map<std::pair<std::string_view, std::size_t>, ClockId> known;
     std::map<std::uint32_t, int> domains_on_node;
-    for (std::size_t r = 0; r < definitions.ranks.size(); ++r) {
-        const RankDefinition& rank = definitions.ranks[rank_number(r)];
-        const std::string_view clock = definitions.property(rank_number(r), otf2writer::names::rank_property::clock);
+    for (std::uint32_t r = 0; r < definitions.ranks.size(); ++r) {
+        const RankDefinition& rank = definitions.ranks[RankId{r}];
+        const std::string_view clock = definitions.property(RankId{r}, otf2writer::names::rank_property::clock);
         const std::size_t place = !clock.empty() ? 0 : split ? r : rank.node;
         const auto [entry, is_new] = known.try_emplace({clock, place}, static_cast<ClockId>(size()));
         if (is_new) {
@@ -78,7 +74,7 @@ Domains::Domains(const Definitions& definitions, const ThreadClocks& threads, bo
             ++domains_on_node[rank.node];
         }
         guessed_ = guessed_ || (!is_new && clock.empty() && !definitions.from_mpirecord);
-        ranks_[entry->second].push_back(rank_number(r));
+        ranks_[entry->second].push_back(RankId{r});
         for (std::uint32_t t = 0; t < rank.threads; ++t) {
             add_thread(static_cast<ThreadId>(number(rank.first_thread) + t), entry->second, threads);
         }

@@ -29,7 +29,7 @@ struct Ordering {
 };
 
 const Mark& latest(std::span<const Mark> marks) {
-    return *std::max_element(marks.begin(), marks.end(), [](const Mark& a, const Mark& b) { return a.time < b.time; });
+    return *std::ranges::max_element(marks, {}, &Mark::time);
 }
 
 /// Whether the pattern makes others wait for this member, and whether it makes this member wait for them.
@@ -66,12 +66,11 @@ public:
     }
 
     void read(const Instance& instance) {
-        const auto finished = std::find_if(instance.members.begin(), instance.members.end(),
-                                           [](const Member& member) { return member.part.done != no_step; });
-        if (!instance.consistent || finished == instance.members.end()) return;
+        if (!instance.pattern) return;
         // A fence may be told that nothing precedes it, and then need not wait.
-        if (definitions_.communicators[finished->part.communicator].kind != Communicator::Kind::messages) return;
-        const Pattern pattern = finished->part.pattern;
+        if (definitions_.communicators[instance.members[0].part.communicator].kind != Communicator::Kind::messages)
+            return;
+        const Pattern pattern = *instance.pattern;
         const bool inter = instance.first_group_size > 0;
         for (int side = 0; side <= (inter ? 1 : 0); ++side) {
             before_.clear();

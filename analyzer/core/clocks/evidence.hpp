@@ -6,7 +6,6 @@
 #include <span>
 
 #include "analyzer/core/clocks/correction.hpp"
-#include "analyzer/core/clocks/domains.hpp"
 #include "analyzer/core/clocks/links.hpp"
 #include "analyzer/core/match/collectives.hpp"
 #include "analyzer/core/match/messages.hpp"

@@ -98,7 +98,7 @@ void PairCollector::keep_best_links() {
     const auto priority = [](const LinkUse& use) {
         return std::tuple(std::bit_width(use.most_of_a_rank), scrambled(use.from, use.to), use.from, use.to);
     };
-    std::sort(all.begin(), all.end(), [&](const LinkUse& a, const LinkUse& b) { return priority(a) > priority(b); });
+    std::ranges::sort(all, std::greater(), [&](const LinkUse& one) { return priority(one); });
     std::vector<std::uint32_t> outgoing(clocks_);
     std::vector<std::uint32_t> incoming(clocks_);
     // A bound needs a way there and a way back, so links to higher and to lower clocks have a spanning forest each.

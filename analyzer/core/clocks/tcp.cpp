@@ -2,7 +2,6 @@
 #include <mutex>
 #include <tuple>
 
-#include "analyzer/base/store/sorter.hpp"
 #include "analyzer/core/clocks/evidence.hpp"
 #include "otf2writer/names.hpp"
 
@@ -19,11 +18,6 @@ struct StreamMark {
     std::uint64_t byte;
     Time time;
     bool is_read;
-
-    bool operator<(const StreamMark& other) const {
-        return std::tie(connection, byte, is_read, time, domain) <
-               std::tie(other.connection, other.byte, other.is_read, other.time, other.domain);
-    }
 };
 
 /// Every node has these addresses, so two such connections of one name need not be one.
@@ -33,14 +27,7 @@ bool is_loopback(std::string_view connection) {
 
 class MarkReader {
 public:
-    explicit MarkReader(const Definitions& definitions)
-        : definitions_(definitions),
-          send_(definitions.parameter(names::parameter::tcp_send)),
-          receive_(definitions.parameter(names::parameter::tcp_receive)),
-          age_(definitions.attribute(names::attribute::age)),
-          duration_(definitions.attribute(names::attribute::duration)),
-          offset_(definitions.attribute(names::attribute::offset)),
-          bytes_(definitions.attribute(names::attribute::bytes)) {}
+    explicit MarkReader(const Definitions& definitions) : definitions_(definitions) {}
 
     bool has_both_ends() const { return send_ != none<ParameterId> && receive_ != none<ParameterId>; }
 
@@ -68,8 +55,12 @@ public:
 
 private:
     const Definitions& definitions_;
-    ParameterId send_, receive_;
-    AttributeId age_, duration_, offset_, bytes_;
+    ParameterId send_ = definitions_.parameter(names::parameter::tcp_send);
+    ParameterId receive_ = definitions_.parameter(names::parameter::tcp_receive);
+    AttributeId age_ = definitions_.attribute(names::attribute::age);
+    AttributeId duration_ = definitions_.attribute(names::attribute::duration);
+    AttributeId offset_ = definitions_.attribute(names::attribute::offset);
+    AttributeId bytes_ = definitions_.attribute(names::attribute::bytes);
 };
 
 /// Takes one connection's marks in the order of their bytes, and pairs each read with the latest write that it saw.
@@ -111,26 +102,24 @@ PairSet tcp_pairs(const Trace& trace, const Domains& domains) {
 
     // Both ends of a connection go to one rank, whichever its name picks.
     Mail<StreamMark> mail(trace.team, trace.rank_count());
-    each_rank(trace, [&](const Rank& rank) {
-        Outbox outbox(mail, rank.id);
+    send_from_each_rank(trace, mail, [&](const Rank& rank, auto& outbox) {
         for (const Thread& thread : rank.threads) {
             reader.each_mark(thread, domains.of(thread.id), [&](const StreamMark& mark) {
                 outbox.post(number(mark.connection) % trace.rank_count(), mark);
             });
         }
-        outbox.close();
     });
-    mail.deliver();
 
     std::mutex mutex;
     PairCollector all(trace.team, domains);
     const auto collect = [&](const Rank& rank) {
-        Sorter<StreamMark> sorter;
-        mail.each(rank.id, [&](const StreamMark& mark) { sorter.add(mark); });
+        const auto in_order = [](const StreamMark& a) {
+            return std::tie(a.connection, a.byte, a.is_read, a.time, a.domain);
+        };
         PairSet pairs = no_pairs(domains);
         Connection connection(pairs.windows());
         StringId name = none<StringId>;
-        sorter.drain([&](const StreamMark& mark) {
+        mail.each_sorted(rank.id, in_order, [&](const StreamMark& mark) {
             if (std::exchange(name, mark.connection) != mark.connection)
                 std::exchange(connection, Connection(pairs.windows())).add_to(pairs);
             connection.add(mark);

@@ -49,8 +49,7 @@ void IncrementalCosts::finish() {
 void IncrementalCosts::update_worst(NodeId node) {
     Path& path = paths_[node];
     const std::uint64_t since = std::exchange(path.since, states_);
-    const auto peak =
-        std::partition_point(peaks_.begin(), peaks_.end(), [&](const Peak& some) { return some.state < since; });
+    const auto peak = std::ranges::partition_point(peaks_, [&](const Peak& some) { return some.state < since; });
     if (peak == peaks_.end()) return;
     const auto share = static_cast<Duration>(peak->rate * path.delay >> fraction_bits);
     DelayDetail& detail = sums_.details_[node];

@@ -5,7 +5,6 @@
 #include <tuple>
 
 #include "analyzer/base/team/sweep.hpp"
-#include "analyzer/core/delay/comparison.hpp"
 #include "analyzer/core/delay/costs.hpp"
 
 namespace analyzer {
@@ -261,16 +260,12 @@ private:
 };
 
 void charge_long_term(const Trace& trace, Rank& rank, const Mail<Cost>& costs, RankDelays& kept) {
-    const auto as_kept = [](const Cost& a, const Cost& b) {
-        return std::pair(a.cause, a.first_delay + a.delays) < std::pair(b.cause, b.first_delay + b.delays);
-    };
-    Sorter<Cost, decltype(as_kept)> sorter(as_kept);
-    costs.each(rank.id, [&](const Cost& cost) { sorter.add(cost); });
+    const auto as_kept = [](const Cost& a) { return std::pair(a.cause, a.first_delay + a.delays); };
     ThreadId cause = none<ThreadId>;
     std::optional<Cursor<Delay>> delays;
     std::optional<IncrementalCosts> incremental;
     std::uint64_t next = 0;
-    sorter.drain([&](const Cost& cost) {
+    costs.each_sorted(rank.id, as_kept, [&](const Cost& cost) {
         ThreadDelays& thread = kept[trace.definitions.index_in_rank(cost.cause)];
         CostSums sums(rank.thread(cost.cause), thread.details, Term::long_term);
         if (std::exchange(cause, cost.cause) != cost.cause) {

@@ -1,13 +1,41 @@
 // Charges each wait to the work that caused it.
 #pragma once
 
-#include <vector>
-
-#include "analyzer/core/delay/detail.hpp"
 #include "analyzer/core/path/critical_path.hpp"
-#include "analyzer/model/trace.hpp"
 
 namespace analyzer {
+
+/// What kind of wait state a cost began with.
+struct WaitTraits {
+    bool at_collective : 1;
+    bool late_receiver : 1;
+    bool wrong_order : 1;
+    bool polling : 1;
+    bool idle : 1;  // the waiter had done next to nothing in the synchronization interval
+    bool among_threads : 1;
+    bool at_thread_barrier : 1;
+};
+
+/// Of one thread and call path. The sums are parts of its DelayCost::total().
+struct DelayDetail {
+    ThreadId thread = none<ThreadId>;
+    PathId path = none<PathId>;
+    Duration at_late_receivers = 0;
+    Duration in_wrong_order = 0;
+    Duration in_polling = 0;
+    Duration of_idle_ranks = 0;
+    Duration among_threads = 0;
+    Duration at_thread_barriers = 0;  // a part of among_threads
+
+    Duration worst = 0;               // the largest short-term cost of one wait
+    Interval worst_interval{};        // that wait's synchronization interval
+    PathId late_call = none<PathId>;  // the MPI call that ended it
+};
+
+/// The costs themselves are in Thread::delay_costs.
+struct DelayCosts {
+    std::vector<DelayDetail> details;  // of those that are not zero, on the leader
+};
 
 /// Collective. It follows the critical path, which cuts the waits to the window.
 ///

@@ -3,8 +3,6 @@
 #include <optional>
 #include <tuple>
 
-#include "analyzer/base/store/flat_map.hpp"
-#include "analyzer/base/store/sorter.hpp"
 #include "analyzer/core/delay/activity.hpp"
 
 namespace analyzer {
@@ -62,29 +60,11 @@ bool is_at_collective(WaitKind kind) {
     return kind != late_sender && kind != late_receiver && kind != wait_in_probe && kind != polling && kind != rma_wait;
 }
 
-void tell_causes(const Trace& trace, Mail<SyncPoint>& points) {
-    each_rank(trace, [&](const Rank& rank) {
-        Outbox outbox(points, rank.id);
-        for (const Thread& thread : rank.threads) {
-            for (const Wait& wait : thread.waits) {
-                if (wait.cause != none<ThreadId>)
-                    outbox.post(trace.definitions.rank_of(wait.cause), sync_point_of(wait, wait.cause, thread.id));
-            }
-        }
-        outbox.close();
-    });
-    points.deliver();
-}
-
 /// The waits of others that this rank's threads ended, by thread and time.
 Column<SyncPoint> sorted_points(const Mail<SyncPoint>& points, RankId rank) {
-    const auto in_order = [](const SyncPoint& a, const SyncPoint& b) {
-        return std::tie(a.thread, a.time) < std::tie(b.thread, b.time);
-    };
-    Sorter<SyncPoint, decltype(in_order)> sorter(in_order);
-    points.each(rank, [&](const SyncPoint& point) { sorter.add(point); });
+    const auto in_order = [](const SyncPoint& a) { return std::tie(a.thread, a.time); };
     Column<SyncPoint> sorted;
-    sorter.drain([&](const SyncPoint& point) { sorted.push_back(point); });
+    points.each_sorted(rank, in_order, [&](const SyncPoint& point) { sorted.push_back(point); });
     return sorted;
 }
 
@@ -229,7 +209,14 @@ WaitStates::WaitStates(const Trace& trace)
     : states(trace.team, trace.rank_count()), profiles(trace.team, trace.rank_count()) {
     const SmallPathTables tables(trace);
     Mail<SyncPoint> points(trace.team, trace.rank_count());
-    tell_causes(trace, points);
+    send_from_each_rank(trace, points, [&](const Rank& rank, auto& outbox) {
+        for (const Thread& thread : rank.threads) {
+            for (const Wait& wait : thread.waits) {
+                if (wait.cause != none<ThreadId>)
+                    outbox.post(trace.definitions.rank_of(wait.cause), sync_point_of(wait, wait.cause, thread.id));
+            }
+        }
+    });
     each_rank(trace, [&](const Rank& rank) {
         Outbox state_outbox(states, rank.id);
         Outbox profile_outbox(profiles, rank.id);

@@ -1,9 +1,7 @@
 // The waiting side of the delay analysis: each wait state is sent to the thread that caused it.
 #pragma once
 
-#include "analyzer/base/team/mail.hpp"
-#include "analyzer/core/delay/detail.hpp"
-#include "analyzer/model/trace.hpp"
+#include "analyzer/core/delay/delay.hpp"
 
 namespace analyzer {
 

@@ -86,7 +86,7 @@ std::vector<RankId> neighbours_among(const Trace& trace, CommId id, RankId rank,
     if (group == none<GroupId> || sources == trace.sources.end()) return found;
     const std::vector<RankId>& members = trace.definitions.groups[group].members();
     for (const std::uint32_t position : sources->second) {
-        if (position < members.size() && std::binary_search(absent.begin(), absent.end(), members[position]))
+        if (position < members.size() && std::ranges::binary_search(absent, members[position]))
             found.push_back(members[position]);
     }
     std::sort(found.begin(), found.end());
@@ -143,13 +143,11 @@ public:
     /// Collective.
     explicit Traffic(const Trace& trace) {
         const std::vector<CallStart> unfinished = per_rank(trace, [](const Rank& rank) {
-            const auto blocked = std::find_if(rank.threads.begin(), rank.threads.end(),
-                                              [](const Thread& thread) { return !thread.awaited.empty(); });
+            const auto blocked =
+                std::ranges::find_if(rank.threads, [](const Thread& thread) { return !thread.awaited.empty(); });
             return blocked == rank.threads.end() ? CallStart{} : CallStart{blocked->id, blocked->last_call};
         });
-        if (std::none_of(unfinished.begin(), unfinished.end(),
-                         [](const CallStart& call) { return call.step != no_step; }))
-            return;
+        if (std::ranges::none_of(unfinished, [](const CallStart& call) { return call.step != no_step; })) return;
 
         const MessageMatching matching(trace);
         const auto find_loose_ends = [&](const Rank& rank, std::vector<ChannelRow>& rows) {
@@ -207,7 +205,7 @@ void add_awaited_rows(const Trace& trace, const Rank& rank, std::vector<AwaitedR
         const PathId path = thread.path_of(thread.last_call);
         const std::string& call = trace.region_of(path).name;
         const bool any_will_do = (call == "MPI_Waitany" || call == "MPI_Waitsome") &&
-                                 std::any_of(thread.awaited.begin(), thread.awaited.end(), [&](const Awaited& other) {
+                                 std::ranges::any_of(thread.awaited, [&](const Awaited& other) {
                                      return other.peer != thread.awaited[0].peer;
                                  });
         for (const Awaited& awaited : thread.awaited) rows.push_back({rank.id, thread.id, path, awaited, any_will_do});

@@ -1,4 +1,4 @@
-#include "analyzer/core/endings/deadlock.hpp"
+#include "analyzer/core/endings/blockages.hpp"
 
 namespace analyzer {
 

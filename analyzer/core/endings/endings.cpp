@@ -4,7 +4,6 @@
 #include <set>
 #include <tuple>
 
-#include "analyzer/core/endings/deadlock.hpp"
 #include "otf2writer/names.hpp"
 
 namespace analyzer {
@@ -37,7 +36,7 @@ LastCall last_call_of(const Trace& trace, const Rank& rank) {
         if (thread.last_call == no_step) continue;
         if (thread.last_call_unfinished && thread.last_call == thread.finalize) last.in_finalize = thread.id;
         const auto is_gap = [&](PathId path) { return trace.paths[path].region == unrecorded_region; };
-        last.recording = last.recording && std::none_of(thread.paths.begin(), thread.paths.end(), is_gap);
+        last.recording = last.recording && std::ranges::none_of(thread.paths, is_gap);
         if (last.path != none<PathId> && (last.unfinished || !thread.last_call_unfinished)) continue;
         last.path = thread.path_of(thread.last_call);
         last.unfinished = thread.last_call_unfinished;
@@ -108,12 +107,10 @@ std::vector<LastWait> judge_blockages(const Trace& trace, const std::vector<Last
         endings.deadlocked = find_deadlocked(endings.blockages, final_states(trace, last_calls, endings, held));
     }
     for (const ThreadId thread : held) {
-        const bool for_ever =
-            std::binary_search(endings.deadlocked.begin(), endings.deadlocked.end(), trace.definitions.rank_of(thread));
+        const bool for_ever = std::ranges::binary_search(endings.deadlocked, trace.definitions.rank_of(thread));
         waits.push_back({thread, for_ever ? WaitKind::deadlock : WaitKind::unfinished});
     }
-    if (std::all_of(last_calls.begin(), last_calls.end(), [](const LastCall& last) { return last.finalized; }))
-        return waits;
+    if (std::ranges::all_of(last_calls, [](const LastCall& last) { return last.finalized; })) return waits;
     for (const LastCall& last : last_calls) {
         if (last.in_finalize != none<ThreadId>)
             waits.push_back({last.in_finalize, endings.deadlocked.empty() ? WaitKind::unfinished : WaitKind::deadlock});

@@ -5,8 +5,6 @@
 #include <vector>
 
 #include "analyzer/core/endings/blockages.hpp"
-#include "analyzer/import/symbols/symbols.hpp"
-#include "analyzer/model/trace.hpp"
 
 namespace analyzer {
 

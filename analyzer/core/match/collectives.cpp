@@ -4,7 +4,6 @@
 #include <tuple>
 
 #include "analyzer/base/store/flat_map.hpp"
-#include "analyzer/base/store/sorter.hpp"
 
 namespace analyzer {
 namespace {
@@ -58,8 +57,8 @@ void Instance::each_neighbour(const std::function<void(const Member&, const Memb
     for (const Member& member : members) {
         const Collective& part = member.part;
         for (const std::uint32_t position : sources_of(member)) {
-            const auto source = std::partition_point(members.begin(), members.end(),
-                                                     [&](const Member& other) { return other.position < position; });
+            const auto source =
+                std::ranges::partition_point(members, [&](const Member& other) { return other.position < position; });
             if (source == members.end() || source->position != position || position == member.position) continue;
             const Collective& sending = source->part;
             // A pair that may have nothing to exchange need not meet.
@@ -70,19 +69,14 @@ void Instance::each_neighbour(const std::function<void(const Member&, const Memb
                 part.begin > sending.end)
                 continue;
             const std::span<const std::uint32_t> its_sources = sources_of(*source);
-            if (!std::binary_search(its_sources.begin(), its_sources.end(), member.position)) visit(*source, member);
+            if (!std::ranges::binary_search(its_sources, member.position)) visit(*source, member);
         }
     }
 }
 
 void Instance::each_dependency(const std::function<void(const Member&, const Member&)>& visit) const {
-    if (!consistent) return;
-    // Members that never completed do not know the operation.
-    const auto finished =
-        std::find_if(members.begin(), members.end(), [](const Member& m) { return m.part.done != no_step; });
-    if (finished == members.end()) return;
-    const Pattern pattern = finished->part.pattern;
-    if (is_among_neighbours(pattern)) return each_latest_neighbour(*this, visit);
+    if (!pattern) return;
+    if (is_among_neighbours(*pattern)) return each_latest_neighbour(*this, visit);
     const bool everyone = pattern == Pattern::barrier || pattern == Pattern::loose;
     const auto side = [&](const Member& member) { return first_group_size > 0 && member.position >= first_group_size; };
 
@@ -96,7 +90,7 @@ void Instance::each_dependency(const std::function<void(const Member&, const Mem
     for (const Member& member : members) {
         const bool is_root = member.part.root == member.rank;
         bool needs_others = false;
-        switch (pattern) {
+        switch (*pattern) {
         case Pattern::neighbours:
         case Pattern::sparse_neighbours:
         case Pattern::independent: break;
@@ -117,8 +111,7 @@ void Instance::each_dependency(const std::function<void(const Member&, const Mem
 }
 
 CollectiveMatching::CollectiveMatching(const Trace& trace) : trace_(trace), mail_(trace.team, trace.rank_count()) {
-    each_rank(trace, [&](const Rank& rank) {
-        Outbox outbox(mail_, rank.id);
+    send_from_each_rank(trace, mail_, [&](const Rank& rank, auto& outbox) {
         FlatMap<std::uint64_t, Participation> participations;
         for (const Collective& part : rank.collectives) {
             if (part.communicator == none<CommId>) continue;
@@ -131,18 +124,11 @@ CollectiveMatching::CollectiveMatching(const Trace& trace) : trace_(trace), mail
             outbox.post(host_of(*own->hosts, part.communicator, ordinal),
                         {part, ordinal, own->position, rank.id, rank.thread_id(0)});
         }
-        outbox.close();
     });
-    mail_.deliver();
 }
 
 void CollectiveMatching::each_instance(const Rank& host, const std::function<void(const Instance&)>& visit) const {
-    const auto in_order = [](const Member& a, const Member& b) {
-        return std::tie(a.part.communicator, a.ordinal, a.position) <
-               std::tie(b.part.communicator, b.ordinal, b.position);
-    };
-    Sorter<Member, decltype(in_order)> sorter(in_order);
-    mail_.each(host.id, [&](const Member& member) { sorter.add(member); });
+    const auto in_order = [](const Member& a) { return std::tie(a.part.communicator, a.ordinal, a.position); };
 
     std::vector<Member> members;
     const auto finish_instance = [&] {
@@ -152,16 +138,17 @@ void CollectiveMatching::each_instance(const Rank& host, const std::function<voi
         Instance instance{members, 0, members.size() == trace_.definitions.size_of(id), true, trace_};
         if (communicator.other_group != none<GroupId>)
             instance.first_group_size = trace_.definitions.groups[communicator.group].size();
-        const Member* model = nullptr;
+
         for (const Member& member : members) {
             if (member.part.done == no_step) continue;
-            if (model && model->part.pattern != member.part.pattern) instance.consistent = false;
-            model = &member;
+            if (instance.pattern && instance.pattern != member.part.pattern) instance.consistent = false;
+            instance.pattern = member.part.pattern;
         }
+        if (!instance.consistent) instance.pattern.reset();
         visit(instance);
         members.clear();
     };
-    sorter.drain([&](const Member& member) {
+    mail_.each_sorted(host.id, in_order, [&](const Member& member) {
         if (!members.empty() &&
             (members[0].part.communicator != member.part.communicator || members[0].ordinal != member.ordinal)) {
             finish_instance();

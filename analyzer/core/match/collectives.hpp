@@ -5,7 +5,6 @@
 #include <functional>
 #include <span>
 
-#include "analyzer/base/team/mail.hpp"
 #include "analyzer/model/trace.hpp"
 
 namespace analyzer {
@@ -28,6 +27,7 @@ struct Instance {
     bool complete;                    // no member is missing
     bool consistent;                  // the members agree on what operation it is
     const Trace& trace;
+    std::optional<Pattern> pattern{};  // absent if they disagree, or none of them completed it
 
     /// Calls `visit(member, awaited)` for each member that completed and that needs others: `awaited` is the last of
     /// those to begin. Unless the pattern is loose or sparse, member.part.end cannot truly precede

@@ -125,8 +125,7 @@ private:
 }  // namespace
 
 MessageMatching::MessageMatching(const Trace& trace) : trace_(trace), mail_(trace.team, trace.rank_count()) {
-    each_rank(trace, [&](const Rank& rank) {
-        Outbox outbox(mail_, rank.id);
+    send_from_each_rank(trace, mail_, [&](const Rank& rank, auto& outbox) {
         std::vector<Timeline> timelines = timelines_of(rank);
         for (const Transfer& send : rank.sends) {
             if (send.state != Transfer::message) continue;
@@ -134,9 +133,7 @@ MessageMatching::MessageMatching(const Trace& trace) : trace_(trace), mail_(trac
             const Call done = timelines[send.done_thread].call(send.done);
             outbox.post(send.peer, {send, enter, done.enter, done.leave});
         }
-        outbox.close();
     });
-    mail_.deliver();
 }
 
 Unmatched MessageMatching::each_message(const Rank& rank, const std::function<void(const Message&)>& visit,

@@ -4,9 +4,7 @@
 #include <cstdint>
 #include <functional>
 
-#include "analyzer/base/team/mail.hpp"
 #include "analyzer/model/timeline.hpp"
-#include "analyzer/model/trace.hpp"
 
 namespace analyzer {
 

@@ -170,7 +170,7 @@ private:
     void match_task_waits(std::size_t index) {
         const IdVector<NodeId, PathId>& paths = rank_.threads[index].paths;
         const auto is_wait = [&](PathId path) { return trace_.region_of(path).construct == Construct::task_wait; };
-        if (std::none_of(paths.begin(), paths.end(), is_wait)) return;
+        if (std::ranges::none_of(paths, is_wait)) return;
         for (StepIndex step = 0; step < timelines_[index].size(); ++step) {
             if (construct_at(index, step) != Construct::task_wait) continue;
             const Call waiting = timelines_[index].call(step);

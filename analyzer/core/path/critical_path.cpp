@@ -53,8 +53,7 @@ public:
 private:
     /// Junctions of one time come by thread.
     const Junction* next_of(std::span<const Junction> junctions) {
-        auto found = std::partition_point(junctions.begin(), junctions.end(),
-                                          [&](const Junction& j) { return j.thread < at_.thread; });
+        auto found = std::ranges::partition_point(junctions, [&](const Junction& j) { return j.thread < at_.thread; });
         for (; found != junctions.end() && found->thread == at_.thread; ++found) {
             followed_.resize(junctions.size());
             if (followed_[found - junctions.begin()]) continue;
@@ -137,13 +136,10 @@ Interval walk_back(Trace& trace) {
     segments.deliver();
 
     each_rank(trace, [&](Rank& rank) {
-        const auto in_order = [](const Segment& a, const Segment& b) {
-            return std::tie(a.thread, a.interval.begin) < std::tie(b.thread, b.interval.begin);
-        };
-        Sorter<Segment, decltype(in_order)> sorter(in_order);
-        segments.each(rank.id, [&](const Segment& segment) { sorter.add(segment); });
-        sorter.drain(
-            [&](const Segment& segment) { rank.thread(segment.thread).critical_path.push_back(segment.interval); });
+        const auto in_order = [](const Segment& a) { return std::tie(a.thread, a.interval.begin); };
+        segments.each_sorted(rank.id, in_order, [&](const Segment& segment) {
+            rank.thread(segment.thread).critical_path.push_back(segment.interval);
+        });
         for (Thread& thread : rank.threads) thread.critical_path.seal();
     });
     return Interval{walker.time(), end.time}.within(trace.window);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "analyzer/core/waits/waits.hpp"
-#include "analyzer/model/trace.hpp"
 
 namespace analyzer {
 

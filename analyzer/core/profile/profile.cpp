@@ -41,8 +41,7 @@ void add_times_and_visits(const Thread& thread, Interval window, Rows& rows) {
 /// A step that stands for many failed polls counts as that many calls, and the time between them as their caller's.
 void unfold_polls(const Trace& trace, const Thread& thread, const IdVector<NodeId, NodeId>& parents, Rows& rows) {
     Timeline timeline(thread);
-    Cursor<Interval> segments(thread.critical_path);
-    std::uint64_t first_segment = 0;
+    Overlaps<Interval> path(thread.critical_path);
     for (const Poll& poll : thread.polls) {
         if (poll.calls == 1 && poll.between_calls == 0) continue;
         const Interval step{timeline.begin_of(poll.step), timeline.end_of(poll.step)};
@@ -59,10 +58,7 @@ void unfold_polls(const Trace& trace, const Thread& thread, const IdVector<NodeI
             caller.*measure += own_work;
         };
         move(&ProfileRow::time, trace.window);
-        first_segment =
-            segments.partition_point(first_segment, [&](const Interval& segment) { return segment.end <= step.begin; });
-        for (std::uint64_t at = first_segment; at < segments.size() && segments[at].begin < step.end; ++at)
-            move(&ProfileRow::on_path, segments[at]);
+        path.each(step, [&](Interval part, const Interval&) { move(&ProfileRow::on_path, part); });
     }
 }
 

@@ -4,8 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "analyzer/core/delay/detail.hpp"
-#include "analyzer/model/trace.hpp"
+#include "analyzer/core/delay/delay.hpp"
 
 namespace analyzer {
 

@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "analyzer/base/ranking.hpp"
-#include "analyzer/core/path/critical_path.hpp"
 #include "analyzer/core/profile/profile.hpp"
 #include "analyzer/import/symbols/symbols.hpp"
 

@@ -80,10 +80,8 @@ public:
     }
 
     void collective(const Instance& instance) {
-        const auto finished = std::find_if(instance.members.begin(), instance.members.end(),
-                                           [](const Member& member) { return member.part.done != no_step; });
-        if (!instance.consistent || finished == instance.members.end()) return;
-        const Pattern pattern = finished->part.pattern;
+        if (!instance.pattern) return;
+        const Pattern pattern = *instance.pattern;
         const auto depth = static_cast<std::uint8_t>(std::bit_width(instance.members.size() - 1));
         if (pattern == Pattern::scan) {
             scan(instance, depth);
@@ -95,9 +93,8 @@ public:
         } else if (instance.first_group_size == 0) {
             between_groups(pattern, instance.members, instance.members, depth);
         } else {
-            const auto split =
-                std::partition_point(instance.members.begin(), instance.members.end(),
-                                     [&](const Member& m) { return m.position < instance.first_group_size; });
+            const auto split = std::ranges::partition_point(
+                instance.members, [&](const Member& m) { return m.position < instance.first_group_size; });
             between_groups(pattern, {instance.members.begin(), split}, {split, instance.members.end()}, depth);
             between_groups(pattern, {split, instance.members.end()}, {instance.members.begin(), split}, depth);
         }
@@ -177,8 +174,7 @@ private:
         const auto left_early = [&](const Member& member) { return member.part.end < opens; };
         // A call of unknown pattern, such as MPI_Comm_dup, counts as a barrier if no member left before all had
         // entered.
-        if (sources == 0 || (pattern == Pattern::independent && std::any_of(takers.begin(), takers.end(), left_early)))
-            return;
+        if (sources == 0 || (pattern == Pattern::independent && std::ranges::any_of(takers, left_early))) return;
         ++dependency_;
         for (const Member& member : givers) {
             if (gives(member)) source(start_of(member));

@@ -3,7 +3,6 @@
 
 #include <cstdint>
 
-#include "analyzer/base/team/mail.hpp"
 #include "analyzer/model/trace.hpp"
 
 namespace analyzer {

@@ -1,7 +1,6 @@
 #include "analyzer/core/replay/pace.hpp"
 
 #include <fmt/core.h>
-#include <fmt/format.h>
 
 #include <cmath>
 #include <cstdlib>
@@ -167,9 +166,8 @@ void Pace::work_until(Time time) {
         const double saved = saving(step, piece);
         if (saved == 0) return;
         saved_ += saved;
-        while (next_segment_ < path_.size() && path_[next_segment_].end <= piece.begin) ++next_segment_;
-        for (std::uint64_t at = next_segment_; at < path_.size() && path_[at].begin < piece.end; ++at)
-            saved_on_path_ += saved * piece.within(path_[at]).length() / piece.length();
+        path_.each(piece,
+                   [&](Interval part, const Interval&) { saved_on_path_ += saved * part.length() / piece.length(); });
     });
 }
 
@@ -177,10 +175,9 @@ double Pace::saving(StepIndex step, Interval piece) {
     const NodeId node = timeline_.node(step);
     const PathId path = thread_.paths[node];
     double factor = factors_[node];
-    while (next_poll_ < polls_.size() && polls_[next_poll_].step < step) ++next_poll_;
-    if (next_poll_ < polls_.size() && polls_[next_poll_].step == step && trace_.paths[path].parent != none<PathId>) {
+    if (const Poll* poll = polls_.find(step); poll && trace_.paths[path].parent != none<PathId>) {
         // Between the calls of a run of polls lies their caller's work.
-        const double own = std::min(1.0, static_cast<double>(polls_[next_poll_].between_calls) /
+        const double own = std::min(1.0, static_cast<double>(poll->between_calls) /
                                              static_cast<double>(timeline_.end_of(step) - timeline_.begin_of(step)));
         factor += own * (changes_.factor(trace_.paths[path].parent) - factor);
     }

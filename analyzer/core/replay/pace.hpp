@@ -61,11 +61,10 @@ private:
     IdVector<NodeId, double> factors_;
     Timeline timeline_;
     Cursor<KernelSpan> kernel_;
-    Cursor<Poll> polls_;
-    Cursor<Interval> path_;
+    ByStep<Poll> polls_;
+    Overlaps<Interval> path_;
     std::uint64_t next_kernel_ = 0;
-    std::uint64_t next_poll_ = 0;
-    std::uint64_t next_segment_ = 0;
+
     Time noisy_until_ = earliest_time;
     Time now_;
     Duration waited_ = 0;

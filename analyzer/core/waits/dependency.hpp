@@ -1,9 +1,8 @@
-// A call may have several reasons to wait, found on different ranks. Its own rank decides among them.
+// Dependencies between threads, from which the waits are chosen. Each kind has a matcher, which may run on any rank and
+// posts what it finds to the rank that may have waited.
 #pragma once
 
-#include "analyzer/base/team/mail.hpp"
-#include "analyzer/core/match/collectives.hpp"
-#include "analyzer/core/match/messages.hpp"
+#include "analyzer/core/waits/waits.hpp"
 #include "analyzer/model/timeline.hpp"
 
 namespace analyzer {
@@ -22,49 +21,38 @@ struct Dependency {
     bool wrong_order = false;
 };
 
-/// The rules for waiting. Each posts what it finds to the rank that waited.
-class WaitRules {
-public:
-    WaitRules(const Definitions& definitions, const Rank& rank, Outbox<Dependency>& outbox);
-
-    void message(const Message& message);
-    void collective(const Instance& instance);
-    void finalize(const Call& own, const CallStart& latest);
-    /// A call that never returned waited from its enter to the end, and nobody ended that wait.
-    void last_call(const Thread& thread);
-    /// `call` asks for a lock, or has to complete under one, that another held until `release`.
-    void lock(const Call& call, const CallStart& release, CommId window);
-
-private:
-    void propose(WaitKind kind, const Call& call, const CallStart& cause, CommId communicator,
-                 bool wrong_order = false);
-
-    const Definitions& definitions_;
-    Outbox<Dependency>& outbox_;
-    bool polls_;
+/// What a rank's matchers have matched, inside the window.
+struct MatchCounts {
+    MessageTotals messages;
+    std::uint64_t incomplete_collectives = 0;
+    std::uint64_t inconsistent_collectives = 0;
 };
 
-/// Brings the epochs on each window and target together, to see who had to wait for a lock.
-class LockContention {
-public:
-    /// Collective.
-    explicit LockContention(const Trace& trace);
+/// Takes what the matchers of one rank find.
+struct Matches {
+    /// `call` may have waited from its enter until `cause` began.
+    void add(WaitKind kind, const Call& call, const CallStart& cause, CommId communicator = none<CommId>,
+             bool wrong_order = false) {
+        outbox.post(definitions.rank_of(call.thread),
+                    {call.enter, cause.enter, call.thread, call.step, cause.thread, cause.step, communicator, kind,
+                     kind == WaitKind::wait_at_finalize, wrong_order});
+    }
 
-    void apply(const Rank& target, WaitRules& rules) const;
-
-private:
-    struct Epoch {
-        Call lock;
-        Call unlock;
-        CommId window;
-        bool exclusive;
-    };
-
-    Mail<Epoch> mail_;
+    const Definitions& definitions;
+    Outbox<Dependency> outbox;
+    MatchCounts counts{};
 };
 
-/// Posts the waits of the rank's threads for each other, and fills Thread::rendezvous.
-void apply_thread_rules(const Trace& trace, Rank& rank, Outbox<Dependency>& outbox);
+/// Making one is collective. It is then called for each rank, on several threads at once.
+using Matcher = std::function<void(Rank&, Matches&)>;
+
+Matcher message_matcher(const Trace& trace);
+Matcher collective_matcher(const Trace& trace);
+Matcher window_lock_matcher(const Trace& trace);
+/// It also fills Thread::team_syncs.
+Matcher openmp_matcher(const Trace& trace);
+/// For MPI_Finalize, and for calls that never returned.
+Matcher ending_matcher(const Trace& trace);
 
 /// Fills the waits of the rank's threads from the dependencies that it was sent, and from its failed polls.
 void select_waits(const Trace& trace, Rank& rank, const Mail<Dependency>& dependencies);

@@ -1,14 +1,20 @@
-// The kinds of waiting: what each means, and when it occurs.
+// The kinds of waiting, and the matchers of MPI's dependencies.
 #include <array>
 #include <set>
 #include <tuple>
 
-#include "analyzer/base/store/sorter.hpp"
+#include "analyzer/core/match/collectives.hpp"
+#include "analyzer/core/match/messages.hpp"
 #include "analyzer/core/waits/dependency.hpp"
-#include "analyzer/core/waits/waits.hpp"
 
 namespace analyzer {
 namespace {
+
+constexpr AnomalyKind unmatched_receives{"unmatched_receives", Severity::warning,
+                                         "Messages were received whose send is not in the trace."};
+constexpr AnomalyKind clock_violations{
+    "clock_violations", Severity::warning,
+    "Messages seem to arrive before they were sent, so the clocks disagree and waiting times are off."};
 
 constexpr std::array<WaitDescription, wait_kind_count> descriptions{{
     {"late_sender", "late sender", "a receive waited for its message to be sent"},
@@ -52,54 +58,36 @@ WaitKind kind_of(const Collective& part, Communicator::Kind context) {
     }
 }
 
-}  // namespace
-
-const WaitDescription& describe(WaitKind kind) {
-    return descriptions[static_cast<std::size_t>(kind)];
-}
-
-WaitRules::WaitRules(const Definitions& definitions, const Rank& rank, Outbox<Dependency>& outbox)
-    : definitions_(definitions),
-      outbox_(outbox),
-      polls_(std::any_of(rank.threads.begin(), rank.threads.end(),
-                         [](const Thread& thread) { return !thread.polls.empty(); })) {}
-
-void WaitRules::propose(WaitKind kind, const Call& call, const CallStart& cause, CommId communicator,
-                        bool wrong_order) {
-    outbox_.post(definitions_.rank_of(call.thread),
-                 {call.enter, cause.enter, call.thread, call.step, cause.thread, cause.step, communicator, kind,
-                  kind == WaitKind::wait_at_finalize, wrong_order});
-}
-
-void WaitRules::message(const Message& message) {
+/// `polls` says whether the receiving rank has any failed polls.
+void add_message(Matches& found, const Message& message, bool polls) {
     const Time sent = message.send.enter;
     switch (message.kind) {
     case Message::Kind::data:
         // A message that was sent before the completing call may still explain the failed polls ahead of that call.
-        if (sent > (polls_ ? message.post.enter : message.receive.enter)) {
-            propose(WaitKind::late_sender, message.receive, message.send, message.communicator, message.overtakes);
+        if (sent > (polls ? message.post.enter : message.receive.enter)) {
+            found.add(WaitKind::late_sender, message.receive, message.send, message.communicator, message.overtakes);
         }
         if (spans(message.send_done, message.post.enter)) {
-            propose(WaitKind::late_receiver, message.send_done, message.post, message.communicator);
+            found.add(WaitKind::late_receiver, message.send_done, message.post, message.communicator);
         }
         break;
     case Message::Kind::probed:
-        if (polls_ || sent > message.receive.enter)
-            propose(WaitKind::wait_in_probe, message.receive, message.send, message.communicator);
+        if (polls || sent > message.receive.enter)
+            found.add(WaitKind::wait_in_probe, message.receive, message.send, message.communicator);
         break;
     case Message::Kind::window_signal:
         // A library may wait for a post in Win_start, in Win_complete, or not at all.
         if (message.tag == window_completed_tag ? sent > message.receive.enter : spans(message.receive, sent)) {
-            propose(WaitKind::rma_wait, message.receive, message.send, message.communicator);
+            found.add(WaitKind::rma_wait, message.receive, message.send, message.communicator);
         } else if (message.post.enter < sent && sent <= message.receive.enter) {
-            propose(WaitKind::rma_wait, {message.post.thread, message.post.step, message.post.enter}, message.send,
-                    message.communicator);
+            found.add(WaitKind::rma_wait, {message.post.thread, message.post.step, message.post.enter}, message.send,
+                      message.communicator);
         }
         break;
     }
 }
 
-void WaitRules::collective(const Instance& instance) {
+void add_collective(Matches& found, const Instance& instance) {
     instance.each_dependency([&](const Member& member, const Member& awaited) {
         const Collective& part = member.part;
         const Time arrival = awaited.part.begin;
@@ -108,28 +96,22 @@ void WaitRules::collective(const Instance& instance) {
         if (arrival > part.end && (part.pattern == Pattern::loose || part.pattern == Pattern::sparse)) return;
         const bool joins_all = part.pattern != Pattern::one_to_all && part.pattern != Pattern::all_to_one &&
                                part.pattern != Pattern::scan && !is_among_neighbours(part.pattern);
-        outbox_.post(member.rank, {part.waiting_from, std::min(arrival, part.end), member.done_thread(), part.done,
-                                   awaited.start_thread(), awaited.part.start, part.communicator,
-                                   kind_of(part, definitions_.communicators[part.communicator].kind),
-                                   joins_all && !part.nonblocking});
+        found.outbox.post(member.rank, {part.waiting_from, std::min(arrival, part.end), member.done_thread(), part.done,
+                                        awaited.start_thread(), awaited.part.start, part.communicator,
+                                        kind_of(part, found.definitions.communicators[part.communicator].kind),
+                                        joins_all && !part.nonblocking});
     });
 }
 
-void WaitRules::finalize(const Call& own, const CallStart& latest) {
-    if (latest.enter > own.enter) propose(WaitKind::wait_at_finalize, own, latest, none<CommId>);
-}
+struct Epoch {
+    Call lock;
+    Call unlock;
+    CommId window;
+    bool exclusive;
+};
 
-void WaitRules::last_call(const Thread& thread) {
-    if (!thread.last_wait) return;
-    const Call call = Timeline(thread, 1024).call(thread.last_call);
-    propose(*thread.last_wait, call, {none<ThreadId>, no_step, call.leave}, none<CommId>);
-}
-
-void WaitRules::lock(const Call& call, const CallStart& release, CommId window) {
-    if (spans(call, release.enter) && call.thread != release.thread) propose(WaitKind::rma_wait, call, release, window);
-}
-
-LockContention::LockContention(const Trace& trace) : mail_(trace.team, trace.rank_count()) {
+/// Collective. Sends each target the epochs on its windows.
+void post_epochs(const Trace& trace, Mail<Epoch>& mail) {
     // Shared locks alone keep nobody out.
     std::set<CommId> contended;
     for (const Rank& rank : trace.ranks) {
@@ -141,8 +123,7 @@ LockContention::LockContention(const Trace& trace) : mail_(trace.team, trace.ran
         contended.insert(window);
     if (contended.empty()) return;
 
-    each_rank(trace, [&](const Rank& rank) {
-        Outbox outbox(mail_, rank.id);
+    send_from_each_rank(trace, mail, [&](const Rank& rank, auto& outbox) {
         std::vector<Timeline> timelines = timelines_of(rank);
         for (const LockEpoch& held : rank.locks) {
             const GroupId group = trace.definitions.communicators[held.window].group;
@@ -155,30 +136,80 @@ LockContention::LockContention(const Trace& trace) : mail_(trace.team, trace.ran
             }
             for (const RankId target : trace.definitions.groups[group].members()) outbox.post(target, epoch);
         }
-        outbox.close();
     });
-    mail_.deliver();
 }
 
-void LockContention::apply(const Rank& target, WaitRules& rules) const {
-    const auto by_release = [](const Epoch& a, const Epoch& b) {
-        return std::tie(a.window, a.unlock.leave) < std::tie(b.window, b.unlock.leave);
-    };
-    Sorter<Epoch, decltype(by_release)> sorter(by_release);
-    mail_.each(target.id, [&](const Epoch& epoch) { sorter.add(epoch); });
+void add_lock_handovers(Matches& found, const Mail<Epoch>& mail, const Rank& target) {
+    const auto by_release = [](const Epoch& a) { return std::tie(a.window, a.unlock.leave); };
 
     Epoch last{.lock = {}, .unlock = {}, .window = none<CommId>, .exclusive = false};
     Epoch last_exclusive = last;
-    sorter.drain([&](const Epoch& epoch) {
+    mail.each_sorted(target.id, by_release, [&](const Epoch& epoch) {
         const Epoch& holder = epoch.exclusive ? last : last_exclusive;
-        if (holder.window == epoch.window) {
-            // A library may put off taking the lock until the unlock.
-            rules.lock(epoch.lock, holder.unlock.start(), epoch.window);
-            rules.lock(epoch.unlock, holder.unlock.start(), epoch.window);
+        // A library may put off taking the lock until the unlock.
+        for (const Call& call : {epoch.lock, epoch.unlock}) {
+            if (holder.window == epoch.window && spans(call, holder.unlock.enter) &&
+                call.thread != holder.unlock.thread)
+                found.add(WaitKind::rma_wait, call, holder.unlock.start(), epoch.window);
         }
         last = epoch;
         if (epoch.exclusive) last_exclusive = epoch;
     });
+}
+
+}  // namespace
+
+const WaitDescription& describe(WaitKind kind) {
+    return descriptions[static_cast<std::size_t>(kind)];
+}
+
+Matcher message_matcher(const Trace& trace) {
+    return [&trace, matching = std::make_shared<MessageMatching>(trace)](Rank& rank, Matches& found) {
+        const bool polls =
+            std::ranges::any_of(rank.threads, [](const Thread& thread) { return !thread.polls.empty(); });
+        MessageTotals& totals = found.counts.messages;
+        const Unmatched unmatched = matching->each_message(rank, [&](const Message& message) {
+            add_message(found, message, polls);
+            if (message.kind != Message::Kind::data || !trace.window.contains(message.send.enter)) return;
+            ++totals.matched;
+            totals.bytes += message.bytes;
+            totals.out_of_order += message.receive.leave < message.send.enter ? 1 : 0;
+        });
+        totals.unmatched_sends = unmatched.sends;
+        totals.unmatched_receives = unmatched.receives;
+        rank.anomalies.add(unmatched_receives, unmatched.receives);
+        rank.anomalies.add(clock_violations, totals.out_of_order);
+    };
+}
+
+Matcher collective_matcher(const Trace& trace) {
+    return [&trace, matching = std::make_shared<CollectiveMatching>(trace)](Rank& rank, Matches& found) {
+        matching->each_instance(rank, [&](const Instance& instance) {
+            add_collective(found, instance);
+            if (!trace.window.contains(instance.members[0].part.begin)) return;
+            found.counts.incomplete_collectives += instance.complete ? 0 : 1;
+            found.counts.inconsistent_collectives += instance.consistent ? 0 : 1;
+        });
+    };
+}
+
+Matcher window_lock_matcher(const Trace& trace) {
+    const auto epochs = std::make_shared<Mail<Epoch>>(trace.team, trace.rank_count());
+    post_epochs(trace, *epochs);
+    return [epochs](Rank& rank, Matches& found) { add_lock_handovers(found, *epochs, rank); };
+}
+
+Matcher ending_matcher(const Trace& trace) {
+    return [latest = latest_finalize(trace).call](Rank& rank, Matches& found) {
+        if (const Call own = finalize_call(rank); own.exists() && latest.enter > own.enter)
+            found.add(WaitKind::wait_at_finalize, own, latest);
+        for (const Thread& thread : rank.threads) {
+            if (!thread.last_wait) continue;
+            // It waited from its enter to the end, and nobody ended that wait.
+            const Call call = Timeline(thread, 1024).call(thread.last_call);
+            found.add(*thread.last_wait, call, {none<ThreadId>, no_step, call.leave});
+        }
+    };
 }
 
 }  // namespace analyzer

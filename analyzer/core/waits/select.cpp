@@ -2,7 +2,6 @@
 #include <optional>
 #include <tuple>
 
-#include "analyzer/base/store/sorter.hpp"
 #include "analyzer/core/waits/dependency.hpp"
 
 namespace analyzer {
@@ -127,11 +126,7 @@ private:
 }  // namespace
 
 void select_waits(const Trace& trace, Rank& rank, const Mail<Dependency>& dependencies) {
-    const auto by_call = [](const Dependency& a, const Dependency& b) {
-        return std::tie(a.thread, a.step) < std::tie(b.thread, b.step);
-    };
-    Sorter<Dependency, decltype(by_call)> sorter(by_call);
-    dependencies.each(rank.id, [&](const Dependency& dependency) { sorter.add(dependency); });
+    const auto by_call = [](const Dependency& a) { return std::tie(a.thread, a.step); };
 
     std::size_t index = 0;
     std::optional<WaitSelection> selection(std::in_place, trace, rank.threads[0]);
@@ -141,7 +136,7 @@ void select_waits(const Trace& trace, Rank& rank, const Mail<Dependency>& depend
             selection.emplace(trace, rank.threads[++index]);
         }
     };
-    sorter.drain([&](const Dependency& dependency) {
+    dependencies.each_sorted(rank.id, by_call, [&](const Dependency& dependency) {
         advance_to(dependency.thread);
         selection->consider(dependency);
     });

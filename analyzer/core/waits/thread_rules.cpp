@@ -1,7 +1,6 @@
 // When a thread waits for another of its rank.
 #include <tuple>
 
-#include "analyzer/base/store/sorter.hpp"
 #include "analyzer/core/match/teams.hpp"
 #include "analyzer/core/waits/dependency.hpp"
 
@@ -23,8 +22,8 @@ bool in_order(const Noted& a, const Noted& b) {
 
 class ThreadRules {
 public:
-    ThreadRules(const Trace& trace, Rank& rank, Outbox<Dependency>& outbox)
-        : trace_(trace), rank_(rank), outbox_(outbox), timelines_(timelines_of(rank)) {}
+    ThreadRules(const Trace& trace, Rank& rank, Matches& found)
+        : trace_(trace), rank_(rank), found_(found), timelines_(timelines_of(rank)) {}
 
     void fork(const CallStart& fork, const Call& idle) {
         // A worker that comes straight from its last barrier did not wait for the master.
@@ -55,9 +54,7 @@ public:
     }
 
     void propose(WaitKind kind, const Call& call, const CallStart& cause) {
-        if (cause.enter <= call.enter) return;
-        outbox_.post(rank_.id,
-                     {call.enter, cause.enter, call.thread, call.step, cause.thread, cause.step, none<CommId>, kind});
+        if (cause.enter > call.enter) found_.add(kind, call, cause);
     }
 
     void finish() {
@@ -68,16 +65,14 @@ public:
 private:
     const Trace& trace_;
     Rank& rank_;
-    Outbox<Dependency>& outbox_;
+    Matches& found_;
     std::vector<Timeline> timelines_;
     Sorter<Noted, decltype(&in_order)> noted_{in_order};
 };
 
-}  // namespace
-
-void apply_thread_rules(const Trace& trace, Rank& rank, Outbox<Dependency>& outbox) {
+void add_team_dependencies(const Trace& trace, Rank& rank, Matches& found) {
     if (rank.team_events.empty()) return;
-    ThreadRules rules(trace, rank, outbox);
+    ThreadRules rules(trace, rank, found);
     const TeamVisitor visitor{
         [&](const CallStart& fork, const Call& idle) { rules.fork(fork, idle); },
         [&](std::span<const Arrival> arrivals, const Arrival& latest) { rules.barrier(arrivals, latest); },
@@ -85,6 +80,12 @@ void apply_thread_rules(const Trace& trace, Rank& rank, Outbox<Dependency>& outb
         [&](const CallStart& end, const Call& waiting) { rules.propose(WaitKind::omp_task, waiting, end); }};
     rank.anomalies.add(incomplete_barriers, match_teams(trace, rank, visitor));
     rules.finish();
+}
+
+}  // namespace
+
+Matcher openmp_matcher(const Trace& trace) {
+    return [&trace](Rank& rank, Matches& found) { add_team_dependencies(trace, rank, found); };
 }
 
 }  // namespace analyzer

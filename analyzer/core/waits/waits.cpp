@@ -1,5 +1,7 @@
 #include "analyzer/core/waits/waits.hpp"
 
+#include <array>
+
 #include "analyzer/core/waits/dependency.hpp"
 
 namespace analyzer {
@@ -7,84 +9,43 @@ namespace {
 
 constexpr AnomalyKind unmatched_sends{"unmatched_sends", Severity::warning,
                                       "Messages were sent that no receive in the trace takes."};
-constexpr AnomalyKind unmatched_receives{"unmatched_receives", Severity::warning,
-                                         "Messages were received whose send is not in the trace."};
+
 constexpr AnomalyKind incomplete_collectives{"incomplete_collectives", Severity::warning,
                                              "Collective operations lack some of their members."};
 constexpr AnomalyKind inconsistent_collectives{
     "inconsistent_collectives", Severity::warning,
     "The members of collective operations disagree on what they called, so their waiting is not known."};
-constexpr AnomalyKind clock_violations{
-    "clock_violations", Severity::warning,
-    "Messages seem to arrive before they were sent, so the clocks disagree and waiting times are off."};
 
-struct Tally {
-    MessageTotals messages;
-    std::uint64_t incomplete = 0;
-    std::uint64_t inconsistent = 0;
-};
-
-Tally apply_rules(Trace& trace, Mail<Dependency>& dependencies) {
-    const CallStart last_finalize = latest_finalize(trace).call;
-    const MessageMatching messages(trace);
-    const CollectiveMatching collectives(trace);
-    const LockContention locks(trace);
-    const std::vector<Tally> tallies = per_rank(trace, [&](Rank& rank) {
-        Outbox outbox(dependencies, rank.id);
-        WaitRules rules(trace.definitions, rank, outbox);
-        Tally tally;
-        std::uint64_t violations = 0;
-        const Unmatched unmatched = messages.each_message(rank, [&](const Message& message) {
-            rules.message(message);
-            if (message.kind != Message::Kind::data || !trace.window.contains(message.send.enter)) return;
-            ++tally.messages.matched;
-            tally.messages.bytes += message.bytes;
-            violations += message.receive.leave < message.send.enter ? 1 : 0;
-        });
-        collectives.each_instance(rank, [&](const Instance& instance) {
-            rules.collective(instance);
-            if (!trace.window.contains(instance.members[0].part.begin)) return;
-            tally.incomplete += instance.complete ? 0 : 1;
-            tally.inconsistent += instance.consistent ? 0 : 1;
-        });
-        locks.apply(rank, rules);
-        apply_thread_rules(trace, rank, outbox);
-        if (const Call own = finalize_call(rank); own.exists()) rules.finalize(own, last_finalize);
-        for (const Thread& thread : rank.threads) rules.last_call(thread);
-        outbox.close();
-
-        tally.messages.unmatched_sends = unmatched.sends;
-        tally.messages.unmatched_receives = unmatched.receives;
-        rank.anomalies.add(unmatched_receives, unmatched.receives);
-        tally.messages.out_of_order = violations;
-        rank.anomalies.add(clock_violations, violations);
-        return tally;
+/// Collective. A new kind of dependency needs a matcher here.
+std::vector<MatchCounts> match_all(Trace& trace, Mail<Dependency>& dependencies) {
+    const std::array matchers{message_matcher(trace), collective_matcher(trace), window_lock_matcher(trace),
+                              openmp_matcher(trace), ending_matcher(trace)};
+    return per_rank(trace, [&](Rank& rank) {
+        Matches found{trace.definitions, {dependencies, rank.id}};
+        for (const Matcher& match : matchers) match(rank, found);
+        found.outbox.close();
+        return found.counts;
     });
-    Tally sum;
-    for (const Tally& tally : tallies) {
-        sum.messages.matched += tally.messages.matched;
-        sum.messages.unmatched_sends += tally.messages.unmatched_sends;
-        sum.messages.unmatched_receives += tally.messages.unmatched_receives;
-        sum.messages.bytes += tally.messages.bytes;
-        sum.messages.out_of_order += tally.messages.out_of_order;
-        sum.incomplete += tally.incomplete;
-        sum.inconsistent += tally.inconsistent;
-    }
-    return sum;
 }
 
 }  // namespace
 
 Waits find_waits(Trace& trace, const Endings& /*has set Thread::last_wait*/) {
     Mail<Dependency> dependencies(trace.team, trace.rank_count());
-    const Tally tally = apply_rules(trace, dependencies);
+    MessageTotals sum;
+    for (const MatchCounts& part : match_all(trace, dependencies)) {
+        sum.matched += part.messages.matched;
+        sum.unmatched_sends += part.messages.unmatched_sends;
+        sum.unmatched_receives += part.messages.unmatched_receives;
+        sum.bytes += part.messages.bytes;
+        sum.out_of_order += part.messages.out_of_order;
+        trace.anomalies.add(incomplete_collectives, part.incomplete_collectives);
+        trace.anomalies.add(inconsistent_collectives, part.inconsistent_collectives);
+    }
+    trace.anomalies.add(unmatched_sends, sum.unmatched_sends);
     dependencies.deliver();
     each_rank(trace, [&](Rank& rank) { select_waits(trace, rank, dependencies); });
-
-    trace.anomalies.add(unmatched_sends, tally.messages.unmatched_sends);
-    trace.anomalies.add(incomplete_collectives, tally.incomplete);
-    trace.anomalies.add(inconsistent_collectives, tally.inconsistent);
-    return {tally.messages};
+    return {sum};
 }
 
 void restrict_waits_to_window(Trace& trace) {

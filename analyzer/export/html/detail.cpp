@@ -63,7 +63,7 @@ std::vector<double> bytes_of(const Rank& rank, const std::vector<Interval>& stre
 }
 
 std::vector<Interval> united(std::vector<Interval> intervals) {
-    std::sort(intervals.begin(), intervals.end(), [](Interval a, Interval b) { return a.begin < b.begin; });
+    std::ranges::sort(intervals, {}, &Interval::begin);
     std::vector<Interval> result;
     for (const Interval& interval : intervals) {
         if (result.empty() || result.back().end < interval.begin) result.push_back(interval);

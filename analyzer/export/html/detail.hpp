@@ -1,7 +1,6 @@
 // Chooses what of a timeline fits into a page.
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <vector>
 
@@ -16,8 +15,8 @@ struct Detail {
     Duration resolution = 0;
 
     bool touches_full(Interval interval) const {
-        return std::any_of(in_full.begin(), in_full.end(),
-                           [&](Interval full) { return interval.begin <= full.end && full.begin <= interval.end; });
+        return std::ranges::any_of(
+            in_full, [&](Interval full) { return interval.begin <= full.end && full.begin <= interval.end; });
     }
     bool keeps(Interval interval) const { return interval.length() >= resolution || touches_full(interval); }
 };

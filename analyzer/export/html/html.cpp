@@ -1,7 +1,9 @@
 #include "analyzer/export/html/html.hpp"
 
 #include <fmt/core.h>
-#include <fmt/format.h>
+
+#include <boost/archive/iterators/base64_from_binary.hpp>
+#include <boost/archive/iterators/transform_width.hpp>
 
 #include "analyzer/analyses/counters/counters.hpp"
 #include "analyzer/analyses/efficiency/efficiency.hpp"
@@ -9,7 +11,6 @@
 #include "analyzer/core/profile/summary.hpp"
 #include "analyzer/export/html/lanes.hpp"
 #include "analyzer/export/html/places.hpp"
-#include "analyzer/export/html/plots.hpp"
 #include "analyzer/export/report.hpp"
 
 namespace analyzer::html {
@@ -20,16 +21,9 @@ constexpr std::size_t most_page_bytes = 14'000'000;
 constexpr std::size_t most_findings_in_full = 8;
 
 std::string base64(std::string_view bytes) {
-    constexpr std::string_view digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    std::string text;
-    text.reserve(bytes.size() / 3 * 4 + 4);
-    std::uint32_t bits = 0;
-    int count = 0;
-    for (const unsigned char byte : bytes) {
-        bits = bits << 8 | byte;
-        for (count += 8; count >= 6; count -= 6) text += digits[bits >> (count - 6) & 63];
-    }
-    if (count > 0) text += digits[bits << (6 - count) & 63];
+    namespace iterators = boost::archive::iterators;
+    using Digits = iterators::base64_from_binary<iterators::transform_width<const char*, 6, 8>>;
+    std::string text(Digits(bytes.data()), Digits(bytes.data() + bytes.size()));
     text.append((4 - text.size() % 4) % 4, '=');
     return text;
 }
@@ -108,16 +102,6 @@ std::string detail_json(const Trace& trace, const Lanes& lanes) {
     return json.finish();
 }
 
-/// Collective. The leader's values.
-template <class Values>
-void share(const Team& team, Values& values) {
-    Bytes bytes;
-    pack_vector(bytes, values);
-    bytes = team.broadcast(std::move(bytes));
-    values.clear();
-    Unpacker(bytes).append_vector(values);
-}
-
 }  // namespace
 
 Report::Report(SourceSettings sources, std::size_t runs)
@@ -159,11 +143,9 @@ void Report::add_run(Results& results, const std::string& name) {
         const std::size_t left = bytes_per_run_ - std::min(bytes_per_run_, parts_.size() - before);
         room = {std::clamp(left, bytes_per_run_ / 10, bytes_per_run_ / 3 * 2) / 4 * 3};
     }
-    share(trace.team, page_paths);
-    share(trace.team, interest);
-    share(trace.team, room);
-
-    const Lanes lanes = encode_lanes(trace, page_paths, interest, room[0]);
+    const std::vector<std::uint32_t> numbers = trace.team.leaders(page_paths);
+    const Lanes lanes = encode_lanes(trace, {numbers.begin(), numbers.end()}, trace.team.leaders(interest),
+                                     trace.team.leaders(room)[0]);
     add_part(fmt::format("detail-{}", run), detail_json(trace, lanes));
     add_part(fmt::format("lanes-{}", run), base64(lanes.bytes));
 }

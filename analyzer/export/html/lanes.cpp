@@ -6,7 +6,6 @@
 #include "analyzer/analyses/kernel/states.hpp"
 #include "analyzer/core/match/messages.hpp"
 #include "analyzer/export/html/tracks.hpp"
-#include "analyzer/model/counter_levels.hpp"
 
 namespace analyzer::html {
 namespace {
@@ -28,22 +27,6 @@ Piece during(Piece piece, Interval interval) {
     piece.in_start_or_end = piece.code == Piece::starting_or_ending ? interval.length() : 0;
     return piece;
 }
-
-/// Finds the record of each step in a column that has one for some steps, as long as the steps ascend.
-template <class Record>
-class ByStep {
-public:
-    explicit ByStep(const Column<Record>& column) : records_(column) {}
-
-    const Record* find(StepIndex step) {
-        while (next_ < records_.size() && records_[next_].step < step) ++next_;
-        return next_ < records_.size() && records_[next_].step == step ? &records_[next_] : nullptr;
-    }
-
-private:
-    Cursor<Record> records_;
-    std::uint64_t next_ = 0;
-};
 
 /// Those that a rank uses.
 struct Labels {

@@ -7,7 +7,6 @@
 #include <cstdlib>
 #include <map>
 #include <memory>
-#include <numeric>
 #include <system_error>
 
 #include "support/file.hpp"
@@ -58,7 +57,7 @@ std::vector<PathId> heaviest_paths(const Trace& trace, const Profile& profile, s
         const PathId parent = trace.paths[PathId{id}].parent;
         if (parent != none<PathId>) weights[parent] += weights[PathId{id}];
     }
-    std::stable_sort(paths.begin(), paths.end(), [&](PathId a, PathId b) { return weights[a] > weights[b]; });
+    std::ranges::stable_sort(paths, std::greater(), [&](const PathId& one) { return weights[one]; });
     paths.erase(std::remove_if(paths.begin() + static_cast<std::ptrdiff_t>(most), paths.end(),
                                [&](PathId path) { return trace.paths[path].parent != none<PathId>; }),
                 paths.end());
@@ -129,7 +128,7 @@ void write_samples(JsonWriter& json, Symbols& symbols, const Profile& profile, F
         if (row.call == none<RegionId>) by_address[row.address] += row.time;
     }
     std::vector<std::pair<StringId, Duration>> samples(by_address.begin(), by_address.end());
-    std::stable_sort(samples.begin(), samples.end(), [](const auto& a, const auto& b) { return a.second > b.second; });
+    std::ranges::stable_sort(samples, std::greater(), [](const auto& one) { return one.second; });
     samples.resize(std::min(samples.size(), most_samples));
     json.key("samples").array([&] {
         for (const auto& sample : samples) {
@@ -193,27 +192,22 @@ IdVector<PathId, std::uint32_t> write_places(JsonWriter& json, const Trace& trac
     }
 
     Files files;
-    json.key("paths").array([&] {
-        for (const PathId path : shown) {
-            const Measures& sum = measures[numbers[path]];
-            const PathId parent = trace.paths[path].parent;
-            const SourceLocation location = symbols.locate(path);
-            json.object([&] {
-                write_names(json, trace, symbols, path, location);
-                json.key("parent");
-                parent == none<PathId> ? json.null() : json.value(numbers[parent]);
-                json.key("file");
-                location.file.empty() || location.line == 0
-                    ? json.null()
-                    : json.value(files.number_of(location.file, sum.delay + sum.on_path));
-                json.key("line").value(location.line);
-                json.key("visits").value(sum.visits);
-                json.key("time").value(sum.time);
-                json.key("waiting").value(sum.waiting);
-                json.key("delay").value(sum.delay);
-                json.key("on_path").value(sum.on_path);
-            });
-        }
+    json.key("paths").objects(shown, [&](PathId path) {
+        const Measures& sum = measures[numbers[path]];
+        const PathId parent = trace.paths[path].parent;
+        const SourceLocation location = symbols.locate(path);
+        write_names(json, trace, symbols, path, location);
+        parent == none<PathId> ? json.key("parent").null() : json.key("parent").value(numbers[parent]);
+        json.key("file");
+        location.file.empty() || location.line == 0
+            ? json.null()
+            : json.value(files.number_of(location.file, sum.delay + sum.on_path));
+        json.key("line").value(location.line);
+        json.key("visits").value(sum.visits);
+        json.key("time").value(sum.time);
+        json.key("waiting").value(sum.waiting);
+        json.key("delay").value(sum.delay);
+        json.key("on_path").value(sum.on_path);
     });
     json.key("folded_paths").value(trace.paths.size() - shown.size());
     write_samples(json, symbols, profile, files);

@@ -1,9 +1,11 @@
-// The places in the program that the page names: call paths, source files and sampled lines.
+// The page's data beside the timeline: call paths, source files, sampled lines and plots.
 #pragma once
 
 #include <cstdint>
 
+#include "analyzer/analyses/traffic/traffic.hpp"
 #include "analyzer/base/text/json_writer.hpp"
+#include "analyzer/core/clocks/clocks.hpp"
 #include "analyzer/core/profile/profile.hpp"
 #include "analyzer/export/html/html.hpp"
 #include "analyzer/import/symbols/symbols.hpp"
@@ -27,5 +29,12 @@ SourceText read_source(const std::string& path, const SourceSettings& sources, s
 
 /// Whether the name ends as those of source files do.
 bool is_named_like_source(const std::string& path);
+
+/// The member "matrix": the index, messages and bytes of each cell that has any, with a row for each sender. In a large
+/// job, a row or column stands for a block of ranks.
+void write_matrix(JsonWriter& json, const Trace& trace, const Traffic& traffic);
+
+/// The member "clock_plots". If not all fit into about `most_bytes`, it has those of the least certain clocks.
+void write_clock_plots(JsonWriter& json, const Trace& trace, const Clocks& clocks, std::size_t most_bytes);
 
 }  // namespace analyzer::html

@@ -1,4 +1,4 @@
-#include "analyzer/export/html/plots.hpp"
+#include "analyzer/export/html/places.hpp"
 
 #include <numeric>
 
@@ -45,9 +45,8 @@ void write_clock_plots(JsonWriter& json, const Trace& trace, const Clocks& clock
     const std::vector<ClockDomain>& domains = clocks.domains;
     std::vector<std::size_t> order(domains.size());
     std::iota(order.begin(), order.end(), 0);
-    std::stable_sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) {
-        return domains[a].bound.value_or(latest_time) > domains[b].bound.value_or(latest_time);
-    });
+    std::ranges::stable_sort(order, std::greater(),
+                             [&](const std::size_t& one) { return domains[one].bound.value_or(latest_time); });
     json.key("clock_plots").array([&] {
         std::size_t points = 0;
         for (const std::size_t domain : order) {

@@ -37,7 +37,7 @@ void PieceTrack::add(const Piece& piece) {
 
 void PieceTrack::flush() {
     if (merged_ == 0) return;
-    if (count_++ == 0) put(records_, pending_.interval.begin - origin_);
+    if (count_++ == 0) put(records_, pending_.interval.begin - written_);
     put(records_, pending_.code);
     put(records_, pending_.interval.length());
     put(records_, pending_.path);

@@ -29,12 +29,19 @@ struct Piece {
     Duration in_start_or_end = 0;
 };
 
+struct Track {
+    const Detail& detail_;
+    Time written_;  // the origin, and then the end of the last record that counts from it
+    Bytes records_{};
+    std::uint64_t count_ = 0;
+};
+
 /// Pieces that follow each other without gaps. After the count comes the first one's begin, and then for each its code,
 /// length and path. A wait adds its cause (signed, -1 for none). A mixed piece adds how many it stands for (signed) and
 /// its three parts; its path is that of the longest.
-class PieceTrack {
+class PieceTrack : Track {
 public:
-    PieceTrack(const Detail& detail, Time origin) : detail_(detail), origin_(origin) {}
+    PieceTrack(const Detail& detail, Time origin) : Track{detail, origin} {}
 
     void add(const Piece& piece);
     void finish(Bytes& bytes);
@@ -42,10 +49,6 @@ public:
 private:
     void flush();
 
-    const Detail& detail_;
-    Time origin_;
-    Bytes records_;
-    std::uint64_t count_ = 0;
     Piece pending_;
     std::int64_t merged_ = 0;
     Duration longest_ = 0;
@@ -53,9 +56,9 @@ private:
 
 /// Labelled intervals that ascend. Each has the gap before it, its length, its label, and how much of the length the
 /// label does not cover. Merged intervals give one record for each label.
-class SpanTrack {
+class SpanTrack : Track {
 public:
-    SpanTrack(const Detail& detail, Time origin) : detail_(detail), written_(origin), added_(origin) {}
+    SpanTrack(const Detail& detail, Time origin) : Track{detail, origin}, added_(origin) {}
 
     /// What overlaps earlier ones is cut off.
     void add(Interval interval, std::uint32_t label = 0);
@@ -64,19 +67,15 @@ public:
 private:
     void flush();
 
-    const Detail& detail_;
-    Time written_;
     Time added_;
-    Bytes records_;
-    std::uint64_t count_ = 0;
     Time pending_begin_ = 0;
     std::map<std::uint32_t, Duration> pending_;
 };
 
 /// Intervals that ascend, each with the gap before it, its length, and a mean as a 32-bit float.
-class LevelTrack {
+class LevelTrack : Track {
 public:
-    LevelTrack(const Detail& detail, Time origin) : detail_(detail), written_(origin), pending_{origin, origin} {}
+    LevelTrack(const Detail& detail, Time origin) : Track{detail, origin}, pending_{origin, origin} {}
 
     void add(Interval interval, double level);
     void finish(Bytes& bytes);
@@ -84,10 +83,6 @@ public:
 private:
     void flush();
 
-    const Detail& detail_;
-    Time written_;
-    Bytes records_;
-    std::uint64_t count_ = 0;
     Interval pending_;
     double integral_ = 0;
 };

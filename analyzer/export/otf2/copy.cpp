@@ -1,7 +1,6 @@
 #include "analyzer/export/otf2/copy.hpp"
 
 #include <fmt/core.h>
-#include <fmt/format.h>
 #include <otf2/otf2.h>
 
 #include <cstdlib>

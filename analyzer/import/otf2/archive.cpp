@@ -6,8 +6,6 @@
 #include <cmath>
 #include <cstdlib>
 #include <filesystem>
-#include <memory>
-#include <stdexcept>
 
 #include "analyzer/import/otf2/declarations.hpp"
 #include "analyzer/import/otf2/record_file.hpp"

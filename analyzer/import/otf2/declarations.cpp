@@ -1,11 +1,8 @@
 #include "analyzer/import/otf2/declarations.hpp"
 
-#include <algorithm>
-#include <stdexcept>
 #include <tuple>
 
 #include "analyzer/import/otf2/limits.hpp"
-#include "analyzer/model/records.hpp"
 #include "otf2writer/names.hpp"
 #include "support/text.hpp"
 
@@ -24,32 +21,25 @@ constexpr AnomalyKind locations_left_out{"locations_left_out", Severity::note,
 /// `function` is in lower case, and lacks "mpi_".
 CallRole role_of(std::string_view function) {
     using enum CallRole;
-    static const std::map<std::string_view, CallRole> roles{{"init", init},
-                                                            {"init_thread", init},
-                                                            {"finalize", finalize},
-                                                            {"send", blocking_send},
-                                                            {"ssend", blocking_send},
-                                                            {"wait", wait},
-                                                            {"waitall", wait},
-                                                            {"waitany", wait},
-                                                            {"waitsome", wait},
-                                                            {"test", test},
-                                                            {"testall", test},
-                                                            {"testany", test},
-                                                            {"testsome", test},
-                                                            {"probe", probe},
-                                                            {"mprobe", probe},
-                                                            {"iprobe", immediate_probe},
-                                                            {"improbe", immediate_probe},
-                                                            {"win_post", window_post},
-                                                            {"win_start", window_start},
-                                                            {"win_complete", window_complete},
-                                                            {"win_wait", window_wait},
-                                                            {"win_test", window_test}};
+    static const std::vector<std::pair<CallRole, std::vector<std::string_view>>> roles{
+        {init, {"init", "init_thread"}},
+        {finalize, {"finalize"}},
+        {blocking_send, {"send", "ssend"}},
+        {wait, {"wait", "waitall", "waitany", "waitsome"}},
+        {test, {"test", "testall", "testany", "testsome"}},
+        {probe, {"probe", "mprobe"}},
+        {immediate_probe, {"iprobe", "improbe"}},
+        {window_post, {"win_post"}},
+        {window_start, {"win_start"}},
+        {window_complete, {"win_complete"}},
+        {window_wait, {"win_wait"}},
+        {window_test, {"win_test"}}};
     // Fortran's names end in an underscore, and those for large counts in "_c".
     while (function.ends_with('_')) function.remove_suffix(1);
     if (function.ends_with("_c")) function.remove_suffix(2);
-    if (const auto found = roles.find(function); found != roles.end()) return found->second;
+    for (const auto& [role, functions] : roles) {
+        if (std::ranges::count(functions, function) > 0) return role;
+    }
     if (function.starts_with("neighbor_") || function.starts_with("ineighbor_")) return neighbourhood;
     if (function.starts_with("file_")) return file;
     for (const char* start : {"iall", "ibarrier", "ibcast", "iexscan", "igather", "ireduce", "iscan", "iscatter"}) {
@@ -313,7 +303,7 @@ private:
     }
 
     bool has_domain(Ref node, std::initializer_list<OTF2_SystemTreeDomain> domains) const {
-        return std::any_of(domains.begin(), domains.end(), [&](OTF2_SystemTreeDomain domain) {
+        return std::ranges::any_of(domains, [&](OTF2_SystemTreeDomain domain) {
             return declared_.system_domains.contains({node, domain});
         });
     }
@@ -356,8 +346,8 @@ private:
         if (group.paradigm != OTF2_PARADIGM_MPI && group.paradigm != OTF2_PARADIGM_UNKNOWN &&
             group.paradigm != OTF2_PARADIGM_NONE)
             return false;
-        return std::all_of(group.members.begin(), group.members.end(),
-                           [&](std::uint64_t member) { return member < definitions_.ranks.size(); });
+        return std::ranges::all_of(group.members,
+                                   [&](std::uint64_t member) { return member < definitions_.ranks.size(); });
     }
 
     CommId derive(Ref communicator, Communicator::Kind kind) {

@@ -1,7 +1,6 @@
 #include "analyzer/import/otf2/limits.hpp"
 
 #include <fmt/core.h>
-#include <fmt/format.h>
 
 #include "analyzer/base/text/wording.hpp"
 #include "analyzer/model/records.hpp"

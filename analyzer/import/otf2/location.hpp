@@ -10,7 +10,6 @@
 #include "analyzer/import/otf2/archive.hpp"
 #include "analyzer/import/otf2/limits.hpp"
 #include "analyzer/import/otf2/record_file.hpp"
-#include "analyzer/model/records.hpp"
 
 namespace analyzer {
 

@@ -5,8 +5,6 @@
 #include <deque>
 #include <queue>
 
-#include "analyzer/base/store/set_aside.hpp"
-#include "analyzer/import/otf2/archive.hpp"
 #include "analyzer/import/otf2/thread_reader.hpp"
 
 namespace analyzer {
@@ -66,11 +64,9 @@ void check_event_counts(const Definitions& definitions, Rank& rank, const std::d
 
 /// Without MPI calls, nothing says that the first thread is the one that does the rank's work.
 void choose_stand_ins(const Definitions& definitions, Rank& rank, ReadRank& read) {
-    if (std::any_of(rank.threads.begin(), rank.threads.end(),
-                    [](const Thread& thread) { return thread.last_call != no_step; }))
-        return;
+    if (std::ranges::any_of(rank.threads, [](const Thread& thread) { return thread.last_call != no_step; })) return;
     const auto enters_regions = [&](std::size_t index) {
-        return std::any_of(read.paths[index].begin(), read.paths[index].end(), [&](const CallPath& path) {
+        return std::ranges::any_of(read.paths[index], [&](const CallPath& path) {
             return definitions.regions[path.region].kind != RegionKind::artificial;
         });
     };
@@ -234,8 +230,7 @@ Trace read_trace(const Team& team, const std::string& anchor, const Settings& se
     name_program(trace, read);
 
     const auto is_call = [&](const CallPath& path) { return trace.definitions.regions[path.region].is_call(); };
-    if (!trace.paths.empty() && std::none_of(trace.paths.begin(), trace.paths.end(), is_call))
-        trace.anomalies.add(no_mpi);
+    if (!trace.paths.empty() && std::ranges::none_of(trace.paths, is_call)) trace.anomalies.add(no_mpi);
     return trace;
 }
 

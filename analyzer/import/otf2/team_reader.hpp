@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "analyzer/import/otf2/timeline_builder.hpp"
-#include "analyzer/model/trace.hpp"
 
 namespace analyzer {
 

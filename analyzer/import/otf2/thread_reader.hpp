@@ -5,13 +5,9 @@
 #include <optional>
 #include <vector>
 
-#include "analyzer/import/otf2/archive.hpp"
 #include "analyzer/import/otf2/location.hpp"
 #include "analyzer/import/otf2/operations.hpp"
-#include "analyzer/import/otf2/record_file.hpp"
 #include "analyzer/import/otf2/team_reader.hpp"
-#include "analyzer/import/otf2/timeline_builder.hpp"
-#include "analyzer/model/trace.hpp"
 
 namespace analyzer {
 

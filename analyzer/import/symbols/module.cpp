@@ -97,8 +97,7 @@ void Module::index_symbols() {
 std::string Module::function(std::uint64_t address) {
     if (!indexed_ && state_ == State::usable && open()) index_symbols();
     address += bias_;
-    const auto after =
-        std::partition_point(symbols_.begin(), symbols_.end(), [&](const Symbol& s) { return s.begin <= address; });
+    const auto after = std::ranges::partition_point(symbols_, [&](const Symbol& s) { return s.begin <= address; });
     if (after == symbols_.begin() || address >= after[-1].end) return {};
     return readable_name(names_.substr(after[-1].name, after[-1].name_size));
 }

@@ -1,7 +1,6 @@
 #include "analyzer/import/symbols/symbols.hpp"
 
 #include <fmt/core.h>
-#include <fmt/format.h>
 
 #include "otf2writer/names.hpp"
 

@@ -4,7 +4,6 @@
 #include <random>
 
 #include "analyzer/analyses/compare/compare.hpp"
-#include "analyzer/analyses/compare/scaling.hpp"
 #include "analyzer/core/replay/predict.hpp"
 #include "synthetic.hpp"
 

@@ -57,8 +57,8 @@ TEST(Kernel, PreemptionCostsNothingUntilTheWaitIsOver) {
     EXPECT_EQ(total(*analysis, preempted, &KernelRow::while_waiting), 60);
     EXPECT_EQ(total(*analysis, preempted, &KernelRow::on_path), 5);
     EXPECT_EQ(analysis->kernel.losses.at(0).time, 5 * ms);
-    const Shares culprits = notes_by_name(analysis->kernel, analysis->trace, analysis->symbols, NoteKind::ran_instead,
-                                          [](const NoteRow& row) { return row.on_path; });
+    const Shares culprits =
+        notes_by_name(analysis->kernel, analysis->trace, analysis->symbols, NoteKind::ran_instead, &NoteRow::on_path);
     EXPECT_EQ(share_of(culprits, "backup (pid 7)"), 5 * ms);
 }
 

@@ -3,8 +3,8 @@
 
 #include <random>
 
-#include "analyzer/apps/watch/diagnosis.hpp"
 #include "analyzer/apps/watch/follower.hpp"
+#include "analyzer/apps/watch/job.hpp"
 #include "analyzer/apps/watch/terminal.hpp"
 
 namespace analyzer::watch {

@@ -18,7 +18,6 @@ function points(series) {
 
 /**
  * Drift would hide the microseconds that matter, so the straight line through the fit's ends is taken off.
- * 
  * @param {ClockPlot} plot
  */
 function levelled(plot) {

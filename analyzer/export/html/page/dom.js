@@ -2,13 +2,9 @@
 
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
- * 
  * @param {Tag} tag
- * 
  * @param {Partial<HTMLElementTagNameMap[Tag]>} properties
- * 
  * @param {...Content} children
- * 
  * @returns {HTMLElementTagNameMap[Tag]}
  */
 export function element(tag, properties = {}, ...children) {
@@ -19,9 +15,7 @@ export function element(tag, properties = {}, ...children) {
 
 /**
  * Replaces the children.
- * 
  * @param {Element} parent
- * 
  * @param {...Content} children
  */
 export function fill(parent, ...children) {
@@ -58,11 +52,8 @@ export function button(label, onclick, title = '') {
 
 /**
  * @param {string} label
- * 
  * @param {[string, string][]} options Values and their labels.
- * 
  * @param {string} value
- * 
  * @param {(value: string) => void} choose
  */
 export function choice(label, options, value, choose) {
@@ -81,13 +72,9 @@ export function swatch(colour) {
 
 /**
  * Gives `node` a bar as its background.
- * 
  * @template {HTMLElement} Node
- * 
  * @param {Node} node
- * 
  * @param {number} share From 0 to 1.
- * 
  * @param {string} colour
  */
 export function withBar(node, share, colour) {
@@ -101,11 +88,8 @@ export function withBar(node, share, colour) {
 
 /**
  * Sizes a canvas in CSS pixels, and clears it.
- * 
  * @param {HTMLCanvasElement} canvas
- * 
  * @param {number} width
- * 
  * @param {number} height
  */
 export function blankCanvas(canvas, width, height) {
@@ -124,9 +108,7 @@ const tooltip = div('tooltip');
 
 /**
  * The first line is the title. Without lines, the tooltip goes away.
- * 
  * @param {string[]} lines
- * 
  * @param {MouseEvent} [event]
  */
 export function showTooltip(lines, event) {

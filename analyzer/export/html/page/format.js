@@ -28,9 +28,7 @@ export function changeText(seconds) {
 
 /**
  * An instant in seconds, with the decimals needed to tell apart those that differ by `step`.
- * 
  * @param {number} seconds
- * 
  * @param {number} step
  */
 export function instantText(seconds, step) {
@@ -70,7 +68,6 @@ export function amountText(value) {
 
 /**
  * "rank 3" or "ranks 0-2, 7", cut short if long.
- * 
  * @param {number[]} ranks Ascending.
  */
 export function ranksText(ranks) {
@@ -87,7 +84,6 @@ export function ranksText(ranks) {
 
 /**
  * "Load imbalance" for the JSON key "load_imbalance".
- * 
  * @param {string} key
  */
 export function titleText(key) {
@@ -107,11 +103,8 @@ export function clamp(value, low, high) {
 
 /**
  * Round values from `low` to `high`, about `count` of them.
- * 
  * @param {number} low
- * 
  * @param {number} high
- * 
  * @param {number} count
  */
 export function ticks(low, high, count) {

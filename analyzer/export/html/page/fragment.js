@@ -26,7 +26,6 @@ export function link(changes) {
 
 /**
  * Notes a change that is on the screen already.
- * 
  * @param {Changes} changes
  */
 export function remember(changes) {
@@ -39,7 +38,6 @@ export function remember(changes) {
 
 /**
  * Goes somewhere else, in a way that the Back button undoes.
- * 
  * @param {Changes} changes
  */
 export function go(changes) {

@@ -53,7 +53,6 @@ export class Frame {
 
     /**
      * The middle of a lane's band, or a place just outside the plot if the lane is.
-     * 
      * @param {number} lane
      */
     middleOf(lane, lowerBy = 0) {

@@ -61,13 +61,9 @@ function describeMessage(run, [, , , , receiver, at]) {
 
 /**
  * @param {import('./frame.js').Frame} frame
- * 
  * @param {number[][]} messageLines
- * 
  * @param {number} x
- * 
  * @param {number} y
- * 
  * @returns {string[]}
  */
 export function describePoint(frame, messageLines, x, y) {

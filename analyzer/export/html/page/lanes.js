@@ -64,9 +64,7 @@ const noSpans = { count: 0, begins: [], ends: [], labels: [], values: [] };
 
 /**
  * @param {Reader} reader
- * 
  * @param {boolean} real Whether values are given, and not shares of the length.
- * 
  * @returns {Spans}
  */
 function readSpans(reader, real) {
@@ -148,9 +146,7 @@ export function decodeLanes(base64) {
 
 /**
  * The first interval that ends after `time`, or their count.
- * 
  * @param {Intervals} track
- * 
  * @param {number} time
  */
 export function firstAfter(track, time) {
@@ -166,9 +162,7 @@ export function firstAfter(track, time) {
 
 /**
  * The interval that holds `time`, or -1.
- * 
  * @param {Intervals} track
- * 
  * @param {number} time
  */
 export function indexAt(track, time) {
@@ -178,13 +172,9 @@ export function indexAt(track, time) {
 
 /**
  * Visits the part of each interval that lies between two times.
- * 
  * @param {Intervals} track
- * 
  * @param {number} from
- * 
  * @param {number} to
- * 
  * @param {(at: number, begin: number, end: number) => void} visit
  */
 export function eachBetween(track, from, to, visit) {
@@ -195,9 +185,7 @@ export function eachBetween(track, from, to, visit) {
 
 /**
  * Whether a piece stands for several.
- * 
  * @param {Pieces} pieces
- * 
  * @param {number} at
  */
 export function isSummary(pieces, at) {

@@ -7,9 +7,7 @@ import { colour } from './palette.js';
 
 /**
  * The parts of the view for which the page holds only summaries.
- * 
  * @param {Run} run
- * 
  * @param {View} view
  */
 export function summarizedParts(run, view) {
@@ -70,9 +68,7 @@ function drawLaneNames(context, frame) {
 
 /**
  * A row of several ranks shows the largest, so that one culprit among thousands stands out.
- * 
  * @param {CanvasRenderingContext2D} context
- * 
  * @param {Frame} frame
  */
 function drawDelays(context, frame) {

@@ -8,9 +8,7 @@ export function noMeasures() {
 
 /**
  * Adds all but the visits.
- * 
  * @param {Measures} sum
- * 
  * @param {Measures} part
  */
 export function addMeasures(sum, part) {

@@ -9,11 +9,8 @@ import { laneOfRank } from './run.js';
 
 /**
  * `text`, cut to a width; empty if too little would be left.
- * 
  * @param {CanvasRenderingContext2D} context
- * 
  * @param {string} text
- * 
  * @param {number} width
  */
 export function fitted(context, text, width) {
@@ -25,15 +22,10 @@ export function fitted(context, text, width) {
 
 /**
  * Writes a name into each interval that is wide enough.
- * 
  * @param {CanvasRenderingContext2D} context
- * 
  * @param {Frame} frame
- * 
  * @param {Intervals} track
- * 
  * @param {number} y
- * 
  * @param {(at: number) => string} nameOf May set the colour.
  */
 function nameIntervals(context, frame, track, y, nameOf) {
@@ -73,9 +65,7 @@ function drawNames(context, frame) {
 
 /**
  * All lanes share one scale, from zero to the highest column in view.
- * 
  * @param {CanvasRenderingContext2D} context
- * 
  * @param {Frame} frame
  */
 function drawCounter(context, frame) {
@@ -107,9 +97,7 @@ function drawCounter(context, frame) {
 
 /**
  * Visits the messages that cross the view, until `visit` returns false.
- * 
  * @param {Frame} frame
- * 
  * @param {(receiver: number, at: number, sender: number) => boolean} visit
  */
 export function eachMessageInView(frame, visit) {
@@ -127,9 +115,7 @@ export function eachMessageInView(frame, visit) {
 
 /**
  * @param {CanvasRenderingContext2D} context
- * 
  * @param {Frame} frame
- * 
  * @returns {number[][] | null} For each line, its ends, its receiver and its index; null if there are too many.
  */
 function drawMessages(context, frame) {
@@ -159,7 +145,6 @@ function drawMessages(context, frame) {
 /**
  * The critical path as [begin, end, lane]. Where it changes lanes too often to follow by eye, each stretch of a few
  * pixels goes to the lane that holds most of it.
- * 
  * @param {Frame} frame
  */
 function pathSegments(frame) {
@@ -219,9 +204,7 @@ function drawCriticalPath(context, frame) {
 
 /**
  * Numbers each finding's worst instance, and frames that of the chosen one.
- * 
  * @param {CanvasRenderingContext2D} context
- * 
  * @param {Frame} frame
  */
 function drawFindings(context, frame) {

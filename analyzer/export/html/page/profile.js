@@ -10,7 +10,6 @@ const rowsOpenAtFirst = 150;
 
 /**
  * The measures include the callees.
- * 
  * @typedef {Measures & {path: CallPath, depth: number, children: TreeNode[], open: boolean}} TreeNode
  */
 

@@ -21,11 +21,8 @@ export class Coverage {
 
     /**
      * @param {number} layer
-     * 
      * @param {number} begin
-     * 
      * @param {number} end Both inside the view.
-     * 
      * @param {number} weight
      */
     add(layer, begin, end, weight) {
@@ -42,15 +39,10 @@ export class Coverage {
 
     /**
      * Paints the stacks over what the image holds, and starts afresh.
-     * 
      * @param {ImageData} image
-     * 
      * @param {number} top
-     * 
      * @param {number} height
-     * 
      * @param {number[][]} colours
-     * 
      * @param {number[]} background
      */
     flush(image, top, height, colours, background) {
@@ -140,13 +132,9 @@ function coverStates(coverage, lane, view, weight, blame, blameLayer) {
 
 /**
  * What the kernel does to a rank that is only waiting costs nothing, so it is drawn faintly.
- * 
  * @param {Coverage} coverage
- * 
  * @param {Run} run
- * 
  * @param {Lane} lane
- * 
  * @param {View} view
  * @param {number} weight
  */

@@ -69,11 +69,8 @@ function listing(run, file, lines, chosen) {
     }
     /**
      * @param {string} className
-     * 
      * @param {LineMeasures | undefined} measures
-     * 
      * @param {string} number
-     * 
      * @param {string} code
      */
     const row = (className, measures, number, code) => element('tr', { className },

@@ -47,9 +47,7 @@ function addUp(run, lanes, from, to) {
 
 /**
  * For the selection, or else for the view.
- * 
  * @param {Run} run
- * 
  * @param {View} view
  */
 export function statistics(run, view) {

@@ -83,11 +83,8 @@ function waitsCard({ report, wait_kinds: kinds }) {
 
 /**
  * The places that have the most of one measure.
- * 
  * @param {Run} run
- * 
  * @param {'delay' | 'on_path'} measure
- * 
  * @returns {[Content, number][]}
  */
 function leadingPlaces(run, measure) {

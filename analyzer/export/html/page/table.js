@@ -24,13 +24,9 @@ export function table(columns, rows) {
 
 /**
  * The largest few of some named times, each with its share of `whole`.
- * 
  * @param {string} title
- * 
  * @param {[Content, number][]} times
- * 
  * @param {number} whole
- * 
  * @param {string} colour
  */
 export function shareTable(title, times, whole, colour, most = 6) {

@@ -74,7 +74,6 @@ export class Timeline {
         this.drawPending = false;
         /**
          * Hears of what the user changes.
-         * 
          * @type {(view: View) => void}
          */
         this.onChange = () => {};
@@ -133,7 +132,6 @@ export class Timeline {
 
     /**
      * Lets the user zoom, pan and select.
-     * 
      * @param {(view: View) => void} onChange
      */
     listen(onChange) {

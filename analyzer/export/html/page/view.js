@@ -8,11 +8,8 @@ const lanesAroundFinding = 24;
 
 /**
  * Keeps a view inside the run, and its size if it can.
- * 
  * @param {Run} run
- * 
  * @param {View} view
- * 
  * @returns {View}
  */
 export function confined(run, view) {
@@ -35,11 +32,8 @@ export function wholeView(run) {
 
 /**
  * The worst instance of a finding, with some of what came before and after.
- * 
  * @param {Run} run
- * 
  * @param {number} finding
- * 
  * @returns {View}
  */
 export function findingView(run, finding) {
@@ -57,11 +51,8 @@ export function findingView(run, finding) {
 
 /**
  * @param {View} view
- * 
  * @param {number} factor Below 1 to zoom in.
- * 
  * @param {number} anchor The place that stays, from 0 to 1.
- * 
  * @returns {View}
  */
 export function zoomed(view, factor, anchor) {
@@ -73,13 +64,9 @@ export function zoomed(view, factor, anchor) {
 
 /**
  * The same for the lanes.
- * 
  * @param {View} view
- * 
  * @param {number} factor
- * 
  * @param {number} anchor
- * 
  * @returns {View}
  */
 export function zoomedLanes(view, factor, anchor) {
@@ -89,11 +76,8 @@ export function zoomedLanes(view, factor, anchor) {
 
 /**
  * @param {View} view
- * 
  * @param {number} right In widths of the view.
- * 
  * @param {number} down In lanes.
- * 
  * @returns {View}
  */
 export function moved(view, right, down) {
