@@ -1,5 +1,6 @@
 #include "analyzer/analyses/compare/compare.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <set>
 
