@@ -13,6 +13,7 @@
 
 #include "analyzer/apps/session.hpp"
 #include "analyzer/base/text/wording.hpp"
+#include "analyzer/model/anomalies.hpp"
 #include "otf2writer/directory.hpp"
 #include "otf2writer/recovery.hpp"
 #include "probes/helper.hpp"
