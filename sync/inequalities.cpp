@@ -3,6 +3,7 @@
 #include "sync/inequalities.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 namespace clocksync {
