@@ -60,7 +60,8 @@ def test_addresses_belong_to_the_library_that_held_them_at_the_time(mpi, flags):
     assert int(first, 16) >> 12 == int(second, 16) >> 12
     trace = PrintedTrace()
     places = [(event.kind, name) for event in trace.of("ENTER", "PARAMETER_STRING", rank=1)
-              for name in re.findall(r"/(\w+)\.so\+", event.text) if name in ("mesh", "solve") and "fault" not in event.text]
+              for name in re.findall(r"/(\w+)\.so\+", event.text)
+              if name in ("mesh", "solve") and "fault" not in event.text]
     assert [name for kind, name in places if kind == "ENTER"] == ["mesh", "solve"]
     samples = Counter(name for kind, name in places if kind != "ENTER")
     assert 25 < samples["mesh"] < 75 < samples["solve"]
