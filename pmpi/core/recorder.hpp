@@ -134,7 +134,7 @@ class PerLocation {
 public:
     State& operator[](const Thread& thread) {
         const std::lock_guard lock(mutex_);
-        return states_[&thread];
+        return states_.try_emplace(&thread).first->second;
     }
 
 private:

@@ -28,7 +28,8 @@ void as_member(Work work) noexcept {
     if (thread == nullptr) return;
     // After a fork, the child has other locations and definitions.
     const auto make_member = [&] {
-        delete std::exchange(member, new Member(*thread, thread->recorder().source<Tool>().feed_of(*thread)));
+        auto fresh = std::make_unique<Member>(*thread, thread->recorder().source<Tool>().feed_of(*thread));
+        delete std::exchange(member, fresh.release());
     };
     if ((member == nullptr || &member->thread() != thread) && !guarded(make_member)) return;
     try {

@@ -35,7 +35,7 @@ int main(int argc, char** argv) {
     ((int (*)(int*, char***))dlsym(library, "MPI_Init"))(NULL, NULL);
     look("started", library);
     int (*finalized)(int*) = (int (*)(int*))dlsym(library, "MPI_Finalized");
-    dlsym(library, "no_such_function");
+    if (dlsym(library, "no_such_function") != NULL) return 1;
     finalized(&started);
     printf("the error is kept: %d\n", dlerror() != NULL);
     const uintptr_t mpich_world = 0x44000000, open_mpi_world = (uintptr_t)dlsym(library, "ompi_mpi_comm_world");
