@@ -1,5 +1,7 @@
 #include "pmpi/mpi/collectives.hpp"
 
+#include <otf2/OTF2_Definitions.h>
+
 #include <set>
 
 #include "pmpi/mpi/requests.hpp"
