@@ -100,7 +100,10 @@ char** take_options(Recorder& recorder, char** words) {
             value += *++words;
         }
         if (option.make_absolute != nullptr) value = option.make_absolute(value);
-        if (std::string& list = lists[option.name]; option.repeats) value = list += (list.empty() ? "" : ",") + value;
+        if (option.repeats) {
+            std::string& list = lists[option.name];
+            value = list.append(list.empty() ? "" : ",").append(value);
+        }
         setenv(option.variable().c_str(), value.c_str(), 1);
     }
     return words;
