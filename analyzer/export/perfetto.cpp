@@ -76,9 +76,9 @@ private:
     }
 
     void add(char phase, Track track, Time time, std::string_view members = {}) {
-        fmt::format_to(std::back_inserter(text_), ",\n{{\"ph\":\"{}\",\"pid\":{},\"tid\":{},\"ts\":{}{}{}}}", phase,
-                       track.process, track.thread, microseconds(time - trace_.extent.begin),
-                       members.empty() ? "" : ",", members);
+        text_ +=
+            fmt::format(",\n{{\"ph\":\"{}\",\"pid\":{},\"tid\":{},\"ts\":{}{}{}}}", phase, track.process, track.thread,
+                        microseconds(time - trace_.extent.begin), members.empty() ? "" : ",", members);
         if (text_.size() >= batch_bytes) flush();
     }
 
