@@ -9,7 +9,6 @@
 #include <set>
 
 #include "kernelbridge/generic_events.hpp"
-#include "kernelbridge/papi_counters.hpp"
 #include "kernelbridge/perf.hpp"
 #include "support/text.hpp"
 

@@ -4,15 +4,60 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "kernelbridge/counter_set.hpp"
-
 namespace kernelbridge {
+
+struct CounterInfo {
+    std::string name;  // as the user gave it
+    std::string unit;  // "ns", or "#" for a count, unless PAPI knows better
+    std::string description;
+};
+
+/// Counters of the calling thread that start together and are read in one step, through PAPI or perf_event.
+class CounterSet {
+public:
+    CounterSet() = default;
+    CounterSet(const CounterSet&) = delete;
+    CounterSet& operator=(const CounterSet&) = delete;
+    virtual ~CounterSet() = default;
+
+    /// Returns why that failed, or nothing.
+    virtual std::string start() = 0;
+    /// Stores the total since the start for each of `counters`.
+    virtual bool read(std::int64_t* values) = 0;
+
+    std::vector<CounterInfo> counters;
+};
+
+/// The calling thread's event sets, one for each component of PAPI. It must be destroyed by the same thread.
+///
+/// PAPI allows a thread one running event set per component, so the recorder loads a copy of the library for itself,
+/// and a program that uses PAPI keeps its own state.
+class PapiCounters {
+public:
+    /// Loads PAPI, if no thread has yet.
+    PapiCounters();
+    PapiCounters(const PapiCounters&) = delete;
+    PapiCounters& operator=(const PapiCounters&) = delete;
+    ~PapiCounters();
+
+    /// Returns why the event cannot be counted, or nothing.
+    std::string add(const std::string& name);
+
+    std::vector<CounterSet*> sets() const;
+
+private:
+    class EventSet;
+
+    std::string problem_;
+    std::map<int, std::unique_ptr<EventSet>> sets_;  // by component
+};
 
 /// Made, read and destroyed by the thread that it counts. Destroying it on another thread leaks PAPI's event sets.
 ///
@@ -23,8 +68,6 @@ public:
     /// `events` is a comma-separated list. An event that cannot be counted becomes a warning, and the others still
     /// count.
     explicit Counters(std::string_view events);
-    Counters(const Counters&) = delete;
-    Counters& operator=(const Counters&) = delete;
     ~Counters();
 
     const std::vector<CounterInfo>& counters() const { return counters_; }

@@ -1,4 +1,4 @@
-#include "kernelbridge/papi_counters.hpp"
+#include "kernelbridge/counters.hpp"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -47,39 +47,31 @@ void* load_private_copy(const char* path) {
     return library;
 }
 
-/// The functions of PAPI that we call. The library is never unloaded.
+/// Null if PAPI is not installed. The library is never unloaded.
+void* load_papi() {
+    // Loading it by name first lets the usual search find it, and gives that name to the program's own copy.
+    void* shared = dlopen(MPIANALYZE_PAPI_SONAME, RTLD_LAZY | RTLD_LOCAL);
+    if (shared == nullptr) shared = dlopen(MPIANALYZE_PAPI_PATH, RTLD_LAZY | RTLD_LOCAL);
+    link_map* map = nullptr;
+    if (shared == nullptr || dlinfo(shared, RTLD_DI_LINKMAP, &map) != 0) return nullptr;
+    void* copy = load_private_copy(map->l_name);
+    return copy != nullptr ? copy : shared;
+}
+
+/// The functions of PAPI that we call.
 struct Papi {
     Papi() {
-        // Loading it by name first lets the usual search find it, and gives that name to the program's own copy.
-        void* shared = dlopen(MPIANALYZE_PAPI_SONAME, RTLD_LAZY | RTLD_LOCAL);
-        if (shared == nullptr) shared = dlopen(MPIANALYZE_PAPI_PATH, RTLD_LAZY | RTLD_LOCAL);
-        link_map* map = nullptr;
-        if (shared == nullptr || dlinfo(shared, RTLD_DI_LINKMAP, &map) != 0) {
-            problem = MPIANALYZE_PAPI_SONAME " was not found; install PAPI, or add it to LD_LIBRARY_PATH";
-            return;
-        }
-        library = load_private_copy(map->l_name);
-        if (library == nullptr) library = shared;
-
-#define MPIANALYZE_BIND(function) bind(function, "PAPI_" #function)
-        MPIANALYZE_BIND(library_init), MPIANALYZE_BIND(thread_init);
-        MPIANALYZE_BIND(register_thread), MPIANALYZE_BIND(unregister_thread);
-        MPIANALYZE_BIND(strerror), MPIANALYZE_BIND(event_name_to_code), MPIANALYZE_BIND(get_event_info);
-        MPIANALYZE_BIND(get_component_index), MPIANALYZE_BIND(get_component_info);
-        MPIANALYZE_BIND(create_eventset), MPIANALYZE_BIND(cleanup_eventset), MPIANALYZE_BIND(destroy_eventset);
-        MPIANALYZE_BIND(add_event), MPIANALYZE_BIND(start), MPIANALYZE_BIND(stop), MPIANALYZE_BIND(read);
-#undef MPIANALYZE_BIND
+        if (!library) problem = MPIANALYZE_PAPI_SONAME " was not found; install PAPI, or add it to LD_LIBRARY_PATH";
         if (!problem.empty()) return;
-
         int status = library_init(PAPI_VER_CURRENT);
         if (status == PAPI_VER_CURRENT) status = thread_init([] { return static_cast<unsigned long>(gettid()); });
         if (status != PAPI_OK) problem = "PAPI does not start: " + explain(status);
     }
 
-    template <typename Function>
-    void bind(Function& function, const char* name) {
-        function = reinterpret_cast<Function>(dlsym(library, name));
+    void* find(const char* name) {
+        void* function = library != nullptr ? dlsym(library, name) : nullptr;
         if (function == nullptr) problem = std::string("this PAPI has no ") + name;
+        return function;
     }
 
     std::string explain(int status) const {
@@ -87,25 +79,28 @@ struct Papi {
         return text != nullptr ? text : "error " + std::to_string(status);
     }
 
-    void* library = nullptr;
+    void* library = load_papi();
     std::string problem;
     std::mutex set_up;  // PAPI's tables of event names are not safe for threads
-    decltype(&PAPI_library_init) library_init = nullptr;
-    decltype(&PAPI_thread_init) thread_init = nullptr;
-    decltype(&PAPI_register_thread) register_thread = nullptr;
-    decltype(&PAPI_unregister_thread) unregister_thread = nullptr;
-    decltype(&PAPI_strerror) strerror = nullptr;
-    decltype(&PAPI_event_name_to_code) event_name_to_code = nullptr;
-    decltype(&PAPI_get_event_info) get_event_info = nullptr;
-    decltype(&PAPI_get_component_index) get_component_index = nullptr;
-    decltype(&PAPI_get_component_info) get_component_info = nullptr;
-    decltype(&PAPI_create_eventset) create_eventset = nullptr;
-    decltype(&PAPI_cleanup_eventset) cleanup_eventset = nullptr;
-    decltype(&PAPI_destroy_eventset) destroy_eventset = nullptr;
-    decltype(&PAPI_add_event) add_event = nullptr;
-    decltype(&PAPI_start) start = nullptr;
-    decltype(&PAPI_stop) stop = nullptr;
-    decltype(&PAPI_read) read = nullptr;
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `name` is being declared
+#define MPIANALYZE_BIND(name) decltype(&PAPI_##name) name = reinterpret_cast<decltype(name)>(find("PAPI_" #name))
+    MPIANALYZE_BIND(library_init);
+    MPIANALYZE_BIND(thread_init);
+    MPIANALYZE_BIND(register_thread);
+    MPIANALYZE_BIND(unregister_thread);
+    MPIANALYZE_BIND(strerror);
+    MPIANALYZE_BIND(event_name_to_code);
+    MPIANALYZE_BIND(get_event_info);
+    MPIANALYZE_BIND(get_component_index);
+    MPIANALYZE_BIND(get_component_info);
+    MPIANALYZE_BIND(create_eventset);
+    MPIANALYZE_BIND(cleanup_eventset);
+    MPIANALYZE_BIND(destroy_eventset);
+    MPIANALYZE_BIND(add_event);
+    MPIANALYZE_BIND(start);
+    MPIANALYZE_BIND(stop);
+    MPIANALYZE_BIND(read);
+#undef MPIANALYZE_BIND
 };
 
 Papi& papi() {

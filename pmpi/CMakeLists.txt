@@ -11,7 +11,7 @@ add_library(pmpi_core OBJECT ${sources})
 mpianalyze_compile_by_folder(pmpi_core)
 target_link_libraries(pmpi_core PUBLIC pmpi_base kernelbridge otf2writer Threads::Threads ${CMAKE_DL_LIBS})
 
-add_executable(mpirecord launcher/main.cpp launcher/watcher.cpp)
+add_executable(mpirecord launcher/main.cpp)
 target_link_libraries(mpirecord PRIVATE pmpi_core)
 target_compile_definitions(mpirecord PRIVATE MPIANALYZE_VERSION="${PROJECT_VERSION}")
 if(TARGET mpirecord-probe-helper)

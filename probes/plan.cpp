@@ -1,7 +1,6 @@
 #include "probes/plan.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <utility>
 
 #include "support/text.hpp"
@@ -75,9 +74,7 @@ std::vector<std::vector<std::string_view>> table_of(std::string_view text) {
 }
 
 std::uint64_t number_of(std::string_view text) {
-    std::uint64_t number = 0;
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-    return error == std::errc() && end == text.data() + text.size() ? number : 0;
+    return support::parse_number<std::uint64_t>(text).value_or(0);
 }
 
 }  // namespace probes

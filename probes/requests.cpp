@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <charconv>
 #include <filesystem>
 #include <system_error>
 
@@ -32,13 +31,11 @@ std::optional<RankSet> RankSet::parse(std::string_view text) {
     RankSet set;
     if (support::lower_case(support::trim(text)) == "all") return set;
     for (const std::string& item : support::split_list(text)) {
-        const char* const end = item.data() + item.size();
-        std::uint32_t first = 0;
-        std::from_chars_result read = std::from_chars(item.data(), end, first);
-        std::uint32_t last = first;
-        if (read.ec == std::errc() && *read.ptr == '-') read = std::from_chars(read.ptr + 1, end, last);
-        if (read.ec != std::errc() || read.ptr != end || last < first) return std::nullopt;
-        set.ranges_.emplace_back(first, last);
+        const std::size_t dash = item.find('-');
+        const auto first = support::parse_number<std::uint32_t>(item.substr(0, dash));
+        const auto last = support::parse_number<std::uint32_t>(item.substr(dash + 1));  // all of it, without a dash
+        if (!first || !last || *last < *first) return std::nullopt;
+        set.ranges_.emplace_back(*first, *last);
     }
     if (set.ranges_.empty()) return std::nullopt;
     return set;
@@ -53,9 +50,8 @@ std::string RankSet::text() const {
 }
 
 bool RankSet::contains(std::uint32_t rank) const {
-    return ranges_.empty() || std::any_of(ranges_.begin(), ranges_.end(), [&](const auto& range) {
-               return rank >= range.first && rank <= range.second;
-           });
+    return ranges_.empty() ||
+           std::ranges::any_of(ranges_, [&](const auto& range) { return rank >= range.first && rank <= range.second; });
 }
 
 std::optional<std::uint32_t> RankSet::highest() const {

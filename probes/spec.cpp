@@ -1,7 +1,6 @@
 #include "probes/spec.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <filesystem>
 
 #include "probes/names.hpp"
@@ -72,16 +71,15 @@ std::vector<Spec> parse_specs(std::string_view text, std::vector<std::string>& p
 std::optional<SourceLine> SourceLine::parse(std::string_view pattern) {
     const std::size_t colon = pattern.rfind(':');
     if (colon == std::string_view::npos || colon == 0) return std::nullopt;
-    int line = 0;
-    const auto [end, error] = std::from_chars(pattern.data() + colon + 1, pattern.data() + pattern.size(), line);
-    if (error != std::errc() || end != pattern.data() + pattern.size()) return std::nullopt;
+    const std::optional<int> line = support::parse_number<int>(pattern.substr(colon + 1));
+    if (!line) return std::nullopt;
     std::string file = std::filesystem::path(pattern.substr(0, colon)).lexically_normal();
     while (file.starts_with("../")) file.erase(0, 3);
-    return SourceLine{std::move(file), line};
+    return SourceLine{std::move(file), *line};
 }
 
 bool SourceLine::is_in(std::string_view path) const {
-    if (!path.ends_with(file.substr(file.rfind('/') + 1))) return false;
+    if (!path.ends_with(support::base_name(file))) return false;
     const std::string normal = std::filesystem::path(path).lexically_normal();
     return normal == file || normal.ends_with("/" + file);
 }

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <filesystem>
 #include <system_error>
 #include <vector>
 
@@ -91,6 +92,19 @@ std::string read_file(const std::string& path) {
         if (count > 0) text.append(block.data(), count);
         if (count < 0 && errno != EINTR) throw_errno("cannot read " + path);
     }
+}
+
+std::string read_if_present(const std::string& path) {
+    try {
+        return read_file(path);
+    } catch (const std::system_error&) {
+        return {};
+    }
+}
+
+std::string installation() {
+    std::error_code ignored;
+    return std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path().parent_path();
 }
 
 }  // namespace support

@@ -65,6 +65,11 @@ private:
 Mapping map_file(int fd);
 Mapping map_file(const std::string& path);
 
+/// As `read_file`, but empty if the file cannot be read.
+std::string read_if_present(const std::string& path);
+/// The folder above the one that holds this program. Empty if that cannot be told.
+std::string installation();
+
 // These throw std::system_error on failure.
 
 /// Adds O_CLOEXEC to `flags`.

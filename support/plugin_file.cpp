@@ -91,7 +91,7 @@ bool PluginRequest::is_shipped() const {
 }
 
 std::string PluginRequest::name() const {
-    const std::string last = file.substr(file.rfind('/') + 1);
+    const std::string last = base_name(file);
     return last.ends_with(suffix) ? last.substr(0, last.size() - suffix.size()) : last;
 }
 

@@ -1,8 +1,8 @@
 #include "support/text.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
+#include <cstdlib>
 #include <initializer_list>
 #include <numeric>
 
@@ -91,6 +91,15 @@ std::string lower_case(std::string_view text) {
         if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
     }
     return result;
+}
+
+std::string base_name(std::string_view path) {
+    return std::string(path.substr(path.rfind('/') + 1));
+}
+
+std::string environment_variable(const char* name) {
+    const char* value = std::getenv(name);
+    return value != nullptr ? value : "";
 }
 
 std::vector<std::string> split_list(std::string_view text) {

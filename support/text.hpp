@@ -1,6 +1,7 @@
 // Reading what people type, and showing text that cannot be trusted.
 #pragma once
 
+#include <charconv>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -12,6 +13,19 @@ namespace support {
 
 std::string_view trim(std::string_view text);
 std::string lower_case(std::string_view text);
+
+/// What follows the last slash.
+std::string base_name(std::string_view path);
+/// Empty if it is not set.
+std::string environment_variable(const char* name);
+
+/// Nothing unless the whole text is a number that the type can hold.
+template <class Number>
+std::optional<Number> parse_number(std::string_view text) {
+    Number number{};
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+    return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
+}
 
 /// Splits at commas, semicolons and white space, and drops empty items.
 std::vector<std::string> split_list(std::string_view text);

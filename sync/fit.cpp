@@ -4,8 +4,6 @@
 #include <cmath>
 #include <utility>
 
-#include "sync/inequalities.hpp"
-
 namespace clocksync {
 namespace {
 

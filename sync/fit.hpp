@@ -6,12 +6,48 @@
 #include <span>
 #include <vector>
 
+#include "sync/corridor.hpp"
 #include "sync/estimate.hpp"
 #include "sync/graph.hpp"
 #include "sync/pairs.hpp"
-#include "sync/slack.hpp"
 
 namespace clocksync {
+
+/// What a link's pairs say about the error of the map of `to` less that of `from`. A forward pair's apparent
+/// latency is the most that this can be when it is sent, and a backward pair's, negated, the least.
+struct Slack {
+    std::vector<Point> ceiling;
+    std::vector<Point> floor;
+
+    bool two_way() const { return !ceiling.empty() && !floor.empty(); }
+    /// The constant errors that the points of that period allow.
+    Interval room(Interval period = {}) const;
+    Corridor corridor(Interval period = {}, double allowance = 0) const;
+};
+
+/// The slope of the error. `current` is what it would be if the two clocks ran at the same rate.
+Measurement hull_drift(const Slack& slack, double current);
+/// The same from two points of each direction's regression line.
+Measurement regression_drift(const Slack& slack, double current);
+
+// In these two, a standard error of 0 marks traffic in one direction only, which cannot tell latency from offset.
+
+/// The error, if it has no slope.
+Measurement constant_offset(const Slack& slack);
+/// The error at the ends of pieces of length `step`, from the pairs within that length around each.
+std::vector<Measurement> local_offsets(const Slack& slack, std::size_t pieces, double step);
+
+/// Says that a mix of two neighbouring unknowns, less the same mix of two others, is at most `limit`.
+struct Inequality {
+    std::size_t plus = 0;  // the first of each two
+    std::size_t minus = 0;
+    double share = 0;  // of the second
+    double limit = 0;
+};
+
+/// Values for the unknowns that exceed no limit by more than `tolerance`, unless a limited effort finds none.
+std::optional<std::vector<double>> solve(std::size_t unknowns, std::span<const Inequality> inequalities,
+                                         double tolerance);
 
 /// The pairs along an edge and against it, in order of sending. One side may be empty.
 struct Link {

@@ -1,6 +1,7 @@
 // Han's method: Newton steps on the sum of the squared excesses. Each solves the inequalities that are not met as
 // equations, by least squares, and goes as far that way as the sum falls.
-#include "sync/inequalities.hpp"
+// Finds a point near the origin that meets many sparse linear inequalities.
+#include "sync/fit.hpp"
 
 #include <algorithm>
 #include <numeric>

@@ -1,4 +1,5 @@
-#include "sync/slack.hpp"
+// Measuring the error that is left along one link.
+#include "sync/fit.hpp"
 
 #include <algorithm>
 #include <array>

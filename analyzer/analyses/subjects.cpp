@@ -1,4 +1,4 @@
-#include "analyzer/analyses/subjects.hpp"
+#include "analyzer/analyses/catalogue/catalogue.hpp"
 
 #include "analyzer/core/stages.hpp"
 

@@ -1,7 +1,6 @@
 // What a subcommand of mpianalyze is, and what it is given.
 #pragma once
 
-#include <charconv>
 #include <cstddef>
 #include <map>
 #include <optional>
@@ -47,9 +46,7 @@ template <class Number>
 std::optional<Number> parse_number(std::string_view text, std::string_view suffix = {}) {
     text = support::trim(text);
     if (text.ends_with(suffix)) text = support::trim(text.substr(0, text.size() - suffix.size()));
-    Number number{};
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-    return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
+    return support::parse_number<Number>(text);
 }
 
 class Session;

@@ -4,7 +4,6 @@
 #include "analyzer/analyses/overview/clocks.hpp"
 #include "analyzer/analyses/probes/probes.hpp"
 #include "analyzer/apps/session.hpp"
-#include "analyzer/export/otf2/copy.hpp"
 #include "analyzer/export/report.hpp"
 #include "analyzer/import/otf2/read.hpp"
 

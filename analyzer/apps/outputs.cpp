@@ -1,4 +1,5 @@
-#include "analyzer/apps/outputs.hpp"
+// Keeps what a command writes from replacing what it reads.
+#include "analyzer/apps/session.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -122,10 +123,6 @@ void Outputs::protect_trace(const std::string& anchor) const {
             if (is_trace_name(entry.path())) protect_file(entry.path(), "a part of the trace");
         }
     }
-}
-
-void Outputs::protect_source(const std::string& path) const {
-    protect_file(path, "a source file");
 }
 
 }  // namespace analyzer::cli

@@ -40,8 +40,7 @@ std::string patterns_of(const Arguments& arguments, const std::string& verb) {
     }
     if (!problems.empty()) throw UsageError(problems.front());
     if (verb == "status" && !patterns.empty()) throw UsageError("status takes no function");
-    if (verb == "list" && std::count(patterns.begin(), patterns.end(), '@') > 1)
-        throw UsageError("list takes one pattern");
+    if (verb == "list" && std::ranges::count(patterns, '@') > 1) throw UsageError("list takes one pattern");
     if (verb == "status" || !patterns.empty()) return patterns;
     if (verb != "list") throw UsageError(verb + " needs a function: a name, a pattern, or FILE:LINE");
     return "*";
@@ -62,7 +61,7 @@ probes::Request request_of(const Arguments& arguments) {
 
 ExitStatus list_file(const std::string& file, const probes::Request& request, Session& session) {
     std::vector<std::string> ignored;
-    const probes::Helper helper(fs::read_symlink("/proc/self/exe").parent_path().parent_path());
+    const probes::Helper helper(support::installation());
     const probes::Resolution found =
         helper.list(probes::parse_specs(request.pattern, ignored).at(0).pattern, {fs::canonical(file)});
     if (!found.error.empty()) throw std::runtime_error(found.error);

@@ -10,11 +10,9 @@
 #include <chrono>
 #include <cstdio>
 #include <mutex>
-#include <system_error>
 #include <thread>
 
-#include "analyzer/analyses/subjects.hpp"
-#include "analyzer/apps/temporary_directory.hpp"
+#include "analyzer/analyses/catalogue/catalogue.hpp"
 #include "analyzer/import/otf2/archive.hpp"
 #include "otf2writer/directory.hpp"
 #include "otf2writer/recovery.hpp"
@@ -27,8 +25,6 @@ namespace analyzer::cli {
 class ProgressLine {
 public:
     explicit ProgressLine(bool verbose) : verbose_(verbose) {}
-    ProgressLine(const ProgressLine&) = delete;
-    ProgressLine& operator=(const ProgressLine&) = delete;
     ~ProgressLine() { clear(); }
 
     bool verbose() const { return verbose_; }
@@ -145,13 +141,9 @@ std::size_t processes_here(Transport& transport) {
 /// Unlike getrusage, this leaves out the peak of the process that started this one.
 std::uint64_t peak_resident_bytes() {
     constexpr std::string_view label = "VmHWM:";
-    try {
-        const std::string status = support::read_file("/proc/self/status");
-        const std::size_t found = status.find(label);
-        return found == std::string::npos ? 0 : std::strtoull(status.c_str() + found + label.size(), nullptr, 10) << 10;
-    } catch (const std::system_error&) {
-        return 0;
-    }
+    const std::string status = support::read_if_present("/proc/self/status");
+    const std::size_t found = status.find(label);
+    return found == std::string::npos ? 0 : std::strtoull(status.c_str() + found + label.size(), nullptr, 10) << 10;
 }
 
 /// Buffers come and go for every rank, and fresh pages for each would cost more than the work done in them.
@@ -223,10 +215,11 @@ void Session::clear_progress() const {
     if (progress_) progress_->clear();
 }
 
-/// To have none is no failure yet: the trace of a job that has ended is recovered in place, if that can be written.
+/// Where recovery may put its files. A temporary directory that cannot be made is not an error here, since the trace
+/// of a job that has ended is recovered in place.
 std::string Session::scratch_parent() {
-    if (!temporary_) temporary_ = TemporaryDirectory::make(spill_directory_);
-    return temporary_ ? temporary_->path() : spill_directory_;
+    if (!temporary_) temporary_ = make_temporary_directory(spill_directory_);
+    return temporary_ ? *temporary_ : spill_directory_;
 }
 
 std::string Session::resolve(const std::string& trace) {
@@ -263,7 +256,7 @@ std::unique_ptr<Results> Session::analyze(const std::string& trace, const std::f
             if (path.site != none<StringId>) symbols.locate(path.site);
         }
     }
-    for (const std::string& file : symbols.source_files()) outputs_.protect_source(file);
+    for (const std::string& file : symbols.source_files()) outputs_.protect_file(file, "a source file");
     return results;
 }
 

@@ -1,13 +1,15 @@
 // What all subcommands share: the common options, the team, and the way to a trace.
 #pragma once
 
+#include <sys/stat.h>
+
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "analyzer/apps/outputs.hpp"
+#include "analyzer/apps/command.hpp"
 #include "analyzer/base/team/team.hpp"
 #include "analyzer/export/html/html.hpp"
 #include "analyzer/model/settings.hpp"
@@ -24,8 +26,35 @@ public:
     using std::runtime_error::runtime_error;
 };
 
+/// Must come before any file is opened. A closed standard descriptor would go to the next file, which /dev/stdout
+/// then names. Each gets a placeholder that cannot be written.
+void reserve_standard_descriptors();
+
+/// The files that a command's options name for its results, and standard output. Every check throws
+/// std::runtime_error with one line for the user.
+class Outputs {
+public:
+    /// Must come before any file is opened. Refuses descriptors that are not open, and files that hold a program, a
+    /// library or source code, whether or not the trace turns out to name them.
+    explicit Outputs(const Arguments& arguments);
+
+    /// Refuses the files of the trace with that anchor, by any of their names. It need not exist yet.
+    void protect_trace(const std::string& anchor) const;
+    /// Refuses that file. `what` says what it is.
+    void protect_file(const std::string& path, const char* what) const;
+    bool replaces_a_file() const;
+
+private:
+    struct Output {
+        std::string name;
+        std::string path;
+        std::optional<struct stat> file;  // if it is a regular one already
+    };
+
+    std::vector<Output> outputs_;
+};
+
 class ProgressLine;
-class TemporaryDirectory;
 
 class Session {
 public:
@@ -65,9 +94,13 @@ private:
     Settings settings_;
     std::string spill_directory_;
     std::unique_ptr<Team> team_;
-    std::unique_ptr<TemporaryDirectory> temporary_;
+    std::shared_ptr<const std::string> temporary_;
     std::vector<std::shared_ptr<otf2writer::Scratch>> scratches_;
 };
+
+/// The path of a new directory, which goes with the pointer's last copy, or with the program even if that is killed.
+/// Null if it cannot be made.
+std::shared_ptr<const std::string> make_temporary_directory(const std::string& parent);
 
 /// One line on standard error, after the program's name.
 void say(std::string_view message);

@@ -1,5 +1,4 @@
-#include "analyzer/apps/temporary_directory.hpp"
-
+// A small child process removes the directory once its pipe from this one closes.
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/wait.h>
@@ -8,9 +7,12 @@
 #include <array>
 #include <cstdlib>
 
+#include "analyzer/apps/session.hpp"
+#include "support/file.hpp"
+
 namespace analyzer::cli {
 
-std::unique_ptr<TemporaryDirectory> TemporaryDirectory::make(const std::string& parent) {
+std::shared_ptr<const std::string> make_temporary_directory(const std::string& parent) {
     std::string path = parent + "/mpianalyze-XXXXXX";
     std::array<int, 2> ends{};
     if (pipe2(ends.data(), O_CLOEXEC) != 0) return nullptr;
@@ -32,17 +34,16 @@ std::unique_ptr<TemporaryDirectory> TemporaryDirectory::make(const std::string& 
         posix_spawn(&remover, "/bin/sh", &actions, &attributes, const_cast<char* const*>(words.data()), environ);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
-    if (error == 0) return std::make_unique<TemporaryDirectory>(std::move(path), std::move(write_end), remover);
-    rmdir(path.c_str());
-    return nullptr;
-}
-
-TemporaryDirectory::TemporaryDirectory(std::string path, support::Descriptor pipe, pid_t remover)
-    : path_(std::move(path)), pipe_(std::move(pipe)), remover_(remover) {}
-
-TemporaryDirectory::~TemporaryDirectory() {
-    pipe_ = {};
-    waitpid(remover_, nullptr, 0);
+    if (error != 0) {
+        rmdir(path.c_str());
+        return nullptr;
+    }
+    const auto remove = [pipe = write_end.release(), remover](const std::string* owned) {
+        close(pipe);
+        waitpid(remover, nullptr, 0);
+        delete owned;
+    };
+    return {new std::string(std::move(path)), remove};
 }
 
 }  // namespace analyzer::cli

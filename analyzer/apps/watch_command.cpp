@@ -10,7 +10,6 @@
 #include "analyzer/apps/watch/terminal.hpp"
 #include "analyzer/apps/watch/whereabouts.hpp"
 #include "analyzer/core/profile/summary.hpp"
-#include "support/text.hpp"
 
 namespace analyzer::cli {
 namespace {

@@ -4,8 +4,8 @@
 #include <cerrno>
 #include <system_error>
 
+#include "analyzer/analyses/catalogue/catalogue.hpp"
 #include "analyzer/analyses/plugins/output.hpp"
-#include "analyzer/analyses/subjects.hpp"
 #include "analyzer/export/report.hpp"
 
 namespace analyzer {

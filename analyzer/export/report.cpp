@@ -1,6 +1,6 @@
 #include "analyzer/export/report.hpp"
 
-#include "analyzer/analyses/subjects.hpp"
+#include "analyzer/analyses/catalogue/catalogue.hpp"
 
 namespace analyzer {
 

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "analyzer/analyses/compare/compare.hpp"
+#include "analyzer/core/clocks/clocks.hpp"
 #include "analyzer/core/replay/predict.hpp"
 
 namespace analyzer {
@@ -20,6 +21,13 @@ void write_hdf5_report(Results& results, const std::string& path);
 
 /// Collective. The leader hands the document to `write`, a piece at a time.
 void export_perfetto(const Trace& trace, Symbols& symbols, const std::function<void(std::string_view)>& write);
+
+/// Collective; the leader writes DIRECTORY/trace.otf2. The copy has the same definitions and the same events in the
+/// same order, as far as they could be read. Its times are nanoseconds, and it has no clock offsets for a reader to
+/// apply again. Returns how many records were of a kind that this libotf2 does not know, and are missing from it.
+///
+/// Throws, with one line for the user, if the directory holds a trace already or the copy fails.
+std::uint64_t export_otf2(const Trace& trace, const Clocks& clocks, const std::string& directory);
 
 std::string prediction_text(std::size_t ranks, bool complete, const Scenario& scenario, const Prediction& prediction);
 std::string prediction_json(std::size_t ranks, bool complete, const Scenario& scenario, const Prediction& prediction);

@@ -11,8 +11,8 @@ endif()
 find_package(Boost REQUIRED COMPONENTS program_options)
 
 add_library(kernelbridge-daemon STATIC
-    access.cpp attribution.cpp connection.cpp node_events.cpp options.cpp prober.cpp server.cpp thread_sources.cpp
-    tracefs_format.c tracepoints.cpp)
+    access.cpp attribution.cpp node_events.cpp options.cpp prober.cpp server.cpp thread_sources.cpp tracefs_format.c
+    tracepoints.cpp)
 mpianalyze_compile_by_folder(kernelbridge-daemon)
 target_link_libraries(kernelbridge-daemon
     PUBLIC kernelbridge PRIVATE Boost::program_options PkgConfig::DAEMON_LIBRARIES Threads::Threads)

@@ -10,7 +10,6 @@
 
 #include <algorithm>
 #include <memory>
-#include <system_error>
 #include <vector>
 
 #include "kernelbridge/protocol.hpp"
@@ -156,12 +155,8 @@ std::set<std::string> tcp_streams_of(const ucred& client) {
     constexpr std::size_t user_field = 7;
     std::set<std::string> streams;
     for (const char* table : {"/net/tcp", "/net/tcp6"}) {
-        std::string text;
-        try {
-            text = support::read_file("/proc/" + std::to_string(client.pid) + table);
-        } catch (const std::system_error&) {
-            continue;  // the process has ended, or there is no IPv6
-        }
+        // It is missing if the process has ended, or there is no IPv6.
+        const std::string text = support::read_if_present("/proc/" + std::to_string(client.pid) + table);
         for (std::size_t start = 0, end = 0; (end = text.find('\n', start)) != std::string::npos; start = end + 1) {
             const auto fields = support::split_list(std::string_view(text).substr(start, end - start));
             if (fields.size() <= user_field || fields[user_field] != std::to_string(client.uid)) continue;

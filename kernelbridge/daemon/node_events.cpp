@@ -124,8 +124,7 @@ NodeEvents::Batch NodeEvents::read(std::int64_t until) {
 
     std::vector<NodeEvent>& events = batch.events;
     std::stable_sort(events.begin(), events.end(), [](const auto& a, const auto& b) { return a.time < b.time; });
-    const auto later =
-        std::partition_point(events.begin(), events.end(), [&](const auto& e) { return e.time <= until; });
+    const auto later = std::ranges::partition_point(events, [&](const auto& e) { return e.time <= until; });
     early_.assign(later, events.end());
     events.erase(later, events.end());
     return batch;

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <boost/program_options/options_description.hpp>
 #include <boost/program_options/parsers.hpp>
-#include <charconv>
 #include <stdexcept>
 #include <vector>
 
@@ -27,9 +26,8 @@ constexpr const char* usual_configuration = "/etc/mpirecordd.conf";
 }
 
 unsigned number(Text value, Text wanted) {
-    unsigned result = 0;
-    const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), result);
-    if (error != std::errc() || end != value.data() + value.size() || result == UINT32_MAX) reject(value, wanted);
+    const unsigned result = support::parse_number<unsigned>(value).value_or(UINT32_MAX);
+    if (result == UINT32_MAX) reject(value, wanted);
     return result;
 }
 

@@ -17,8 +17,6 @@ public:
     Prober() = default;
     /// Forks. The child calls `drop_privileges` before it hears anyone, and ends with this object.
     Prober(const Options& options, const std::function<void()>& drop_privileges);
-    Prober(const Prober&) = delete;
-    Prober& operator=(const Prober&) = delete;
     ~Prober();
 
     /// Passes on the connection of a client that has been admitted. Throws a Refusal.

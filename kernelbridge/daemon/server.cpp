@@ -8,6 +8,8 @@
 #include <cerrno>
 #include <charconv>
 
+#include "support/text.hpp"
+
 namespace kernelbridge::daemon {
 namespace {
 
@@ -26,8 +28,7 @@ std::string device_name(std::uint32_t device) {
     std::string number = std::to_string(device >> minor_bits) + ":" + std::to_string(device & ((1U << minor_bits) - 1));
     std::array<char, 1024> target{};
     if (readlink(("/sys/dev/block/" + number).c_str(), target.data(), target.size() - 1) <= 0) return number;
-    const std::string_view path(target.data());
-    return std::string(path.substr(path.rfind('/') + 1));
+    return support::base_name(target.data());
 }
 
 }  // namespace
@@ -93,8 +94,7 @@ void Server::accept_client() {
 void Server::admit(const ucred& peer) const {
     if (options_.user && peer.uid != *options_.user) throw Refusal("this daemon serves another user");
     if (peer.pid <= 0) throw Refusal("the caller is outside the daemon's PID namespace");
-    const auto count = std::count_if(clients_.begin(), clients_.end(),
-                                     [&](const Client& other) { return other.peer.uid == peer.uid; });
+    const auto count = std::ranges::count_if(clients_, [&](const Client& other) { return other.peer.uid == peer.uid; });
     if (static_cast<std::size_t>(count) >= options_.max_threads) {
         throw Refusal("this user has reached the limit of " + std::to_string(options_.max_threads) +
                       " threads; the administrator can raise max-threads");

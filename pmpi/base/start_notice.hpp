@@ -1,4 +1,5 @@
-// How a rank tells the mpirecord command that started it that MPI was reached. Needs the C library alone.
+// What a rank learns from the environment in which it was started, and how it tells the mpirecord command that MPI was
+// reached. Needs the C library alone.
 #pragma once
 
 #include <sys/socket.h>
@@ -30,6 +31,9 @@ inline void send_start_notice() {
     sendto(sender, "", 1, MSG_NOSIGNAL, reinterpret_cast<const sockaddr*>(&address), sizeof address);
     close(sender);
 }
+
+/// Holds what was put at the end of LD_PRELOAD to run one program on libomp. It is not a setting.
+inline constexpr const char* libomp_variable = "MPIANALYZE_PRELOADED_LIBOMP";
 
 /// Where launchers put the rank. A process may inherit later ones from the job that started its launcher.
 inline constexpr std::array rank_variables{"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "PALS_RANKID",

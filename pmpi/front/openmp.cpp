@@ -12,8 +12,8 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "pmpi/base/libomp_variable.hpp"
 #include "pmpi/base/ompt.hpp"
+#include "pmpi/base/start_notice.hpp"
 #include "pmpi/front/parts.hpp"
 
 namespace pmpi {

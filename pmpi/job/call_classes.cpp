@@ -14,8 +14,7 @@ std::vector<std::string> check_filter(const Filter& filter, std::span<const std:
         // Any other word may be a function of the program.
         const bool near_class = closest.starts_with(item.substr(0, 3)) && item.size() <= closest.size() + 1;
         if (item == closest || (!names_call && !near_class)) return;
-        if (std::any_of(mpi_functions.begin(), mpi_functions.end(),
-                        [&](auto name) { return Filter::matches(item, name, "-"); })) {
+        if (std::ranges::any_of(mpi_functions, [&](auto name) { return Filter::matches(item, name, "-"); })) {
             return;
         }
         problems.push_back("'" + item + "' in the filter is no MPI function or class of calls." +

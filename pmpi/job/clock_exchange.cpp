@@ -1,10 +1,8 @@
 #include "pmpi/job/clock_exchange.hpp"
 
-#include <algorithm>
 #include <bit>
 #include <ctime>
 #include <unordered_set>
-#include <utility>
 
 #include "pmpi/core/clock.hpp"
 

@@ -6,13 +6,13 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <filesystem>
 #include <thread>
 
 #include "otf2writer/definitions.hpp"
 #include "pmpi/core/clock.hpp"
 #include "support/file.hpp"
+#include "support/text.hpp"
 
 namespace pmpi {
 namespace {
@@ -23,28 +23,18 @@ namespace fs = std::filesystem;
 constexpr const char* invitation = "invitation";
 constexpr const char* remedy = "If all ranks are recorded, set MPIRECORD_HANDSHAKE=off.";
 
-std::string variable(const char* name) {
-    const char* value = std::getenv(name);
-    return value != nullptr ? value : "";
-}
-
 /// MPICH's launcher sets no variable for the job. Its proxy, at the other end of PMI_FD, has one in its arguments.
 std::string hydra_job() {
     ucred proxy{};
     socklen_t size = sizeof proxy;
-    if (variable("PMI_FD").empty() ||
-        getsockopt(std::atoi(variable("PMI_FD").c_str()), SOL_SOCKET, SO_PEERCRED, &proxy, &size) != 0) {
-        return {};
-    }
+    const std::string fd = support::environment_variable("PMI_FD");
+    if (fd.empty() || getsockopt(std::atoi(fd.c_str()), SOL_SOCKET, SO_PEERCRED, &proxy, &size) != 0) return {};
     std::string job;
-    try {
-        const std::string words = support::read_file("/proc/" + std::to_string(proxy.pid) + "/cmdline");
-        for (const std::string_view option : {"--control-port", "--upstream-port", "--pgid"}) {
-            const std::size_t at = words.find(option);
-            if (at != std::string::npos && at + option.size() < words.size()) job += &words[at + option.size() + 1];
-        }
-    } catch (const std::system_error&) {
-        // Slurm's daemon is closed to the user.
+    // Slurm's daemon does not let the user read this.
+    const std::string words = support::read_if_present("/proc/" + std::to_string(proxy.pid) + "/cmdline");
+    for (const std::string_view option : {"--control-port", "--upstream-port", "--pgid"}) {
+        const std::size_t at = words.find(option);
+        if (at != std::string::npos && at + option.size() < words.size()) job += &words[at + option.size() + 1];
     }
     return job;
 }
@@ -89,6 +79,7 @@ bool wait_until(Test test, std::chrono::nanoseconds limit) {
 }  // namespace
 
 std::string job_identity() {
+    constexpr auto variable = support::environment_variable;
     std::string job = variable("PMIX_NAMESPACE") + variable("OMPI_MCA_orte_precondition_transports");
     if (job.empty()) job = hydra_job();
     if (job.empty()) job = variable("PALS_APID");

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include <array>
+#include <algorithm>
 #include <climits>
 #include <ctime>
 
@@ -46,10 +46,8 @@ std::string agree_on_directory(Peers& peers, const std::string& wanted) {
     return path.data();
 }
 
-std::vector<std::string> new_warnings(Recorder& recorder) {
-    std::vector<std::string> warnings;
-    guarded([&] { warnings = recorder.take_warnings(); });
-    return warnings;
+std::int64_t checksum_of(const std::string& text) {
+    return static_cast<std::int64_t>(otf2writer::checksum(text.data(), text.size()));
 }
 
 /// Closes this rank's streams, and returns all its definitions unless something has failed.
@@ -119,7 +117,7 @@ void Job::start(Peers& peers) {
     clocks_.emplace(peers, otf2writer::checksum(clock.data(), clock.size()));
     exchange_clocks(peers);
     if (mode != Mode::stopped) guarded([&] { recorder_.attach(directory_, peers.rank(), peers.size()); });
-    warnings_.print(peers, new_warnings(recorder_));
+    print_warnings(peers);
 }
 
 void Job::exchange_clocks(Peers& peers) {
@@ -132,6 +130,25 @@ void Job::exchange_clocks(Peers& peers) {
     });
 }
 
+/// Collective. Ranks mostly have the same warnings, so only the first that has any prints them. It passes over those
+/// that an earlier call printed, whichever rank had them then. All are in the trace.
+void Job::print_warnings(Peers& peers) {
+    std::vector<std::string> warnings;
+    guarded([&] { warnings = recorder_.take_warnings(); });
+    std::erase_if(warnings, [&](const std::string& warning) {
+        return std::count(printed_.begin(), printed_.begin() + printed_count_, checksum_of(warning)) > 0;
+    });
+    const std::int64_t speaker = peers.minimum(warnings.empty() ? peers.size() : peers.rank());
+    if (speaker == peers.size()) return;
+    if (speaker != peers.rank()) warnings.clear();
+    for (const std::string& warning : warnings) say(warning);
+    for (std::size_t index = 0; printed_count_ < printed_.size(); ++index) {
+        const std::int64_t told = peers.minimum(index < warnings.size() ? checksum_of(warnings[index]) : INT64_MAX);
+        if (told == INT64_MAX) return;
+        printed_[printed_count_++] = told;
+    }
+}
+
 void Job::finish(Peers& peers, const std::function<void()>& when_all_are_here) {
     if (directory_.path.empty()) return;
     const bool unfiltered = peers.all_agree(recorder_.filter().excluded.empty());
@@ -139,7 +156,7 @@ void Job::finish(Peers& peers, const std::function<void()>& when_all_are_here) {
     for (const auto& source : recorder_.sources()) guarded([&] { source->before_end(); });
     exchange_clocks(peers);
     const std::optional<std::string> definitions = close_rank(recorder_);
-    warnings_.print(peers, new_warnings(recorder_));
+    print_warnings(peers);
     const std::optional<std::string> failure = unify(peers, directory_, definitions, unfiltered);
     for (const auto& source : recorder_.sources()) guarded([&] { source->after_end(!failure); });
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <optional>
 
@@ -7,7 +8,6 @@
 #include "pmpi/job/clock_exchange.hpp"
 #include "pmpi/job/handshake.hpp"
 #include "pmpi/job/peers.hpp"
-#include "pmpi/job/warning_printer.hpp"
 
 namespace pmpi {
 
@@ -36,11 +36,13 @@ public:
 
 private:
     void exchange_clocks(Peers& peers);
+    void print_warnings(Peers& peers);
 
     enum class Way : std::uint8_t { automatic, directory, off } handshake_ = Way::automatic;
     otf2writer::Directory directory_;  // its path is empty on all ranks if there is no recording
     std::optional<ClockExchange> clocks_;
-    WarningPrinter warnings_;
+    std::array<std::int64_t, 64> printed_{};  // checksums of warnings, the same on all ranks
+    std::size_t printed_count_ = 0;
 };
 
 }  // namespace pmpi

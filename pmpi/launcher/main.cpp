@@ -1,7 +1,13 @@
 // The mpirecord command: turns options into variables, preloads the recorder, and becomes the program.
+#include <poll.h>
+#include <sys/random.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <csignal>
 #include <cstdio>
 #include <filesystem>
 #include <map>
@@ -10,7 +16,7 @@
 #include "pmpi/base/write_signals.hpp"
 #include "pmpi/core/recorder.hpp"
 #include "pmpi/job/call_classes.hpp"
-#include "pmpi/launcher/watcher.hpp"
+#include "support/file.hpp"
 #include "support/text.hpp"
 
 namespace pmpi {
@@ -32,11 +38,6 @@ void complain(const std::string& sentence) {
     // A launcher ends all ranks when one fails, and the one that speaks must get there first.
     if (!is_first_rank()) sleep(1);
     std::exit(status);
-}
-
-std::string installation() {
-    std::error_code ignored;
-    return fs::read_symlink("/proc/self/exe", ignored).parent_path().parent_path();
 }
 
 void print_check(Recorder& recorder) {
@@ -116,7 +117,7 @@ void prepend(const char* variable, const std::string& item) {
 
 bool preload_recorder() {
     std::error_code error;
-    const fs::path library = installation() + "/lib/libmpirecord.so";
+    const fs::path library = support::installation() + "/lib/libmpirecord.so";
     if (!fs::exists(library, error)) {
         complain("no trace: " + library.string() + " is missing; install mpianalyze again. The job goes on.");
         return false;
@@ -152,12 +153,57 @@ std::string find_runnable(const std::string& program) {
     fail(not_found, "cannot run " + program + ": it is not on the PATH.");
 }
 
+/// Returns whether the notice came before the process ended. Without pidfd (before Linux 5.3) it looks ten times a
+/// second.
+bool wait_for_notice(int notices, int pidfd, pid_t process) {
+    for (;;) {
+        std::array<pollfd, 2> watched{{{notices, POLLIN, 0}, {pidfd, POLLIN, 0}}};
+        poll(watched.data(), watched.size(), pidfd >= 0 ? -1 : 100);
+        const bool ended = watched[1].revents != 0 || (pidfd < 0 && kill(process, 0) != 0);
+        if (poll(watched.data(), 1, 0) > 0) return true;
+        if (ended) return false;
+    }
+}
+
+/// Starts a detached process that explains the missing trace if this process ends before it, or any process that it
+/// starts, has reached MPI. The recorder cannot say so itself: the program may be static, or may end with _exit.
+/// The watcher ends as soon as MPI starts. If it cannot be started, the program runs without it.
+void watch_for_missing_mpi(const std::string& program) {
+    std::uint64_t random = 0;
+    if (getrandom(&random, sizeof random, GRND_NONBLOCK) != sizeof random) return;
+    const std::string name = "mpirecord-" + std::to_string(random);
+    const sockaddr_un address = start_notice_address(name.c_str());
+    const support::Descriptor notices(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+    if (bind(notices.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) return;
+    const pid_t process = getpid();
+    const support::Descriptor pidfd(static_cast<int>(syscall(SYS_pidfd_open, process, 0)));
+
+    // Forked twice, so that the program has no child that it did not start.
+    const pid_t child = fork();
+    if (child != 0) {
+        if (child > 0) waitpid(child, nullptr, 0);
+        setenv(start_notice_variable, name.c_str(), 1);
+        return;
+    }
+    if (fork() != 0) _exit(0);
+    constexpr int inherited_descriptors = 1024;
+    for (int fd = 0; fd < inherited_descriptors; ++fd) {
+        if (fd != STDERR_FILENO && fd != notices.get() && fd != pidfd.get()) close(fd);
+    }
+    if (!wait_for_notice(notices.get(), pidfd.get(), process)) {
+        dprintf(STDERR_FILENO,
+                "mpirecord: no trace: %s ended without calling MPI_Init on this node, or has MPI linked statically.\n",
+                support::printable(program).c_str());
+    }
+    _exit(0);
+}
+
 }  // namespace
 }  // namespace pmpi
 
 int main(int /*count*/, char** arguments) {
     using namespace pmpi;
-    Recorder recorder(installation(), all_sources);
+    Recorder recorder(support::installation(), all_sources);
     char** program = take_options(recorder, arguments + 1);
     if (*program == nullptr) fail(wrong_usage, "no program to record. Usage: mpirun -n N mpirecord [-o DIR] PROGRAM");
     const std::string path = find_runnable(*program);

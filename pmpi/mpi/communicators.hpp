@@ -5,7 +5,6 @@
 #pragma once
 
 #include <optional>
-#include <string_view>
 
 #include "pmpi/mpi/call.hpp"
 #include "pmpi/mpi/library.hpp"

@@ -1,4 +1,4 @@
-#include "pmpi/mpi/file_io.hpp"
+#include "pmpi/mpi/wrappers.hpp"
 
 #include <otf2/OTF2_Definitions.h>
 

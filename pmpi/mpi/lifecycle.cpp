@@ -1,4 +1,4 @@
-#include "pmpi/mpi/lifecycle.hpp"
+#include "pmpi/mpi/wrappers.hpp"
 
 #include <otf2/OTF2_Events.h>
 #include <unistd.h>
@@ -10,9 +10,8 @@
 #include "pmpi/mpi/mpi_peers.hpp"
 #include "pmpi/mpi/name_service.hpp"
 #include "pmpi/mpi/requests.hpp"
-#include "pmpi/mpi/tools.hpp"
+#include "pmpi/mpi/tool_access.hpp"
 #include "pmpi/mpit/mpi_variables.hpp"
-#include "support/text.hpp"
 
 namespace pmpi {
 namespace {

@@ -1,4 +1,4 @@
-#include "pmpi/mpi/one_sided.hpp"
+#include "pmpi/mpi/wrappers.hpp"
 
 #include <otf2/OTF2_Events.h>
 

@@ -1,4 +1,4 @@
-#include "pmpi/mpi/point_to_point.hpp"
+#include "pmpi/mpi/wrappers.hpp"
 
 #include "pmpi/mpi/communicators.hpp"
 #include "pmpi/mpi/requests.hpp"

@@ -21,18 +21,9 @@ struct Pending {
 Pending& pending = *new Pending;
 
 /// Never held during a call into MPI that may block.
-class Lock {
-public:
-    Lock() : held_(pending.concurrent) {
-        if (held_) pending.mutex.lock();
-    }
-    ~Lock() {
-        if (held_) pending.mutex.unlock();
-    }
-
-private:
-    bool held_;
-};
+std::unique_lock<std::mutex> lock_pending() {
+    return pending.concurrent ? std::unique_lock(pending.mutex) : std::unique_lock<std::mutex>();
+}
 
 RequestTable::Slot find_now(const MPI_Request* variable) {
     return pending.requests.find({key_of(*variable), variable}, UINT64_MAX);
@@ -63,14 +54,14 @@ public:
         if (variables == nullptr || handles_.data() == nullptr || count <= 0) return;
         count_ = count;
         for (int i = 0; i < count; ++i) handles_.data()[i] = variables[i];
-        const Lock lock;
+        const auto lock = lock_pending();
         before_ = pending.requests.sequence();
         if (blocks && call.recorded()) note_awaited();
     }
 
     void complete(int index, const MPI_Status& status) {
         if (index < 0 || index >= count_ || handles_.data()[index] == MPI_REQUEST_NULL) return;
-        const Lock lock;
+        const auto lock = lock_pending();
         const RequestTable::Slot slot = find(index);
         if (slot == RequestTable::none) return;
         Request& request = pending.requests[slot];
@@ -131,7 +122,7 @@ private:
 void release_freed(Call& call, bool all, std::uint32_t awaited = otf2writer::no_id) {
     decltype(pending.freed) held;
     {
-        const Lock lock;
+        const auto lock = lock_pending();
         held.swap(pending.freed);
     }
     std::erase_if(held, [&](auto& entry) {
@@ -144,7 +135,7 @@ void release_freed(Call& call, bool all, std::uint32_t awaited = otf2writer::no_
         if (done != 0 || all) real.Request_free(&entry.first);
         return done != 0 || all;
     });
-    const Lock lock;
+    const auto lock = lock_pending();
     contained([&] { pending.freed.insert(pending.freed.end(), held.begin(), held.end()); });
 }
 
@@ -162,7 +153,7 @@ std::uint64_t new_operation_id() {
 }
 
 void remember_request(const MPI_Request* variable, const Request& request) noexcept {
-    const Lock lock;
+    const auto lock = lock_pending();
     try {
         pending.requests.insert({key_of(*variable), variable}, request);
     } catch (const std::bad_alloc& failure) {
@@ -171,13 +162,13 @@ void remember_request(const MPI_Request* variable, const Request& request) noexc
 }
 
 void remember_message(const MPI_Message* variable, const Request& request) noexcept {
-    const Lock lock;
+    const auto lock = lock_pending();
     contained([&] { pending.messages.insert({key_of(*variable), variable}, request); });
 }
 
 Request take_message(const MPI_Message* variable) noexcept {
     if (variable == nullptr) return {};
-    const Lock lock;
+    const auto lock = lock_pending();
     const RequestTable::Slot slot = pending.messages.find({key_of(*variable), variable}, UINT64_MAX);
     if (slot == RequestTable::none) return {};
     const Request request = pending.messages[slot];
@@ -191,7 +182,7 @@ int start(Call& call, int count, const MPI_Request* requests, Forward forward) {
     std::uint64_t sequence = 0;
     for (int i = 0; i < count; ++i) {
         before.data()[i] = requests[i];
-        const Lock lock;
+        const auto lock = lock_pending();
         sequence = pending.requests.sequence();
         const RequestTable::Slot slot = find_now(requests + i);
         if (slot != RequestTable::none && pending.requests[slot].persistent)
@@ -201,7 +192,7 @@ int start(Call& call, int count, const MPI_Request* requests, Forward forward) {
     // Open MPI replaces a request whose last message is still under way.
     for (int i = 0; i < count; ++i) {
         if (requests[i] == before.data()[i]) continue;
-        const Lock lock;
+        const auto lock = lock_pending();
         const RequestTable::Slot slot = pending.requests.find({key_of(before.data()[i]), requests + i}, sequence);
         if (slot != RequestTable::none) pending.requests.change_handle(slot, {key_of(requests[i]), requests + i});
     }
@@ -210,7 +201,7 @@ int start(Call& call, int count, const MPI_Request* requests, Forward forward) {
 
 int cancel(Call& /*call*/, const MPI_Request* request, Forward forward) {
     if (request != nullptr) {
-        const Lock lock;
+        const auto lock = lock_pending();
         const RequestTable::Slot slot = find_now(request);
         if (slot != RequestTable::none) pending.requests[slot].cancelling = true;
     }
@@ -223,7 +214,7 @@ int free_request(Call& call, MPI_Request* request, Forward forward) {
     bool held = false;
     std::size_t holding = 0;
     {
-        const Lock lock;
+        const auto lock = lock_pending();
         const RequestTable::Slot slot = find_now(request);
         if (slot != RequestTable::none) {
             freed = pending.requests[slot];

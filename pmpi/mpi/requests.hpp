@@ -1,8 +1,6 @@
 // The life of a request: it is begun, remembered under its handle, and completed by a wait or a test on any thread.
 #pragma once
 
-#include <optional>
-
 #include "pmpi/job/request_table.hpp"
 #include "pmpi/mpi/call.hpp"
 #include "pmpi/mpi/library.hpp"

@@ -30,4 +30,7 @@ public:
 int initialize_tools(Call& call, int required, int* provided, Forward forward);
 int finalize_tools(Call& call, Forward forward);
 
+/// Stores the library's settings and starts sampling, once MPI has started.
+void start_variables(Recorder& recorder, std::uint32_t rank);
+
 }  // namespace pmpi

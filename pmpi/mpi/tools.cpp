@@ -1,17 +1,54 @@
-#include "pmpi/mpi/tools.hpp"
+// MPI_T, behind the interface that pmpi/mpit knows.
+#include "pmpi/mpi/tool_access.hpp"
 
 #include <algorithm>
 #include <array>
+#include <charconv>
+#include <cstring>
 
 #include "otf2writer/library_variables.hpp"
 #include "pmpi/core/recorder.hpp"
-#include "pmpi/mpi/tool_access.hpp"
-#include "pmpi/mpi/tool_values.hpp"
+#include "pmpi/mpi/library.hpp"
 #include "pmpi/mpit/doubtful_memory.hpp"
 #include "pmpi/mpit/mpi_variables.hpp"
+#include "support/text.hpp"
 
 namespace pmpi {
 namespace {
+
+/// Has room for any number that a variable holds.
+using ValueSlot = std::uint64_t;
+
+/// Calls `use` with a zero of the C type. False if it is no type of number that is known here.
+template <class Use>
+bool with_number_type(MPI_Datatype type, Use use) {
+    const auto is = [&](MPI_Datatype candidate, auto zero) { return type == candidate && (use(zero), true); };
+    return is(MPI_INT, 0) || is(MPI_UNSIGNED, 0U) || is(MPI_LONG, 0L) || is(MPI_UNSIGNED_LONG, 0UL) ||
+           is(MPI_LONG_LONG, 0LL) || is(MPI_UNSIGNED_LONG_LONG, 0ULL) || is(MPI_COUNT, MPI_Count{}) ||
+           is(MPI_INT32_T, std::int32_t{}) || is(MPI_UINT32_T, std::uint32_t{}) || is(MPI_INT64_T, std::int64_t{}) ||
+           is(MPI_UINT64_T, std::uint64_t{}) || is(MPI_DOUBLE, 0.0) || is(MPI_C_BOOL, std::uint8_t{});
+}
+
+/// Calls `use` with each of the `count` numbers that the library has packed into `slots`.
+template <class Use>
+bool each_number(MPI_Datatype type, const std::vector<ValueSlot>& slots, int count, Use use) {
+    return with_number_type(type, [&](auto number) {
+        for (int at = 0; at < count; ++at) {
+            std::memcpy(&number, reinterpret_cast<const char*>(slots.data()) + at * sizeof number, sizeof number);
+            use(number);
+        }
+    });
+}
+
+std::optional<ValueSlot> parse_number(MPI_Datatype type, std::string_view text) {
+    if (type == MPI_C_BOOL && text != "0" && text != "1") return std::nullopt;
+    std::optional<ValueSlot> slot;
+    with_number_type(type, [&](auto number) {
+        if (const auto parsed = support::parse_number<decltype(number)>(text))
+            std::memcpy(&slot.emplace(), &*parsed, sizeof number);
+    });
+    return slot;
+}
 
 using Text = std::array<char, 1024>;
 
@@ -203,21 +240,12 @@ public:
         if (!session_ && real.T_pvar_session_create(&session_.emplace()) != MPI_SUCCESS) session_.reset();
         const std::optional<PerformanceInfo> info = performance_info(variable.index);
         if (!session_ || !info) return nullptr;
-        auto bound =
-            std::make_unique<BoundVariable>(*session_, variable.index, *info, handle_of<MPI_Comm>(communicator));
+        // The cast undoes `key_of`, whether a handle is an integer or a pointer.
+        auto bound = std::make_unique<BoundVariable>(*session_, variable.index, *info, MPI_Comm(communicator));
         return bound->running() ? std::move(bound) : nullptr;
     }
 
 private:
-    template <class Handle>
-    static Handle handle_of(std::uint64_t key) {
-        if constexpr (std::is_pointer_v<Handle>) {
-            return reinterpret_cast<Handle>(key);
-        } else {
-            return static_cast<Handle>(key);
-        }
-    }
-
     /// The bytes that reading the variable needs beyond its count; nothing if reading would crash. Open MPI keeps some
     /// variables of components that it has unloaded, and copies text of any length after saying that it needs 2048
     /// bytes. So the place where it stores the value is looked at first.

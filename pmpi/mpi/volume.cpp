@@ -1,4 +1,5 @@
-#include "pmpi/mpi/volume.hpp"
+// How many bytes a member of a collective sends and receives.
+#include "pmpi/mpi/collectives.hpp"
 
 namespace pmpi {
 namespace {

@@ -12,8 +12,7 @@ namespace {
 /// The patterns are in lower case.
 bool matches(std::string_view text, std::initializer_list<const char*> patterns) {
     const std::string lower = support::lower_case(text);
-    return std::any_of(patterns.begin(), patterns.end(),
-                       [&](const char* pattern) { return fnmatch(pattern, lower.c_str(), 0) == 0; });
+    return std::ranges::any_of(patterns, [&](const char* pattern) { return fnmatch(pattern, lower.c_str(), 0) == 0; });
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "pmpi/job/peers.hpp"
 #include "pmpi/mpit/tool_interface.hpp"
@@ -38,5 +39,8 @@ private:
     bool settled_ = false;
     std::set<std::string> noted_writes_;
 };
+
+/// Puts the library's control variables, and the names of these performance variables, into the rank's properties.
+void store_settings(Recorder& recorder, ToolInterface& tools, const std::vector<PerformanceVariable>& variables);
 
 }  // namespace pmpi

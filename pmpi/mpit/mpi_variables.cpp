@@ -7,7 +7,6 @@
 #include "otf2writer/library_variables.hpp"
 #include "pmpi/core/recorder.hpp"
 #include "pmpi/core/thread.hpp"
-#include "pmpi/mpit/stored_settings.hpp"
 #include "pmpi/mpit/variable_choice.hpp"
 
 namespace pmpi {

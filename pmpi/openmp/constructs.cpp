@@ -1,4 +1,5 @@
-#include "pmpi/openmp/constructs.hpp"
+// The regions and locks of a process's OpenMP code.
+#include "pmpi/openmp/member.hpp"
 
 #include <otf2/OTF2_Definitions.h>
 

@@ -1,4 +1,5 @@
-#include "pmpi/openmp/libomp.hpp"
+// GCC's OpenMP runtime, libgomp, has no tool interface. LLVM's libomp has, and offers most of libgomp's functions.
+#include "pmpi/openmp/tool.hpp"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -8,14 +9,19 @@
 #include <array>
 #include <climits>
 #include <cstdio>
+#include <map>
 #include <memory>
 
-#include "pmpi/base/libomp_variable.hpp"
-#include "pmpi/openmp/imports.hpp"
+#include "pmpi/base/start_notice.hpp"
+#include "support/elf_view.hpp"
+#include "support/file.hpp"
 #include "support/text.hpp"
 
 namespace pmpi::openmp {
 namespace {
+
+using support::base_name;
+constexpr auto variable = support::environment_variable;
 
 /// libomp has these in name only, or ends the program in some of the cases for which GCC calls them.
 constexpr std::array<std::string_view, 12> unfinished_in_libomp{
@@ -26,8 +32,55 @@ constexpr std::array<std::string_view, 12> unfinished_in_libomp{
     "GOMP_target_data",         "GOMP_target_end_data",
     "GOMP_target_update",       "GOMP_teams"};
 
-std::string base_name(const std::string& path) {
-    return path.substr(path.rfind('/') + 1);
+struct Import {
+    std::string symbol;
+    std::string version;
+};
+
+struct Imports {
+    bool known = false;  // it is an ELF file of this machine's class, with its section headers
+    std::string interpreter;
+    std::vector<Import> symbols;
+};
+
+/// The names of the versions that the file needs of libgomp, by the number that its symbols have for them.
+std::map<Elf64_Half, std::string> versions_needed(const support::ElfView& elf) {
+    const Elf64_Shdr table = elf.section(SHT_GNU_verneed);
+    std::map<Elf64_Half, std::string> versions;
+    for (std::uint64_t place = table.sh_offset; table.sh_size > 0;) {
+        const auto need = elf.array<Elf64_Verneed>(place, 1);
+        if (need.empty()) break;
+        const bool wanted = elf.name(table, need[0].vn_file).starts_with("libgomp");
+        for (std::uint64_t next = place + need[0].vn_aux, left = wanted ? need[0].vn_cnt : 0; left > 0; --left) {
+            const auto version = elf.array<Elf64_Vernaux>(next, 1);
+            if (version.empty()) break;
+            versions[version[0].vna_other] = elf.name(table, version[0].vna_name);
+            next += version[0].vna_next;
+        }
+        if (need[0].vn_next == 0) break;
+        place += need[0].vn_next;
+    }
+    return versions;
+}
+
+/// Lists the symbols that the file takes from libgomp.
+Imports read_imports(const std::string& path) {
+    const support::Mapping file = support::map_file(path);
+    const support::ElfView elf(file.bytes());
+    Imports imports;
+    imports.known = !elf.sections().empty();
+    if (const Elf64_Phdr loader = elf.segment(PT_INTERP); loader.p_filesz > 0)
+        imports.interpreter = elf.string_at(loader.p_offset);
+
+    const std::map<Elf64_Half, std::string> versions = versions_needed(elf);
+    const Elf64_Shdr table = elf.section(SHT_DYNSYM);
+    const auto symbols = elf.entries<Elf64_Sym>(table);
+    const auto numbers = elf.entries<Elf64_Half>(elf.section(SHT_GNU_versym));
+    for (std::size_t index = 0; index < std::min(symbols.size(), numbers.size()); ++index) {
+        if (const auto version = versions.find(numbers[index]); version != versions.end())
+            imports.symbols.push_back({std::string(elf.name(table, symbols[index].st_name)), version->second});
+    }
+    return imports;
 }
 
 std::string real_path(const std::string& path) {
@@ -57,18 +110,13 @@ void* open_libomp(const std::vector<std::string>& candidates) {
     return nullptr;
 }
 
-std::string variable(const char* name) {
-    const char* value = std::getenv(name);
-    return value != nullptr ? value : "";
-}
-
 void append(const char* name, const std::string& items) {
     const std::string before = variable(name);
     setenv(name, (before.empty() ? items : before + ":" + items).c_str(), 1);
 }
 
 std::string obstacle_in(const std::string& module, void* library, const std::string& path) {
-    const Imports imports = read_imports(module, "libgomp");
+    const Imports imports = read_imports(module);
     if (!imports.known) return "what " + module + " needs of libgomp cannot be read. Build it with Clang.";
     for (const auto& [symbol, version] : imports.symbols) {
         if (symbol == "GOMP_cancel" && support::lower_case(support::trim(variable("OMP_CANCELLATION"))) == "true") {
@@ -87,6 +135,7 @@ std::string obstacle_in(const std::string& module, void* library, const std::str
     return {};
 }
 
+/// `parts` is the folder of the recorder's libraries.
 void preload(const Libomp& libomp, const std::string& parts) {
     // LD_PRELOAD is split at spaces, and LD_LIBRARY_PATH is not.
     const bool has_space = parts.find(' ') != std::string::npos;
@@ -126,7 +175,7 @@ std::vector<std::string> loaded_modules() {
 
 std::vector<std::string> modules_of(const std::string& program) {
     const std::string path = real_path(program);
-    const std::string loader = read_imports(path, "libgomp").interpreter;
+    const std::string loader = read_imports(path).interpreter;
     if (loader.empty()) return {};
     const std::string command =
         "exec " + support::shell_word(loader) + " --list " + support::shell_word(path) + " </dev/null 2>&1";
@@ -145,8 +194,7 @@ std::vector<std::string> modules_of(const std::string& program) {
 }
 
 bool runs_on_libgomp(const std::vector<std::string>& modules) {
-    return std::find_if(modules.begin(), modules.end(), is_libgomp) <
-           std::find_if(modules.begin(), modules.end(), is_libomp);
+    return std::find_if(modules.begin(), modules.end(), is_libgomp) < std::ranges::find_if(modules, is_libomp);
 }
 
 Libomp choose_libomp(const std::vector<std::string>& modules, const std::string& named) {
@@ -173,19 +221,18 @@ Libomp choose_libomp(const std::vector<std::string>& modules, const std::string&
     return {path, ""};
 }
 
-std::string move_to_libomp(const std::vector<std::string>& modules, const std::string& named,
-                           const std::string& parts) {
+std::string Tool::move_to_libomp(const std::vector<std::string>& modules) const {
     if (!runs_on_libgomp(modules)) return {};
-    const Libomp libomp = choose_libomp(modules, named);
+    const Libomp libomp = choose_libomp(modules, libomp_);
     if (!libomp.obstacle.empty()) return {};
-    preload(libomp, parts);
+    preload(libomp, recorder_.installation() + "/lib/mpirecord");
     keep_defaults_of_libgomp();
     return "GCC's OpenMP runtime has no tool interface, so " + base_name(modules[0]) + " runs on LLVM's libomp (" +
            libomp.path + ").";
 }
 
-std::string check_report(const std::string& named) {
-    const Libomp libomp = choose_libomp({}, named);
+std::string Tool::check() {
+    const Libomp libomp = choose_libomp({}, libomp_);
     return "\nOpenMP (--openmp)\n  Programs built with Clang or Intel's compilers: yes\n  Programs built with GCC: " +
            support::printable(libomp.obstacle.empty() ? "yes, on " + libomp.path : "no. " + libomp.obstacle) + "\n";
 }

@@ -6,7 +6,6 @@
 #include "pmpi/base/ompt.hpp"
 #include "pmpi/base/start_notice.hpp"
 #include "pmpi/core/recorder.hpp"
-#include "pmpi/openmp/libomp.hpp"
 #include "pmpi/openmp/member.hpp"
 #include "support/text.hpp"
 
@@ -194,16 +193,8 @@ std::vector<Option> Tool::options() {
             {"libomp", "FILE", "the LLVM runtime on which --openmp runs programs built with GCC", store_in(libomp_)}};
 }
 
-std::string Tool::check() {
-    return check_report(libomp_);
-}
-
 std::string Tool::prepare_launch(const std::string& program) {
     return wanted_ ? move_to_libomp(modules_of(program)) : "";
-}
-
-std::string Tool::move_to_libomp(const std::vector<std::string>& modules) const {
-    return openmp::move_to_libomp(modules, libomp_, recorder_.installation() + "/lib/mpirecord");
 }
 
 WorkerFeed& Tool::feed_of(Thread& thread) {

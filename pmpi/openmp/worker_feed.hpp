@@ -4,6 +4,7 @@
 #include <mutex>
 #include <optional>
 #include <set>
+#include <utility>
 
 #include "otf2writer/definition_log.hpp"
 #include "pmpi/core/clock.hpp"
@@ -20,11 +21,27 @@ class WorkerFeed final : public Feed {
 public:
     explicit WorkerFeed(otf2writer::DefinitionLog& log) : log_(log) {}
 
-    std::span<const otf2writer::Record> read(const otf2writer::TickScale& now, bool last) override;
-    void assign(otf2writer::Location location) override;
+    std::span<const otf2writer::Record> read(const otf2writer::TickScale& now, bool /*last*/) override {
+        const Ticks ticks = task_end();
+        if (ticks == 0 || ticks > now.ticks) return {};
+        record_ = otf2writer::make_record<otf2writer::Type::implicit_task_end>(now(ticks), barrier_.load(),
+                                                                               parallel_.load(), team_.load());
+        // If it has changed, the worker has gone on meanwhile, and has written the record itself.
+        return {&record_, task_end() == ticks ? 1U : 0U};
+    }
+
+    void assign(otf2writer::Location location) override {
+        const std::lock_guard lock(mutex_);
+        location_ = location;
+        define_members();
+    }
 
     /// Defines the location as a member, at once or when it has a number. Any thread may call this.
-    void join_team(std::uint32_t team, std::uint32_t position);
+    void join_team(std::uint32_t team, std::uint32_t position) {
+        const std::lock_guard lock(mutex_);
+        undefined_.emplace(team, position);
+        if (location_) define_members();
+    }
 
     /// For the worker: it is in a barrier, which may be its team's last.
     void enter_barrier(std::uint32_t barrier, std::uint32_t parallel, std::uint32_t team) {
@@ -37,7 +54,10 @@ public:
     Ticks task_end() const { return task_end_.load(std::memory_order_acquire); }
 
 private:
-    void define_members();
+    void define_members() {
+        for (const auto& [team, position] : std::exchange(undefined_, {}))
+            log_.intern({otf2writer::Kind::team_member, {team}, {position, location_->rank, location_->thread}});
+    }
 
     otf2writer::DefinitionLog& log_;
     std::mutex mutex_;

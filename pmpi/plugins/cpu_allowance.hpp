@@ -1,11 +1,18 @@
 #pragma once
 
+#include <pthread.h>
+#include <sys/resource.h>
 #include <sys/types.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <ctime>
 #include <list>
 #include <mutex>
+#include <utility>
+
+#include "pmpi/core/clock.hpp"
 
 namespace pmpi {
 
@@ -26,10 +33,20 @@ public:
     /// The calling thread is counted while this lives.
     class Member {
     public:
-        explicit Member(CpuAllowance& allowance);
+        explicit Member(CpuAllowance& allowance) : allowance_(allowance) {
+            clockid_t clock{};
+            pthread_getcpuclockid(pthread_self(), &clock);
+            const std::lock_guard lock(allowance_.mutex_);
+            entry_ = allowance_.threads_.insert(allowance_.threads_.end(), {gettid(), clock, 0});
+        }
+
         Member(const Member&) = delete;
         Member& operator=(const Member&) = delete;
-        ~Member();
+
+        ~Member() {
+            const std::lock_guard lock(allowance_.mutex_);
+            allowance_.threads_.erase(entry_);
+        }
 
     private:
         CpuAllowance& allowance_;
@@ -37,7 +54,19 @@ public:
     };
 
     /// To be called a few times a second.
-    void enforce();
+    void enforce() {
+        constexpr int lowest_priority = 19;
+        const std::lock_guard lock(mutex_);
+        const std::uint64_t now = read_clock();
+        saved_ += static_cast<std::int64_t>(now - std::exchange(last_look_, now)) / share;
+        saved_ = std::min(saved_, burst);
+        for (Thread& thread : threads_) {
+            const std::uint64_t used = read_clock(thread.clock);
+            saved_ -= static_cast<std::int64_t>(used - std::exchange(thread.used, used));
+        }
+        if (saved_ >= 0) return;
+        for (const Thread& thread : threads_) setpriority(PRIO_PROCESS, thread.id, lowest_priority);
+    }
 
 private:
     std::mutex mutex_;

@@ -1,5 +1,4 @@
-#include "pmpi/plugins/host.hpp"
-
+// The table of functions that a plugin is given.
 #include <cstdlib>
 #include <cstring>
 #include <stdexcept>
@@ -74,9 +73,10 @@ std::uint64_t size_argument(Host host, const char* key, std::uint64_t fallback) 
     return argument(host, key, fallback, [&](auto& all, auto name) { return all.size(name).value_or(fallback); });
 }
 
-const char* on_events(Host host, mpirecord_events_callback callback, void* state) {
+template <auto list, class Function>
+const char* add_callback(Host host, Function callback, void* state) {
     return attempt(host, [&](Plugin& plugin) {
-        plugin.callbacks().events.push_back({required(callback, "the callback"), state});
+        (plugin.callbacks().*list).push_back({required(callback, "the callback"), state});
     });
 }
 
@@ -103,24 +103,6 @@ const char* add_agent(Host host, mpirecord_callback agent, void* state) {
     return attempt(host, [&](Plugin& plugin) {
         plugin.callbacks().agents.push_back({required(agent, "the agent"), state});
     });
-}
-
-const char* on_stop(Host host, mpirecord_callback callback, void* state) {
-    return attempt(host, [&](Plugin& plugin) {
-        plugin.callbacks().stops.push_back({required(callback, "the callback"), state});
-    });
-}
-
-int pause(Host host, std::uint64_t time) {
-    return plugin_of(host).pause(time) ? 1 : 0;
-}
-
-int stop_descriptor(Host host) {
-    return plugin_of(host).stop_descriptor();
-}
-
-std::uint64_t now(Host /*host*/) {
-    return read_clock();
 }
 
 void say_now(Host host, const char* sentence) {
@@ -161,11 +143,10 @@ const char* switch_kernel(Host host, const char* classes) {
 }
 
 /// Waits for the outcome, on the plugin's thread.
-template <auto change>
-const char* change_probes(Host host, const char* function) {
+const char* change_probes(Host host, const char* verb, const char* function) {
     return attempt(host, [&](Plugin& plugin) {
         const std::string failure =
-            (plugin.recorder().source<Probes>().*change)(required(function, "the function")).get();
+            plugin.recorder().source<Probes>().request(verb, required(function, "the function")).get();
         if (!failure.empty()) throw std::runtime_error(failure);
     });
 }
@@ -203,22 +184,22 @@ mpirecord_host host_table(std::uint32_t rank, std::uint32_t ranks, const char* n
             .text_argument = text_argument,
             .time_argument = time_argument,
             .size_argument = size_argument,
-            .on_events = on_events,
+            .on_events = add_callback<&Plugin::Callbacks::events>,
             .on_timer = on_timer,
             .on_section = on_trigger<true>,
             .on_call = on_trigger<false>,
             .add_agent = add_agent,
-            .on_stop = on_stop,
-            .pause = pause,
-            .stop_descriptor = stop_descriptor,
-            .now = now,
+            .on_stop = add_callback<&Plugin::Callbacks::stops>,
+            .pause = [](Host host, std::uint64_t time) { return plugin_of(host).pause(time) ? 1 : 0; },
+            .stop_descriptor = [](Host host) { return plugin_of(host).stop_descriptor(); },
+            .now = [](Host /*host*/) { return read_clock(); },
             .say = say_now,
             .warn = warn,
             .define_metric = define_metric,
             .record_metric = record_metric,
             .switch_kernel = switch_kernel,
-            .add_probe = change_probes<&Probes::add>,
-            .remove_probe = change_probes<&Probes::remove>,
+            .add_probe = [](Host host, const char* function) { return change_probes(host, "add", function); },
+            .remove_probe = [](Host host, const char* function) { return change_probes(host, "remove", function); },
             .read_control = read_control,
             .write_control = write_control,
             .read_performance = read_performance};

@@ -12,7 +12,6 @@
 #include "pmpi/core/thread.hpp"
 #include "pmpi/mpit/mpi_variables.hpp"
 #include "pmpi/plugins/event_reader.hpp"
-#include "pmpi/plugins/host.hpp"
 
 namespace pmpi {
 namespace {

@@ -166,4 +166,7 @@ private:
     std::uint64_t accounted_causes_ = 0;
 };
 
+/// The functions that a plugin is given. They work only from the first member of a Plugin::Host.
+mpirecord_host host_table(std::uint32_t rank, std::uint32_t ranks, const char* name, const char* directory);
+
 }  // namespace pmpi

@@ -72,8 +72,7 @@ void ProbeFeed::add(const ProbeIdentity& identity, std::vector<Trap> traps) {
         mark(names::parameter::probe_added, probe, now);
     }
     // The entries come last, so that no call begins whose end could be missed.
-    std::stable_partition(traps.begin(), traps.end(),
-                          [](const Trap& t) { return (t.site.roles & probes::Site::entry) == 0; });
+    std::ranges::stable_partition(traps, [](const Trap& t) { return (t.site.roles & probes::Site::entry) == 0; });
     bool attached = true;
     for (Trap& trap : traps) {
         attached = attached && (probe.silent || (ring_ && ring_->attach(trap.event.get())));
@@ -102,8 +101,7 @@ ProbeFeed::Totals ProbeFeed::remove(ProbeId id, bool too_hot, std::vector<suppor
     const Totals totals = probe.totals;
     probes_.erase(found);
     if (probes_.empty()) ring_.reset();
-    if (std::none_of(probes_.begin(), probes_.end(),
-                     [](auto& p) { return p.second.identity.action == Action::counters; }))
+    if (std::ranges::none_of(probes_, [](auto& p) { return p.second.identity.action == Action::counters; }))
         counters_.reset();
     return totals;
 }
@@ -229,9 +227,8 @@ std::span<const otf2writer::Record> ProbeFeed::read(const otf2writer::TickScale&
     take_hits();
     calls_.catch_up(until, notes_);
     translate_notes();
-    const auto later = std::partition_point(records_.begin(), records_.end(), [&](const otf2writer::Record& record) {
-        return record.time <= until || finished_;
-    });
+    const auto later = std::ranges::partition_point(
+        records_, [&](const otf2writer::Record& record) { return record.time <= until || finished_; });
     given_.assign(records_.begin(), later);
     records_.erase(records_.begin(), later);
     if (!ring_ && given_.empty()) {

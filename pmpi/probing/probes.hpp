@@ -1,12 +1,15 @@
 #pragma once
 
-#include <cstdint>
+#include <condition_variable>
+#include <deque>
 #include <future>
-#include <memory>
 #include <string>
 #include <string_view>
+#include <thread>
 
-#include "pmpi/core/source.hpp"
+#include "pmpi/core/code_map.hpp"
+#include "pmpi/probing/probe_set.hpp"
+#include "probes/helper.hpp"
 
 namespace pmpi {
 
@@ -15,31 +18,64 @@ namespace pmpi {
 class Probes final : public Source {
 public:
     explicit Probes(Recorder& recorder);
-    ~Probes() override;
 
     std::vector<Option> options() override;
     std::string check() override;
     /// The probes of the settings are in place when this returns.
     void attach() override;
-    void start_thread(Thread& thread) override;
-    bool wants_workers() override;
+    void start_thread(Thread& thread) override { set_.cover(thread); }
+    bool wants_workers() override { return !set_.empty(); }
     /// Looks for requests, and has new threads covered.
     bool tick() override;
     void end() override;
 
-    /// With the syntax of --probe. Any thread may call these, and they never wait. The result is why it failed, or
-    /// empty; it is a std::future_error if the recording ends first.
-    std::future<std::string> add(std::string_view functions);
-    std::future<std::string> remove(std::string_view functions);
+    /// `verb` is "add" or "remove", and `functions` has the syntax of --probe. Any thread may call this, and it never
+    /// waits. The result is why it failed, or empty; it is a std::future_error if the recording ends first.
+    std::future<std::string> request(const char* verb, std::string_view functions);
 
     /// Whether a new thread would get probes.
-    bool wants_threads() const;
+    bool wants_threads() const { return !set_.empty() && !set_.is_full(); }
     /// Before the program runs: adds those probes of the settings whose functions are loaded.
     void start_early();
 
 private:
-    class Service;
-    std::unique_ptr<Service> service_;
+    void post(std::function<void()> task, bool urgent = false);
+    void wake_worker();
+    void work();
+    void close_events();
+    void tend();
+    void expect_return(probes::ProbeId id, std::uint64_t address);
+    void note_loss();
+    std::vector<std::string> add_from_settings();
+    probes::Answer carry_out(const std::string& verb, const std::string& functions, ProbeSet::Events& events);
+    void add(const probes::Spec& spec, probes::Answer& answer, ProbeSet::Events& events);
+    void remove(const probes::Spec& spec, probes::Answer& answer);
+
+    std::string from_settings_;
+    probes::Helper helper_;
+    ProbeSet set_;
+    std::optional<probes::Inbox> inbox_;
+    ProbeSet::Events closing_;  // the worker's, while there is one
+    std::set<std::string> added_from_settings_;
+    std::atomic<bool> started_ = false;
+    std::atomic<bool> stopping_ = false;
+    std::atomic<bool> tending_ = false;
+    std::atomic<bool> lost_ = false;
+    std::atomic<std::uint64_t> learning_until_ = 0;
+
+    std::mutex mutex_;
+    std::condition_variable wanted_;
+    std::deque<std::function<void()>> tasks_;
+    std::map<probes::ProbeId, std::set<std::uint64_t>> returns_;
+    bool at_work_ = false;
+    std::thread worker_;
 };
+
+/// Has each thread that the program starts from now on take a location, and so its probes, before it runs.
+///
+/// The kernel cannot pass a uprobe on to a new thread, and the housekeeper finds one too late for an exact count. This
+/// redirects the loaded files' imports of pthread_create, so that a job without probes has nothing in between.
+/// Call it again for files that are loaded later.
+void intercept_thread_starts(CodeMap& code);
 
 }  // namespace pmpi

@@ -1,4 +1,4 @@
-#include "pmpi/probing/thread_starts.hpp"
+#include "pmpi/probing/probes.hpp"
 
 #include <cstdlib>
 
@@ -6,7 +6,6 @@
 #include "pmpi/core/imports.hpp"
 #include "pmpi/core/recorder.hpp"
 #include "pmpi/core/thread.hpp"
-#include "pmpi/probing/probes.hpp"
 
 namespace pmpi {
 namespace {

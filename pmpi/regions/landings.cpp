@@ -1,4 +1,4 @@
-#include "pmpi/regions/landings.hpp"
+#include "pmpi/regions/regions.hpp"
 
 #include <dlfcn.h>
 

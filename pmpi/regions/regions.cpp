@@ -5,7 +5,6 @@
 #include "pmpi/core/recorder.hpp"
 #include "pmpi/core/thread.hpp"
 #include "pmpi/plugins/plugins.hpp"
-#include "pmpi/regions/landings.hpp"
 
 namespace pmpi {
 namespace {

@@ -36,10 +36,52 @@ namespace {
 }  // namespace
 
 struct Publisher::State {
-    void write_until_withdrawn();
-    void write(const std::string& text);
-    void remove() const;
-    void measure(std::span<Thread* const> threads, Recorder& recorder);
+    void write_until_withdrawn() {
+        std::unique_lock lock(mutex);
+        for (;;) {
+            changed.wait(lock, [&] { return withdrawn || !unwritten.empty(); });
+            if (withdrawn) break;
+            const std::string text = std::exchange(unwritten, {});
+            writing = true;
+            lock.unlock();
+            write(text);
+            lock.lock();
+            writing = false;
+            changed.notify_all();
+        }
+        const bool left_to_us = abandoned;
+        lock.unlock();
+        if (left_to_us) remove();
+    }
+
+    /// In place, since other nodes may keep looking at a file that was replaced; and closed each time, since NFS sends
+    /// the data then.
+    void write(const std::string& text) {
+        try {
+            const support::Descriptor file =
+                support::open_file(path, O_WRONLY | O_NONBLOCK | O_NOFOLLOW | (created ? 0 : O_CREAT | O_EXCL));
+            created = true;
+            support::write_at(file.get(), text.data(), text.size(), 0);
+        } catch (const std::exception&) {
+            // Whoever watches sees that the rank has fallen silent.
+        }
+    }
+
+    void remove() const {
+        unlink(path.c_str());
+        rmdir(directory.journals().c_str());  // succeeds for the last rank
+    }
+
+    void measure(std::span<Thread* const> threads, Recorder& recorder) {
+        meter.begin(recorder.log().named_regions());
+        for (Thread* thread : threads) {
+            thread->stream().inspect([&](const otf2writer::Merger& merger, otf2writer::JournalImage& image) {
+                meter.add(merger.state(), merger.tally(), awaited_in(image));
+            });
+        }
+        meter.finish(read_clock(), status);
+        status.sees_switches = recorder.source<KernelEvents>().records(*threads[0], kernelbridge::Class::sched);
+    }
 
     otf2writer::Directory directory;
     std::string path;
@@ -60,53 +102,6 @@ struct Publisher::State {
     bool withdrawn = false;
     bool abandoned = false;  // in the middle of a write
 };
-
-/// In place, since other nodes may keep looking at a file that was replaced; and closed each time, since NFS sends
-/// the data then.
-void Publisher::State::write(const std::string& text) {
-    try {
-        const support::Descriptor file =
-            support::open_file(path, O_WRONLY | O_NONBLOCK | O_NOFOLLOW | (created ? 0 : O_CREAT | O_EXCL));
-        created = true;
-        support::write_at(file.get(), text.data(), text.size(), 0);
-    } catch (const std::exception&) {
-        // Whoever watches sees that the rank has fallen silent.
-    }
-}
-
-void Publisher::State::remove() const {
-    unlink(path.c_str());
-    rmdir(directory.journals().c_str());  // succeeds for the last rank
-}
-
-void Publisher::State::write_until_withdrawn() {
-    std::unique_lock lock(mutex);
-    for (;;) {
-        changed.wait(lock, [&] { return withdrawn || !unwritten.empty(); });
-        if (withdrawn) break;
-        const std::string text = std::exchange(unwritten, {});
-        writing = true;
-        lock.unlock();
-        write(text);
-        lock.lock();
-        writing = false;
-        changed.notify_all();
-    }
-    const bool left_to_us = abandoned;
-    lock.unlock();
-    if (left_to_us) remove();
-}
-
-void Publisher::State::measure(std::span<Thread* const> threads, Recorder& recorder) {
-    meter.begin(recorder.log().named_regions());
-    for (Thread* thread : threads) {
-        thread->stream().inspect([&](const otf2writer::Merger& merger, otf2writer::JournalImage& image) {
-            meter.add(merger.state(), merger.tally(), awaited_in(image));
-        });
-    }
-    meter.finish(read_clock(), status);
-    status.sees_switches = recorder.source<KernelEvents>().records(*threads[0], kernelbridge::Class::sched);
-}
 
 std::vector<Option> Publisher::options() {
     const auto take = [this](std::string_view value) {

@@ -4,7 +4,6 @@
 #include <elfutils/libdwfl.h>
 
 #include <algorithm>
-#include <climits>
 #include <cstdlib>
 #include <functional>
 
@@ -98,10 +97,9 @@ void find_in_unit(Dwarf_Die& unit, const SourceLine& wanted, const std::vector<R
         }
         if (owner == nullptr || owner->first > wanted.line) continue;
         // Code of a later function that has left no trace of its own in the tree of instances.
-        const bool is_stray =
-            row.line != wanted.line && std::any_of(instances.begin(), instances.end(), [&](auto& other) {
-                return other.first > wanted.line && other.first <= row.line;
-            });
+        const bool is_stray = row.line != wanted.line && std::ranges::any_of(instances, [&](auto& other) {
+                                  return other.first > wanted.line && other.first <= row.line;
+                              });
         if (!is_stray) found(owner->die, owner->first, row.address);
     }
 }

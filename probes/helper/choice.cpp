@@ -20,10 +20,6 @@ bool is_fragment(const std::string& symbol) {
            symbol.find("._omp_fn.") != std::string::npos;
 }
 
-std::string base_name(const std::string& path) {
-    return path.substr(path.rfind('/') + 1);
-}
-
 [[noreturn]] void refuse_inlined(const std::string& name) {
     throw std::runtime_error(name + " was inlined into its callers, so it has no code of its own. Probe a caller, or " +
                              against_inlining);
@@ -197,7 +193,7 @@ std::vector<std::string> list_functions(const std::string& pattern, const Binari
     for (const auto& [name, functions] : find(pattern, binaries).probes) {
         for (const Function& function : functions) {
             const FunctionName full(function.symbol.name);
-            lines.insert(full.name + full.parameters + "  [" + base_name(function.binary->path()) + "]");
+            lines.insert(full.name + full.parameters + "  [" + support::base_name(function.binary->path()) + "]");
         }
     }
     return {lines.begin(), lines.end()};

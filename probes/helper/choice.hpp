@@ -1,4 +1,4 @@
-// Which functions a pattern means.
+// Which functions a pattern means, and where their traps go.
 #pragma once
 
 #include <map>
@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "probes/helper/binary.hpp"
+#include "probes/plan.hpp"
 
 namespace probes {
 
@@ -28,5 +29,12 @@ Choice choose(const std::string& pattern, const Binaries& binaries);
 
 /// A line for each function that `choose` finds, with its parameters and its file.
 std::vector<std::string> list_functions(const std::string& pattern, const Binaries& binaries);
+
+/// Adds the function's sites. `callers` are searched for the places that its tail calls return to.
+/// Throws std::runtime_error if it cannot be timed.
+void add_sites(const Function& function, bool timed, const Binaries& callers, Plan& plan);
+
+/// The places where exceptions and longjmp land, as far as `users` make use of them.
+Plan plan_unwinding(const Binaries& users, const Binaries& all);
 
 }  // namespace probes

@@ -9,7 +9,7 @@
 #include <stdexcept>
 
 #include "probes/helper.hpp"
-#include "probes/helper/sites.hpp"
+#include "probes/helper/choice.hpp"
 
 namespace probes {
 namespace {

@@ -1,4 +1,5 @@
-#include "probes/helper/sites.hpp"
+// Reads a function's instructions, to find where its calls begin and end.
+#include "probes/helper/choice.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -141,9 +142,8 @@ void add_landings(const Function& function, Binaries callers, Plan& plan) {
 /// How many places in the file could lead to the address: calls, jumps, pointers and exported symbols. Other bytes may
 /// look like one.
 std::size_t count_references(const Code& code, std::uint64_t address) {
-    const bool is_fixed = std::none_of(code.segments().begin(), code.segments().end(), [](const Elf64_Phdr& segment) {
-        return segment.p_type == PT_LOAD && segment.p_vaddr == 0;
-    });
+    const bool is_fixed = std::ranges::none_of(
+        code.segments(), [](const Elf64_Phdr& segment) { return segment.p_type == PT_LOAD && segment.p_vaddr == 0; });
     std::size_t count = 0;
     for (const Elf64_Phdr& segment : code.segments()) {
         const auto bytes = segment.p_type == PT_LOAD ? code.bytes_at(segment.p_vaddr) : std::span<const std::byte>();

@@ -3,12 +3,14 @@
 
 #include <map>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "analyzer/base/stages.hpp"
 #include "analyzer/base/text/json_writer.hpp"
 #include "analyzer/base/text/wording.hpp"
 #include "analyzer/core/profile/summary.hpp"
+#include "analyzer/model/settings.hpp"
 
 namespace analyzer {
 
@@ -39,6 +41,12 @@ struct Catalogue {
     std::vector<Contribution<JsonWriter>> json;
     std::vector<std::pair<std::vector<const TableSchema*>, Contribution<TableSink>>> tables;
 };
+
+/// Of the core and of every subject.
+const Catalogue& catalogue();
+
+/// No stage runs until a result is asked for. The team must outlive the results.
+std::unique_ptr<Results> begin_analysis(const Team& team, const std::string& anchor, const Settings& settings);
 
 /// The meanings of the columns that many tables have.
 inline constexpr const char* rank_meaning = "The rank in MPI_COMM_WORLD";

@@ -1,4 +1,5 @@
-#include "analyzer/analyses/mpit/route.hpp"
+// Which transport carried the messages between two ranks, and which settings decide whether its senders wait.
+#include "analyzer/analyses/mpit/library.hpp"
 
 #include <fmt/core.h>
 

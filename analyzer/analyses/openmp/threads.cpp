@@ -1,6 +1,5 @@
 #include "analyzer/analyses/openmp/threads.hpp"
 
-#include <cstdlib>
 #include <map>
 
 #include "analyzer/analyses/kernel/states.hpp"

@@ -1,4 +1,4 @@
-#include "analyzer/analyses/plugins/host.hpp"
+#include "analyzer/analyses/plugins/plugins.hpp"
 
 #include <exception>
 #include <thread>
@@ -26,21 +26,21 @@ bool is_below(std::int32_t id, std::size_t count) {
 /// No exception passes through the plugin's frames, which are C, in either direction.
 class Host : public mpianalyze_host {
 public:
-    Host(const std::string& plugin, const support::PluginRequest& request, const Inputs& inputs, Reader& reader)
+    Host(const Loaded& plugin, const Inputs& inputs, Reader& reader)
         : mpianalyze_host{},
           inputs_(inputs),
           trace_(inputs.trace),
           reader_(reader),
-          arguments_(request),
-          collector_(trace_, inputs.symbols, plugin) {
-        name = plugin.c_str();
+          arguments_(plugin.request),
+          collector_(trace_, inputs.symbols, plugin.name) {
+        name = plugin.name.c_str();
         describe_trace();
         offer_lookups();
         offer_records();
         offer_results();
     }
 
-    Outcome run(Start start) {
+    Outcome run(decltype(&mpianalyze_plugin_start) start) {
         in_plugin([&] {
             if (const char* reason = start(this)) failure_ = failure_.value_or(reason);
         });
@@ -280,9 +280,8 @@ private:
 
 }  // namespace
 
-Outcome run_plugin(Start start, const std::string& name, const support::PluginRequest& request, const Inputs& inputs,
-                   Reader& reader) {
-    return Host(name, request, inputs, reader).run(start);
+Outcome run_plugin(const Loaded& plugin, const Inputs& inputs, Reader& reader) {
+    return Host(plugin, inputs, reader).run(reinterpret_cast<decltype(&mpianalyze_plugin_start)>(plugin.start));
 }
 
 }  // namespace analyzer::plugins

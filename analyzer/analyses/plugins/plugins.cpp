@@ -4,21 +4,13 @@
 #include <unistd.h>
 
 #include <cstdio>
-#include <filesystem>
 
 #include "analyzer/analyses/plugins/collector.hpp"
-#include "analyzer/analyses/plugins/host.hpp"
 #include "analyzer/analyses/plugins/reader.hpp"
 #include "support/file.hpp"
 
 namespace analyzer::plugins {
 namespace {
-
-std::string shipped_folder() {
-    std::error_code ignored;
-    return std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path().parent_path() /
-           "lib/mpianalyze/plugins";
-}
 
 /// While one lives, what a plugin prints goes to standard error, and so cannot spoil a report on standard output.
 class OutputDiverted {
@@ -41,11 +33,12 @@ private:
 Plugins::Plugins(const std::vector<std::string>& options, const Team& team, Say say)
     : any_(!options.empty()), say_(std::move(say)) {
     if (!any_ || !team.leads()) return;
+    const std::string shipped = support::installation() + "/lib/mpianalyze/plugins";
     const OutputDiverted diverted;
     for (const std::string& option : options) {
         for (const support::PluginRequest& request : support::parse_plugins(option)) {
             try {
-                void* start = support::open_plugin(request, shipped_folder(), "mpianalyze", MPIANALYZE_PLUGIN_VERSION);
+                void* start = support::open_plugin(request, shipped, "mpianalyze", MPIANALYZE_PLUGIN_VERSION);
                 loaded_.push_back({request, unused_name(request.name()), start});
             } catch (const std::runtime_error& error) {
                 warn("plugin_not_loaded", "The plugin " + request.file + " was not loaded: " + error.what() + ".");
@@ -79,8 +72,7 @@ Outputs Plugins::run(const Inputs& inputs, std::vector<Anomaly>& anomalies, cons
     for (const Loaded& plugin : loaded_) {
         progress("running the plugin " + plugin.name, 0);
         const OutputDiverted diverted;
-        Outcome outcome =
-            run_plugin(reinterpret_cast<Start>(plugin.start), plugin.name, plugin.request, inputs, reader);
+        Outcome outcome = run_plugin(plugin, inputs, reader);
         for (const auto& [sentence, count] : outcome.warnings) warn("plugin_warning", sentence, count);
         if (outcome.output) {
             outputs.push_back(std::move(*outcome.output));

@@ -1,17 +1,44 @@
 #pragma once
 
 #include <functional>
+#include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "analyzer/analyses/plugins/output.hpp"
+#include "analyzer/core/profile/profile.hpp"
 #include "analyzer/model/settings.hpp"
 #include "support/plugin_file.hpp"
 
 namespace analyzer::plugins {
 
-struct Inputs;
+class Reader;
+
+/// The results that a plugin can read.
+struct Inputs {
+    const Trace& trace;
+    Symbols& symbols;
+    const Profile& profile;
+    Interval critical_path;
+    bool complete;
+};
+
+struct Loaded {
+    support::PluginRequest request;
+    std::string name;
+    void* start;  // its function mpianalyze_plugin_start
+};
+
+struct Outcome {
+    std::optional<Output> output;
+    std::string failure;                            // why there is none
+    std::map<std::string, std::uint64_t> warnings;  // sentences, and how often each came
+};
+
+/// Calls a plugin's `start` with the functions of <mpianalyze/plugin.h>. Throws if the trace itself cannot be read.
+Outcome run_plugin(const Loaded& plugin, const Inputs& inputs, Reader& reader);
 
 /// The plugins of one report. Only the leader loads and runs them.
 class Plugins {
@@ -27,12 +54,6 @@ public:
     Outputs run(const Inputs& inputs, std::vector<Anomaly>& anomalies, const Progress& progress);
 
 private:
-    struct Loaded {
-        support::PluginRequest request;
-        std::string name;
-        void* start;
-    };
-
     std::string unused_name(std::string wanted) const;
     void warn(std::string_view kind, std::string message, std::uint64_t count = 1);
 

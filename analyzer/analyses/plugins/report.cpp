@@ -6,7 +6,6 @@
 #include <cmath>
 
 #include "analyzer/analyses/catalogue/catalogue.hpp"
-#include "analyzer/analyses/plugins/host.hpp"
 #include "analyzer/analyses/plugins/plugins.hpp"
 #include "support/text.hpp"
 

@@ -1,6 +1,5 @@
 #include "analyzer/analyses/traffic/traffic.hpp"
 
-#include <array>
 #include <bit>
 
 #include "analyzer/base/store/flat_map.hpp"
@@ -11,8 +10,11 @@ namespace {
 
 constexpr std::size_t size_classes = std::bit_width(most_message_bytes) + 1;
 
-SizeClass size_class(std::size_t bits) {
-    return {(std::uint64_t{1} << bits) / 2, (std::uint64_t{1} << bits) - 1};
+/// Indexed by the bit width of a size.
+std::vector<SizeClass> all_size_classes() {
+    std::vector<SizeClass> sizes;
+    for (std::uint64_t end = 1; sizes.size() < size_classes; end *= 2) sizes.push_back({end / 2, end - 1});
+    return sizes;
 }
 
 Traffic traffic_of(const Trace& trace, const Rank& rank) {
@@ -21,7 +23,7 @@ Traffic traffic_of(const Trace& trace, const Rank& rank) {
     const bool whole_trace = trace.window == trace.extent;
     std::vector<Timeline> timelines = timelines_of(rank);
     FlatMap<std::uint64_t, Flow> flows;
-    std::array<std::pair<std::uint64_t, std::uint64_t>, size_classes> sizes{};
+    std::vector<SizeClass> sizes = all_size_classes();
     FlatMap<std::uint64_t, std::uint64_t> tiny_by_path;
     TinySends tiny{rank.id, none<PathId>};
     std::uint64_t most_on_one_path = 0;
@@ -35,8 +37,8 @@ Traffic traffic_of(const Trace& trace, const Rank& rank) {
         Flow& flow = flows.find_or_add(number(send.peer), {rank.id, send.peer});
         ++flow.messages;
         flow.bytes += bytes;
-        ++sizes[std::bit_width(bytes)].first;
-        sizes[std::bit_width(bytes)].second += bytes;
+        ++sizes[std::bit_width(bytes)].messages;
+        sizes[std::bit_width(bytes)].bytes += bytes;
         if (bytes > largest_tiny_message) continue;
         ++tiny.messages;
         tiny.bytes += bytes;
@@ -48,11 +50,7 @@ Traffic traffic_of(const Trace& trace, const Rank& rank) {
     }
     flows.each([&](std::uint64_t, const Flow& flow) { traffic.matrix.push_back(flow); });
     std::ranges::sort(traffic.matrix, {}, &Flow::receiver);
-    for (std::size_t bits = 0; bits < size_classes; ++bits) {
-        if (sizes[bits].first > 0)
-            traffic.sizes.push_back(
-                {size_class(bits).least, size_class(bits).most, sizes[bits].first, sizes[bits].second});
-    }
+    std::ranges::copy_if(sizes, std::back_inserter(traffic.sizes), &SizeClass::messages);
     if (tiny.messages > 0) traffic.tiny.push_back(tiny);
     return traffic;
 }
@@ -70,8 +68,7 @@ Traffic measure_traffic(const Trace& trace) {
         }
         return trace.team.gather(std::move(mine));
     };
-    Traffic traffic{gather(&Traffic::matrix), {}, gather(&Traffic::tiny)};
-    for (std::size_t bits = 0; bits < size_classes; ++bits) traffic.sizes.push_back(size_class(bits));
+    Traffic traffic{gather(&Traffic::matrix), all_size_classes(), gather(&Traffic::tiny)};
     for (const SizeClass& part : gather(&Traffic::sizes)) {
         SizeClass& sum = traffic.sizes[std::bit_width(part.most)];
         sum.messages += part.messages;

@@ -2,6 +2,7 @@
 
 #include "analyzer/base/text/json_writer.hpp"
 #include "analyzer/core/profile/summary.hpp"
+#include "support/text.hpp"
 
 namespace analyzer::watch {
 namespace {
@@ -61,8 +62,7 @@ void write_totals(JsonWriter& json, const Job& job) {
 }
 
 void write_totals(JsonWriter& json, const Trace& trace, const Summary& summary) {
-    const std::string& program = trace.definitions.regions[program_region].name;
-    json.key("program").value(program.substr(program.rfind('/') + 1));
+    json.key("program").value(support::base_name(trace.definitions.regions[program_region].name));
     json.key("ranks").value(trace.rank_count());
     json.key("duration").time(trace.window.length());
     json.key("calls").objects_by_name(summary.calls, [&](const CallTotal& call) {

@@ -107,14 +107,6 @@ bool takes_whole_block(std::size_t size) {
     return size > block_size / 2;
 }
 
-std::string read_if_present(const std::string& path) {
-    try {
-        return support::read_file(path);
-    } catch (const std::system_error&) {
-        return {};
-    }
-}
-
 }  // namespace
 
 void configure(std::uint64_t resident_bytes, const std::string& spill_directory) {
@@ -130,13 +122,13 @@ void set_aside(std::uint64_t bytes) {
 
 std::uint64_t available_memory() {
     auto least = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
-    const std::string groups = "\n" + read_if_present("/proc/self/cgroup");
+    const std::string groups = "\n" + support::read_if_present("/proc/self/cgroup");
     const auto consult = [&](const std::string& mark, const std::string& mount, const std::string& file) {
         const std::size_t found = groups.find(mark);
         if (found == std::string::npos) return;
         const std::size_t begin = found + mark.size();
         for (std::string group = groups.substr(begin, groups.find('\n', begin) - begin);;) {
-            const std::string text = read_if_present(std::string(mount).append(group).append(file));
+            const std::string text = support::read_if_present(std::string(mount).append(group).append(file));
             if (const std::uint64_t limit = std::strtoull(text.c_str(), nullptr, 10)) least = std::min(least, limit);
             if (group.find('/') == std::string::npos) return;
             group.erase(group.rfind('/'));

@@ -1,7 +1,6 @@
 // Packing values to hand to another process of the same program.
 #pragma once
 
-#include <cstdint>
 #include <cstring>
 #include <stdexcept>
 #include <string>

@@ -3,9 +3,9 @@
 #include <dlfcn.h>
 
 #include <cstdlib>
-#include <filesystem>
 #include <stdexcept>
 
+#include "support/file.hpp"
 #include "support/text.hpp"
 
 namespace analyzer {
@@ -34,8 +34,7 @@ std::string launcher_family() {
 std::unique_ptr<Transport> load_mpi_transport() {
     const std::string family = launcher_family();
     if (family.empty()) return std::make_unique<Transport>();
-    const std::string path = std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib" /
-                             ("libmpianalyze-" + family + ".so");
+    const std::string path = support::installation() + "/lib/libmpianalyze-" + family + ".so";
     // Open MPI's own plugins need its symbols to be global. MPI libraries cannot be unloaded, so this one stays.
     void* module = dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL);
     void* start = module ? dlsym(module, "mpianalyze_start_transport_v1") : nullptr;

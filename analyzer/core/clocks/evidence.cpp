@@ -32,24 +32,9 @@ const Mark& latest(std::span<const Mark> marks) {
     return *std::ranges::max_element(marks, {}, &Mark::time);
 }
 
-/// Whether the pattern makes others wait for this member, and whether it makes this member wait for them.
-std::pair<bool, bool> roles(Pattern pattern, const Member& member) {
-    const Collective& part = member.part;
-    const bool is_root = part.root == member.rank;
-    switch (pattern) {
-    case Pattern::barrier: return {true, true};
-    case Pattern::all_to_all: return {part.bytes_sent > 0, part.receives};
-    case Pattern::one_to_all: return {is_root, part.receives && !is_root};
-    case Pattern::all_to_one: return {part.bytes_sent > 0, part.receives && is_root};
-    case Pattern::scan: return {part.bytes_sent > 0 || part.receives, part.bytes_sent > 0 || part.receives};
-    case Pattern::sparse:
-    case Pattern::neighbours:
-    case Pattern::sparse_neighbours:
-    case Pattern::independent:
-    case Pattern::loose: break;
-    }
-    return {false, false};
-}
+/// With the other patterns, a member may leave before one that it seems to need has entered.
+constexpr std::array binding_patterns{Pattern::barrier, Pattern::all_to_all, Pattern::one_to_all, Pattern::all_to_one,
+                                      Pattern::scan};
 
 /// Turns messages and collectives into orderings for a visitor.
 template <class Visitor>
@@ -66,7 +51,7 @@ public:
     }
 
     void read(const Instance& instance) {
-        if (!instance.pattern) return;
+        if (!instance.pattern || std::ranges::count(binding_patterns, *instance.pattern) == 0) return;
         // A fence may be told that nothing precedes it, and then need not wait.
         if (definitions_.communicators[instance.members[0].part.communicator].kind != Communicator::Kind::messages)
             return;
@@ -76,9 +61,9 @@ public:
             before_.clear();
             after_.clear();
             for (const Member& member : instance.members) {
-                const auto [needed, needs] = roles(pattern, member);
+                const bool needed = member.is_needed(pattern);
                 const bool own = (member.position >= instance.first_group_size) == (side == 1);
-                if (needs && member.part.done != no_step && !(inter && own))
+                if (member.needs_others(pattern) && member.part.done != no_step && !(inter && own))
                     after_.push_back(mark(member.done_thread(), member.part.end));
                 if (pattern == Pattern::scan && needed) continue_scan();
                 if (needed && (!inter || own)) before_.push_back(mark(member.start_thread(), member.part.begin));
@@ -160,11 +145,11 @@ struct RankPairs {
     Violations violations{};
 };
 
-struct Surveyor {
+struct Surveyor : RankPairs {
     void visit(const Ordering& ordering) {
-        count_violations(ordering, result.violations, [](const Mark&, const Mark&) {});
+        count_violations(ordering, violations, [](const Mark&, const Mark&) {});
         if (!ordering.collective) {
-            add(result.messages, ordering.before.front(), ordering.after.front());
+            add(messages, ordering.before.front(), ordering.after.front());
         } else if (several_domains) {
             visit_collective(ordering);
         }
@@ -178,10 +163,10 @@ struct Surveyor {
         const bool all = senders * after.size() <= 64 || std::min(senders, after.size()) == 1;
         for (std::size_t i = 0; i < std::max(after.size(), all ? 0 : senders); ++i) {
             const Mark& receiver = after[i % after.size()];
-            for (std::size_t j = 0; all && j < senders; ++j) add(result.collectives, before[j], receiver);
+            for (std::size_t j = 0; all && j < senders; ++j) add(collectives, before[j], receiver);
             for (std::size_t stride = 1; !all && stride < senders; stride *= 16) {
-                add(result.collectives, before[(i + stride) % senders], receiver);
-                add(result.collectives, before[(i + senders - stride) % senders], receiver);
+                add(collectives, before[(i + stride) % senders], receiver);
+                add(collectives, before[(i + senders - stride) % senders], receiver);
             }
         }
     }
@@ -190,26 +175,20 @@ struct Surveyor {
         if (sent.domain != received.domain) pairs.add(sent.domain, received.domain, {sent.raw, received.raw});
     }
 
-    void finish() { result.finish(); }
-
-    RankPairs result;
     bool several_domains;
     std::vector<Mark> before{};
     std::vector<Mark> after{};
 };
 
-struct Checker {
+struct Checker : RankPairs {
     void visit(const Ordering& ordering) {
         const PairSource source = ordering.collective ? PairSource::collectives : PairSource::messages;
-        count_violations(ordering, result.violations, [&](const Mark& sent, const Mark& received) {
+        count_violations(ordering, violations, [&](const Mark& sent, const Mark& received) {
             if (wanted[static_cast<std::size_t>(source)])
-                Surveyor::add(ordering.collective ? result.collectives : result.messages, sent, received);
+                Surveyor::add(ordering.collective ? collectives : messages, sent, received);
         });
     }
 
-    void finish() { result.finish(); }
-
-    RankPairs result;
     PairSources wanted;
 };
 

@@ -1,4 +1,5 @@
-#include "analyzer/core/clocks/links.hpp"
+// Collects the pairs between clocks, in memory that does not grow with the square of their number.
+#include "analyzer/core/clocks/evidence.hpp"
 
 #include <array>
 #include <bit>

@@ -1,4 +1,5 @@
-#include "analyzer/core/endings/blockages.hpp"
+// What the unfinished calls of a job were waiting for.
+#include "analyzer/core/endings/endings.hpp"
 
 #include <map>
 #include <set>

@@ -1,4 +1,4 @@
-#include "analyzer/core/endings/blockages.hpp"
+#include "analyzer/core/endings/endings.hpp"
 
 namespace analyzer {
 

@@ -48,8 +48,6 @@ void each_latest_neighbour(const Instance& instance, const std::function<void(co
 }  // namespace
 
 void Instance::each_neighbour(const std::function<void(const Member&, const Member&)>& visit) const {
-    // No library holds back a message of this size until its receive is posted.
-    constexpr std::uint64_t always_eager = 256;
     const auto sources_of = [&](const Member& member) {
         const auto found = trace.sources.find({member.part.communicator, member.rank});
         return found == trace.sources.end() ? std::span<const std::uint32_t>() : std::span(found->second);
@@ -75,38 +73,20 @@ void Instance::each_neighbour(const std::function<void(const Member&, const Memb
 }
 
 void Instance::each_dependency(const std::function<void(const Member&, const Member&)>& visit) const {
-    if (!pattern) return;
+    if (!pattern || pattern == Pattern::independent) return;
     if (is_among_neighbours(*pattern)) return each_latest_neighbour(*this, visit);
-    const bool everyone = pattern == Pattern::barrier || pattern == Pattern::loose;
     const auto side = [&](const Member& member) { return first_group_size > 0 && member.position >= first_group_size; };
 
     // The last to begin, in each group, of those that the others need.
     std::array<const Member*, 2> latest{};
     for (const Member& member : members) {
-        const bool needed =
-            pattern == Pattern::one_to_all ? member.part.root == member.rank : everyone || member.part.bytes_sent > 0;
-        if (needed && pattern != Pattern::scan) keep_later(latest[side(member)], member);
+        if (member.is_needed(*pattern) && pattern != Pattern::scan) keep_later(latest[side(member)], member);
     }
     for (const Member& member : members) {
-        const bool is_root = member.part.root == member.rank;
-        bool needs_others = false;
-        switch (*pattern) {
-        case Pattern::neighbours:
-        case Pattern::sparse_neighbours:
-        case Pattern::independent: break;
-        case Pattern::barrier:
-        case Pattern::loose: needs_others = true; break;
-        case Pattern::sparse:
-        case Pattern::all_to_all: needs_others = member.part.receives; break;
-        case Pattern::one_to_all: needs_others = member.part.receives && !is_root; break;
-        case Pattern::all_to_one: needs_others = member.part.receives && is_root; break;
-        case Pattern::scan:
-            keep_later(latest[0], member);
-            needs_others = member.part.receives || member.part.bytes_sent > 0;
-            break;
-        }
+        if (pattern == Pattern::scan) keep_later(latest[0], member);
         const Member* awaited = latest[first_group_size > 0 && !side(member)];
-        if (needs_others && awaited && awaited != &member && member.part.done != no_step) visit(member, *awaited);
+        if (!member.needs_others(*pattern) || member.part.done == no_step) continue;
+        if (awaited && awaited != &member) visit(member, *awaited);
     }
 }
 

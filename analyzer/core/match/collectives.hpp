@@ -9,6 +9,14 @@
 
 namespace analyzer {
 
+/// No library holds back a message of this size until its receive is posted.
+inline constexpr std::uint64_t always_eager = 256;
+
+/// Whether the members meet whatever data they have, if they meet at all.
+inline bool needs_all_members(Pattern pattern) {
+    return pattern == Pattern::barrier || pattern == Pattern::loose || pattern == Pattern::independent;
+}
+
 struct Member {
     Collective part;
     std::uint32_t ordinal;   // of the operation on its communicator
@@ -18,6 +26,21 @@ struct Member {
 
     ThreadId start_thread() const { return static_cast<ThreadId>(number(first_thread) + part.start_thread); }
     ThreadId done_thread() const { return static_cast<ThreadId>(number(first_thread) + part.done_thread); }
+    bool is_root() const { return part.root == rank; }
+
+    // Who depends on whom, for the waits, the clocks and the replay. Neighbourhood collectives have `each_neighbour`.
+
+    /// Whether it cannot complete before the members that are needed have begun.
+    bool needs_others(Pattern pattern) const {
+        if (pattern == Pattern::scan) return part.receives || part.bytes_sent > 0;
+        if (pattern == Pattern::one_to_all) return part.receives && !is_root();
+        if (pattern == Pattern::all_to_one) return part.receives && is_root();
+        return part.receives || needs_all_members(pattern);
+    }
+    bool is_needed(Pattern pattern) const {
+        if (pattern == Pattern::scan) return needs_others(pattern);
+        return pattern == Pattern::one_to_all ? is_root() : part.bytes_sent > 0 || needs_all_members(pattern);
+    }
 };
 
 /// One collective operation.

@@ -12,8 +12,7 @@ namespace {
 
 using Role = Endpoint::Role;
 
-/// Libraries send smaller messages at once, and larger ones only when the receive is posted. In between it varies.
-constexpr std::uint64_t always_eager = 256;
+/// Libraries send a larger message only when its receive is posted. Between `always_eager` and this, it varies.
 constexpr std::uint64_t never_eager = 65'536;
 
 /// Recognizes the calls of one rank that see a message which their thread has already found with a probe.
@@ -111,15 +110,7 @@ public:
             for (const Arrival& arrival : arrivals) {
                 const Call& call = arrival.last;
                 source(call.start());
-                if (call.leave < latest.last.enter) continue;
-                post({latest.last.enter,
-                      call.enter,
-                      dependency_,
-                      call.thread,
-                      call.step,
-                      {static_cast<std::uint32_t>(arrivals.size())},
-                      0,
-                      Role::target});
+                if (call.leave >= latest.last.enter) target(call, latest.last.enter, arrivals.size(), 0);
             }
         };
         match_teams(trace_, rank, {hand_over, barrier, hand_over, hand_over});
@@ -131,17 +122,15 @@ private:
         post({call.enter, call.enter, dependency_, call.thread, call.step, {0}, 0, Role::source});
     }
 
+    /// `count` is Endpoint::sources, or Endpoint::send_step for a conditional role.
+    void target(const Call& call, Time met, std::uint32_t count, std::uint8_t hops, Role role = Role::target) {
+        post({met, call.enter, dependency_, call.thread, call.step, {count}, hops, role});
+    }
+
     void link(const CallStart& from, const Call& to, Role role, std::uint8_t hops, StepIndex send_step = no_step) {
         ++dependency_;
         source(from);
-        post({from.enter,
-              to.enter,
-              dependency_,
-              to.thread,
-              to.step,
-              {role == Role::target ? 1 : send_step},
-              hops,
-              role});
+        target(to, from.enter, role == Role::target ? 1 : send_step, hops, role);
     }
 
     static CallStart start_of(const Member& member) {
@@ -153,21 +142,10 @@ private:
 
     void between_groups(Pattern pattern, std::span<const Member> givers, std::span<const Member> takers,
                         std::uint8_t depth) {
-        const bool everyone =
-            pattern == Pattern::barrier || pattern == Pattern::loose || pattern == Pattern::independent;
-        const auto is_root = [](const Member& member) { return member.part.root == member.rank; };
-        const auto gives = [&](const Member& member) {
-            return pattern == Pattern::one_to_all ? is_root(member) : everyone || member.part.bytes_sent > 0;
-        };
-        const auto takes = [&](const Member& member) {
-            if (pattern == Pattern::one_to_all || pattern == Pattern::all_to_one)
-                return member.part.receives && is_root(member) == (pattern == Pattern::all_to_one);
-            return everyone || member.part.receives;
-        };
         Time opens = earliest_time;
         std::uint32_t sources = 0;
         for (const Member& member : givers) {
-            if (!gives(member)) continue;
+            if (!member.is_needed(pattern)) continue;
             opens = std::max(opens, member.part.begin);
             ++sources;
         }
@@ -177,12 +155,12 @@ private:
         if (sources == 0 || (pattern == Pattern::independent && std::ranges::any_of(takers, left_early))) return;
         ++dependency_;
         for (const Member& member : givers) {
-            if (gives(member)) source(start_of(member));
+            if (member.is_needed(pattern)) source(start_of(member));
         }
         for (const Member& member : takers) {
             const Call call = completion_of(member);
-            if (call.exists() && takes(member) && !left_early(member))
-                post({opens, call.enter, dependency_, call.thread, call.step, {sources}, depth, Role::target});
+            if (call.exists() && member.needs_others(pattern) && !left_early(member))
+                target(call, opens, sources, depth);
         }
     }
 
@@ -190,7 +168,7 @@ private:
     /// the lower member that entered last.
     void scan(const Instance& instance, std::uint8_t depth) {
         const auto depend = [&](const Member& member, const Member& lower) {
-            if (member.part.done != no_step && member.part.bytes_sent + member.part.receives > 0 &&
+            if (member.part.done != no_step && member.needs_others(Pattern::scan) &&
                 lower.part.begin <= member.part.end)
                 link(start_of(lower), completion_of(member), Role::target, depth);
         };

@@ -1,4 +1,5 @@
-#include "analyzer/export/otf2/copy.hpp"
+// Writes a copy of a trace with synchronized times.
+#include "analyzer/export/report.hpp"
 
 #include <fmt/core.h>
 #include <otf2/otf2.h>

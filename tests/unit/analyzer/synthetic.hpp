@@ -10,12 +10,12 @@
 #include <string>
 #include <vector>
 
+#include "analyzer/analyses/catalogue/catalogue.hpp"
 #include "analyzer/analyses/counters/counters.hpp"
 #include "analyzer/analyses/efficiency/efficiency.hpp"
 #include "analyzer/analyses/kernel/kernel.hpp"
 #include "analyzer/analyses/mpit/library.hpp"
 #include "analyzer/analyses/openmp/threads.hpp"
-#include "analyzer/analyses/subjects.hpp"
 #include "analyzer/core/endings/endings.hpp"
 #include "analyzer/core/replay/predict.hpp"
 #include "otf2writer/directory.hpp"
