@@ -76,7 +76,7 @@ double with_otf2writer() {
     std::vector<otf2writer::Record> ring;
     for (std::uint64_t round = 0, time = 0; round < rounds_per_batch; ++round) {
         for (std::uint32_t call = 1; call <= 3; ++call) {
-            ring.push_back(make_record<Type::enter>(++time, call, 20 + call));
+            ring.push_back(make_record<Type::enter>(++time, call, 20 + call, 40 + call));
             if (call == 1) ring.push_back(make_record<Type::irecv_request>(time, rounds + round));
             if (call == 2) ring.push_back(make_record<Type::send>(time, 0, 0, 0, 8));
             ++time;

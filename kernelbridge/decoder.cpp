@@ -81,6 +81,26 @@ void Decoder::decode(Bytes record, std::vector<Event>& events) {
     }
 }
 
+void Decoder::insert(const Event& event, std::vector<Event>& events) {
+    events_ = &events;
+    time_ = std::max(time_, event.time);
+    in_fault_ = false;
+    instant(event.kind, event.value);
+    events.back().offset = event.offset;
+}
+
+std::int64_t Decoder::time_of(Bytes record) const {
+    const std::uint32_t type = load<perf_event_header>(record, 0).type;
+    std::size_t place = type == PERF_RECORD_SWITCH ? 1 : 3;
+    if (type == PERF_RECORD_SAMPLE) {
+        const auto source = std::ranges::find(sources_, word(record, 1), &KnownSource::id);
+        if (source != sources_.end() && source->role > Role::major_fault_end) place = 2;
+    } else if (type != PERF_RECORD_SWITCH && type != PERF_RECORD_LOST) {
+        return time_;
+    }
+    return static_cast<std::int64_t>(word(record, place) + static_cast<std::uint64_t>(time_offset_));
+}
+
 void Decoder::not_before(std::int64_t time) {
     time_ = std::max(time_, time);
     fault_begin_ = std::max(fault_begin_, time);

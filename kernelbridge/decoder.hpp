@@ -48,6 +48,11 @@ public:
     /// have IDENTIFIER and TIME, with IP for a code address or RAW for a tracepoint's fields.
     void decode(Bytes record, std::vector<Event>& events);
 
+    /// Takes a sample or a loss from another ring, whose times are this process's already.
+    void insert(const Event& event, std::vector<Event>& events);
+    /// When a record was written, on this process's clock.
+    std::int64_t time_of(Bytes record) const;
+
     /// As of the last record.
     bool is_blocked() const { return !open_.empty() && open_.back().name == blocked_; }
     std::uint64_t time_blocked() const { return time_blocked_; }

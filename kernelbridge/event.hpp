@@ -17,7 +17,7 @@ enum class Kind : std::uint8_t {
     enter,
     leave,
 
-    // `value` is a code address in this process.
+    // `value` is a code address in this process. A sample's `offset` is what its StackReader returned.
     sample,
     page_fault,
     major_fault,

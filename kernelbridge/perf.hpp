@@ -8,6 +8,7 @@
 #include <cstring>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "support/file.hpp"
@@ -45,6 +46,25 @@ std::int64_t now();
 /// What to add to the times in records, which ignore time namespaces, to get this process's.
 std::int64_t time_namespace_offset();
 
+/// Counts a ring against the memory that this process may lock, for as long as it lives.
+class LockedMemory {
+public:
+    LockedMemory() = default;
+    explicit LockedMemory(std::size_t size);
+    LockedMemory(LockedMemory&& other) noexcept : size_(std::exchange(other.size_, 0)) {}
+    LockedMemory& operator=(LockedMemory other) noexcept {
+        std::swap(size_, other.size_);
+        return *this;
+    }
+    ~LockedMemory();
+
+    /// Whether that much more would leave half of the limit to later threads and to the network's library.
+    static bool can_spare(std::size_t size);
+
+private:
+    std::size_t size_ = 0;
+};
+
 /// The buffer into which the kernel writes the records of one or more events.
 class Ring {
 public:
@@ -56,6 +76,7 @@ public:
 
     explicit operator bool() const { return static_cast<bool>(mapping_); }
     int descriptor() const { return event_.get(); }
+    std::size_t size() const { return data_.size(); }
 
     /// Sends another event's records here, and enables it.
     bool attach(int event) const;
@@ -67,11 +88,11 @@ public:
 
     /// Calls `visit(Bytes)` for each record, header included, and frees its room.
     template <typename Visit>
-    void drain(Visit&& visit) {
+    void drain(Visit&& visit, std::size_t largest_record = largest_usual_record) {
         if (!mapping_) return;
         const std::uint64_t head = __atomic_load_n(&control()->data_head, __ATOMIC_ACQUIRE);
         if (head == tail_) return;
-        was_full_ = head - tail_ + largest_usual_record > data_.size();
+        was_full_ = head - tail_ + largest_record > data_.size();
         while (tail_ < head) {
             const Bytes record = record_at_tail();
             if (record.size() < sizeof(perf_event_header)) break;

@@ -44,7 +44,8 @@ std::size_t ring_size(const EventSettings& settings, pid_t thread) {
 }  // namespace
 
 struct ThreadEvents::State {
-    void open(const EventSettings& settings);
+    void open(const EventSettings& settings, StackReader* stacks);
+    void decode();
     bool open_software_event(std::uint64_t config, Role role, std::int64_t period = 1);
     void open_privileged(const EventSettings& settings);
     void read(std::int64_t until, bool last, std::vector<Event>& events);
@@ -71,19 +72,30 @@ struct ThreadEvents::State {
     DaemonClient daemon;
     std::int64_t next_notes = 0;
     Ring ring;
+    LockedMemory ring_memory;
+    std::unique_ptr<Sampler> sampler;
+    std::vector<Event> samples;  // the sampler's, while they are merged
     std::vector<support::Descriptor> descriptors;
     std::vector<Event> held;   // decoded, but later than the last `until`
     std::vector<Event> notes;  // each at the time when what it tells of ended
     std::int64_t last_time = 0;
 };
 
-void ThreadEvents::State::open(const EventSettings& settings) {
+void ThreadEvents::State::open(const EventSettings& settings, StackReader* stacks) {
     const Classes& wanted = settings.classes;
     perf_event_attr owner = event_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
     owner.sample_type |= PERF_SAMPLE_CPU;
     // `wakeups` names the processes behind the intervals of `sched`, so it needs those too.
     owner.context_switch = wanted.has(Class::sched) || wanted.has(Class::wakeups);
-    ring = Ring(owner, thread_id, -1, ring_size(settings, thread_id));
+    const bool copies_stacks = stacks != nullptr && wanted.has(Class::samples);
+    const std::int64_t period = std::max(settings.sample_period, shortest_sample_period);
+    std::size_t size = ring_size(settings, thread_id);
+    std::size_t for_stacks = Sampler::ring_size(period, thread_id == getpid());
+    while (for_stacks > size / 4 && !LockedMemory::can_spare(size + for_stacks)) for_stacks /= 2;
+    // Where memory is short, the two rings together take no more than the one would, so no thread goes without.
+    if (copies_stacks && settings.ring_size == 0 && !LockedMemory::can_spare(size + for_stacks)) size /= 2;
+    ring = Ring(owner, thread_id, -1, size);
+    ring_memory = LockedMemory(ring.size());
     if (!ring) {
         warnings.push_back("no kernel events: " + explain_failure(errno));
         return;
@@ -100,9 +112,15 @@ void ThreadEvents::State::open(const EventSettings& settings) {
                                 open_software_event(PERF_COUNT_SW_PAGE_FAULTS_MAJ, Role::major_fault_end) &&
                                 open_software_event(PERF_COUNT_SW_PAGE_FAULTS, Role::fault_begin));
     }
+    if (copies_stacks) {
+        sampler = std::make_unique<Sampler>(*stacks, thread_id, period, for_stacks, time_offset);
+        if (!*sampler) {
+            warnings.push_back("no call stacks for samples: " + explain_failure(errno));
+            sampler.reset();
+        }
+    }
     if (wanted.has(Class::samples)) {
-        const std::int64_t period = std::max(settings.sample_period, shortest_sample_period);
-        note(Class::samples, open_software_event(PERF_COUNT_SW_CPU_CLOCK, Role::sample, period));
+        note(Class::samples, sampler || open_software_event(PERF_COUNT_SW_CPU_CLOCK, Role::sample, period));
     }
     if (!wanted.privileged().empty()) open_privileged(settings);
 }
@@ -137,8 +155,22 @@ bool ThreadEvents::State::open_software_event(std::uint64_t config, Role role, s
     return true;
 }
 
+/// Merges the two rings by time. Samples are read first, so that all that came before them is in the other ring.
+void ThreadEvents::State::decode() {
+    if (!sampler) return ring.drain([&](Bytes record) { decoder.decode(record, held); });
+    samples.clear();
+    sampler->read(samples);
+    if (!samples.empty()) sampler->read(samples);  // those that came while the others were unwound
+    auto next = samples.begin();
+    ring.drain([&](Bytes record) {
+        while (next != samples.end() && next->time <= decoder.time_of(record)) decoder.insert(*next++, held);
+        decoder.decode(record, held);
+    });
+    while (next != samples.end()) decoder.insert(*next++, held);
+}
+
 void ThreadEvents::State::read(std::int64_t until, bool last, std::vector<Event>& events) {
-    ring.drain([&](Bytes record) { decoder.decode(record, held); });
+    decode();
     const auto later = std::partition_point(held.begin(), held.end(), [&](const Event& e) { return e.time <= until; });
     if (later != held.begin()) last_time = (later - 1)->time;
     events.insert(events.end(), held.begin(), later);
@@ -189,9 +221,10 @@ void ThreadEvents::State::hand_over_notes(std::int64_t time, bool last, std::vec
     last_time = time;
 }
 
-ThreadEvents::ThreadEvents(const EventSettings& settings, pid_t thread) : state_(std::make_unique<State>()) {
+ThreadEvents::ThreadEvents(const EventSettings& settings, pid_t thread, StackReader* stacks)
+    : state_(std::make_unique<State>()) {
     state_->thread_id = thread != 0 ? thread : gettid();
-    if (!settings.classes.empty()) state_->open(settings);
+    if (!settings.classes.empty()) state_->open(settings, stacks);
     // Failing to open events for a thread that has already ended is not worth a warning.
     if (!state_->warnings.empty() && tgkill(getpid(), state_->thread_id, 0) != 0) state_->warnings.clear();
 }
@@ -210,6 +243,10 @@ std::vector<std::string> ThreadEvents::take_warnings() {
 
 int ThreadEvents::descriptor() const {
     return state_->ring.descriptor();
+}
+
+int ThreadEvents::sample_descriptor() const {
+    return state_->sampler ? state_->sampler->descriptor() : -1;
 }
 
 void ThreadEvents::read(std::int64_t until, std::vector<Event>& events) {
@@ -233,9 +270,12 @@ void ThreadEvents::finish(std::int64_t until, std::vector<Event>& events) {
     rest.clear();
 
     // The kernel reports a loss with the next record that fits, and there may be none.
-    if (state_->ring.was_full()) events.push_back({end, Kind::lost, 0, 1});
+    if (state_->ring.was_full() || (state_->sampler && state_->sampler->was_full()))
+        events.push_back({end, Kind::lost, 0, 1});
     state_->descriptors.clear();
     state_->ring = {};
+    state_->ring_memory = {};
+    state_->sampler.reset();
     state_->tcp.reset();
     state_->notes.clear();
 }

@@ -11,6 +11,7 @@
 
 #include "kernelbridge/classes.hpp"
 #include "kernelbridge/event.hpp"
+#include "kernelbridge/sampler.hpp"
 
 namespace kernelbridge {
 
@@ -28,7 +29,8 @@ inline constexpr std::int64_t shortest_sample_period = 20'000;
 class ThreadEvents {
 public:
     /// For a thread of this process, or with 0 for the calling one. What cannot be had becomes a warning.
-    explicit ThreadEvents(const EventSettings& settings, pid_t thread = 0);
+    /// With `stacks`, samples come with copies of the stack, which each `read` hands to it.
+    explicit ThreadEvents(const EventSettings& settings, pid_t thread = 0, StackReader* stacks = nullptr);
     ThreadEvents(ThreadEvents&&) noexcept;
     ThreadEvents& operator=(ThreadEvents&&) noexcept;
     ~ThreadEvents();
@@ -42,6 +44,8 @@ public:
     /// Polls readable once for each quarter of the ring that fills, and POLLHUP after the thread has ended.
     /// It is -1 if nothing is recorded.
     int descriptor() const;
+    /// The same for the ring of samples with stacks.
+    int sample_descriptor() const;
 
     /// Appends the events up to the time `until`. Over all calls, times never fall and intervals nest; an interval
     /// stays open while the thread is in it. An event that the kernel was still writing comes with the next call,

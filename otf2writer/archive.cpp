@@ -97,7 +97,7 @@ Archive::~Archive() {
 
 void Archive::write_local_definitions(Location location, const Renumbering& renumbering,
                                       std::span<const ClockOffset> offsets) {
-    static constexpr std::array<std::pair<Kind, OTF2_MappingType>, 9> tables{{
+    static constexpr std::array<std::pair<Kind, OTF2_MappingType>, 10> tables{{
         {Kind::string, OTF2_MAPPING_STRING},
         {Kind::attribute, OTF2_MAPPING_ATTRIBUTE},
         {Kind::parameter, OTF2_MAPPING_PARAMETER},
@@ -107,6 +107,7 @@ void Archive::write_local_definitions(Location location, const Renumbering& renu
         {Kind::communicator, OTF2_MAPPING_COMM},
         {Kind::window, OTF2_MAPPING_RMA_WIN},
         {Kind::io_handle, OTF2_MAPPING_IO_HANDLE},
+        {Kind::context, OTF2_MAPPING_CALLING_CONTEXT},
     }};
     OTF2_DefWriter* writer = errors_->checked(OTF2_Archive_GetDefWriter(archive_, location.id()));
     for (const auto& [kind, type] : tables) {

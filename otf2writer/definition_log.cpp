@@ -13,6 +13,14 @@ DefinitionLog::DefinitionLog() : pending_(heading) {
     for (const Definition& definition : standard_definitions()) intern(definition);
 }
 
+std::string_view DefinitionLog::body_of(std::string_view file) {
+    // Version 1 has no calling contexts.
+    for (const std::string_view known : {heading, std::string_view("mpirecord definitions 1\n")}) {
+        if (file.starts_with(known)) return file.substr(known.size());
+    }
+    return {};
+}
+
 void DefinitionLog::attach(const std::string& path) {
     const std::lock_guard lock(mutex_);
     support::Descriptor file = support::open_file(path, O_RDWR | O_CREAT | O_EXCL);

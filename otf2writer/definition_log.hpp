@@ -19,7 +19,9 @@ namespace otf2writer {
 class DefinitionLog {
 public:
     /// The file starts with this line, which holds the version of the format.
-    static constexpr std::string_view heading = "mpirecord definitions 1\n";
+    static constexpr std::string_view heading = "mpirecord definitions 2\n";
+    /// What follows the heading of this version or an earlier one; nothing for any other file.
+    static std::string_view body_of(std::string_view file);
 
     /// Starts with the standard definitions, in memory.
     DefinitionLog();

@@ -68,6 +68,7 @@ std::optional<Kind> kind_of_field(char letter) {
     case 'C': return Kind::communicator;
     case 'W': return Kind::window;
     case 'H': return Kind::io_handle;
+    case 'X': return Kind::context;
     default: return std::nullopt;
     }
 }
@@ -85,6 +86,7 @@ std::vector<Kind> reference_kinds(Kind kind) {
     case Kind::team_member:
     case Kind::window: return {Kind::communicator};
     case Kind::io_handle: return {Kind::file, Kind::communicator};
+    case Kind::context: return {Kind::region, Kind::context, Kind::string};
     default: return {};
     }
 }
@@ -160,6 +162,7 @@ std::vector<Definition> standard_definitions() {
     named(Kind::attribute, names::attribute::communicator, OTF2_TYPE_COMM);
     named(Kind::parameter, names::parameter::awaits, OTF2_PARAMETER_TYPE_STRING);
     named(Kind::parameter, names::parameter::probed, OTF2_PARAMETER_TYPE_STRING);
+    named(Kind::attribute, names::attribute::call_stack, OTF2_TYPE_CALLING_CONTEXT);
     return list;
 }
 

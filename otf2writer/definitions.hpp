@@ -17,7 +17,7 @@ enum class Kind : std::uint8_t {
     string,        //
     attribute,     // name                             OTF2_Type
     parameter,     // name                             OTF2_ParameterType
-    region,        // name, description, source file   OTF2_RegionRole, OTF2_Paradigm
+    region,        // name, description, source file   OTF2_RegionRole, OTF2_Paradigm, its first line if known
     metric,        // name, description, unit          OTF2_MetricType, OTF2_MetricMode, OTF2_Type
     group,         //                                  world ranks; the group of MPI_COMM_SELF has a text instead
     communicator,  // name, group, other group, parent what tells it from others with the same references
@@ -29,9 +29,10 @@ enum class Kind : std::uint8_t {
     clock_offset,  //                                  rank, time, what to add for rank 0's clock
     location,      //                                  rank, thread, events, first time, last time
     team_member,   // communicator                     position in the team, rank, thread
+    context,       // region, caller, code address     the line, for an interpreted frame, which has no code address
 };
 // clang-format on
-inline constexpr std::size_t kind_count = static_cast<std::size_t>(Kind::team_member) + 1;
+inline constexpr std::size_t kind_count = static_cast<std::size_t>(Kind::context) + 1;
 
 template <class T>
 struct PerKind : std::array<T, kind_count> {
@@ -64,7 +65,7 @@ std::uint64_t checksum(const void* data, std::size_t size);
 
 /// The ids that `standard_definitions` have when they come first, as they do on every rank.
 namespace standard {
-enum Attribute : std::uint32_t { call_site, call_count, call_time, unfinished, peer, tag, communicator };
+enum Attribute : std::uint32_t { call_site, call_count, call_time, unfinished, peer, tag, communicator, call_stack };
 enum Parameter : std::uint32_t { awaits, probed };
 inline constexpr std::uint32_t awaited_words = 0;  // three strings, in the order of Awaited::Kind
 }  // namespace standard

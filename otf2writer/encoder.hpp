@@ -37,10 +37,13 @@ struct Encoder {
     }
 
     void attributes(std::span<const Attribute> list);
-    /// The attribute list of every MPI call.
+    /// The attribute list of an MPI call without a stack, and of one with a stack.
     [[gnu::always_inline]] void string_attribute(std::uint32_t id, std::uint32_t string) {
-        constexpr std::uint8_t string_type = 11;
         sized(attribute_list_code, std::uint32_t{1}, id, string_type, string);
+    }
+    [[gnu::always_inline]] void string_and_context(std::uint32_t id, std::uint32_t string, std::uint32_t second_id,
+                                                   std::uint32_t context) {
+        sized(attribute_list_code, std::uint32_t{2}, id, string_type, string, second_id, context_type, context);
     }
 
     [[gnu::always_inline]] void enter(std::uint32_t region) { bare(0x0c, region); }
@@ -75,6 +78,7 @@ struct Encoder {
 
 private:
     static constexpr std::uint8_t attribute_list_code = 0x06;
+    static constexpr std::uint8_t string_type = 11, context_type = 21;  // OTF2_Type
 
     struct Whole {
         std::uint64_t value;

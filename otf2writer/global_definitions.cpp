@@ -36,6 +36,7 @@ public:
         write_paradigms();
         write_system();
         write_names();
+        write_contexts();
         write_communicators();
         write_files();
         write_metrics();
@@ -125,13 +126,32 @@ private:
             const std::uint32_t canonical = region.references[region.references[2] == program ? 1 : 0];
             OTF2_GlobalDefWriter_WriteRegion(writer_, id, region.references[0], canonical, region.references[1],
                                              region.numbers[0], region.numbers[1], OTF2_REGION_FLAG_NONE,
-                                             region.references[2], 0, 0);
+                                             region.references[2], region.numbers.size() > 2 ? region.numbers[2] : 0,
+                                             0);
         });
         for_each(Kind::attribute, [&](std::uint32_t id, const Definition& attribute) {
             OTF2_GlobalDefWriter_WriteAttribute(writer_, id, attribute.references[0], string(""), attribute.numbers[0]);
         });
         for_each(Kind::parameter, [&](std::uint32_t id, const Definition& parameter) {
             OTF2_GlobalDefWriter_WriteParameter(writer_, id, parameter.references[0], parameter.numbers[0]);
+        });
+    }
+
+    void write_contexts() {
+        std::map<std::pair<std::uint32_t, std::uint64_t>, std::uint32_t> lines;  // by file and number
+        for_each(Kind::context, [&](std::uint32_t id, const Definition& context) {
+            const auto& of = context.references;
+            std::uint32_t line = OTF2_UNDEFINED_SOURCE_CODE_LOCATION;
+            if (!context.numbers.empty()) {
+                const std::uint32_t file = catalog_.at(Kind::region, of[0]).references[2];
+                const auto [entry, is_new] = lines.try_emplace({file, context.numbers[0]}, lines.size());
+                line = entry->second;
+                if (is_new) OTF2_GlobalDefWriter_WriteSourceCodeLocation(writer_, line, file, context.numbers[0]);
+            }
+            OTF2_GlobalDefWriter_WriteCallingContext(writer_, id, of[0], line, of[1]);
+            if (of[2] == no_id) return;
+            OTF2_GlobalDefWriter_WriteCallingContextProperty(writer_, id, string(names::stack::code_address),
+                                                             OTF2_TYPE_STRING, string_value(of[2]));
         });
     }
 

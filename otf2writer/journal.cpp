@@ -23,8 +23,8 @@ bool is_valid(const Record& record, const PerKind<std::uint32_t>& defined) {
         const auto kind = kind_of_field(fields[i]);
         if (!kind) continue;
         const std::uint32_t id = record.words[field_slot(fields, i)];
-        const bool no_site = record.type == Type::enter && kind == Kind::string && id == no_id;
-        if (id >= defined[*kind] && !no_site) return false;
+        const bool left_out = record.type == Type::enter && kind != Kind::region && id == no_id;
+        if (id >= defined[*kind] && !left_out) return false;
     }
     return true;
 }
@@ -34,6 +34,14 @@ bool is_valid(const JournalImage::Checkpoint& checkpoint) {
     return checkpoint.checksum == checksum(&state, sizeof state) && state.depth <= MergeState::max_depth &&
            state.file.size % EventFile::chunk_size <= EventFile::chunk_size - 16 && state.kernel_depth <= state.depth &&
            state.run.functions <= state.run.calls.size();
+}
+
+/// Version 1 has the same layout, with anything in the places of stacks.
+void clear_stacks(JournalImage& image, MergeState& state) {
+    for (Record& record : image.ring) {
+        if (record.type == Type::enter) field<Type::enter, 2>(record) = no_id;
+    }
+    for (PollRun::Calls& calls : state.run.calls) calls.stack = no_id;
 }
 
 }  // namespace
@@ -79,11 +87,12 @@ JournalContents parse_journal(std::string_view bytes, const PerKind<std::uint32_
     const auto image = std::make_unique<JournalImage>();
     const std::size_t size = std::min(bytes.size(), sizeof(JournalImage));
     std::memcpy(static_cast<void*>(image.get()), bytes.data(), size);
-    if (image->magic != JournalImage::current_magic) {
+    if (image->magic != JournalImage::current_magic && image->magic != JournalImage::magic_without_stacks) {
         throw std::runtime_error("its journal is damaged, or is from a later version of mpirecord");
     }
-    const JournalImage::Checkpoint& checkpoint = image->checkpoints[image->generation & 1];
+    JournalImage::Checkpoint& checkpoint = image->checkpoints[image->generation & 1];
     if (!is_valid(checkpoint)) throw std::runtime_error("its journal is damaged");
+    if (image->magic == JournalImage::magic_without_stacks) clear_stacks(*image, checkpoint.state);
 
     JournalContents contents{checkpoint.state,
                              {image->ring.begin(), image->ring.end()},

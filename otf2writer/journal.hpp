@@ -24,7 +24,8 @@ enum class Ending : std::uint32_t { unknown, aborted, exited, finalized };
 /// hold each record exactly once. The last of those events are in `chunk`, unless the event file has that chunk whole.
 /// Both `head` and `generation` change by a single store, made after what they stand for is in place.
 struct JournalImage {
-    static constexpr std::uint64_t current_magic = 0x31'4c'4e'52'4a'49'50'4d;  // "MPIJRNL1": the digit is the version
+    static constexpr std::uint64_t current_magic = 0x32'4c'4e'52'4a'49'50'4d;  // "MPIJRNL2": the digit is the version
+    static constexpr std::uint64_t magic_without_stacks = 0x31'4c'4e'52'4a'49'50'4d;
     static constexpr std::size_t capacity = 4096;
     static constexpr std::size_t max_awaited = 64;
 

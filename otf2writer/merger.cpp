@@ -26,6 +26,30 @@ template <Type type>
     total.last_leave = leave;
 }
 
+[[gnu::always_inline]] inline void write_enter(Encoder& encoder, std::uint32_t region, std::uint32_t site,
+                                               std::uint32_t stack) {
+    if (site != no_id && stack != no_id) {
+        encoder.string_and_context(standard::call_site, site, standard::call_stack, stack);
+    } else if (site != no_id) {
+        encoder.string_attribute(standard::call_site, site);
+    }
+    encoder.enter(region);
+}
+
+/// Where a poll is counted. Past the last place if the run has no room for it.
+std::size_t place_in(PollRun& run, std::uint32_t region, std::uint32_t stack) {
+    std::size_t slot = 0;
+    while (slot < run.functions && (run.calls[slot].region != region || run.calls[slot].stack != stack)) ++slot;
+    if (slot < run.calls.size()) return slot;
+    // A recursive search polls from ever new stacks. Those that come late share a place.
+    while (--slot > 0) {
+        if (run.calls[slot].region != region) continue;
+        run.calls[slot].stack = no_id;
+        return slot;
+    }
+    return run.calls.size();
+}
+
 /// Writes a record whose layout has an OTF2 code, through the encoder that `begin` returns. False for any other.
 template <class Begin>
 [[gnu::always_inline]] inline bool write_plain(const Record& record, Tally& tally, Begin begin) {
@@ -52,13 +76,12 @@ Encoder& Merger::begin(std::uint64_t time) {
     return encoder;
 }
 
-void Merger::enter(std::uint64_t time, std::uint32_t region, std::uint32_t site) {
+void Merger::enter(std::uint64_t time, std::uint32_t region, std::uint32_t site, std::uint32_t stack) {
     if (state_.depth == MergeState::max_depth) return;
     Encoder& encoder = begin(time);
-    tally_.open[state_.depth] = {encoder.last_time, site};
+    tally_.open[state_.depth] = {encoder.last_time, site, stack};
     state_.open_regions[state_.depth++] = region;
-    if (site != no_id) encoder.string_attribute(standard::call_site, site);
-    encoder.enter(region);
+    write_enter(encoder, region, site, stack);
 }
 
 void Merger::leave(std::uint64_t time) {
@@ -98,12 +121,11 @@ std::uint64_t Merger::write_common(std::span<const Record> ring, std::uint64_t i
             return encoder;
         };
         if (record.type == Type::enter && depth < MergeState::max_depth) {
-            const std::uint32_t region = record.words[0], site = record.words[1];
+            const std::uint32_t region = record.words[0], site = record.words[1], stack = record.words[2];
             state_.last_enter = time;
-            tally_.open[depth] = {begun().last_time, site};
+            tally_.open[depth] = {begun().last_time, site, stack};
             state_.open_regions[depth++] = region;
-            if (site != no_id) encoder.string_attribute(standard::call_site, site);
-            encoder.enter(region);
+            write_enter(encoder, region, site, stack);
         } else if (record.type == Type::leave && depth > 0) {
             const std::uint32_t region = state_.open_regions[depth - 1];
             if (region >= tally_.regions.size()) break;
@@ -122,11 +144,12 @@ void Merger::write(const Record& record, std::uint64_t time) {
     switch (record.type) {
     case Type::enter:
         state_.last_enter = time;
-        enter(time, record.words[0], record.words[1]);
+        enter(time, record.words[0], record.words[1], record.words[2]);
         break;
     case Type::leave: leave(time); break;
     case Type::failed_poll:
-        if (state_.depth > 0) extend_run(state_.open_regions[state_.depth - 1], state_.last_enter, time);
+        if (state_.depth == 0) break;
+        extend_run(state_.open_regions[state_.depth - 1], tally_.open[state_.depth - 1].stack, state_.last_enter, time);
         break;
     case Type::probed:
         write_envelope(time, standard::probed, {Awaited::receive, record.words[1], record.words[0], record.words[2]});
@@ -199,7 +222,8 @@ void Merger::merge(std::span<const Record> ring, std::uint64_t head, const TickS
             if (record.type == Type::flush) continue;
             const Record& following = ring[(index + 1) & mask];
             if (record.type == Type::enter && index + 1 != head && following.type == Type::failed_poll &&
-                following.time <= until && extend_run(record.words[0], time, to_time(following.time))) {
+                following.time <= until &&
+                extend_run(record.words[0], record.words[2], time, to_time(following.time))) {
                 if (kernel_due < state_.run.end) catch_up(state_.run.end);
                 ++index;
                 continue;
@@ -224,13 +248,14 @@ void Merger::merge(std::span<const Record> ring, std::uint64_t head, const TickS
     state_.file = file_.state();
 }
 
-bool Merger::extend_run(std::uint32_t region, std::uint64_t enter, std::uint64_t leave) {
+bool Merger::extend_run(std::uint32_t region, std::uint32_t stack, std::uint64_t enter, std::uint64_t leave) {
     PollRun& run = state_.run;
     if (run.functions > 0 && enter > run.end + PollRun::longest_gap) return false;
-    std::size_t slot = 0;
-    while (slot < run.functions && run.calls[slot].region != region) ++slot;
+    if (run.functions == 0 || stack == run.calls[0].stack) first_polled_ = leave;
+    if (enter > first_polled_ + PollRun::longest_gap) return false;
+    const std::size_t slot = place_in(run, region, stack);
     if (slot == run.calls.size()) return false;
-    if (slot == run.functions) run.calls[run.functions++] = {region, 0};
+    if (slot == run.functions) run.calls[run.functions++] = {region, stack, 0};
     ++run.calls[slot].count;
     const std::uint64_t inside = leave - std::min(enter, leave);
     run.time_inside += inside;
@@ -250,7 +275,11 @@ bool Merger::extend_run(std::uint32_t region, std::uint64_t enter, std::uint64_t
 void Merger::end_run() {
     const PollRun run = std::exchange(state_.run, {});
     for (std::size_t slot = 0; slot < run.functions; ++slot) {
-        if (slot > 0) enter(run.end, run.calls[slot].region, no_id);
+        if (slot > 0) {
+            const PollRun::Calls& calls = run.calls[slot];
+            if (calls.stack != no_id) add_attribute(standard::call_stack, OTF2_TYPE_CALLING_CONTEXT, calls.stack);
+            enter(run.end, calls.region, no_id);
+        }
         add_attribute(standard::call_count, OTF2_TYPE_UINT64, run.calls[slot].count);
         add_attribute(standard::call_time, OTF2_TYPE_UINT64, slot == 0 ? run.time_inside : 0);
         // Not `leave`, since the tally has these calls already.

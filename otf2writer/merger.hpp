@@ -33,9 +33,13 @@ struct Awaited {
 };
 
 /// Failed polls that have followed each other closely. The first one's Enter is written, and no Leave yet.
+///
+/// The run's time counts for the first one's stack, so polls from other stacks join it only while that one keeps
+/// coming.
 struct PollRun {
     struct Calls {
-        std::uint64_t region;
+        std::uint32_t region;
+        std::uint32_t stack;  // `no_id` if they have none, or several
         std::uint64_t count;
     };
     static constexpr std::uint64_t longest_gap = 100'000;
@@ -104,12 +108,12 @@ private:
     void write_kernel(const Record& record);
     void write_envelope(std::uint64_t time, std::uint32_t parameter, const Awaited& envelope);
     Encoder& begin(std::uint64_t time);
-    void enter(std::uint64_t time, std::uint32_t region, std::uint32_t site);
+    void enter(std::uint64_t time, std::uint32_t region, std::uint32_t site, std::uint32_t stack = no_id);
     void leave(std::uint64_t time);
     void count_leave();
     void leave_kernel(std::uint64_t time);
     void end_implicit_task(const Record& record, std::uint64_t time);
-    bool extend_run(std::uint32_t region, std::uint64_t enter, std::uint64_t leave);
+    bool extend_run(std::uint32_t region, std::uint32_t stack, std::uint64_t enter, std::uint64_t leave);
     void end_run();
     void add_attribute(std::uint32_t id, std::uint8_t type, std::uint64_t value);
 
@@ -124,6 +128,7 @@ private:
     MergeState state_;
     std::size_t attribute_count_ = 0;
     std::array<Encoder::Attribute, Encoder::max_attributes> attributes_{};  // of the next event
+    std::uint64_t first_polled_ = state_.run.end;  // the end of the last poll that was like the first of its run
     Tally tally_;
 };
 

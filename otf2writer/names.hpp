@@ -41,8 +41,17 @@ inline constexpr std::string_view cpu = "CPU";        // UINT64
 inline constexpr std::string_view bytes = "BYTES";    // UINT64
 inline constexpr std::string_view offset = "OFFSET";  // UINT64: of the first byte, in its TCP stream
 inline constexpr std::string_view action = "ACTION";  // UINT64: of a probe: 0 counts, 1 times, 2 reads counters
+inline constexpr std::string_view call_stack = "CALL_STACK";          // CALLING_CONTEXT: on Enter, and on a sample
+inline constexpr std::string_view stack_has_leaf = "STACK_HAS_LEAF";  // UINT64: 1 if it includes the sampled frame
 inline constexpr std::uint32_t any = UINT32_MAX;
 }  // namespace attribute
+
+/// A call stack is a chain of calling contexts.
+namespace stack {
+inline constexpr std::string_view code_address = "CODE_ADDRESS";  // STRING: the property of a native frame
+inline constexpr std::string_view truncated = "[truncated]";      // the outermost region, if the rest is not known
+inline constexpr std::string_view python = "python";              // the description of a Python function's region
+}  // namespace stack
 
 /// Parameters mark instants.
 namespace parameter {

@@ -21,7 +21,7 @@ struct Layout {
 // Journals store the position in this list: add new types at its end.
 // clang-format off
 #define OTF2WRITER_RECORD_TYPES(X) \
-    X(enter,               Layout::custom, "RS")     /* region, call site or `no_id` */ \
+    X(enter,               Layout::custom, "RSX")    /* region, call site, stack; the last two or `no_id` */ \
     X(leave,               Layout::custom, "")       /* of the innermost region */ \
     X(failed_poll,         Layout::custom, "")       /* a leave that may be folded into a run */ \
     X(probed,              Layout::custom, "4C4")    /* peer, communicator, tag */ \

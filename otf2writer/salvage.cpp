@@ -35,7 +35,7 @@ std::string read_log(const std::string& path, ReadFailure& failure) {
         const support::Descriptor file = support::open_file(path, O_RDONLY | O_NONBLOCK);
         std::string bytes(std::min(support::file_size(file.get()), largest), '\0');
         bytes.resize(support::read_at(file.get(), bytes.data(), bytes.size(), 0));
-        if (bytes.starts_with(DefinitionLog::heading)) return bytes.substr(DefinitionLog::heading.size());
+        return std::string(DefinitionLog::body_of(bytes));
     } catch (const std::system_error& error) {
         failure.note(error);
     }

@@ -22,6 +22,7 @@ struct Tally {
     struct Visit {
         std::uint64_t enter = 0;
         std::uint32_t site = UINT32_MAX;  // MPI calls have one
+        std::uint32_t stack = UINT32_MAX;
     };
 
     struct Messages {

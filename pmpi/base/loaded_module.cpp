@@ -72,6 +72,11 @@ std::span<const unsigned char> LoadedModule::build_id() const {
     return {};
 }
 
+std::uintptr_t LoadedModule::unwind_table() const {
+    const auto table = std::ranges::find(segments_, Elf64_Word{PT_GNU_EH_FRAME}, &Elf64_Phdr::p_type);
+    return table != segments_.end() ? base_ + table->p_vaddr : 0;
+}
+
 bool LoadedModule::needs(const char* library) const {
     for (const Elf64_Dyn* entry = dynamic_; entry != nullptr && entry->d_tag != DT_NULL; ++entry) {
         if (entry->d_tag == DT_NEEDED && std::strstr(strings_ + entry->d_un.d_val, library) != nullptr) return true;

@@ -24,6 +24,8 @@ public:
     bool contains(std::uintptr_t address) const { return address >= begin_ && address < end_; }
     /// Empty if it has none.
     std::span<const unsigned char> build_id() const;
+    /// The address of its .eh_frame_hdr; 0 if it has none.
+    std::uintptr_t unwind_table() const;
     /// Whether it was linked to a library whose name has that part.
     bool needs(const char* library) const;
 

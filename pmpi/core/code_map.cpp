@@ -37,8 +37,9 @@ void CodeMap::refresh() {
     if (counts == seen_) return;
     std::vector<std::pair<Mapping, std::string>> modules;
     each_module([&](const LoadedModule& module) {
-        modules.emplace_back(Mapping{module.begin(), module.end(), module.base(), module.path(), nullptr},
-                             hexadecimal(module.build_id()));
+        modules.emplace_back(
+            Mapping{module.begin(), module.end(), module.base(), module.unwind_table(), module.path(), nullptr},
+            hexadecimal(module.build_id()));
     });
     const std::lock_guard lock(mutex_);
     std::map<std::uint64_t, Mapping> before = std::exchange(loaded_, {});
@@ -81,6 +82,13 @@ CodeAddress CodeMap::locate(std::uint64_t address) {
     const Mapping* mapping = mapping_at(address, UINT64_MAX);
     if (mapping == nullptr) return {"?", 0, ""};
     return {mapping->file->first.first, address - mapping->base, mapping->file->first.second};
+}
+
+CodeMap::Module CodeMap::module_at(std::uint64_t address, std::uint64_t time) {
+    const std::lock_guard lock(mutex_);
+    const Mapping* mapping = mapping_at(address, time);
+    if (mapping == nullptr) return {};
+    return {&mapping->file->first, mapping->base, mapping->until == UINT64_MAX ? mapping->unwind_table : 0};
 }
 
 std::uint32_t CodeMap::sampled(std::uint64_t address, std::uint64_t time) {

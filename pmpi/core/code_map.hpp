@@ -25,6 +25,15 @@ extern std::atomic<std::uint32_t> code_epoch;
 /// unloaded, and until when each held its addresses.
 class CodeMap {
 public:
+    /// Its path and build id.
+    using File = std::pair<std::string, std::string>;
+    /// A file as it was loaded.
+    struct Module {
+        const File* file = nullptr;  // null if there is none; it lasts as long as the map
+        std::uint64_t base = 0;
+        std::uint64_t unwind_table = 0;  // 0 if it has none, or has been unloaded since
+    };
+
     /// Past `max_sampled` addresses, a sample at a new one is stored as the start of its function.
     explicit CodeMap(otf2writer::DefinitionLog& log, std::size_t max_sampled = 1 << 18)
         : log_(log), max_sampled_(max_sampled) {
@@ -35,6 +44,8 @@ public:
     void refresh();
 
     otf2writer::names::CodeAddress locate(std::uint64_t address);
+    /// The one that held the address at that time. It never asks the loader.
+    Module module_at(std::uint64_t address, std::uint64_t time);
 
     /// The string id of the address of a sample or a page fault at that time.
     std::uint32_t sampled(std::uint64_t address, std::uint64_t time);
@@ -49,14 +60,12 @@ public:
     std::recursive_mutex& loader_mutex() { return loader_mutex_; }
 
 private:
-    /// Its path and build id.
-    using File = std::pair<std::string, std::string>;
     struct Contents {
         std::unordered_map<std::uint64_t, std::uint32_t> sampled;  // string ids by the file's own addresses
         std::optional<SymbolTable> symbols;
     };
     struct Mapping {
-        std::uint64_t begin, end, base;
+        std::uint64_t begin, end, base, unwind_table;
         std::string loader_name;
         std::pair<const File, Contents>* file;
         std::uint64_t until = UINT64_MAX;  // the time at which it was found gone

@@ -66,11 +66,12 @@ void Thread::unwind(const RegionStack::Frame& frame, Ticks time) noexcept {
     };
     regions_.unwind(
         frame, [&] { leave(when(), true); },
-        [&](std::uint32_t again) { append<Type::enter>(when(), again, otf2writer::no_id); });
+        [&](std::uint32_t again) { append<Type::enter>(when(), again, otf2writer::no_id, otf2writer::no_id); });
 }
 
-Ticks Thread::pause_to_make_room(Ticks start) noexcept {
+Ticks Thread::pause_to_make_room(Ticks start, std::uint32_t stack) noexcept {
     make_room();
+    if (stack != otf2writer::no_id) note_detour(stack);
     const Ticks end = read_ticks();
     append<Type::flush>(start, end);
     paused_at_ = head_;
@@ -93,6 +94,7 @@ void Thread::retire() {
     stream_.end(false);
     regions_ = {};
     stack_size_ = 0;
+    note_detour(otf2writer::no_id);
     await_nothing();
     started_ = false;
     limit_ = 0;

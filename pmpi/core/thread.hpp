@@ -14,6 +14,7 @@
 
 namespace pmpi {
 
+class CallStacks;
 class Recorder;
 
 /// The writing end of a location. One thread uses it at a time, without a lock.
@@ -41,15 +42,16 @@ public:
     }
 
     /// Enters a region now, and returns that time. If the ring is to be emptied, that comes before the region.
-    [[gnu::always_inline]] Ticks enter(std::uint32_t region, std::uint32_t site, Pace pace) {
+    [[gnu::always_inline]] Ticks enter(std::uint32_t region, std::uint32_t site, Pace pace,
+                                       std::uint32_t stack = otf2writer::no_id) {
         constexpr std::uint64_t usual_call = 40;
         Ticks now = read_ticks();
         if (head_ + usual_call >= limit_.load(std::memory_order_relaxed) ||
             (pace == Pace::waits && is_good_time_to_pause(now))) [[unlikely]] {
-            now = pause_to_make_room(now);
+            now = pause_to_make_room(now, stack);
         }
         if (meter_ != nullptr && pace != Pace::polls) meter_->read(*this, now);
-        append<otf2writer::Type::enter>(now, region, site);
+        append<otf2writer::Type::enter>(now, region, site, stack);
         return now;
     }
 
@@ -83,6 +85,13 @@ public:
         return address - stack_begin_ < stack_size_;
     }
 
+    /// Where that stack ends, once `is_on_stack` has been asked.
+    std::uintptr_t stack_end() const { return stack_begin_ + stack_size_; }
+    /// The call with this stack has just taken a slow path.
+    void note_detour(std::uint32_t stack) { stack_of_last_detour_.store(stack, std::memory_order_relaxed); }
+    /// Any thread may ask.
+    std::uint32_t stack_of_last_detour() const { return stack_of_last_detour_.load(std::memory_order_relaxed); }
+
     /// Notes an operation that the current call waits for, in case the job is killed meanwhile.
     void await(const otf2writer::Awaited& operation) {
         const std::uint32_t count = image_->awaited_count;
@@ -109,12 +118,16 @@ public:
     bool may_keep_descriptors(bool needed);
     /// For the thread itself.
     void set_meter(Meter* meter) { meter_ = meter; }
+    /// Before the first event.
+    void set_call_stacks(CallStacks* stacks) { call_stacks_ = stacks; }
     /// The thread is ending. Another may take its place afterwards.
     void retire();
 
     Recorder& recorder() { return recorder_; }
     otf2writer::JournalImage& image() { return *image_; }
     SiteCache& sites() { return sites_; }
+    /// Null if calls are to have no stacks.
+    CallStacks* call_stacks() { return call_stacks_; }
     RegionStack& regions() { return regions_; }
     Stream& stream() { return stream_; }
 
@@ -128,7 +141,7 @@ private:
                std::bit_floor(changed_bits) > (now - last_pause_) / 3 * 2;
     }
     /// Returns the time afterwards.
-    Ticks pause_to_make_room(Ticks start) noexcept;
+    Ticks pause_to_make_room(Ticks start, std::uint32_t stack) noexcept;
     void find_stack() noexcept;
 
     otf2writer::JournalImage* image_ = nullptr;
@@ -138,6 +151,7 @@ private:
     Ticks last_pause_ = 0;
     Ticks last_wait_ = 0;
     Meter* meter_ = nullptr;
+    CallStacks* call_stacks_ = nullptr;
     SiteCache sites_;
     RegionStack regions_;
 
@@ -145,6 +159,7 @@ private:
     Stream stream_;
     std::uintptr_t stack_begin_ = 0;
     std::size_t stack_size_ = 0;
+    std::atomic<std::uint32_t> stack_of_last_detour_ = otf2writer::no_id;
     std::atomic<bool> assigned_ = false;
     std::atomic<bool> resuming_ = false;
     bool lean_ = false;  // gets no descriptors to keep

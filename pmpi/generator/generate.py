@@ -55,7 +55,8 @@ def wrapper(function: Function) -> Iterator[str]:
     yield (f'constexpr WrappedFunction about_{name}{{"{function.name}", "{treatment.call_class}", '
            f"OTF2_REGION_ROLE_{treatment.role}, Pace::{pace_of(function.name)}, mpi_library}};")
     yield f"{function.result} wrap_{name}({', '.join(function.parameters + ['...'] * function.variadic)}) {{"
-    yield f"    Call call(about_{name}, __builtin_return_address(0), __builtin_dwarf_cfa());"
+    yield f"    Call call(about_{name}, __builtin_return_address(0), __builtin_dwarf_cfa(),"
+    yield "              *static_cast<const std::uintptr_t*>(__builtin_frame_address(0)));"
     if treatment.handler is None:
         yield f"    return {forward};"
     else:

@@ -2,6 +2,8 @@
 
 #include "kernelbridge/check.hpp"
 #include "pmpi/core/thread.hpp"
+#include "pmpi/stacks/sample_stacks.hpp"
+#include "pmpi/stacks/stacks.hpp"
 #include "support/text.hpp"
 
 namespace pmpi {
@@ -77,12 +79,13 @@ void KernelEvents::open(Thread& thread) {
     const pid_t id = thread.id();
     if (id == 0 || !thread.assigned() || std::exchange(location.asked, settings.classes) == settings.classes) return;
     if (!thread.may_keep_descriptors(!settings.classes.empty())) return;
-    auto feed = std::make_shared<KernelFeed>(settings, id, recorder_.log(), recorder_.code());
+    auto feed = std::make_shared<KernelFeed>(settings, id, recorder_.log(), recorder_.code(),
+                                             recorder_.source<Stacks>().of_samples(thread));
     for (const std::string& warning : feed->events().take_warnings()) recorder_.warn(warning);
     recorder_.note(otf2writer::names::rank_property::kernel, feed->events().classes().text());
-    const int descriptor = feed->events().descriptor();
+    const std::array descriptors{feed->events().descriptor(), feed->events().sample_descriptor()};
     replace(thread, location, std::move(feed));
-    recorder_.housekeeper().watch(descriptor, thread.stream());
+    for (const int descriptor : descriptors) recorder_.housekeeper().watch(descriptor, thread.stream());
 }
 
 std::shared_ptr<KernelFeed> KernelEvents::close(Thread& thread) {
@@ -99,6 +102,7 @@ std::shared_ptr<KernelFeed> KernelEvents::replace(Thread& thread, Location& loca
     std::shared_ptr<KernelFeed> old = std::exchange(location.feed, std::move(feed));
     if (!old) return old;
     recorder_.housekeeper().forget(old->events().descriptor());
+    recorder_.housekeeper().forget(old->events().sample_descriptor());
     for (const std::string& warning : old->events().take_warnings()) recorder_.warn(warning);
     return old;
 }

@@ -4,6 +4,7 @@
 
 #include "otf2writer/names.hpp"
 #include "pmpi/core/guard.hpp"
+#include "pmpi/stacks/sample_stacks.hpp"
 
 namespace pmpi {
 
@@ -11,8 +12,8 @@ namespace names = otf2writer::names;
 using otf2writer::Type;
 
 KernelFeed::KernelFeed(const kernelbridge::EventSettings& settings, pid_t thread, otf2writer::DefinitionLog& log,
-                       CodeMap& code)
-    : source_(settings, thread), log_(log), code_(code) {}
+                       CodeMap& code, kernelbridge::StackReader* stacks)
+    : source_(settings, thread, stacks), log_(log), code_(code) {}
 
 std::span<const otf2writer::Record> KernelFeed::read(const otf2writer::TickScale& now, bool last) {
     if (mode == Mode::stopped) return {};
@@ -37,9 +38,9 @@ void KernelFeed::translate(const kernelbridge::Event& event) {
         add<Type::parameter_unsigned>(event.time, constants_.parameter(name, OTF2_PARAMETER_TYPE_UINT64), event.value);
     };
     switch (event.kind) {
-    case Kind::enter: return add<Type::enter>(event.time, region(event.name), otf2writer::no_id);
+    case Kind::enter: return add<Type::enter>(event.time, region(event.name), otf2writer::no_id, otf2writer::no_id);
     case Kind::leave: return add<Type::leave>(event.time);
-    case Kind::sample: return code(parameter::sample);
+    case Kind::sample: add_stack(event); return code(parameter::sample);
     case Kind::page_fault: return code(parameter::page_fault);
     case Kind::major_fault: return code(parameter::major_fault);
     case Kind::lost: return number(parameter::lost);
@@ -53,6 +54,13 @@ void KernelFeed::translate(const kernelbridge::Event& event) {
     case Kind::woken_by: return add_note(parameter::woken_by, event);
     case Kind::block_io: return add_note(parameter::block_io, event, names::attribute::bytes);
     }
+}
+
+void KernelFeed::add_stack(const kernelbridge::Event& sample) {
+    const SampledStack stack = SampledStack::from_number(sample.offset);
+    if (stack.context == otf2writer::no_id) return;
+    add<Type::attribute>(sample.time, otf2writer::standard::call_stack, OTF2_TYPE_CALLING_CONTEXT, stack.context);
+    add_attribute(names::attribute::stack_has_leaf, sample.time, stack.has_leaf ? 1 : 0);
 }
 
 void KernelFeed::add_note(std::string_view name, const kernelbridge::Event& event, std::string_view value_attribute) {

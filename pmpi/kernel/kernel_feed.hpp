@@ -17,8 +17,9 @@ namespace pmpi {
 /// Turns one thread's kernel events into records for the merger.
 class KernelFeed final : public Feed {
 public:
-    KernelFeed(const kernelbridge::EventSettings& settings, pid_t thread, otf2writer::DefinitionLog& log,
-               CodeMap& code);
+    /// `stacks` is null if samples are to have none.
+    KernelFeed(const kernelbridge::EventSettings& settings, pid_t thread, otf2writer::DefinitionLog& log, CodeMap& code,
+               kernelbridge::StackReader* stacks);
 
     kernelbridge::ThreadEvents& events() { return source_; }
 
@@ -27,6 +28,7 @@ public:
 
 private:
     void translate(const kernelbridge::Event& event);
+    void add_stack(const kernelbridge::Event& sample);
     void add_note(std::string_view name, const kernelbridge::Event& event, std::string_view value_attribute = {});
     void add_attribute(std::string_view name, std::uint64_t time, std::uint64_t value);
     std::uint32_t region(kernelbridge::NameId name);

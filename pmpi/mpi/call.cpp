@@ -2,6 +2,7 @@
 
 #include "pmpi/core/recorder.hpp"
 #include "pmpi/mpit/mpi_variables.hpp"
+#include "pmpi/stacks/call_stacks.hpp"
 
 // The C library runs these cleanups for frames that longjmp skips, which it does for no other kind.
 extern "C" void _pthread_cleanup_push(_pthread_cleanup_buffer* buffer, void (*routine)(void*), void* argument);
@@ -45,7 +46,8 @@ void sample_around_calls(MpiVariables& variables) {
     here.active = nullptr;
 }
 
-Call::Call(const WrappedFunction& function, const void* return_address, const void* caller_stack) noexcept
+Call::Call(const WrappedFunction& function, const void* return_address, const void* caller_stack,
+           std::uintptr_t caller_frame) noexcept
     : polls_(function.pace == Pace::polls) {
     if (here.active != nullptr) return;
     here.active = this;
@@ -69,7 +71,10 @@ Call::Call(const WrappedFunction& function, const void* return_address, const vo
     const Site& site = thread->sites().at(return_address, &function, this);
     if (site.region == otf2writer::no_id) return;
     thread_ = thread;
-    start_ = thread->enter(site.region, site.text, function.pace);
+    CallStacks* const stacks = thread->call_stacks();
+    const std::uint32_t stack =
+        stacks != nullptr ? stacks->at(return_address, caller_stack, caller_frame, function) : otf2writer::no_id;
+    start_ = thread->enter(site.region, site.text, function.pace, stack);
 }
 
 Recorder& Call::recorder() const {

@@ -11,7 +11,9 @@ class MpiVariables;
 /// The scope of one MPI call: enters its region, lends the thread's journal to the call's handler, and leaves.
 class Call {
 public:
-    Call(const WrappedFunction& function, const void* return_address, const void* caller_stack) noexcept;
+    /// The last two are the stack pointer and the frame pointer that the caller will have when the call returns.
+    Call(const WrappedFunction& function, const void* return_address, const void* caller_stack,
+         std::uintptr_t caller_frame) noexcept;
     Call(const Call&) = delete;
     Call& operator=(const Call&) = delete;
     ~Call();

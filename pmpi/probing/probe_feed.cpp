@@ -201,7 +201,8 @@ void ProbeFeed::translate_notes() {
             break;
         case Note::entered:
         case Note::left: {
-            otf2writer::Record record = make_record<Type::enter>(note.time, probe.identity.region, otf2writer::no_id);
+            otf2writer::Record record =
+                make_record<Type::enter>(note.time, probe.identity.region, otf2writer::no_id, otf2writer::no_id);
             if (note.kind == Note::left) record.type = Type::leave;
             put(record);
             break;

@@ -7,13 +7,14 @@
 #include "pmpi/plugins/plugins.hpp"
 #include "pmpi/probing/probes.hpp"
 #include "pmpi/regions/regions.hpp"
+#include "pmpi/stacks/stacks.hpp"
 #include "pmpi/watch/publisher.hpp"
 
 namespace pmpi {
 
 std::vector<std::unique_ptr<Source>> all_sources(Recorder& recorder) {
-    return make_sources<KernelEvents, Probes, Counters, ProgramRegions, Job, MpiVariables, openmp::Tool, Publisher,
-                        Plugins>(recorder);
+    return make_sources<Stacks, KernelEvents, Probes, Counters, ProgramRegions, Job, MpiVariables, openmp::Tool,
+                        Publisher, Plugins>(recorder);
 }
 
 }  // namespace pmpi

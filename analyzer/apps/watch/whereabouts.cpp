@@ -29,8 +29,7 @@ public:
         const support::Descriptor file = support::open_file(path, O_RDONLY | O_NONBLOCK);
         std::string bytes(std::min(support::file_size(file.get()), largest), '\0');
         bytes.resize(support::read_at(file.get(), bytes.data(), bytes.size(), 0));
-        if (!bytes.starts_with(otf2writer::DefinitionLog::heading)) return;
-        std::string_view rest = std::string_view(bytes).substr(otf2writer::DefinitionLog::heading.size());
+        std::string_view rest = otf2writer::DefinitionLog::body_of(bytes);
         while (std::optional<Definition> next = otf2writer::deserialize(rest))
             all_[next->kind].push_back(std::move(*next));
     }

@@ -132,6 +132,13 @@ TEST_F(EncoderTest, RegionsAttributesAndTheRest) {
         OTF2_AttributeList_AddStringRef(list, 3, narrow);
         OTF2_EvtWriter_Enter(writer_, list, time_, narrow);
 
+        Encoder& calling = begin();
+        calling.string_and_context(0, narrow, 7, small);
+        calling.enter(narrow);
+        OTF2_AttributeList_AddStringRef(list, 0, narrow);
+        OTF2_AttributeList_AddCallingContextRef(list, 7, small);
+        OTF2_EvtWriter_Enter(writer_, list, time_, narrow);
+
         const std::array<Encoder::Attribute, 5> attributes{{{0, OTF2_TYPE_UINT8, small},
                                                             {1, OTF2_TYPE_UINT32, narrow},
                                                             {2, OTF2_TYPE_UINT64, wide},

@@ -109,7 +109,7 @@ private:
 using Events = std::vector<std::string>;
 
 Record kernel_enter(std::uint64_t time) {
-    return make_record<Type::enter>(time, 3, no_id);
+    return make_record<Type::enter>(time, 3, no_id, no_id);
 }
 
 Record kernel_leave(std::uint64_t time) {
@@ -120,9 +120,9 @@ TEST(Merger, AWorkersImplicitTaskEndsOnceAndAtTheMastersTimeEvenInItsSleep) {
     const std::vector<std::string> expected{"+0@10", "+1@20", "+2@30", "-2@50", "-1@50", "-0@50", "+2@50", "-2@90"};
     for (const bool drained_first : {false, true}) {
         Rank rank;
-        rank.append<Type::enter>(10, 0, no_id);
-        rank.append<Type::enter>(20, 1, no_id);
-        rank.drain(40, {make_record<Type::enter>(30, 2, no_id)});
+        rank.append<Type::enter>(10, 0, no_id, no_id);
+        rank.append<Type::enter>(20, 1, no_id, no_id);
+        rank.drain(40, {make_record<Type::enter>(30, 2, no_id, no_id)});
         if (drained_first) rank.drain(60, {make_record<Type::implicit_task_end>(50, 1, 0, 0)});
         rank.append<Type::implicit_task_end>(50, 1, 0, 0);
         rank.drain(100, {make_record<Type::leave>(90)});
@@ -132,7 +132,7 @@ TEST(Merger, AWorkersImplicitTaskEndsOnceAndAtTheMastersTimeEvenInItsSleep) {
 
 TEST(Merger, NestsKernelIntervalsByTime) {
     Rank rank;
-    rank.append<Type::enter>(10, 0, no_id);
+    rank.append<Type::enter>(10, 0, no_id, no_id);
     rank.append<Type::leave>(40);
     rank.drain(100, {kernel_enter(2), kernel_leave(4), kernel_enter(20), kernel_leave(30), kernel_enter(50),
                      kernel_leave(60)});
@@ -141,14 +141,14 @@ TEST(Merger, NestsKernelIntervalsByTime) {
 
 /// Of the region 2.
 Record probe(Type type, std::uint64_t time) {
-    Record record = make_record<Type::enter>(time, 2, no_id);
+    Record record = make_record<Type::enter>(time, 2, no_id, no_id);
     record.type = type;
     return record;
 }
 
 TEST(Merger, LeavesAProbeThatEndsDuringACallAfterThatCall) {
     Rank rank;
-    rank.append<Type::enter>(10, 0, no_id);
+    rank.append<Type::enter>(10, 0, no_id, no_id);
     rank.drain(25, {kernel_enter(20)}, {probe(Type::enter, 5), probe(Type::leave, 22)});
     rank.append<Type::leave>(40);
     rank.drain(100, {kernel_leave(30), kernel_enter(50), kernel_leave(60)});
@@ -157,7 +157,7 @@ TEST(Merger, LeavesAProbeThatEndsDuringACallAfterThatCall) {
 
 TEST(Merger, SplitsAProbeAroundTheEndOfAnOuterRegionAlsoInRecovery) {
     Rank rank;
-    rank.append<Type::enter>(10, 0, no_id);
+    rank.append<Type::enter>(10, 0, no_id, no_id);
     rank.drain(25, {}, {probe(Type::enter, 20)});
     rank.append<Type::leave>(40);
     EXPECT_EQ(rank.recovered(), (Events{"+0@10", "+2@20", "-2@40", "-0@40", "+2@40", "-2@40"}));
@@ -176,7 +176,7 @@ TEST(Merger, ProbesChangeNoOtherEventWhereverTheyBeginAndEnd) {
             const bool opens = step < 300 && random() % 2 == 0;
             const unsigned source = random() % 4;
             if (source == 0 && (opens || depth > 0)) {
-                opens ? rank.append<Type::enter>(time, 0, no_id) : rank.append<Type::leave>(time);
+                opens ? rank.append<Type::enter>(time, 0, no_id, no_id) : rank.append<Type::leave>(time);
                 expected.push_back((opens ? "+0" : "-0") + at);
                 depth += opens ? 1 : -1;
             } else if (source == 1 && (opens || open_probes > 0)) {
@@ -199,7 +199,7 @@ TEST(Merger, ProbesChangeNoOtherEventWhereverTheyBeginAndEnd) {
 
 TEST(Merger, MovesARecordOutOfAKernelIntervalThatSpansTwoDrains) {
     Rank rank;
-    rank.append<Type::enter>(10, 0, no_id);
+    rank.append<Type::enter>(10, 0, no_id, no_id);
     rank.drain(25, {kernel_enter(20)});
     rank.append<Type::leave>(29);
     rank.drain(100, {kernel_leave(30)});
@@ -208,8 +208,8 @@ TEST(Merger, MovesARecordOutOfAKernelIntervalThatSpansTwoDrains) {
 
 TEST(Merger, EndsAKernelIntervalWhoseLeaveComesLate) {
     Rank rank;
-    rank.append<Type::enter>(10, 0, no_id);
-    rank.append<Type::enter>(30, 1, no_id);
+    rank.append<Type::enter>(10, 0, no_id, no_id);
+    rank.append<Type::enter>(30, 1, no_id, no_id);
     rank.drain(35, {kernel_enter(20)});
     rank.drain(50, {kernel_leave(28)});
     EXPECT_EQ(rank.recovered(), (Events{"+0@10", "+3@20", "-3@30", "+1@30", "-1@50", "-0@50"}));
@@ -218,12 +218,12 @@ TEST(Merger, EndsAKernelIntervalWhoseLeaveComesLate) {
 TEST(Merger, FoldsFailedPollsAcrossDrainsUntilAGapOrASuccess) {
     Rank rank;
     const auto fail = [&](std::uint32_t region, std::uint64_t time) {
-        rank.append<Type::enter>(time, region, no_id);
+        rank.append<Type::enter>(time, region, no_id, no_id);
         rank.append<Type::failed_poll>(time + 5);
     };
     for (std::uint64_t poll = 1; poll <= 10'000; ++poll) fail(poll % 4 == 0 ? 1 : 0, 10 * poll);
     fail(0, 900'000);
-    rank.append<Type::enter>(900'010, 0, no_id);
+    rank.append<Type::enter>(900'010, 0, no_id, no_id);
     rank.append<Type::leave>(900'020);
     EXPECT_EQ(rank.recovered(), (Events{"+0@10", "-0@100005x7500", "+1@100005", "-1@100005x2500", "+0@900000",
                                         "-0@900005x1", "+0@900010", "-0@900020"}));
@@ -250,7 +250,7 @@ TEST(Recovery, HasEveryRecordOnceWhereverTheKillFalls) {
                 if (random() % 3000 == 0) rank.drain(time - 1);
                 if (open.empty() || (open.size() < 20 && random() % 2 == 0)) {
                     const std::uint32_t region = random() % 4;
-                    rank.append<Type::enter>(time, region, no_id);
+                    rank.append<Type::enter>(time, region, no_id, no_id);
                     open.push_back(region);
                     expected.push_back("+" + std::to_string(region) + "@" + std::to_string(time));
                 } else {
@@ -271,8 +271,8 @@ TEST(Recovery, HasEveryRecordOnceWhereverTheKillFalls) {
 
 TEST(Recovery, StopsAtARecordThatNamesNoDefinition) {
     Rank rank;
-    rank.append<Type::enter>(10, 0, no_id);
-    rank.append<Type::enter>(20, 99, no_id);
+    rank.append<Type::enter>(10, 0, no_id, no_id);
+    rank.append<Type::enter>(20, 99, no_id, no_id);
     EXPECT_EQ(rank.recovered(), (Events{"+0@10", "-0@10"}));
 }
 

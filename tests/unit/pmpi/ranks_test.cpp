@@ -119,7 +119,7 @@ TEST(Stream, LosesNoRecordWhileAnotherThreadDrainsIt) {
         for (std::uint64_t call = 0; call < calls; ++call) {
             // Past the number of locations that get descriptors, so that no kernel event adds to the count.
             if (call == calls / 2) thread.assign(directory, {0, 1000});
-            thread.append<otf2writer::Type::enter>(read_ticks(), 0, otf2writer::no_id);
+            thread.append<otf2writer::Type::enter>(read_ticks(), 0, otf2writer::no_id, otf2writer::no_id);
             thread.leave(read_ticks(), false);
         }
     }
