@@ -140,6 +140,19 @@ bool Ring::attach(int event) const {
     return ioctl(event, PERF_EVENT_IOC_SET_OUTPUT, event_.get()) == 0 && ioctl(event, PERF_EVENT_IOC_ENABLE, 0) == 0;
 }
 
+bool Ring::is_quarter_full() const {
+    const std::uint64_t tail = __atomic_load_n(&control()->data_tail, __ATOMIC_ACQUIRE);
+    return __atomic_load_n(&control()->data_head, __ATOMIC_ACQUIRE) - tail >= data_.size() / 4;
+}
+
+std::array<std::uint64_t, 4> Ring::last_words() const {
+    std::array<std::uint64_t, 4> words{};
+    std::uint64_t at = __atomic_load_n(&control()->data_head, __ATOMIC_ACQUIRE) - sizeof words;
+    for (std::uint64_t& word : words)
+        word = load<std::uint64_t>(data_, std::exchange(at, at + sizeof word) % data_.size());
+    return words;
+}
+
 Bytes Ring::unwrap(std::size_t start, std::size_t size) {
     if (size > data_.size()) return {};
     unwrapped_.assign(data_.begin() + static_cast<std::ptrdiff_t>(start), data_.end());

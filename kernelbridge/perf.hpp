@@ -4,6 +4,7 @@
 #include <linux/perf_event.h>
 #include <sys/types.h>
 
+#include <array>
 #include <cstdint>
 #include <cstring>
 #include <span>
@@ -85,6 +86,11 @@ public:
     bool was_full() const { return was_full_; }
 
     bool empty() const { return !mapping_ || __atomic_load_n(&control()->data_head, __ATOMIC_ACQUIRE) == tail_; }
+
+    // Another thread than the reader may call these two.
+    bool is_quarter_full() const;
+    /// The words that were written last, whether they have been read or not.
+    std::array<std::uint64_t, 4> last_words() const;
 
     /// Calls `visit(Bytes)` for each record, header included, and frees its room.
     template <typename Visit>

@@ -79,6 +79,8 @@ Sampler::Sampler(StackReader& reader, pid_t thread, std::int64_t period, std::si
 
 /// After a failure the samples stay as they were.
 void Sampler::ask_for(Copies copies) {
+    is_urgent_ = copies.wake;
+    copies.wake |= wakes_always_;
     if (copies == copies_) return;
     perf_event_attr attributes = event_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
     attributes.sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
@@ -90,6 +92,11 @@ void Sampler::ask_for(Copies copies) {
     if (!event || !ring_.attach(event.get())) return;
     event_ = std::move(event);
     copies_ = copies;
+}
+
+void Sampler::wake_always() {
+    wakes_always_ = true;
+    ask_for({copies_.size, is_urgent_});
 }
 
 void Sampler::read(std::vector<Event>& events) {

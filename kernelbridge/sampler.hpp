@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -55,6 +56,11 @@ public:
     int descriptor() const { return ring_.descriptor(); }
     bool was_full() const { return ring_.was_full(); }
 
+    /// Has each sample wake whoever polls the descriptor, from now on.
+    void wake_always();
+    /// Whether the reader would have been woken otherwise. Any thread may ask.
+    bool is_due() const { return is_urgent_ || ring_.is_quarter_full(); }
+
     /// Appends samples and losses, in order.
     void read(std::vector<Event>& events);
 
@@ -78,6 +84,8 @@ private:
     support::Descriptor event_;
     std::size_t largest_copy_ = 0;
     Copies copies_;
+    bool wakes_always_ = false;
+    std::atomic<bool> is_urgent_ = false;
     // Since the last decision:
     std::size_t samples_ = 0;
     std::size_t cut_ = 0;

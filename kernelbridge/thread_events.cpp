@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <bit>
 #include <cerrno>
 #include <charconv>
 #include <csignal>
@@ -247,6 +248,20 @@ int ThreadEvents::descriptor() const {
 
 int ThreadEvents::sample_descriptor() const {
     return state_->sampler ? state_->sampler->descriptor() : -1;
+}
+
+Sampler* ThreadEvents::sampler() {
+    return state_->sampler.get();
+}
+
+std::optional<std::int64_t> ThreadEvents::stopped_since() const {
+    if (!state_->ring) return std::nullopt;
+    const auto words = state_->ring.last_words();
+    const auto header = std::bit_cast<perf_event_header>(words[0]);
+    if (header.type != PERF_RECORD_SWITCH || header.size != sizeof words ||
+        (header.misc & PERF_RECORD_MISC_SWITCH_OUT) == 0)
+        return std::nullopt;
+    return static_cast<std::int64_t>(words[1]) + state_->time_offset;
 }
 
 void ThreadEvents::read(std::int64_t until, std::vector<Event>& events) {

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -46,6 +47,12 @@ public:
     int descriptor() const;
     /// The same for the ring of samples with stacks.
     int sample_descriptor() const;
+    /// Null unless samples have stacks.
+    Sampler* sampler();
+
+    /// When the thread left its CPU, if the class `sched` shows that it is off it now. Any thread may ask at any time
+    /// before `finish`.
+    std::optional<std::int64_t> stopped_since() const;
 
     /// Appends the events up to the time `until`. Over all calls, times never fall and intervals nest; an interval
     /// stays open while the thread is in it. An event that the kernel was still writing comes with the next call,

@@ -83,15 +83,35 @@ void KernelEvents::open(Thread& thread) {
                                              recorder_.source<Stacks>().of_samples(thread));
     for (const std::string& warning : feed->events().take_warnings()) recorder_.warn(warning);
     recorder_.note(otf2writer::names::rank_property::kernel, feed->events().classes().text());
-    const std::array descriptors{feed->events().descriptor(), feed->events().sample_descriptor()};
     replace(thread, location, std::move(feed));
-    for (const int descriptor : descriptors) recorder_.housekeeper().watch(descriptor, thread.stream());
+    watch(thread, location);
+}
+
+void KernelEvents::follow_samples(Thread& thread, std::shared_ptr<SampleObserver> observer) {
+    Location& location = locations_[thread];
+    const std::lock_guard lock(location.mutex);
+    if (!location.feed) return;
+    location.observer = std::move(observer);
+    for (const int descriptor : location.feed->descriptors()) recorder_.housekeeper().forget(descriptor);
+    watch(thread, location);
+}
+
+void KernelEvents::watch(Thread& thread, Location& location) {
+    try {
+        if (location.observer)
+            thread.stream().inspect([&](auto&&...) { location.feed->follow_samples(thread.id(), location.observer); });
+    } catch (const std::system_error& failure) {
+        recorder_.warn(std::string("a thread's samples lack the interpreter's frames: ") + failure.what());
+    }
+    for (const int descriptor : location.feed->descriptors())
+        recorder_.housekeeper().watch(descriptor, thread.stream());
 }
 
 std::shared_ptr<KernelFeed> KernelEvents::close(Thread& thread) {
     Location& location = locations_[thread];
     const std::lock_guard lock(location.mutex);
     if (thread.id() == 0) location.asked.reset();
+    location.observer.reset();
     return replace(thread, location, nullptr);
 }
 
@@ -101,8 +121,7 @@ std::shared_ptr<KernelFeed> KernelEvents::replace(Thread& thread, Location& loca
     thread.stream().replace_feed(location.feed.get(), feed);
     std::shared_ptr<KernelFeed> old = std::exchange(location.feed, std::move(feed));
     if (!old) return old;
-    recorder_.housekeeper().forget(old->events().descriptor());
-    recorder_.housekeeper().forget(old->events().sample_descriptor());
+    for (const int descriptor : old->descriptors()) recorder_.housekeeper().forget(descriptor);
     for (const std::string& warning : old->events().take_warnings()) recorder_.warn(warning);
     return old;
 }

@@ -29,12 +29,15 @@ public:
     /// Records these classes on all threads from now on.
     void switch_classes(const kernelbridge::Classes& classes);
     bool records(const Thread& thread, kernelbridge::Class wanted) { return locations_[thread].classes().has(wanted); }
+    /// Has the observer look at each sample, until the thread ends.
+    void follow_samples(Thread& thread, std::shared_ptr<SampleObserver> observer);
 
 private:
     struct Location {
         std::mutex mutex;
         std::optional<kernelbridge::Classes> asked;
         std::shared_ptr<KernelFeed> feed;
+        std::shared_ptr<SampleObserver> observer;
 
         kernelbridge::Classes classes() {
             const std::lock_guard lock(mutex);
@@ -44,6 +47,7 @@ private:
 
     kernelbridge::EventSettings wanted();
     void open(Thread& thread);
+    void watch(Thread& thread, Location& location);
     std::shared_ptr<KernelFeed> close(Thread& thread);
     std::shared_ptr<KernelFeed> replace(Thread& thread, Location& location, std::shared_ptr<KernelFeed> feed);
 

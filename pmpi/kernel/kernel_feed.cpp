@@ -15,15 +15,21 @@ KernelFeed::KernelFeed(const kernelbridge::EventSettings& settings, pid_t thread
                        CodeMap& code, kernelbridge::StackReader* stacks)
     : source_(settings, thread, stacks), log_(log), code_(code) {}
 
+void KernelFeed::follow_samples(pid_t thread, std::shared_ptr<SampleObserver> observer) {
+    if (source_.sampler() != nullptr) follower_.emplace(source_, thread, std::move(observer));
+}
+
 std::span<const otf2writer::Record> KernelFeed::read(const otf2writer::TickScale& now, bool last) {
     if (mode == Mode::stopped) return {};
     events_.clear();
     records_.clear();
     if (last) {
+        if (follower_) follower_->stop();
         source_.finish(static_cast<std::int64_t>(now.time), events_);
     } else {
         source_.read(static_cast<std::int64_t>(now.time), events_);
     }
+    if (follower_) follower_->hide_pauses(events_);
     for (const kernelbridge::Event& event : events_) translate(event);
     return records_;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <span>
 #include <string>
@@ -11,6 +12,7 @@
 #include "pmpi/core/code_map.hpp"
 #include "pmpi/core/constants.hpp"
 #include "pmpi/core/source.hpp"
+#include "pmpi/kernel/sample_follower.hpp"
 
 namespace pmpi {
 
@@ -22,6 +24,12 @@ public:
                kernelbridge::StackReader* stacks);
 
     kernelbridge::ThreadEvents& events() { return source_; }
+    /// Under the stream's lock. Does nothing unless samples have stacks. Throws std::system_error.
+    void follow_samples(pid_t thread, std::shared_ptr<SampleObserver> observer);
+    /// These poll readable when the feed is to be read.
+    std::array<int, 2> descriptors() const {
+        return {source_.descriptor(), follower_ ? follower_->descriptor() : source_.sample_descriptor()};
+    }
 
     std::span<const otf2writer::Record> read(const otf2writer::TickScale& now, bool last) override;
     bool is_urgent() const override { return source_.wants_a_look(); }
@@ -40,6 +48,7 @@ private:
     }
 
     kernelbridge::ThreadEvents source_;
+    std::optional<SampleFollower> follower_;
     otf2writer::DefinitionLog& log_;
     CodeMap& code_;
     std::vector<kernelbridge::Event> events_;

@@ -6,6 +6,7 @@
 #include "pmpi/openmp/tool.hpp"
 #include "pmpi/plugins/plugins.hpp"
 #include "pmpi/probing/probes.hpp"
+#include "pmpi/python/python_frames.hpp"
 #include "pmpi/regions/regions.hpp"
 #include "pmpi/stacks/stacks.hpp"
 #include "pmpi/watch/publisher.hpp"
@@ -13,8 +14,8 @@
 namespace pmpi {
 
 std::vector<std::unique_ptr<Source>> all_sources(Recorder& recorder) {
-    return make_sources<Stacks, KernelEvents, Probes, Counters, ProgramRegions, Job, MpiVariables, openmp::Tool,
-                        Publisher, Plugins>(recorder);
+    return make_sources<Stacks, KernelEvents, python::PythonFrames, Probes, Counters, ProgramRegions, Job, MpiVariables,
+                        openmp::Tool, Publisher, Plugins>(recorder);
 }
 
 }  // namespace pmpi

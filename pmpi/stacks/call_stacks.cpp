@@ -116,8 +116,9 @@ std::uint32_t CallStacks::of_interpreter(const Check& end) noexcept {
     std::uint32_t context = otf2writer::no_id;
     guarded([&] {
         std::vector<Frame> frames = stack.frames;
-        interpreter.rewrite_call(thread_, frames);
-        context = stacks_.contexts().define(frames, stack.complete, at_present);
+        bool complete = stack.complete;
+        interpreter.rewrite_call(thread_, frames, complete);
+        context = stacks_.contexts().define(frames, complete, at_present);
         if (fingerprint != 0) rows_.insert(place, fingerprint, native_row + context);
         if (rows_.size() > most_rows) forget();
     });

@@ -36,7 +36,7 @@ struct InterpretedLine {
 /// Rewrites native stacks before they are defined. Give one to `Stacks::set_interpreter`.
 ///
 /// Its functions are called for several threads at once. All but `fingerprint` run under `guarded`, and may call
-/// `Stacks::define`. The lists lack the recorder's own frames.
+/// `Stacks::define`. The lists lack the recorder's own frames, and are `complete` if they reach the thread's start.
 class Interpreter {
 public:
     struct Sample {
@@ -55,11 +55,11 @@ public:
     /// Calls with the same native stack and the same result share a stack. 0 asks for `rewrite_call` every time.
     virtual std::uint64_t fingerprint(Thread& thread, std::span<const Frame> frames) noexcept = 0;
     /// On the calling thread, right after a fingerprint that is new for this native stack. The first is the call site.
-    virtual void rewrite_call(Thread& thread, std::vector<Frame>& frames) = 0;
+    virtual void rewrite_call(Thread& thread, std::vector<Frame>& frames, bool& complete) = 0;
 
     /// At a drain, on any thread, for each of a thread's samples in order. The first frame is the sampled one. If it is
     /// not the first afterwards, the sample is marked STACK_HAS_LEAF.
-    virtual void rewrite_sample(const Sample& sample, std::vector<Frame>& frames) = 0;
+    virtual void rewrite_sample(const Sample& sample, std::vector<Frame>& frames, bool& complete) = 0;
 };
 
 }  // namespace pmpi

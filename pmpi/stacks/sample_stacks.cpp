@@ -96,12 +96,14 @@ kernelbridge::StackReader::Result SampleStacks::read(const kernelbridge::StackSa
         return {SampledStack{thread_.stack_of_last_detour()}.number(), 0};
 
     const auto time = static_cast<std::uint64_t>(sample.time);
+    bool complete = ending == Ending::complete;
     if (Interpreter* interpreter = stacks_.interpreter(); interpreter != nullptr && !frames_.empty())
-        interpreter->rewrite_sample({thread_, time, sample.registers[machine::stack_pointer], sample.stack}, frames_);
+        interpreter->rewrite_sample({thread_, time, sample.registers[machine::stack_pointer], sample.stack}, frames_,
+                                    complete);
     const bool starts_with_leaf =
         !frames_.empty() && frames_[0].interpreted == Frame::native && frames_[0].address == sample.address;
     const std::span<const Frame> frames = std::span(frames_).subspan(starts_with_leaf ? 1 : 0);
-    const std::uint32_t context = stacks_.contexts().define(frames, ending == Ending::complete, time);
+    const std::uint32_t context = stacks_.contexts().define(frames, complete, time);
     return {SampledStack{context, !starts_with_leaf && !frames.empty()}.number(), needed};
 }
 

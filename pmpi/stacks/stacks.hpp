@@ -25,6 +25,7 @@ public:
     void end_thread(Thread& thread) override;
     void end() override;
 
+    bool is_wanted() const { return of_samples_ || of_calls_; }
     /// What unwinds the samples of the thread that has this location. Null if samples are to have no stacks.
     SampleStacks* of_samples(const Thread& thread);
 
