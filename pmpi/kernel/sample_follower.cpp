@@ -18,7 +18,7 @@ namespace pmpi {
 namespace {
 
 /// What the kernel may take, in nanoseconds, to switch from one thread to another.
-constexpr std::int64_t longest_switch = 50'000;
+constexpr std::int64_t longest_switch = 100'000;
 /// Looking up a thread's CPU takes as long as the rest of a look.
 constexpr std::int64_t between_moves = 10'000'000;
 constexpr std::size_t most_pauses = 4096;

@@ -61,7 +61,7 @@ std::size_t outermost_place(const Runtime& runtime, std::span<const Frame> frame
 
 }  // namespace
 
-void interleave(const Runtime& runtime, const PythonStack& python, bool same_moment, std::vector<Frame>& frames,
+void interleave(const Runtime& runtime, const PythonStack& python, std::vector<Frame>& frames,
                 bool& complete) {
     if (python.lines.empty() || python.evaluations.empty() || frames.empty()) return;
     std::vector<std::size_t> places = find_evaluations(runtime, python, frames, complete);
@@ -71,7 +71,6 @@ void interleave(const Runtime& runtime, const PythonStack& python, bool same_mom
     const auto is_foreign = [&](const Frame& frame) { return !runtime.contains(frame.address); };
     const std::size_t first_foreign = std::ranges::find_if(frames, is_foreign) - frames.begin();
     const auto stays = [&](std::size_t index) {
-        if (index < places.front() && !same_moment) return false;
         if (is_foreign(frames[index]) || (complete && index + 1 == frames.size())) return true;
         if (runtime.shares_module)
             return frames[index].function != runtime.evaluation_loop && !std::ranges::binary_search(places, index);

@@ -14,23 +14,17 @@ struct PythonStack {
     struct Evaluation {
         std::size_t end;  // of its lines
         Address anchor;   // within its native frame, or 0
-
-        bool operator==(const Evaluation&) const = default;
     };
 
     std::vector<std::uint32_t> lines;  // from `Stacks::define`
     std::vector<Evaluation> evaluations;
     bool whole = true;
-
-    bool operator==(const PythonStack&) const = default;
 };
 
 /// Puts Python's frames where the native stack has the evaluation loop, and takes out the interpreter's own. Of those,
 /// only the ones stay in which the stack ends after native code has called them, as for an allocation.
-///
-/// Unless the two stacks are of the `same_moment`, the frames below Python's go too, since another line may have called
-/// them. A native stack that is not `complete` becomes so by Python's outer frames.
-void interleave(const Runtime& runtime, const PythonStack& python, bool same_moment, std::vector<Frame>& frames,
+/// A native stack that is not `complete` becomes so by Python's outer frames.
+void interleave(const Runtime& runtime, const PythonStack& python, std::vector<Frame>& frames,
                 bool& complete);
 
 }  // namespace pmpi::python

@@ -89,7 +89,7 @@ void PythonFrames::end() {
     if (late_samples_ < fewest_late || late_samples_ * late_one_in < samples_) return;
     recorder_.note(otf2writer::names::rank_property::warning,
                    "Python's frames were often read too long after a sample, and such samples lack the native frames "
-                   "below their Python line. It helps to give each rank a core, and to have Linux 6.12 or later.");
+                   "below their Python line. It helps to give each rank a core.");
 }
 
 bool PythonFrames::is_in(std::span<const Frame> frames) {
@@ -120,18 +120,15 @@ void PythonFrames::rewrite_call(Thread& thread, std::vector<Frame>& frames, bool
     OwnMemory memory;
     if (!reader->walk(*runtime, memory, state)) return;
     if (const std::optional<PythonStack> stack = reader->name(*runtime, memory))
-        interleave(*runtime, *stack, true, frames, complete);
+        interleave(*runtime, *stack, frames, complete);
 }
 
 void PythonFrames::rewrite_sample(const Sample& sample, std::vector<Frame>& frames, bool& complete) {
     const std::shared_ptr<Snapshots> snapshots = locations_[sample.thread].current();
-    if (!snapshots) return;
-    const std::optional<Snapshots::Match> match = snapshots->at(sample.time);
-    ++samples_;
-    if (!match || !match->same_moment) ++late_samples_;
     // A program that embeds Python may have been in its own code.
-    if (match && (!complete || is_in(frames)))
-        interleave(snapshots->runtime(), match->stack, match->same_moment, frames, complete);
+    if (!snapshots || (complete && !is_in(frames))) return;
+    ++samples_;
+    if (!snapshots->rewrite(sample.time, frames, complete)) ++late_samples_;
 }
 
 }  // namespace pmpi::python

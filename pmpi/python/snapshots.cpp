@@ -18,16 +18,38 @@ void Snapshots::keep(std::uint64_t time) {
     waiting_.push_back({time, std::move(*stack)});
 }
 
-std::optional<Snapshots::Match> Snapshots::at(std::uint64_t time) {
-    const std::lock_guard lock(mutex_);
+const Snapshots::Snapshot* Snapshots::nearest(std::uint64_t time) {
     for (; !waiting_.empty() && waiting_.front().time < time; waiting_.pop_front())
         earlier_ = std::move(waiting_.front());
-    const std::uint64_t before = earlier_ ? time - earlier_->time : UINT64_MAX;
-    const std::uint64_t after = !waiting_.empty() ? waiting_.front().time - time : UINT64_MAX;
-    if (std::min(before, after) > near) return std::nullopt;
-    const PythonStack& stack = after <= same_moment || after <= before ? waiting_.front().stack : earlier_->stack;
-    const bool has_stayed = std::max(before, after) <= near && earlier_->stack == waiting_.front().stack;
-    return Match{stack, after <= same_moment || has_stayed};
+    // A later one comes first, so that each is used once.
+    if (!waiting_.empty() && waiting_.front().time - time <= near) return &waiting_.front();
+    return earlier_ && time - earlier_->time <= near ? &*earlier_ : nullptr;
+}
+
+/// Learns the native frames below the innermost Python frame, or else cuts off the unknown ones and returns false.
+bool Snapshots::check_callees(std::vector<Frame>& frames, bool is_sure) {
+    const auto is_python = [](const Frame& frame) { return frame.interpreted != Frame::native; };
+    auto frame = std::ranges::find_if(frames, is_python);
+    if (frame == frames.end()) return true;
+    std::uint64_t hash = mix(1, frame->interpreted);
+    for (; frame != frames.begin(); --frame) {
+        hash = mix(hash, std::prev(frame)->function);
+        if (is_sure && callees_.size() < most_callees) callees_.insert(hash);
+        if (is_sure || callees_.contains(hash)) continue;
+        frames.erase(frames.begin(), frame);
+        return false;
+    }
+    return true;
+}
+
+bool Snapshots::rewrite(std::uint64_t time, std::vector<Frame>& frames, bool& complete) {
+    std::unique_lock lock(mutex_);
+    const Snapshot* found = nearest(time);
+    if (found == nullptr) return false;
+    const Snapshot snapshot = *found;
+    lock.unlock();
+    interleave(runtime_, snapshot.stack, frames, complete);
+    return check_callees(frames, snapshot.time >= time && snapshot.time - time <= same_moment);
 }
 
 }  // namespace pmpi::python

@@ -3,6 +3,7 @@
 #include <deque>
 #include <mutex>
 #include <optional>
+#include <unordered_set>
 
 #include "pmpi/kernel/sample_follower.hpp"
 #include "pmpi/python/stack_reader.hpp"
@@ -10,6 +11,9 @@
 namespace pmpi::python {
 
 /// One thread's Python stacks, from the moment of each of its samples until the drain asks for them.
+///
+/// On a crowded CPU a snapshot can come late. It still shows a line on which the thread spends its time, but perhaps
+/// not the one that called the sample's native frames. Those are then kept as far as they have been seen below it.
 class Snapshots final : public SampleObserver {
 public:
     Snapshots(const Runtime& runtime, Stacks& stacks, pid_t thread)
@@ -20,24 +24,23 @@ public:
     void look() override;
     void keep(std::uint64_t time) override;
 
-    struct Match {
-        PythonStack stack;
-        bool same_moment;  // or else the nearest that there is
-    };
-    /// For samples in order.
-    std::optional<Match> at(std::uint64_t time);
+    /// For samples in order. False if the stack lacks frames because no snapshot came in time.
+    bool rewrite(std::uint64_t time, std::vector<Frame>& frames, bool& complete);
 
 private:
     /// How long the thread may have run on after a sample: about what the kernel takes to switch to the follower.
-    static constexpr std::uint64_t same_moment = 50'000;
+    static constexpr std::uint64_t same_moment = 100'000;
     /// Beyond this, a snapshot says nothing of a sample.
     static constexpr std::uint64_t near = 100'000'000;
-    static constexpr std::size_t most_waiting = 4096;
+    static constexpr std::size_t most_waiting = 4096, most_callees = 1 << 16;
 
     struct Snapshot {
         std::uint64_t time;
         PythonStack stack;
     };
+
+    const Snapshot* nearest(std::uint64_t time);
+    bool check_callees(std::vector<Frame>& frames, bool is_sure);
 
     const Runtime& runtime_;
     // The follower's:
@@ -49,7 +52,9 @@ private:
 
     std::mutex mutex_;
     std::deque<Snapshot> waiting_;
+    // The drain's:
     std::optional<Snapshot> earlier_;  // the last before the latest sample
+    std::unordered_set<std::uint64_t> callees_;  // hashes of a Python line and native functions below it
 };
 
 }  // namespace pmpi::python
