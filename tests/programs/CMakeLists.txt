@@ -28,6 +28,7 @@ set_target_properties(failing_close PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTOR
 mpianalyze_mpi_program(deadlock SOURCES deadlock.c)
 mpianalyze_mpi_program(neighbours SOURCES neighbours.c)
 mpianalyze_mpi_program(libraries SOURCES libraries.c LIBRARIES ${CMAKE_DL_LIBS})
+mpianalyze_mpi_program(embeds_python SOURCES embeds_python.c LIBRARIES ${CMAKE_DL_LIBS})
 mpianalyze_mpi_program(uses_papi SOURCES uses_papi.c LIBRARIES PAPI::PAPI)
 mpianalyze_mpi_program(switching SOURCES switching.c)
 add_executable(without_perf without_perf.c)
