@@ -85,7 +85,7 @@ void SampleFollower::follow() {
     const std::int64_t begin = kernelbridge::now();
     observer_->look();
     const std::optional<std::int64_t> stopped = events_.stopped_since();
-    observer_->keep(stopped ? *stopped : kernelbridge::now());
+    observer_->keep(stopped.value_or(begin), !stopped && events_.classes().has(kernelbridge::Class::sched));
     const std::int64_t end = kernelbridge::now();
     if (stopped && *stopped <= begin) {
         const std::lock_guard lock(mutex_);

@@ -18,8 +18,8 @@ public:
 
     /// As soon after a sample as can be. The thread usually waits meanwhile, but may run at any moment.
     virtual void look() = 0;
-    /// What it has just seen is how the thread was at that time.
-    virtual void keep(std::uint64_t time) = 0;
+    /// What it has just seen is how the thread was at that time, unless the thread was seen to be `running`.
+    virtual void keep(std::uint64_t time, bool running) = 0;
 };
 
 /// A thread of the recorder's that each of another thread's samples wakes, for an observer.

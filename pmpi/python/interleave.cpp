@@ -61,8 +61,7 @@ std::size_t outermost_place(const Runtime& runtime, std::span<const Frame> frame
 
 }  // namespace
 
-void interleave(const Runtime& runtime, const PythonStack& python, std::vector<Frame>& frames,
-                bool& complete) {
+void interleave(const Runtime& runtime, const PythonStack& python, std::vector<Frame>& frames, bool& complete) {
     if (python.lines.empty() || python.evaluations.empty() || frames.empty()) return;
     std::vector<std::size_t> places = find_evaluations(runtime, python, frames, complete);
     std::size_t outer = outermost_place(runtime, frames, complete);

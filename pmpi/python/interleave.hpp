@@ -24,7 +24,6 @@ struct PythonStack {
 /// Puts Python's frames where the native stack has the evaluation loop, and takes out the interpreter's own. Of those,
 /// only the ones stay in which the stack ends after native code has called them, as for an allocation.
 /// A native stack that is not `complete` becomes so by Python's outer frames.
-void interleave(const Runtime& runtime, const PythonStack& python, std::vector<Frame>& frames,
-                bool& complete);
+void interleave(const Runtime& runtime, const PythonStack& python, std::vector<Frame>& frames, bool& complete);
 
 }  // namespace pmpi::python

@@ -8,14 +8,14 @@ void Snapshots::look() {
     has_walked_ = state_ != 0 && reader_.walk(runtime_, memory_, state_);
 }
 
-void Snapshots::keep(std::uint64_t time) {
+void Snapshots::keep(std::uint64_t time, bool running) {
     std::optional<PythonStack> stack;
     if (state_ == 0) stack.emplace();
     if (has_walked_) stack = reader_.name(runtime_, memory_);
     if (!stack) return;
     const std::lock_guard lock(mutex_);
     if (waiting_.size() == most_waiting) waiting_.pop_front();
-    waiting_.push_back({time, std::move(*stack)});
+    waiting_.push_back({time, running, std::move(*stack)});
 }
 
 const Snapshots::Snapshot* Snapshots::nearest(std::uint64_t time) {
@@ -24,6 +24,14 @@ const Snapshots::Snapshot* Snapshots::nearest(std::uint64_t time) {
     // A later one comes first, so that each is used once.
     if (!waiting_.empty() && waiting_.front().time - time <= near) return &waiting_.front();
     return earlier_ && time - earlier_->time <= near ? &*earlier_ : nullptr;
+}
+
+/// Whether the thread stopped as soon after the sample as the kernel manages that.
+bool Snapshots::is_of_moment(const Snapshot& snapshot, std::uint64_t time) {
+    if (snapshot.running || snapshot.time < time) return false;
+    const std::uint64_t delay = snapshot.time - time;
+    quickest_switch_ = std::min(quickest_switch_, delay);
+    return delay <= std::min(2 * quickest_switch_ + switch_jitter, longest_switch);
 }
 
 /// Learns the native frames below the innermost Python frame, or else cuts off the unknown ones and returns false.
@@ -49,7 +57,7 @@ bool Snapshots::rewrite(std::uint64_t time, std::vector<Frame>& frames, bool& co
     const Snapshot snapshot = *found;
     lock.unlock();
     interleave(runtime_, snapshot.stack, frames, complete);
-    return check_callees(frames, snapshot.time >= time && snapshot.time - time <= same_moment);
+    return check_callees(frames, is_of_moment(snapshot, time));
 }
 
 }  // namespace pmpi::python

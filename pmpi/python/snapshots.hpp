@@ -22,24 +22,26 @@ public:
     const Runtime& runtime() const { return runtime_; }
 
     void look() override;
-    void keep(std::uint64_t time) override;
+    void keep(std::uint64_t time, bool running) override;
 
     /// For samples in order. False if the stack lacks frames because no snapshot came in time.
     bool rewrite(std::uint64_t time, std::vector<Frame>& frames, bool& complete);
 
 private:
-    /// How long the thread may have run on after a sample: about what the kernel takes to switch to the follower.
-    static constexpr std::uint64_t same_moment = 100'000;
+    /// In nanoseconds. A virtual machine takes some 25 us from a sample to the switch to the follower.
+    static constexpr std::uint64_t longest_switch = 100'000, switch_jitter = 10'000;
     /// Beyond this, a snapshot says nothing of a sample.
     static constexpr std::uint64_t near = 100'000'000;
     static constexpr std::size_t most_waiting = 4096, most_callees = 1 << 16;
 
     struct Snapshot {
         std::uint64_t time;
+        bool running;
         PythonStack stack;
     };
 
     const Snapshot* nearest(std::uint64_t time);
+    bool is_of_moment(const Snapshot& snapshot, std::uint64_t time);
     bool check_callees(std::vector<Frame>& frames, bool is_sure);
 
     const Runtime& runtime_;
@@ -53,7 +55,8 @@ private:
     std::mutex mutex_;
     std::deque<Snapshot> waiting_;
     // The drain's:
-    std::optional<Snapshot> earlier_;  // the last before the latest sample
+    std::uint64_t quickest_switch_ = longest_switch;
+    std::optional<Snapshot> earlier_;            // the last before the latest sample
     std::unordered_set<std::uint64_t> callees_;  // hashes of a Python line and native functions below it
 };
 

@@ -96,7 +96,7 @@ def compare(*_):
 def repeat(seconds, *steps):
     end = time.thread_time() + seconds
     while time.thread_time() < end:
-        for step in steps:
+        for step in steps * 10:
             step()
 
 

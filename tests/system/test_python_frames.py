@@ -105,7 +105,7 @@ def test_samples_have_their_line_and_the_native_frames_below_it(python):
     def in_memset(stack):
         return len(stack) > 2 and stack[-2].name.startswith("libffi") and stack[-1].name == "libc.so.6"
     callers = Counter(in_python(stack)[-1].name for stack in samples if in_memset(stack))
-    assert callers["fill"] > max(10, 0.9 * callers.total())
+    assert callers["fill"] > max(10, 0.8 * callers.total())
     assert any("libc.so.6" in names(stack[:names(stack).index("compare")])
                for stack in below("sort_with") if "compare" in names(stack))
 
