@@ -65,7 +65,8 @@ def added(results: dict[str, list[list[float]]], recorder: str, figure: int) -> 
 
 
 def calls(bench: Bench) -> None:
-    for case, ranks, unit in (("selfsend", 1, "call"), ("pingpong", 2, "half round trip")):
+    for case, ranks, unit in (("selfsend", 1, "call"), ("deep", 1, "call from 20 frames deep"),
+                              ("wrapped", 1, "call with one of 64 stacks"), ("pingpong", 2, "half round trip")):
         results = bench.in_turns(["none", "mpirecord", "eztrace"], lambda recorder: numbers_after(
             "NS", bench.run(recorder, ranks, bench.program("bench"), case, "1000000")))
         ours, peer = added(results, "mpirecord", 0), added(results, "eztrace", 0)

@@ -17,7 +17,9 @@ namespace {
 
 bool is_valid(const Record& record, const PerKind<std::uint32_t>& defined) {
     // Attributes come only with kernel records, which are not journalled.
-    if (static_cast<std::size_t>(record.type) >= layouts.size() || record.type == Type::attribute) return false;
+    if (static_cast<std::size_t>(record.type) >= layouts.size() || record.type == Type::attribute ||
+        record.type == Type::stack_of_call)
+        return false;
     const std::string_view fields = layout_of(record.type).fields;
     for (std::size_t i = 0; i < fields.size(); ++i) {
         const auto kind = kind_of_field(fields[i]);

@@ -194,6 +194,19 @@ void Merger::write_kernel(const Record& record) {
     }
 }
 
+/// The recorder takes its slow paths inside a call, or just before its Enter, which is then next in the ring.
+std::uint32_t Merger::stack_at_hand(std::span<const Record> ring, std::uint64_t index, std::uint64_t head) const {
+    for (std::uint32_t depth = state_.depth; depth-- > 0;) {
+        if (tally_.open[depth].stack != no_id) return tally_.open[depth].stack;
+    }
+    for (; index != head; ++index) {
+        const Record& record = ring[index & (ring.size() - 1)];
+        if (record.type == Type::enter) return record.words[2];
+        if (record.type != Type::flush && record.type != Type::counter) break;
+    }
+    return no_id;
+}
+
 void Merger::merge(std::span<const Record> ring, std::uint64_t head, const TickScale& scale,
                    std::span<const Record> kernel, bool take_later_records) {
     state_.scale = scale;
@@ -203,13 +216,19 @@ void Merger::merge(std::span<const Record> ring, std::uint64_t head, const TickS
     auto next = kernel.begin();
     const auto next_time = [&] { return next == kernel.end() ? UINT64_MAX : next->time; };
     std::uint64_t kernel_due = state_.kernel_depth > 0 ? 0 : next_time();
+    std::uint64_t index = state_.consumed;
+    const auto write_next = [&] {
+        const Record& record = *next++;
+        if (record.type != Type::stack_of_call) return write_kernel(record);
+        const std::uint32_t stack = stack_at_hand(ring, index, head);
+        add_attribute(standard::call_stack, OTF2_TYPE_CALLING_CONTEXT, stack != no_id ? stack : record.words[0]);
+    };
     const auto catch_up = [&](std::uint64_t time) {
-        while (next != kernel.end() && (next->time < time || state_.kernel_depth > 0)) write_kernel(*next++);
+        while (next != kernel.end() && (next->time < time || state_.kernel_depth > 0)) write_next();
         leave_kernel(time);
         kernel_due = next_time();
     };
 
-    std::uint64_t index = state_.consumed;
     for (; index != head; ++index) {
         if (state_.run.functions == 0 && attribute_count_ == 0) {
             index = write_common(ring, index, head, std::min(kernel_due, scale.time));
@@ -231,7 +250,7 @@ void Merger::merge(std::span<const Record> ring, std::uint64_t head, const TickS
             end_run();
         }
         if (record.type == Type::implicit_task_end) [[unlikely]] {
-            while (next_time() < time) write_kernel(*next++);
+            while (next_time() < time) write_next();
             end_implicit_task(record, time);
             kernel_due = state_.kernel_depth > 0 ? 0 : next_time();
             continue;
@@ -244,7 +263,7 @@ void Merger::merge(std::span<const Record> ring, std::uint64_t head, const TickS
     state_.consumed = index;
 
     if (next != kernel.end()) end_run();
-    while (next != kernel.end()) write_kernel(*next++);
+    while (next != kernel.end()) write_next();
     state_.file = file_.state();
 }
 

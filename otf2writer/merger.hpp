@@ -106,6 +106,7 @@ private:
                                std::uint64_t until);
     void write(const Record& record, std::uint64_t time);
     void write_kernel(const Record& record);
+    std::uint32_t stack_at_hand(std::span<const Record> ring, std::uint64_t index, std::uint64_t head) const;
     void write_envelope(std::uint64_t time, std::uint32_t parameter, const Awaited& envelope);
     Encoder& begin(std::uint64_t time);
     void enter(std::uint64_t time, std::uint32_t region, std::uint32_t site, std::uint32_t stack = no_id);

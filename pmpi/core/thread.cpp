@@ -69,9 +69,8 @@ void Thread::unwind(const RegionStack::Frame& frame, Ticks time) noexcept {
         [&](std::uint32_t again) { append<Type::enter>(when(), again, otf2writer::no_id, otf2writer::no_id); });
 }
 
-Ticks Thread::pause_to_make_room(Ticks start, std::uint32_t stack) noexcept {
+Ticks Thread::pause_to_make_room(Ticks start) noexcept {
     make_room();
-    if (stack != otf2writer::no_id) note_detour(stack);
     const Ticks end = read_ticks();
     append<Type::flush>(start, end);
     paused_at_ = head_;
@@ -94,7 +93,6 @@ void Thread::retire() {
     stream_.end(false);
     regions_ = {};
     stack_size_ = 0;
-    note_detour(otf2writer::no_id);
     await_nothing();
     started_ = false;
     limit_ = 0;

@@ -48,7 +48,7 @@ public:
         Ticks now = read_ticks();
         if (head_ + usual_call >= limit_.load(std::memory_order_relaxed) ||
             (pace == Pace::waits && is_good_time_to_pause(now))) [[unlikely]] {
-            now = pause_to_make_room(now, stack);
+            now = pause_to_make_room(now);
         }
         if (meter_ != nullptr && pace != Pace::polls) meter_->read(*this, now);
         append<otf2writer::Type::enter>(now, region, site, stack);
@@ -84,13 +84,8 @@ public:
         }
         return address - stack_begin_ < stack_size_;
     }
-
     /// Where that stack ends, once `is_on_stack` has been asked.
     std::uintptr_t stack_end() const { return stack_begin_ + stack_size_; }
-    /// The call with this stack has just taken a slow path.
-    void note_detour(std::uint32_t stack) { stack_of_last_detour_.store(stack, std::memory_order_relaxed); }
-    /// Any thread may ask.
-    std::uint32_t stack_of_last_detour() const { return stack_of_last_detour_.load(std::memory_order_relaxed); }
 
     /// Notes an operation that the current call waits for, in case the job is killed meanwhile.
     void await(const otf2writer::Awaited& operation) {
@@ -141,7 +136,7 @@ private:
                std::bit_floor(changed_bits) > (now - last_pause_) / 3 * 2;
     }
     /// Returns the time afterwards.
-    Ticks pause_to_make_room(Ticks start, std::uint32_t stack) noexcept;
+    Ticks pause_to_make_room(Ticks start) noexcept;
     void find_stack() noexcept;
 
     otf2writer::JournalImage* image_ = nullptr;
@@ -159,7 +154,6 @@ private:
     Stream stream_;
     std::uintptr_t stack_begin_ = 0;
     std::size_t stack_size_ = 0;
-    std::atomic<std::uint32_t> stack_of_last_detour_ = otf2writer::no_id;
     std::atomic<bool> assigned_ = false;
     std::atomic<bool> resuming_ = false;
     bool lean_ = false;  // gets no descriptors to keep

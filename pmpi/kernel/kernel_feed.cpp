@@ -59,6 +59,7 @@ void KernelFeed::translate(const kernelbridge::Event& event) {
 void KernelFeed::add_stack(const kernelbridge::Event& sample) {
     const SampledStack stack = SampledStack::from_number(sample.offset);
     if (stack.context == otf2writer::no_id) return;
+    if (stack.in_recorder) return add<Type::stack_of_call>(sample.time, stack.context);
     add<Type::attribute>(sample.time, otf2writer::standard::call_stack, OTF2_TYPE_CALLING_CONTEXT, stack.context);
     add_attribute(names::attribute::stack_has_leaf, sample.time, stack.has_leaf ? 1 : 0);
 }

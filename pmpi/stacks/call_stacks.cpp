@@ -102,9 +102,7 @@ std::uint32_t CallStacks::unwind(std::uint64_t pc, std::uint64_t sp, const Wrapp
         }
     });
     if (end == nullptr) return otf2writer::no_id;
-    const std::uint32_t context = end->value < interpreted_row ? end->value - native_row : of_interpreter(*end);
-    thread_.note_detour(context);
-    return context;
+    return end->value < interpreted_row ? end->value - native_row : of_interpreter(*end);
 }
 
 std::uint32_t CallStacks::of_interpreter(const Check& end) noexcept {
@@ -121,7 +119,6 @@ std::uint32_t CallStacks::of_interpreter(const Check& end) noexcept {
         if (fingerprint != 0) rows_.insert(place, fingerprint, native_row + context);
         if (rows_.size() > most_rows) forget();
     });
-    thread_.note_detour(context);
     return context;
 }
 

@@ -111,7 +111,7 @@ std::uint32_t ContextTree::define(std::span<const Frame> frames, bool complete, 
     std::ranges::reverse(path);
 
     std::uint32_t context = no_id;
-    if (descend(path, room_ / 2, context)) return context;
+    if (descend(path, room_ / 8, context)) return context;
     const std::vector<std::uint32_t> shorter = without_recursion(path);
     const bool fits = descend(shorter, room_ / 4 * 3, context);
     shortened_ += !fits || shorter.size() < path.size() ? 1 : 0;

@@ -15,11 +15,11 @@ namespace pmpi {
 
 /// The process's calling contexts, each defined once. Thread-safe.
 ///
-/// A recursive search has more stacks than could be kept. Once half of the room is used, a new stack loses what lies
-/// between two visits of one place. Past three quarters it keeps only its innermost frames, and in the end none.
+/// A recursive search has more stacks than could be kept. Once an eighth of the room is used, a new stack loses what
+/// lies between two visits of one place. Past three quarters it keeps only its innermost frames, and in the end none.
 class ContextTree {
 public:
-    ContextTree(otf2writer::DefinitionLog& log, CodeMap& code, std::size_t room = 1 << 15)
+    ContextTree(otf2writer::DefinitionLog& log, CodeMap& code, std::size_t room = 1 << 17)
         : log_(log), code_(code), room_(room) {}
 
     /// The context of the innermost frame; `no_id` for a complete stack without frames.

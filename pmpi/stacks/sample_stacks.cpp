@@ -91,11 +91,10 @@ kernelbridge::StackReader::Result SampleStacks::read(const kernelbridge::StackSa
     frames_.clear();
     std::size_t needed = 0;
     const Ending ending = walk(sample, needed);
-    // The recorder's slow paths count for the call that took them.
-    if (ending == Ending::on_own_stack && thread_.stack_of_last_detour() != otf2writer::no_id)
-        return {SampledStack{thread_.stack_of_last_detour()}.number(), 0};
-
     const auto time = static_cast<std::uint64_t>(sample.time);
+    if (ending == Ending::on_own_stack)
+        return {SampledStack{.context = stacks_.contexts().define({}, false, time), .in_recorder = true}.number(), 0};
+
     if (Interpreter* interpreter = stacks_.interpreter(); interpreter != nullptr && !frames_.empty())
         interpreter->rewrite_sample({thread_, time, sample.registers[machine::stack_pointer], sample.stack}, frames_);
     const bool starts_with_leaf =

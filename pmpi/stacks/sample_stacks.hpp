@@ -18,10 +18,13 @@ class Stacks;
 struct SampledStack {
     std::uint32_t context = otf2writer::no_id;
     bool has_leaf = false;
+    bool in_recorder = false;  // on one of its own stacks, so the copy does not show the program's
 
-    std::uint64_t number() const { return std::uint64_t{has_leaf} << 32U | (context + 1U); }
+    std::uint64_t number() const {
+        return std::uint64_t{in_recorder} << 33U | std::uint64_t{has_leaf} << 32U | (context + 1U);
+    }
     static SampledStack from_number(std::uint64_t number) {
-        return {static_cast<std::uint32_t>(number) - 1U, number >> 32U != 0};
+        return {static_cast<std::uint32_t>(number) - 1U, (number >> 32U & 1U) != 0, number >> 33U != 0};
     }
 };
 

@@ -254,9 +254,10 @@ struct CommonEntry {
 /// Runs call frame instructions, up to the row of one address.
 class RowBuilder {
 public:
-    RowBuilder(const CommonEntry& common, std::uint64_t function, std::uint64_t address)
+    RowBuilder(const CommonEntry& common, std::uint64_t function, std::uint64_t size, std::uint64_t address)
         : common_(common), address_(address), location_(function) {
         row_.function = function;
+        row_.function_end = function + size;
         row_.is_signal_frame = common.is_signal_frame;
     }
 
@@ -436,7 +437,7 @@ std::optional<UnwindRow> find_unwind_row(Memory& memory, std::uint64_t table, st
     const std::uint64_t size = own.pointer(common.address_encoding & format_bits);
     if (address < function || address - function >= size) return std::nullopt;
     if (common.has_extra_data) own.take(own.leb());
-    return RowBuilder(common, function, address).build(initial, own);
+    return RowBuilder(common, function, size, address).build(initial, own);
 }
 
 }  // namespace pmpi

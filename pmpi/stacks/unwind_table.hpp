@@ -34,6 +34,7 @@ struct UnwindRule {
 /// The rules for one instruction, for those registers by which compilers address frames.
 struct UnwindRow {
     std::uint64_t function = 0;
+    std::uint64_t function_end = 0;
     UnwindRule frame_address{UnwindRule::Kind::unknown};
     UnwindRule return_address;
     UnwindRule frame_pointer;

@@ -231,12 +231,10 @@ Step Unwinder::follow(const Walk& walk, const UnwindRow& row, Cursor& cursor) {
 Step Unwinder::judge(std::uint64_t time, const Cursor& caller) {
     if (caller.interrupted) return Step::caller;
     const Instruction before = instruction(caller.address(), time);
-    if (before.row && before.row->is_signal_frame) return Step::caller;
-    // A coroutine's first function returns to the start of another, which nothing called.
-    const bool starts_function = caller.pc != 0 && instruction(caller.pc, time).function() == caller.pc;
-    if (before.row && !starts_function) return Step::caller;
+    if (before.row && (caller.pc < before.row->function_end || before.row->is_signal_frame)) return Step::caller;
     if (callee_before(caller.pc)) return Step::caller;
-    return starts_function ? Step::outermost : Step::lost;
+    // A coroutine's first function returns to the start of another, which nothing called.
+    return caller.pc != 0 && instruction(caller.pc, time).function() == caller.pc ? Step::outermost : Step::lost;
 }
 
 }  // namespace pmpi
