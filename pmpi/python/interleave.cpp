@@ -65,7 +65,7 @@ void interleave(const Runtime& runtime, const PythonStack& python, std::vector<F
     if (python.lines.empty() || python.evaluations.empty() || frames.empty()) return;
     std::vector<std::size_t> places = find_evaluations(runtime, python, frames, complete);
     std::size_t outer = outermost_place(runtime, frames, complete);
-    for (auto place = places.rbegin(); place != places.rend(); ++place) outer = *place = std::min(*place, outer);
+    for (std::size_t index = places.size(); index-- > 0;) outer = places[index] = std::min(places[index], outer);
 
     const auto is_foreign = [&](const Frame& frame) { return !runtime.contains(frame.address); };
     const std::size_t first_foreign = std::ranges::find_if(frames, is_foreign) - frames.begin();

@@ -3,7 +3,7 @@
 namespace pmpi::python {
 namespace {
 
-/// tests/programs/python_layout.c prints a row from a version's headers.
+/// tests/programs/python_layout.c.in prints a row from a version's headers.
 constexpr Layout layouts[] = {
     {.minor = 9,
      .threads = {.interpreters = 32, .next_interpreter = 0, .first = 8, .next = 8, .id = 176, .frame = 24},

@@ -34,7 +34,8 @@ std::optional<PythonStack> StackReader::name(const Runtime& runtime, Memory& mem
         if (known == lines_.end()) {
             const std::optional<SourceLine> line = source_line(runtime.layout, memory, position);
             if (!line) return std::nullopt;
-            const InterpretedLine named{"python", line->function, absolute(line->file), line->first_line, line->line};
+            const std::string file = absolute(line->file);
+            const InterpretedLine named{"python", line->function, file, line->first_line, line->line};
             known = lines_.emplace(fingerprint, stacks_.define(named)).first;
         }
         stack_.lines.push_back(known->second);
@@ -43,7 +44,7 @@ std::optional<PythonStack> StackReader::name(const Runtime& runtime, Memory& mem
 }
 
 /// A name such as <string> stays as it is.
-const std::string& StackReader::absolute(const std::string& file) {
+std::string StackReader::absolute(const std::string& file) {
     const bool is_plain = file.starts_with('/') && file.find("/.") == std::string::npos;
     if (is_plain || file.starts_with('<')) return file;
     const auto [place, is_new] = files_.try_emplace(file);

@@ -29,7 +29,7 @@ public:
 private:
     static constexpr std::size_t most_kept = 1 << 14;
 
-    const std::string& absolute(const std::string& file);
+    std::string absolute(const std::string& file);
 
     Stacks& stacks_;
     std::vector<Position> positions_;

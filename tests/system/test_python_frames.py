@@ -70,7 +70,8 @@ def config(python, name):
 
 @every_version
 def test_layout_is_that_of_the_headers(python):
-    run("cc", "-w", "-I", config(python, "INCLUDEPY"), SOURCE / "tests/programs/python_layout.c", "-o", "layout")
+    printer = SOURCE / "tests/programs/python_layout.c.in"
+    run("cc", "-w", "-I", config(python, "INCLUDEPY"), "-x", "c", printer, "-o", "layout")
     row, table = run("./layout").stdout, (SOURCE / "pmpi/python/layouts.cpp").read_text()
     assert re.sub(r"[\s,]", "", row) in re.sub(r"[\s,]", "", table)
 
