@@ -2,12 +2,10 @@
 
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
 #include <bit>
 #include <cerrno>
 #include <cstdio>
@@ -20,8 +18,6 @@ namespace kernelbridge {
 namespace {
 
 constexpr std::int64_t second = 1'000'000'000;
-
-std::atomic<std::size_t> locked_by_rings = 0;
 
 std::string read_if_present(const char* path) {
     try {
@@ -101,20 +97,6 @@ std::int64_t time_namespace_offset() {
     long long nanoseconds = 0;
     if (std::sscanf(offsets.c_str(), " monotonic %lld %lld", &seconds, &nanoseconds) != 2) return 0;
     return seconds * second + nanoseconds;
-}
-
-LockedMemory::LockedMemory(std::size_t size) : size_(size) {
-    locked_by_rings += size_;
-}
-
-LockedMemory::~LockedMemory() {
-    locked_by_rings -= size_;
-}
-
-bool LockedMemory::can_spare(std::size_t size) {
-    rlimit limit{};
-    getrlimit(RLIMIT_MEMLOCK, &limit);
-    return locked_by_rings + size <= limit.rlim_cur / 2;
 }
 
 Ring::Ring(perf_event_attr attributes, pid_t thread, int cpu, std::size_t size) {

@@ -8,7 +8,6 @@
 #include <cstring>
 #include <span>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "support/file.hpp"
@@ -45,25 +44,6 @@ std::int64_t now();
 
 /// What to add to the times in records, which ignore time namespaces, to get this process's.
 std::int64_t time_namespace_offset();
-
-/// Counts a ring against the memory that this process may lock, for as long as it lives.
-class LockedMemory {
-public:
-    LockedMemory() = default;
-    explicit LockedMemory(std::size_t size);
-    LockedMemory(LockedMemory&& other) noexcept : size_(std::exchange(other.size_, 0)) {}
-    LockedMemory& operator=(LockedMemory other) noexcept {
-        std::swap(size_, other.size_);
-        return *this;
-    }
-    ~LockedMemory();
-
-    /// Whether that much more would leave half of the limit to later threads and to the network's library.
-    static bool can_spare(std::size_t size);
-
-private:
-    std::size_t size_ = 0;
-};
 
 /// The buffer into which the kernel writes the records of one or more events.
 class Ring {

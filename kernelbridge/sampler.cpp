@@ -1,7 +1,12 @@
 #include "kernelbridge/sampler.hpp"
 
+#include <sys/resource.h>
+
 #include <algorithm>
+#include <atomic>
 #include <bit>
+#include <cerrno>
+#include <utility>
 
 namespace kernelbridge {
 namespace {
@@ -33,6 +38,8 @@ constexpr std::int64_t shortest_period_to_wake = 1'000'000;
 constexpr std::size_t samples_to_judge_by = 256;
 constexpr std::size_t too_many_cut = 2;
 
+std::atomic<std::size_t> locked_by_samplers = 0;
+
 }  // namespace
 
 std::optional<StackSample> parse_stack_sample(Bytes record, std::int64_t time_offset) {
@@ -51,11 +58,18 @@ std::optional<StackSample> parse_stack_sample(Bytes record, std::int64_t time_of
     return sample;
 }
 
-std::size_t Sampler::ring_size(std::int64_t period, bool is_first_thread) {
-    constexpr std::size_t usual = 1 << 20, largest = 4 << 20;
-    const std::size_t for_short_periods =
-        std::bit_ceil<std::size_t>(shortest_time_in_ring / period * smallest_copy * 2);
-    return std::clamp(for_short_periods, usual, largest) / (is_first_thread ? 1 : 2);
+std::size_t Sampler::affordable_ring_size(std::int64_t period, bool is_first_thread) {
+    constexpr std::size_t smallest = 256 << 10, usual = 1 << 20, largest = 4 << 20, ample_copy = 32 << 10;
+    const auto for_period = std::bit_ceil<std::size_t>(shortest_time_in_ring / period * ample_copy);
+    rlimit limit{};
+    getrlimit(RLIMIT_MEMLOCK, &limit);
+    std::size_t size = std::clamp(for_period, usual, largest) / (is_first_thread ? 1 : 2);
+    while (size >= smallest && locked_by_samplers + size > limit.rlim_cur / 2) size /= 2;
+    return size >= smallest ? size : 0;
+}
+
+Sampler::~Sampler() {
+    locked_by_samplers -= ring_.size();
 }
 
 Sampler::Sampler(StackReader& reader, pid_t thread, std::int64_t period, std::size_t ring_size,
@@ -64,8 +78,8 @@ Sampler::Sampler(StackReader& reader, pid_t thread, std::int64_t period, std::si
       thread_(thread),
       period_(period),
       time_offset_(time_offset),
-      ring_(event_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY), thread, -1, ring_size),
-      memory_(ring_.size()) {
+      ring_(event_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY), thread, -1, ring_size) {
+    locked_by_samplers += ring_.size();
     if (!ring_) return;
     if (ring_.size() < fewest_in_ring * smallest_copy) {
         errno = ENOMEM;

@@ -47,9 +47,12 @@ class Sampler {
 public:
     /// False afterwards, with errno set, on failure.
     Sampler(StackReader& reader, pid_t thread, std::int64_t period, std::size_t ring_size, std::int64_t time_offset);
+    Sampler(const Sampler&) = delete;
+    Sampler& operator=(const Sampler&) = delete;
+    ~Sampler();
 
-    /// The size that is wanted where memory may be locked freely.
-    static std::size_t ring_size(std::int64_t period, bool is_first_thread);
+    /// A process's samplers take at most half of RLIMIT_MEMLOCK, which its network may need too. 0 if that is used up.
+    static std::size_t affordable_ring_size(std::int64_t period, bool is_first_thread);
 
     explicit operator bool() const { return static_cast<bool>(event_); }
     int descriptor() const { return ring_.descriptor(); }
@@ -74,7 +77,6 @@ private:
     std::int64_t period_;
     std::int64_t time_offset_;
     Ring ring_;
-    LockedMemory memory_;
     support::Descriptor event_;
     std::size_t largest_copy_ = 0;
     Copies copies_;

@@ -22,6 +22,8 @@ constexpr std::int64_t note_interval = 20'000'000;
 
 constexpr int enough_looks = 32;
 
+constexpr std::size_t usual_ring_size = 512 << 10;
+
 /// The system call that a thread of this process sleeps in; negative if there is none.
 long sleeping_in(pid_t thread) {
     const std::string path = "/proc/self/task/" + std::to_string(thread) + "/syscall";
@@ -37,7 +39,7 @@ std::size_t ring_size(const EventSettings& settings, pid_t thread) {
     if (settings.ring_size != 0) return settings.ring_size;
     const bool busy = settings.classes.has(Class::syscalls) || settings.classes.has(Class::tcp) ||
                       !settings.classes.tracepoints().empty();
-    const std::size_t size = busy ? 4 << 20 : 512 << 10;
+    const std::size_t size = busy ? 4 << 20 : usual_ring_size;
     return thread == getpid() ? size : size / 4;
 }
 
@@ -72,7 +74,6 @@ struct ThreadEvents::State {
     DaemonClient daemon;
     std::int64_t next_notes = 0;
     Ring ring;
-    LockedMemory ring_memory;
     std::unique_ptr<Sampler> sampler;
     std::vector<Event> samples;  // the sampler's, while they are merged
     std::vector<support::Descriptor> descriptors;
@@ -90,12 +91,14 @@ void ThreadEvents::State::open(const EventSettings& settings, StackReader* stack
     const bool copies_stacks = stacks != nullptr && wanted.has(Class::samples);
     const std::int64_t period = std::max(settings.sample_period, shortest_sample_period);
     std::size_t size = ring_size(settings, thread_id);
-    std::size_t for_stacks = Sampler::ring_size(period, thread_id == getpid());
-    while (for_stacks > size / 4 && !LockedMemory::can_spare(size + for_stacks)) for_stacks /= 2;
-    // Where memory is short, the two rings together take no more than the one would, so no thread goes without.
-    if (copies_stacks && settings.ring_size == 0 && !LockedMemory::can_spare(size + for_stacks)) size /= 2;
+    std::size_t for_stacks = Sampler::affordable_ring_size(period, thread_id == getpid());
+    if (copies_stacks && for_stacks == 0) {
+        // Both then fit into what the kernel lets a user lock for each CPU, so the node's other ranks get theirs.
+        for_stacks = usual_ring_size / 4;
+        if (settings.ring_size == 0 && size == usual_ring_size) size /= 2;
+    }
+    for_stacks = std::max(for_stacks, settings.ring_size);
     ring = Ring(owner, thread_id, -1, size);
-    ring_memory = LockedMemory(ring.size());
     if (!ring) {
         warnings.push_back("no kernel events: " + explain_failure(errno));
         return;
@@ -274,7 +277,6 @@ void ThreadEvents::finish(std::int64_t until, std::vector<Event>& events) {
         events.push_back({end, Kind::lost, 0, 1});
     state_->descriptors.clear();
     state_->ring = {};
-    state_->ring_memory = {};
     state_->sampler.reset();
     state_->tcp.reset();
     state_->notes.clear();

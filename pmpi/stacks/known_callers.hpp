@@ -1,8 +1,8 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <optional>
+#include <unordered_map>
 #include <utility>
 
 #include "pmpi/stacks/unwinder.hpp"
@@ -32,6 +32,10 @@ public:
     }
 
 private:
+    using Key = std::pair<std::uint64_t, std::uint64_t>;  // stack pointer and function
+    struct Hash {
+        std::size_t operator()(const Key& key) const noexcept { return key.first * 31 + key.second; }
+    };
     struct Link {
         Cursor caller;
         std::uint64_t function = 0;
@@ -39,7 +43,7 @@ private:
     };
     static constexpr std::size_t most_links = 2048;
 
-    std::map<std::pair<std::uint64_t, std::uint64_t>, Link> links_;  // by stack pointer and function
+    std::unordered_map<Key, Link, Hash> links_;
 };
 
 }  // namespace pmpi

@@ -5,6 +5,7 @@
 #include "../unit/kernelbridge/invariants.hpp"
 #include "kernelbridge/decoder.hpp"
 #include "kernelbridge/protocol.hpp"
+#include "kernelbridge/sampler.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     using namespace kernelbridge;
@@ -23,7 +24,12 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     std::vector<Event> events;
     while (!input.empty()) {
         const std::size_t length = std::clamp<std::size_t>(load<perf_event_header>(input, 0).size, 1, input.size());
-        decoder.decode(input.first(length), events);
+        const Bytes record = input.first(length);
+        if (const auto sample = parse_stack_sample(record, 0); sample && !sample->stack.empty()) {
+            if (sample->stack.data() + sample->stack.size() > record.data() + record.size()) std::abort();
+            decoder.insert({decoder.time_of(record), Kind::sample}, events);
+        }
+        decoder.decode(record, events);
         input = input.subspan(length);
     }
     decoder.close(0, events);

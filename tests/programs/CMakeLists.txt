@@ -21,6 +21,7 @@ add_executable(other_mpi_user other_mpi_user.c)
 target_link_libraries(other_mpi_user PRIVATE other_mpi)
 set_target_properties(other_mpi other_mpi_user PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/programs" RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/programs")
+mpianalyze_mpi_program(stacks SOURCES stacks.c OPTIONS -O2 -fomit-frame-pointer LIBRARIES Threads::Threads)
 mpianalyze_mpi_program(stack_use SOURCES stack_use.c OPTIONS -finstrument-functions
     LIBRARIES mpianalyze::headers Threads::Threads)
 add_library(failing_close MODULE failing_close.c)

@@ -82,6 +82,21 @@ TEST_F(Live, EventsLieWhereTheyHappened) {
     EXPECT_TRUE(thread.take_warnings().empty());
 }
 
+TEST_F(Live, CopiesOfTheStackCrowdOutNoOtherEvents) {
+    struct Reader final : StackReader {
+        Result read(const StackSample& sample) override { return {sample.stack.size(), 0}; }
+    } reader;
+    ThreadEvents thread({.sample_period = millisecond}, 0, &reader);
+    compute(150 * millisecond);
+    touch_pages(300);
+    thread.finish(now(), events);
+    EXPECT_GE(count(Kind::page_fault), 300);
+    EXPECT_GE(count(Kind::sample), 5);
+    EXPECT_EQ(count(Kind::lost), 1);
+    for (const Event& event : events) EXPECT_TRUE(event.kind != Kind::sample || event.offset > 0);
+    EXPECT_TRUE(is_ordered_and_nested(events));
+}
+
 TEST_F(Live, ARingThatOverflowsWakesItsReaderAndCountsTheLoss) {
     ThreadEvents thread({.classes = {Class::faults}, .ring_size = 4096});
     touch_pages(3000);

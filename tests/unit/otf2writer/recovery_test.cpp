@@ -27,6 +27,7 @@ public:
         for (const char* name : {"a", "b", "c", "d"}) {
             log_->add({Kind::region, {log_->string(name), log_->string(""), log_->string("")}, {1, 1}});
         }
+        for (std::uint32_t stack = 0; stack < 8; ++stack) log_->add({Kind::context, {0, stack - 1, no_id}});
     }
 
     template <Type type, class... Values>
@@ -45,7 +46,8 @@ public:
     /// The next write stops after this share of its bytes, or just after it is done.
     void die_in_next_write(double share) { share_written_ = share; }
 
-    /// Recovers, and returns the events as "+REGION@TIME" and "-REGION@TIME", with a poll count as "xN".
+    /// Recovers, and returns the events as "+REGION@TIME" and "-REGION@TIME", with a poll count as "xN" and a
+    /// stack as "sN".
     std::vector<std::string> recovered() {
         log_.reset();
         const Scratch target(scratch_.directory().path + "/target-");
@@ -68,6 +70,11 @@ private:
         if (OTF2_AttributeList_TestAttributeByID(attributes, standard::call_count)) {
             OTF2_AttributeList_GetUint64(attributes, standard::call_count, &count);
             text += "x" + std::to_string(count);
+        }
+        if (OTF2_AttributeList_TestAttributeByID(attributes, standard::call_stack)) {
+            OTF2_CallingContextRef stack = 0;
+            OTF2_AttributeList_GetCallingContextRef(attributes, standard::call_stack, &stack);
+            text += "s" + std::to_string(stack);
         }
         static_cast<std::vector<std::string>*>(events)->push_back(text);
         return OTF2_CALLBACK_SUCCESS;
@@ -227,6 +234,32 @@ TEST(Merger, FoldsFailedPollsAcrossDrainsUntilAGapOrASuccess) {
     rank.append<Type::leave>(900'020);
     EXPECT_EQ(rank.recovered(), (Events{"+0@10", "-0@100005x7500", "+1@100005", "-1@100005x2500", "+0@900000",
                                         "-0@900005x1", "+0@900010", "-0@900020"}));
+}
+
+void fail_to_poll(Rank& rank, std::uint64_t time, std::uint32_t stack) {
+    rank.append<Type::enter>(time, 0, 0, stack);
+    rank.append<Type::failed_poll>(time + 5);
+}
+
+TEST(Merger, EndsARunOfPollsWhenItsStackStopsPolling) {
+    Rank rank;
+    for (std::uint64_t poll = 1; poll <= 10; ++poll) fail_to_poll(rank, 40'000 * poll, poll <= 4 ? 1 : 2);
+    EXPECT_EQ(rank.recovered(),
+              (Events{"+0@40000s1", "-0@240005x4", "+0@240005s2", "-0@240005x2", "+0@280000s2", "-0@400005x4"}));
+}
+
+TEST(Merger, FoldsPollsFromManyStacks) {
+    Rank rank;
+    for (std::uint32_t poll = 0; poll < 80; ++poll) fail_to_poll(rank, 10 + 10 * poll, poll % 8);
+    EXPECT_EQ(rank.recovered(), (Events{"+0@10s0", "-0@805x10", "+0@805s1", "-0@805x10", "+0@805s2", "-0@805x10",
+                                        "+0@805", "-0@805x50"}));
+}
+
+TEST(Recovery, StopsAtARecordThatNamesNoStack) {
+    Rank rank;
+    rank.append<Type::enter>(10, 0, 0, 7);
+    rank.append<Type::enter>(20, 1, 0, 8);
+    EXPECT_EQ(rank.recovered(), (Events{"+0@10s7", "-0@10"}));
 }
 
 TEST(Merger, DropsKernelEventsWhilePaused) {
