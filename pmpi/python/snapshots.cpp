@@ -42,8 +42,9 @@ bool Snapshots::check_callees(std::vector<Frame>& frames, bool is_sure) {
     std::uint64_t hash = mix(1, frame->interpreted);
     for (; frame != frames.begin(); --frame) {
         hash = mix(hash, std::prev(frame)->function);
-        if (is_sure && callees_.size() < most_callees) callees_.insert(hash);
-        if (is_sure || callees_.contains(hash)) continue;
+        if (is_sure && callees_.size() < most_callees) ++callees_[hash];
+        const auto seen = callees_.find(hash);
+        if (is_sure || (seen != callees_.end() && seen->second >= enough_sightings)) continue;
         frames.erase(frames.begin(), frame);
         return false;
     }

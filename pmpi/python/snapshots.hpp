@@ -3,7 +3,7 @@
 #include <deque>
 #include <mutex>
 #include <optional>
-#include <unordered_set>
+#include <unordered_map>
 
 #include "pmpi/kernel/sample_follower.hpp"
 #include "pmpi/python/stack_reader.hpp"
@@ -32,6 +32,8 @@ private:
     static constexpr std::uint64_t longest_switch = 100'000, switch_jitter = 10'000;
     /// Beyond this, a snapshot says nothing of a sample.
     static constexpr std::uint64_t near = 100'000'000;
+    /// One may be a sample after which the thread ran on for a few microseconds.
+    static constexpr std::uint64_t enough_sightings = 2;
     static constexpr std::size_t most_waiting = 4096, most_callees = 1 << 16;
 
     struct Snapshot {
@@ -56,8 +58,9 @@ private:
     std::deque<Snapshot> waiting_;
     // The drain's:
     std::uint64_t quickest_switch_ = longest_switch;
-    std::optional<Snapshot> earlier_;            // the last before the latest sample
-    std::unordered_set<std::uint64_t> callees_;  // hashes of a Python line and native functions below it
+    std::optional<Snapshot> earlier_;  // the last before the latest sample
+    /// How often each was seen, by the hash of a Python line and the native functions below it.
+    std::unordered_map<std::uint64_t, std::uint64_t> callees_;
 };
 
 }  // namespace pmpi::python

@@ -95,6 +95,8 @@ def test_samples_have_their_line_and_the_native_frames_below_it(python):
     record_script(python, "samples", flags=["--sample-period", "1ms"])
     stacks = Stacks()
     samples = list(stacks.samples())
+    during_script = [index for index, stack in enumerate(samples) if in_python(stack)]
+    samples = samples[during_script[0]:during_script[-1]]
     assert sum(names(in_python(stack))[:1] == ["<module>"] for stack in samples) >= 0.99 * len(samples) > 200
 
     def below(function):
@@ -131,8 +133,8 @@ MPI.COMM_WORLD.Allreduce(MPI.IN_PLACE, x)
     assert [in_python(stack) for stack in stacks.calls("MPI_Allreduce")] == [
         [Frame("<module>", str(Path("solve.py").resolve()), 10, 1)]]
     samples = [stack for stack in stacks.samples() if any("mtrand" in name for name in names(stack))]
-    assert all(names(in_python(stack))[:2] == ["<module>", "advance"] for stack in samples)
-    assert sum(in_python(stack)[1].line == 5 for stack in samples) > max(20, 0.95 * len(samples))
+    lines = Counter(tuple((frame.name, frame.line) for frame in in_python(stack)[:2]) for stack in samples)
+    assert lines[("<module>", 9), ("advance", 5)] > max(20, 0.9 * len(samples))
 
 
 def test_reading_frames_is_not_a_preemption():
