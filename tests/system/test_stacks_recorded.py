@@ -1,5 +1,4 @@
 """The call stacks that the recorder writes, as OTF2's own readers see them."""
-import bisect
 import functools
 import platform
 import re
@@ -24,8 +23,8 @@ Stack = namedtuple("Stack", "frames event")
 
 @functools.cache
 def functions_of(binary):
-    lines = map(str.split, run("nm", "--defined-only", "-n", binary).stdout.splitlines())
-    return [(int(address, 16), name.split(".")[0]) for address, kind, name in lines if kind in "tT"]
+    symbols = re.findall(r"^(\w+) (\w+) [tT] (\w+)", run("nm", "--print-size", binary).stdout, re.M)
+    return [(range(int(start, 16), int(start, 16) + int(size, 16)), name) for start, size, name in symbols]
 
 
 class Stacks:
@@ -54,10 +53,9 @@ class Stacks:
 
     def name(self, code_address):
         path, address = CODE_ADDRESS.fullmatch(code_address).groups()
-        if Path(path).name not in self.named:
-            return f"<{Path(path).name}>"
-        functions = functions_of(self.named[Path(path).name])
-        return functions[bisect.bisect(functions, (int(address, 16), "~")) - 1][1]
+        module = Path(path).name
+        functions = functions_of(self.named[module]) if module in self.named else []
+        return next((name for extent, name in functions if int(address, 16) in extent), f"<{module}>")
 
     def barriers(self):
         return Counter(own_part(call) for call in self.calls if call.event.region == "MPI_Barrier")
@@ -239,7 +237,7 @@ def test_samples_of_real_applications_reach_the_start(application):
     else:
         need(run(sys.executable, "-c", "import numpy", status=None).returncode == 0, "python3-numpy is not installed")
         command = [sys.executable, "-c", NUMPY]
-    record("openmpi", 2 if application == "xdlu" else 1, *command, flags=["--exclude", "all", "--sample-period", "500us"])
+    record("openmpi", 4 if application == "xdlu" else 1, *command, flags=["--exclude", "all", "--sample-period", "500us"])
     stacks = Stacks()
     assert len(stacks.samples) > 100 and stacks.share_complete() >= 0.99
     assert analyze()["complete"]
