@@ -4,6 +4,7 @@
 #include <linux/perf_event.h>
 #include <sys/types.h>
 
+#include <array>
 #include <cstdint>
 #include <cstring>
 #include <span>
@@ -56,6 +57,7 @@ public:
 
     explicit operator bool() const { return static_cast<bool>(mapping_); }
     int descriptor() const { return event_.get(); }
+    std::size_t size() const { return data_.size(); }
 
     /// Sends another event's records here, and enables it.
     bool attach(int event) const;
@@ -65,13 +67,18 @@ public:
 
     bool empty() const { return !mapping_ || __atomic_load_n(&control()->data_head, __ATOMIC_ACQUIRE) == tail_; }
 
+    // Another thread than the reader may call these two.
+    bool is_quarter_full() const;
+    /// The words that were written last, whether they have been read or not.
+    std::array<std::uint64_t, 4> last_words() const;
+
     /// Calls `visit(Bytes)` for each record, header included, and frees its room.
     template <typename Visit>
-    void drain(Visit&& visit) {
+    void drain(Visit&& visit, std::size_t largest_record = largest_usual_record) {
         if (!mapping_) return;
         const std::uint64_t head = __atomic_load_n(&control()->data_head, __ATOMIC_ACQUIRE);
         if (head == tail_) return;
-        was_full_ = head - tail_ + largest_usual_record > data_.size();
+        was_full_ = head - tail_ + largest_record > data_.size();
         while (tail_ < head) {
             const Bytes record = record_at_tail();
             if (record.size() < sizeof(perf_event_header)) break;

@@ -21,7 +21,7 @@ struct Layout {
 // Journals store the position in this list: add new types at its end.
 // clang-format off
 #define OTF2WRITER_RECORD_TYPES(X) \
-    X(enter,               Layout::custom, "RS")     /* region, call site or `no_id` */ \
+    X(enter,               Layout::custom, "RSX")    /* region, call site, stack; the last two or `no_id` */ \
     X(leave,               Layout::custom, "")       /* of the innermost region */ \
     X(failed_poll,         Layout::custom, "")       /* a leave that may be folded into a run */ \
     X(probed,              Layout::custom, "4C4")    /* peer, communicator, tag */ \
@@ -72,7 +72,8 @@ struct Layout {
     X(team_end,            0x38, "C") \
     X(acquire_lock,        0x39, "144")              /* paradigm, lock, how many had it before */ \
     X(release_lock,        0x3a, "144") \
-    X(implicit_task_end,   Layout::custom, "RRC")    /* a worker leaves its barrier, parallel region and team */
+    X(implicit_task_end,   Layout::custom, "RRC")    /* a worker leaves its barrier, parallel region and team */ \
+    X(stack_of_call,       Layout::custom, "X")      /* for the next kernel record: that of the call at hand, or this */
 // clang-format on
 
 enum class Type : std::uint8_t {

@@ -66,7 +66,7 @@ void Thread::unwind(const RegionStack::Frame& frame, Ticks time) noexcept {
     };
     regions_.unwind(
         frame, [&] { leave(when(), true); },
-        [&](std::uint32_t again) { append<Type::enter>(when(), again, otf2writer::no_id); });
+        [&](std::uint32_t again) { append<Type::enter>(when(), again, otf2writer::no_id, otf2writer::no_id); });
 }
 
 Ticks Thread::pause_to_make_room(Ticks start) noexcept {

@@ -14,6 +14,7 @@
 
 namespace pmpi {
 
+class CallStacks;
 class Recorder;
 
 /// The writing end of a location. One thread uses it at a time, without a lock.
@@ -41,7 +42,8 @@ public:
     }
 
     /// Enters a region now, and returns that time. If the ring is to be emptied, that comes before the region.
-    [[gnu::always_inline]] Ticks enter(std::uint32_t region, std::uint32_t site, Pace pace) {
+    [[gnu::always_inline]] Ticks enter(std::uint32_t region, std::uint32_t site, Pace pace,
+                                       std::uint32_t stack = otf2writer::no_id) {
         constexpr std::uint64_t usual_call = 40;
         Ticks now = read_ticks();
         if (head_ + usual_call >= limit_.load(std::memory_order_relaxed) ||
@@ -49,7 +51,7 @@ public:
             now = pause_to_make_room(now);
         }
         if (meter_ != nullptr && pace != Pace::polls) meter_->read(*this, now);
-        append<otf2writer::Type::enter>(now, region, site);
+        append<otf2writer::Type::enter>(now, region, site, stack);
         return now;
     }
 
@@ -82,6 +84,8 @@ public:
         }
         return address - stack_begin_ < stack_size_;
     }
+    /// Where that stack ends, once `is_on_stack` has been asked.
+    std::uintptr_t stack_end() const { return stack_begin_ + stack_size_; }
 
     /// Notes an operation that the current call waits for, in case the job is killed meanwhile.
     void await(const otf2writer::Awaited& operation) {
@@ -109,12 +113,16 @@ public:
     bool may_keep_descriptors(bool needed);
     /// For the thread itself.
     void set_meter(Meter* meter) { meter_ = meter; }
+    /// Before the first event.
+    void set_call_stacks(CallStacks* stacks) { call_stacks_ = stacks; }
     /// The thread is ending. Another may take its place afterwards.
     void retire();
 
     Recorder& recorder() { return recorder_; }
     otf2writer::JournalImage& image() { return *image_; }
     SiteCache& sites() { return sites_; }
+    /// Null if calls are to have no stacks.
+    CallStacks* call_stacks() { return call_stacks_; }
     RegionStack& regions() { return regions_; }
     Stream& stream() { return stream_; }
 
@@ -138,6 +146,7 @@ private:
     Ticks last_pause_ = 0;
     Ticks last_wait_ = 0;
     Meter* meter_ = nullptr;
+    CallStacks* call_stacks_ = nullptr;
     SiteCache sites_;
     RegionStack regions_;
 

@@ -2,6 +2,8 @@
 
 #include "kernelbridge/check.hpp"
 #include "pmpi/core/thread.hpp"
+#include "pmpi/stacks/sample_stacks.hpp"
+#include "pmpi/stacks/stacks.hpp"
 #include "support/text.hpp"
 
 namespace pmpi {
@@ -77,18 +79,39 @@ void KernelEvents::open(Thread& thread) {
     const pid_t id = thread.id();
     if (id == 0 || !thread.assigned() || std::exchange(location.asked, settings.classes) == settings.classes) return;
     if (!thread.may_keep_descriptors(!settings.classes.empty())) return;
-    auto feed = std::make_shared<KernelFeed>(settings, id, recorder_.log(), recorder_.code());
+    auto feed = std::make_shared<KernelFeed>(settings, id, recorder_.log(), recorder_.code(),
+                                             recorder_.source<Stacks>().of_samples(thread));
     for (const std::string& warning : feed->events().take_warnings()) recorder_.warn(warning);
     recorder_.note(otf2writer::names::rank_property::kernel, feed->events().classes().text());
-    const int descriptor = feed->events().descriptor();
     replace(thread, location, std::move(feed));
-    recorder_.housekeeper().watch(descriptor, thread.stream());
+    watch(thread, location);
+}
+
+void KernelEvents::follow_samples(Thread& thread, std::shared_ptr<SampleObserver> observer) {
+    Location& location = locations_[thread];
+    const std::lock_guard lock(location.mutex);
+    if (!location.feed) return;
+    location.observer = std::move(observer);
+    for (const int descriptor : location.feed->descriptors()) recorder_.housekeeper().forget(descriptor);
+    watch(thread, location);
+}
+
+void KernelEvents::watch(Thread& thread, Location& location) {
+    try {
+        if (location.observer)
+            thread.stream().inspect([&](auto&&...) { location.feed->follow_samples(thread.id(), location.observer); });
+    } catch (const std::system_error& failure) {
+        recorder_.warn(std::string("a thread's samples lack the interpreter's frames: ") + failure.what());
+    }
+    for (const int descriptor : location.feed->descriptors())
+        recorder_.housekeeper().watch(descriptor, thread.stream());
 }
 
 std::shared_ptr<KernelFeed> KernelEvents::close(Thread& thread) {
     Location& location = locations_[thread];
     const std::lock_guard lock(location.mutex);
     if (thread.id() == 0) location.asked.reset();
+    location.observer.reset();
     return replace(thread, location, nullptr);
 }
 
@@ -98,7 +121,7 @@ std::shared_ptr<KernelFeed> KernelEvents::replace(Thread& thread, Location& loca
     thread.stream().replace_feed(location.feed.get(), feed);
     std::shared_ptr<KernelFeed> old = std::exchange(location.feed, std::move(feed));
     if (!old) return old;
-    recorder_.housekeeper().forget(old->events().descriptor());
+    for (const int descriptor : old->descriptors()) recorder_.housekeeper().forget(descriptor);
     for (const std::string& warning : old->events().take_warnings()) recorder_.warn(warning);
     return old;
 }

@@ -21,6 +21,7 @@ add_executable(other_mpi_user other_mpi_user.c)
 target_link_libraries(other_mpi_user PRIVATE other_mpi)
 set_target_properties(other_mpi other_mpi_user PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/programs" RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/programs")
+mpianalyze_mpi_program(stacks SOURCES stacks.c OPTIONS -O2 -fomit-frame-pointer LIBRARIES Threads::Threads)
 mpianalyze_mpi_program(stack_use SOURCES stack_use.c OPTIONS -finstrument-functions
     LIBRARIES mpianalyze::headers Threads::Threads)
 add_library(failing_close MODULE failing_close.c)
@@ -28,6 +29,7 @@ set_target_properties(failing_close PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTOR
 mpianalyze_mpi_program(deadlock SOURCES deadlock.c)
 mpianalyze_mpi_program(neighbours SOURCES neighbours.c)
 mpianalyze_mpi_program(libraries SOURCES libraries.c LIBRARIES ${CMAKE_DL_LIBS})
+mpianalyze_mpi_program(embeds_python SOURCES embeds_python.c LIBRARIES ${CMAKE_DL_LIBS})
 mpianalyze_mpi_program(uses_papi SOURCES uses_papi.c LIBRARIES PAPI::PAPI)
 mpianalyze_mpi_program(switching SOURCES switching.c)
 add_executable(without_perf without_perf.c)

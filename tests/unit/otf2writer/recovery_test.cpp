@@ -27,6 +27,7 @@ public:
         for (const char* name : {"a", "b", "c", "d"}) {
             log_->add({Kind::region, {log_->string(name), log_->string(""), log_->string("")}, {1, 1}});
         }
+        for (std::uint32_t stack = 0; stack < 8; ++stack) log_->add({Kind::context, {0, stack - 1, no_id}});
     }
 
     template <Type type, class... Values>
@@ -45,7 +46,8 @@ public:
     /// The next write stops after this share of its bytes, or just after it is done.
     void die_in_next_write(double share) { share_written_ = share; }
 
-    /// Recovers, and returns the events as "+REGION@TIME" and "-REGION@TIME", with a poll count as "xN".
+    /// Recovers, and returns the events as "+REGION@TIME" and "-REGION@TIME", with a poll count as "xN" and a
+    /// stack as "sN".
     std::vector<std::string> recovered() {
         log_.reset();
         const Scratch target(scratch_.directory().path + "/target-");
@@ -68,6 +70,11 @@ private:
         if (OTF2_AttributeList_TestAttributeByID(attributes, standard::call_count)) {
             OTF2_AttributeList_GetUint64(attributes, standard::call_count, &count);
             text += "x" + std::to_string(count);
+        }
+        if (OTF2_AttributeList_TestAttributeByID(attributes, standard::call_stack)) {
+            OTF2_CallingContextRef stack = 0;
+            OTF2_AttributeList_GetCallingContextRef(attributes, standard::call_stack, &stack);
+            text += "s" + std::to_string(stack);
         }
         static_cast<std::vector<std::string>*>(events)->push_back(text);
         return OTF2_CALLBACK_SUCCESS;
@@ -109,7 +116,7 @@ private:
 using Events = std::vector<std::string>;
 
 Record kernel_enter(std::uint64_t time) {
-    return make_record<Type::enter>(time, 3, no_id);
+    return make_record<Type::enter>(time, 3, no_id, no_id);
 }
 
 Record kernel_leave(std::uint64_t time) {
@@ -120,9 +127,9 @@ TEST(Merger, AWorkersImplicitTaskEndsOnceAndAtTheMastersTimeEvenInItsSleep) {
     const std::vector<std::string> expected{"+0@10", "+1@20", "+2@30", "-2@50", "-1@50", "-0@50", "+2@50", "-2@90"};
     for (const bool drained_first : {false, true}) {
         Rank rank;
-        rank.append<Type::enter>(10, 0, no_id);
-        rank.append<Type::enter>(20, 1, no_id);
-        rank.drain(40, {make_record<Type::enter>(30, 2, no_id)});
+        rank.append<Type::enter>(10, 0, no_id, no_id);
+        rank.append<Type::enter>(20, 1, no_id, no_id);
+        rank.drain(40, {make_record<Type::enter>(30, 2, no_id, no_id)});
         if (drained_first) rank.drain(60, {make_record<Type::implicit_task_end>(50, 1, 0, 0)});
         rank.append<Type::implicit_task_end>(50, 1, 0, 0);
         rank.drain(100, {make_record<Type::leave>(90)});
@@ -132,7 +139,7 @@ TEST(Merger, AWorkersImplicitTaskEndsOnceAndAtTheMastersTimeEvenInItsSleep) {
 
 TEST(Merger, NestsKernelIntervalsByTime) {
     Rank rank;
-    rank.append<Type::enter>(10, 0, no_id);
+    rank.append<Type::enter>(10, 0, no_id, no_id);
     rank.append<Type::leave>(40);
     rank.drain(100, {kernel_enter(2), kernel_leave(4), kernel_enter(20), kernel_leave(30), kernel_enter(50),
                      kernel_leave(60)});
@@ -141,14 +148,14 @@ TEST(Merger, NestsKernelIntervalsByTime) {
 
 /// Of the region 2.
 Record probe(Type type, std::uint64_t time) {
-    Record record = make_record<Type::enter>(time, 2, no_id);
+    Record record = make_record<Type::enter>(time, 2, no_id, no_id);
     record.type = type;
     return record;
 }
 
 TEST(Merger, LeavesAProbeThatEndsDuringACallAfterThatCall) {
     Rank rank;
-    rank.append<Type::enter>(10, 0, no_id);
+    rank.append<Type::enter>(10, 0, no_id, no_id);
     rank.drain(25, {kernel_enter(20)}, {probe(Type::enter, 5), probe(Type::leave, 22)});
     rank.append<Type::leave>(40);
     rank.drain(100, {kernel_leave(30), kernel_enter(50), kernel_leave(60)});
@@ -157,7 +164,7 @@ TEST(Merger, LeavesAProbeThatEndsDuringACallAfterThatCall) {
 
 TEST(Merger, SplitsAProbeAroundTheEndOfAnOuterRegionAlsoInRecovery) {
     Rank rank;
-    rank.append<Type::enter>(10, 0, no_id);
+    rank.append<Type::enter>(10, 0, no_id, no_id);
     rank.drain(25, {}, {probe(Type::enter, 20)});
     rank.append<Type::leave>(40);
     EXPECT_EQ(rank.recovered(), (Events{"+0@10", "+2@20", "-2@40", "-0@40", "+2@40", "-2@40"}));
@@ -176,7 +183,7 @@ TEST(Merger, ProbesChangeNoOtherEventWhereverTheyBeginAndEnd) {
             const bool opens = step < 300 && random() % 2 == 0;
             const unsigned source = random() % 4;
             if (source == 0 && (opens || depth > 0)) {
-                opens ? rank.append<Type::enter>(time, 0, no_id) : rank.append<Type::leave>(time);
+                opens ? rank.append<Type::enter>(time, 0, no_id, no_id) : rank.append<Type::leave>(time);
                 expected.push_back((opens ? "+0" : "-0") + at);
                 depth += opens ? 1 : -1;
             } else if (source == 1 && (opens || open_probes > 0)) {
@@ -199,7 +206,7 @@ TEST(Merger, ProbesChangeNoOtherEventWhereverTheyBeginAndEnd) {
 
 TEST(Merger, MovesARecordOutOfAKernelIntervalThatSpansTwoDrains) {
     Rank rank;
-    rank.append<Type::enter>(10, 0, no_id);
+    rank.append<Type::enter>(10, 0, no_id, no_id);
     rank.drain(25, {kernel_enter(20)});
     rank.append<Type::leave>(29);
     rank.drain(100, {kernel_leave(30)});
@@ -208,8 +215,8 @@ TEST(Merger, MovesARecordOutOfAKernelIntervalThatSpansTwoDrains) {
 
 TEST(Merger, EndsAKernelIntervalWhoseLeaveComesLate) {
     Rank rank;
-    rank.append<Type::enter>(10, 0, no_id);
-    rank.append<Type::enter>(30, 1, no_id);
+    rank.append<Type::enter>(10, 0, no_id, no_id);
+    rank.append<Type::enter>(30, 1, no_id, no_id);
     rank.drain(35, {kernel_enter(20)});
     rank.drain(50, {kernel_leave(28)});
     EXPECT_EQ(rank.recovered(), (Events{"+0@10", "+3@20", "-3@30", "+1@30", "-1@50", "-0@50"}));
@@ -218,15 +225,41 @@ TEST(Merger, EndsAKernelIntervalWhoseLeaveComesLate) {
 TEST(Merger, FoldsFailedPollsAcrossDrainsUntilAGapOrASuccess) {
     Rank rank;
     const auto fail = [&](std::uint32_t region, std::uint64_t time) {
-        rank.append<Type::enter>(time, region, no_id);
+        rank.append<Type::enter>(time, region, no_id, no_id);
         rank.append<Type::failed_poll>(time + 5);
     };
     for (std::uint64_t poll = 1; poll <= 10'000; ++poll) fail(poll % 4 == 0 ? 1 : 0, 10 * poll);
     fail(0, 900'000);
-    rank.append<Type::enter>(900'010, 0, no_id);
+    rank.append<Type::enter>(900'010, 0, no_id, no_id);
     rank.append<Type::leave>(900'020);
     EXPECT_EQ(rank.recovered(), (Events{"+0@10", "-0@100005x7500", "+1@100005", "-1@100005x2500", "+0@900000",
                                         "-0@900005x1", "+0@900010", "-0@900020"}));
+}
+
+void fail_to_poll(Rank& rank, std::uint64_t time, std::uint32_t stack) {
+    rank.append<Type::enter>(time, 0, 0, stack);
+    rank.append<Type::failed_poll>(time + 5);
+}
+
+TEST(Merger, EndsARunOfPollsWhenItsStackStopsPolling) {
+    Rank rank;
+    for (std::uint64_t poll = 1; poll <= 10; ++poll) fail_to_poll(rank, 40'000 * poll, poll <= 4 ? 1 : 2);
+    EXPECT_EQ(rank.recovered(),
+              (Events{"+0@40000s1", "-0@240005x4", "+0@240005s2", "-0@240005x2", "+0@280000s2", "-0@400005x4"}));
+}
+
+TEST(Merger, FoldsPollsFromManyStacks) {
+    Rank rank;
+    for (std::uint32_t poll = 0; poll < 80; ++poll) fail_to_poll(rank, 10 + 10 * poll, poll % 8);
+    EXPECT_EQ(rank.recovered(), (Events{"+0@10s0", "-0@805x10", "+0@805s1", "-0@805x10", "+0@805s2", "-0@805x10",
+                                        "+0@805", "-0@805x50"}));
+}
+
+TEST(Recovery, StopsAtARecordThatNamesNoStack) {
+    Rank rank;
+    rank.append<Type::enter>(10, 0, 0, 7);
+    rank.append<Type::enter>(20, 1, 0, 8);
+    EXPECT_EQ(rank.recovered(), (Events{"+0@10s7", "-0@10"}));
 }
 
 TEST(Merger, DropsKernelEventsWhilePaused) {
@@ -250,7 +283,7 @@ TEST(Recovery, HasEveryRecordOnceWhereverTheKillFalls) {
                 if (random() % 3000 == 0) rank.drain(time - 1);
                 if (open.empty() || (open.size() < 20 && random() % 2 == 0)) {
                     const std::uint32_t region = random() % 4;
-                    rank.append<Type::enter>(time, region, no_id);
+                    rank.append<Type::enter>(time, region, no_id, no_id);
                     open.push_back(region);
                     expected.push_back("+" + std::to_string(region) + "@" + std::to_string(time));
                 } else {
@@ -271,8 +304,8 @@ TEST(Recovery, HasEveryRecordOnceWhereverTheKillFalls) {
 
 TEST(Recovery, StopsAtARecordThatNamesNoDefinition) {
     Rank rank;
-    rank.append<Type::enter>(10, 0, no_id);
-    rank.append<Type::enter>(20, 99, no_id);
+    rank.append<Type::enter>(10, 0, no_id, no_id);
+    rank.append<Type::enter>(20, 99, no_id, no_id);
     EXPECT_EQ(rank.recovered(), (Events{"+0@10", "-0@10"}));
 }
 
