@@ -26,6 +26,7 @@ include(Plugins)
 
 add_subdirectory(support)
 add_subdirectory(otf2writer)
+add_subdirectory(naming)
 add_subdirectory(probes)
 add_subdirectory(kernelbridge)
 add_subdirectory(pmpi)

@@ -8,6 +8,7 @@
 #include <memory>
 #include <vector>
 
+#include "otf2writer/definitions.hpp"
 #include "otf2writer/directory.hpp"
 #include "otf2writer/merger.hpp"
 
@@ -54,6 +55,7 @@ double with_libotf2() {
         for (std::uint64_t round = 0, time = start_time; round < rounds; ++round) {
             for (std::uint32_t call = 1; call <= 3; ++call) {
                 OTF2_AttributeList_AddStringRef(site, 0, 20 + call);
+                OTF2_AttributeList_AddCallingContextRef(site, otf2writer::standard::call_stack, 40 + call);
                 OTF2_EvtWriter_Enter(writer, site, ++time, call);
                 if (call == 1) OTF2_EvtWriter_MpiIrecvRequest(writer, nullptr, time, round);
                 if (call == 2) OTF2_EvtWriter_MpiSend(writer, nullptr, time, 0, 0, 0, 8);

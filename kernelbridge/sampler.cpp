@@ -58,12 +58,13 @@ std::optional<StackSample> parse_stack_sample(Bytes record, std::int64_t time_of
     return sample;
 }
 
-std::size_t Sampler::affordable_ring_size(std::int64_t period, bool is_first_thread) {
+std::size_t Sampler::affordable_ring_size(std::int64_t period, bool is_first_thread, std::size_t requested) {
     constexpr std::size_t smallest = 256 << 10, usual = 1 << 20, largest = 4 << 20, ample_copy = 32 << 10;
     const auto for_period = std::bit_ceil<std::size_t>(shortest_time_in_ring / period * ample_copy);
     rlimit limit{};
     getrlimit(RLIMIT_MEMLOCK, &limit);
     std::size_t size = std::clamp(for_period, usual, largest) / (is_first_thread ? 1 : 2);
+    size = std::max(size, std::bit_floor(requested));
     while (size >= smallest && locked_by_samplers + size > limit.rlim_cur / 2) size /= 2;
     return size >= smallest ? size : 0;
 }

@@ -53,7 +53,7 @@ public:
     ~Sampler();
 
     /// A process's samplers take at most half of RLIMIT_MEMLOCK, which its network may need too. 0 if that is used up.
-    static std::size_t affordable_ring_size(std::int64_t period, bool is_first_thread);
+    static std::size_t affordable_ring_size(std::int64_t period, bool is_first_thread, std::size_t requested);
 
     explicit operator bool() const { return static_cast<bool>(event_); }
     int descriptor() const { return ring_.descriptor(); }

@@ -92,13 +92,12 @@ void ThreadEvents::State::open(const EventSettings& settings, StackReader* stack
     const bool copies_stacks = stacks != nullptr && wanted.has(Class::samples);
     const std::int64_t period = std::max(settings.sample_period, shortest_sample_period);
     std::size_t size = ring_size(settings, thread_id);
-    std::size_t for_stacks = Sampler::affordable_ring_size(period, thread_id == getpid());
+    std::size_t for_stacks = Sampler::affordable_ring_size(period, thread_id == getpid(), settings.ring_size);
     if (copies_stacks && for_stacks == 0) {
         // Both then fit into what the kernel lets a user lock for each CPU, so the node's other ranks get theirs.
         for_stacks = usual_ring_size / 4;
         if (settings.ring_size == 0 && size == usual_ring_size) size /= 2;
     }
-    for_stacks = std::max(for_stacks, settings.ring_size);
     ring = Ring(owner, thread_id, -1, size);
     if (!ring) {
         warnings.push_back("no kernel events: " + explain_failure(errno));

@@ -8,6 +8,7 @@ mpianalyze_module(otf2writer
     event_file.cpp
     global_definitions.cpp
     journal.cpp
+    kept_names.cpp
     library_variables.cpp
     merger.cpp
     merger_probes.cpp

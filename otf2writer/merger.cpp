@@ -3,6 +3,7 @@
 #include <otf2/OTF2_Events.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "otf2writer/definitions.hpp"
 
@@ -36,18 +37,35 @@ template <Type type>
     encoder.enter(region);
 }
 
-/// Where a poll is counted. Past the last place if the run has no room for it.
+/// From now on the place stands for several stacks. The first keeps its own, since its Enter is written.
+void share(PollRun& run, std::size_t slot) {
+    if (slot > 0) run.calls[slot].stack = no_id;
+}
+
+/// Where a poll is counted. Past the last place if each is taken by a different function, and none by this one.
 std::size_t place_in(PollRun& run, std::uint32_t region, std::uint32_t stack) {
+    auto& calls = run.calls;
     std::size_t slot = 0;
-    while (slot < run.functions && (run.calls[slot].region != region || run.calls[slot].stack != stack)) ++slot;
-    if (slot < run.calls.size()) return slot;
-    // A recursive search polls from ever new stacks. Those that come late share a place.
-    while (--slot > 0) {
-        if (run.calls[slot].region != region) continue;
-        run.calls[slot].stack = no_id;
+    while (slot < run.functions && (calls[slot].region != region || calls[slot].stack != stack)) ++slot;
+    if (slot < calls.size()) {
+        if (slot == run.functions) calls[run.functions++] = {region, stack, 0};
         return slot;
     }
-    return run.calls.size();
+    // The stacks of a function that come late share a place.
+    while (slot-- > 0) {
+        if (calls[slot].region != region) continue;
+        share(run, slot);
+        return slot;
+    }
+    for (std::size_t kept = calls.size() - 1; kept-- > 0;) {
+        for (std::size_t freed = kept + 1; freed < calls.size(); ++freed) {
+            if (calls[freed].region != calls[kept].region) continue;
+            calls[kept].count += std::exchange(calls[freed], {region, stack, 0}).count;
+            share(run, kept);
+            return freed;
+        }
+    }
+    return calls.size();
 }
 
 /// Writes a record whose layout has an OTF2 code, through the encoder that `begin` returns. False for any other.
@@ -104,6 +122,21 @@ void Merger::count_leave() {
     }
 }
 
+[[gnu::always_inline]] inline void Merger::write_call(Encoder& encoder, const Record& record) {
+    const auto [region, site, stack] = record.words;
+    EncodedCall& known = encoded_calls_[stack % encoded_calls_.size()];
+    std::uint8_t* const start = encoder.cursor;
+    if (known.ids[0] == region && known.ids[1] == site && known.ids[2] == stack) [[likely]] {
+        encoder.cursor += known.size;
+        std::memcpy(start, known.bytes.data(), known.bytes.size());
+        return;
+    }
+    write_enter(encoder, region, site, stack);
+    known.ids = {region, site, stack};
+    known.size = encoder.cursor - start;
+    std::memcpy(known.bytes.data(), start, known.bytes.size());
+}
+
 /// The same as `write`, for the records that make up nearly all of a journal. A store of a byte may change any
 /// member as far as the compiler knows, so this loop works on copies. Returns the index at which it stopped.
 std::uint64_t Merger::write_common(std::span<const Record> ring, std::uint64_t index, std::uint64_t head,
@@ -125,7 +158,7 @@ std::uint64_t Merger::write_common(std::span<const Record> ring, std::uint64_t i
             state_.last_enter = time;
             tally_.open[depth] = {begun().last_time, site, stack};
             state_.open_regions[depth++] = region;
-            write_enter(encoder, region, site, stack);
+            stack != no_id ? write_call(encoder, record) : write_enter(encoder, region, site, stack);
         } else if (record.type == Type::leave && depth > 0) {
             const std::uint32_t region = state_.open_regions[depth - 1];
             if (region >= tally_.regions.size()) break;
@@ -195,12 +228,15 @@ void Merger::write_kernel(const Record& record) {
 }
 
 /// The recorder takes its slow paths inside a call, or just before its Enter, which is then next in the ring.
-std::uint32_t Merger::stack_at_hand(std::span<const Record> ring, std::uint64_t index, std::uint64_t head) const {
+std::uint32_t Merger::stack_at_hand(std::span<const Record> ring, std::uint64_t index, std::uint64_t head,
+                                    std::uint64_t time) const {
+    constexpr std::uint64_t longest_slow_path = 5'000'000;
     for (std::uint32_t depth = state_.depth; depth-- > 0;) {
         if (tally_.open[depth].stack != no_id) return tally_.open[depth].stack;
     }
     for (; index != head; ++index) {
         const Record& record = ring[index & (ring.size() - 1)];
+        if (state_.scale(record.time) > time + longest_slow_path) break;
         if (record.type == Type::enter) return record.words[2];
         if (record.type != Type::flush && record.type != Type::counter) break;
     }
@@ -220,7 +256,7 @@ void Merger::merge(std::span<const Record> ring, std::uint64_t head, const TickS
     const auto write_next = [&] {
         const Record& record = *next++;
         if (record.type != Type::stack_of_call) return write_kernel(record);
-        const std::uint32_t stack = stack_at_hand(ring, index, head);
+        const std::uint32_t stack = stack_at_hand(ring, index, head, record.time);
         add_attribute(standard::call_stack, OTF2_TYPE_CALLING_CONTEXT, stack != no_id ? stack : record.words[0]);
     };
     const auto catch_up = [&](std::uint64_t time) {
@@ -240,9 +276,10 @@ void Merger::merge(std::span<const Record> ring, std::uint64_t head, const TickS
         if (state_.run.functions > 0) [[unlikely]] {
             if (record.type == Type::flush) continue;
             const Record& following = ring[(index + 1) & mask];
-            if (record.type == Type::enter && index + 1 != head && following.type == Type::failed_poll &&
-                following.time <= until &&
-                extend_run(record.words[0], record.words[2], time, to_time(following.time))) {
+            if (record.type != Type::enter || index + 1 == head || following.type != Type::failed_poll ||
+                following.time > until) {
+                patience_ = PollRun::longest_gap;
+            } else if (extend_run(record.words[0], record.words[2], time, to_time(following.time))) {
                 if (kernel_due < state_.run.end) catch_up(state_.run.end);
                 ++index;
                 continue;
@@ -269,12 +306,15 @@ void Merger::merge(std::span<const Record> ring, std::uint64_t head, const TickS
 
 bool Merger::extend_run(std::uint32_t region, std::uint32_t stack, std::uint64_t enter, std::uint64_t leave) {
     PollRun& run = state_.run;
+    if (enter > tally_.last_poll + PollRun::longest_gap) patience_ = PollRun::longest_gap;
     if (run.functions > 0 && enter > run.end + PollRun::longest_gap) return false;
     if (run.functions == 0 || stack == run.calls[0].stack) first_polled_ = leave;
-    if (enter > first_polled_ + PollRun::longest_gap) return false;
+    if (enter > first_polled_ + patience_) {
+        patience_ *= 2;
+        return false;
+    }
     const std::size_t slot = place_in(run, region, stack);
     if (slot == run.calls.size()) return false;
-    if (slot == run.functions) run.calls[run.functions++] = {region, stack, 0};
     ++run.calls[slot].count;
     const std::uint64_t inside = leave - std::min(enter, leave);
     run.time_inside += inside;

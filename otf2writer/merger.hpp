@@ -35,7 +35,7 @@ struct Awaited {
 /// Failed polls that have followed each other closely. The first one's Enter is written, and no Leave yet.
 ///
 /// The run's time counts for the first one's stack, so polls from other stacks join it only while that one keeps
-/// coming.
+/// coming. The wait for it doubles with each run that it ends, so that a long loop or a recursive search folds too.
 struct PollRun {
     struct Calls {
         std::uint32_t region;
@@ -102,11 +102,20 @@ private:
         bool take_later_records;
     };
 
+    /// The bytes of a call's Enter and its attributes. Copying them is quicker than encoding three ids again.
+    struct EncodedCall {
+        std::array<std::uint32_t, 3> ids{no_id, no_id, no_id};
+        std::uint32_t size = 0;
+        std::array<std::uint8_t, 32> bytes{};
+    };
+
+    void write_call(Encoder& encoder, const Record& record);
     std::uint64_t write_common(std::span<const Record> ring, std::uint64_t index, std::uint64_t head,
                                std::uint64_t until);
     void write(const Record& record, std::uint64_t time);
     void write_kernel(const Record& record);
-    std::uint32_t stack_at_hand(std::span<const Record> ring, std::uint64_t index, std::uint64_t head) const;
+    std::uint32_t stack_at_hand(std::span<const Record> ring, std::uint64_t index, std::uint64_t head,
+                                std::uint64_t time) const;
     void write_envelope(std::uint64_t time, std::uint32_t parameter, const Awaited& envelope);
     Encoder& begin(std::uint64_t time);
     void enter(std::uint64_t time, std::uint32_t region, std::uint32_t site, std::uint32_t stack = no_id);
@@ -129,8 +138,10 @@ private:
     MergeState state_;
     std::size_t attribute_count_ = 0;
     std::array<Encoder::Attribute, Encoder::max_attributes> attributes_{};  // of the next event
-    std::uint64_t first_polled_ = state_.run.end;  // the end of the last poll that was like the first of its run
+    std::uint64_t first_polled_ = state_.run.end;    // the end of the last poll that was like the first of its run
+    std::uint64_t patience_ = PollRun::longest_gap;  // how long after that its run may go on
     Tally tally_;
+    std::array<EncodedCall, 256> encoded_calls_{};  // by stack
 };
 
 }  // namespace otf2writer

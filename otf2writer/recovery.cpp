@@ -7,11 +7,13 @@
 
 #include <algorithm>
 #include <ctime>
+#include <filesystem>
 #include <system_error>
 
 #include "otf2writer/archive.hpp"
 #include "otf2writer/definition_log.hpp"
 #include "otf2writer/journal.hpp"
+#include "otf2writer/kept_names.hpp"
 #include "otf2writer/names.hpp"
 #include "otf2writer/salvage.hpp"
 #include "support/text.hpp"
@@ -52,6 +54,9 @@ void recover_in_place(const Directory& directory) {
     const Directory& made = staging.directory();
     // Once there is an anchor, nobody looks at the journals again.
     if (const std::string unread = salvage(directory, made, false); !unread.empty()) throw std::runtime_error(unread);
+    // A link, because the keeper may still be writing.
+    const NamesFolder names{directory.journals()}, recovered_names{made.locations()};
+    if (link(names.file().c_str(), recovered_names.file().c_str()) != 0) copy_names(names, recovered_names);
     // An interrupted MPI_Finalize or recovery leaves files here. They are made from the journals, as ours are.
     rename(directory.locations().c_str(), (made.path + "/superseded").c_str());
     move_file(made.locations(), directory.locations());
@@ -63,6 +68,11 @@ RecoveredTrace recover_elsewhere(const Directory& directory, const std::string& 
                                  std::string note) {
     auto scratch = std::make_shared<Scratch>((parent.empty() ? temporary_directory() : parent) + "/mpianalyze-");
     salvage(directory, scratch->directory(), running);
+    const NamesFolder names{std::filesystem::absolute(directory.journals())};
+    const NamesFolder recovered_names{scratch->directory().locations()};
+    copy_names(names, recovered_names);
+    std::error_code ignored;
+    std::filesystem::create_directory_symlink(names.held(), recovered_names.held(), ignored);
     return {scratch->directory().anchor(), std::move(note), scratch};
 }
 

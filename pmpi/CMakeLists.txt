@@ -14,6 +14,7 @@ target_link_libraries(pmpi_core PUBLIC pmpi_base kernelbridge otf2writer Threads
 add_executable(mpirecord launcher/main.cpp)
 target_link_libraries(mpirecord PRIVATE pmpi_core)
 target_compile_definitions(mpirecord PRIVATE MPIANALYZE_VERSION="${PROJECT_VERSION}")
+add_dependencies(mpirecord mpirecord-keeper)
 if(TARGET mpirecord-probe-helper)
     add_dependencies(mpirecord mpirecord-probe-helper)
 endif()

@@ -12,7 +12,6 @@ add_library(probes-code STATIC code.cpp)
 target_include_directories(probes-code SYSTEM PRIVATE "${ZYDIS_INCLUDE_DIR}")
 target_link_libraries(probes-code PUBLIC probes PRIVATE "${ZYDIS_LIBRARY}")
 
-mpianalyze_find_library(ELF HEADER gelf.h NAMES elf PACKAGE libelf-dev)
 add_executable(mpirecord-probe-helper helper/binary.cpp helper/choice.cpp helper/main.cpp helper/sites.cpp)
 mpianalyze_compile_by_folder(mpirecord-probe-helper)
 target_link_libraries(mpirecord-probe-helper PRIVATE probes-code DW::DW ELF::ELF)

@@ -59,20 +59,6 @@ bool matches_wildcards(std::string_view pattern, std::string_view text) {
     return pattern.find_first_not_of('*', at) == nowhere;
 }
 
-/// "module::procedure" or "procedure", by the conventions of GNU, Intel and LLVM. Empty for other symbols.
-std::string fortran_name(std::string_view symbol) {
-    const auto joined = [&](std::size_t start, std::string_view mark) {
-        const std::size_t at = symbol.find(mark, start);
-        if (at == nowhere) return std::string();
-        return std::string(symbol.substr(start, at - start)) + "::" + std::string(symbol.substr(at + mark.size()));
-    };
-    if (symbol.starts_with("__")) return joined(2, "_MOD_");
-    if (symbol.starts_with("_QM")) return joined(3, "P");
-    if (!symbol.ends_with('_') || symbol.starts_with('_')) return {};
-    symbol.remove_suffix(1);
-    return symbol.find("_mp_") != nowhere ? joined(0, "_mp_") : std::string(symbol);
-}
-
 /// The name, and each shorter one without a leading scope.
 void add_with_fewer_scopes(std::string_view name, std::vector<std::string>& forms) {
     forms.push_back(plain(name));
@@ -154,7 +140,7 @@ Match match(std::string_view pattern, const FunctionName& function) {
         compare(wanted, form + parameters.substr(0, parameters.rfind(')') + 1));
     }
     forms.clear();
-    if (const std::string fortran = fortran_name(function.symbol); !fortran.empty()) {
+    if (const std::string fortran = support::fortran_name(function.symbol); !fortran.empty()) {
         add_with_fewer_scopes(support::lower_case(fortran), forms);
     }
     for (const std::string& form : forms) compare(support::lower_case(wanted), form);

@@ -23,4 +23,17 @@ std::string without_parameters(std::string_view name) {
     return std::string(name);
 }
 
+std::string fortran_name(std::string_view symbol) {
+    const auto joined = [&](std::size_t start, std::string_view mark) {
+        const std::size_t at = symbol.find(mark, start);
+        if (at == std::string_view::npos) return std::string();
+        return std::string(symbol.substr(start, at - start)) + "::" + std::string(symbol.substr(at + mark.size()));
+    };
+    if (symbol.starts_with("__")) return joined(2, "_MOD_");
+    if (symbol.starts_with("_QM")) return joined(3, "P");
+    if (!symbol.ends_with('_') || symbol.starts_with('_')) return {};
+    symbol.remove_suffix(1);
+    return symbol.find("_mp_") != std::string_view::npos ? joined(0, "_mp_") : std::string(symbol);
+}
+
 }  // namespace support

@@ -12,4 +12,7 @@ std::string demangled(const std::string& symbol);
 /// "Pair::compute" from "Pair::compute(int, int) const".
 std::string without_parameters(std::string_view name);
 
+/// "module::procedure" or "procedure", by the conventions of GNU, Intel and LLVM. Empty for other symbols.
+std::string fortran_name(std::string_view symbol);
+
 }  // namespace support

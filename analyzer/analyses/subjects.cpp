@@ -6,7 +6,9 @@
 // plugins see all results, so those two stay last.
 #define EACH_SUBJECT(DO) \
     DO(run)              \
+    DO(contexts)         \
     DO(findings)         \
+    DO(time)             \
     DO(efficiency)       \
     DO(traffic)          \
     DO(waits)            \

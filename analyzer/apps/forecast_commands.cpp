@@ -4,7 +4,7 @@
 #include <cmath>
 #include <set>
 
-#include "analyzer/analyses/kernel/kernel.hpp"
+#include "analyzer/analyses/contexts/context_profile.hpp"
 #include "analyzer/apps/session.hpp"
 #include "analyzer/core/profile/summary.hpp"
 #include "analyzer/export/report.hpp"
@@ -53,6 +53,10 @@ Scenario parse_scenario(const Arguments& arguments) {
     constexpr Duration most_latency = 100'000'000'000;
     Scenario scenario{.without_noise = arguments.has("without-noise"), .ideal_network = arguments.has("ideal-network")};
     for (const std::string& text : arguments.values("speedup")) scenario.speedups.push_back(parse_speedup(text));
+    for (const std::string& text : arguments.values("balance")) {
+        scenario.balanced.emplace_back(support::trim(text));
+        if (scenario.balanced.back().empty()) throw UsageError("--balance takes the name of a function, such as solve");
+    }
     if (const std::optional<std::string> text = arguments.value("latency")) {
         scenario.latency = support::parse_duration(*text).value_or(-1);
         if (scenario.latency < 0 || scenario.latency > most_latency)
@@ -62,9 +66,12 @@ Scenario parse_scenario(const Arguments& arguments) {
 }
 
 /// What to say about a name that the trace does not have.
-std::string unknown_name_message(const PathSummary& path, const std::string& name) {
+std::string unknown_name_message(Results& results, const std::string& name) {
+    const PathSummary& path = results.get<Summary>().critical_path;
+    const Shares inclusive = largest_first(results.get<ContextProfile>().inclusive);
+    if (name == preempted_state) return "preemption is no code. --without-noise takes it away.";
     std::vector<std::string_view> names;
-    for (const Shares* shares : {&path.per_region, &path.per_function}) {
+    for (const Shares* shares : {&path.per_region, &path.per_function, &inclusive}) {
         for (const Share& share : *shares) {
             std::string_view rest = std::string_view(share.name).substr(0, share.name.find('('));
             for (; rest.find("::") != std::string_view::npos; rest.remove_prefix(rest.find("::") + 2))
@@ -72,8 +79,8 @@ std::string unknown_name_message(const PathSummary& path, const std::string& nam
             names.push_back(rest);
         }
     }
-    return fmt::format("--speedup: the trace has no region, sampled function or MPI call at FILE:LINE named '{}'.{}",
-                       name, support::suggestion(name, names));
+    return fmt::format("the trace has no region, function, module or FILE:LINE named '{}'.{}", name,
+                       support::suggestion(name, names));
 }
 
 ExitStatus run_predict(const Arguments& arguments, Session& session) {
@@ -87,7 +94,7 @@ ExitStatus run_predict(const Arguments& arguments, Session& session) {
     try {
         prediction = predict(trace, results->get<Symbols>(), results->get<CriticalPath>(), scenario);
     } catch (const UnknownRegion& error) {
-        throw UsageError(unknown_name_message(results->get<Summary>().critical_path, error.what()));
+        throw UsageError(unknown_name_message(*results, error.what()));
     }
     const bool lacks_noise = scenario.without_noise && !results->get<KernelResult>().has_class("sched");
     if (!session.team().leads()) return ExitStatus::success;
@@ -156,21 +163,21 @@ ExitStatus run_scaling(const Arguments& arguments, Session& session) {
 }  // namespace
 
 Command predict_command() {
-    return {
-        "predict",
-        "TRACE [OPTION...]",
-        "Say how long the run would take after a change",
-        1,
-        1,
-        {
-            {"speedup", "REGION=FACTOR",
-             "make a region, a sampled function, or the code before the MPI call at FILE:LINE that much faster", true},
-            {"without-noise", nullptr, "take away preemption and interrupts"},
-            {"latency", "TIME", "add this to every message: 5us"},
-            {"ideal-network", nullptr, "let communication take no time"},
-            json_option,
-        },
-        run_predict};
+    return {"predict",
+            "TRACE [OPTION...]",
+            "Say how long the run would take after a change",
+            1,
+            1,
+            {
+                {"speedup", "REGION=FACTOR",
+                 "make a region, a function with its callees, or the code at FILE:LINE that much faster", true},
+                {"balance", "FUNCTION", "give each rank the mean rank's time in it, callees included", true},
+                {"without-noise", nullptr, "take away preemption and interrupts"},
+                {"latency", "TIME", "add this to every message: 5us"},
+                {"ideal-network", nullptr, "let communication take no time"},
+                json_option,
+            },
+            run_predict};
 }
 
 Command compare_command() {

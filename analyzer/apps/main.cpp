@@ -84,8 +84,8 @@ int fail(const std::optional<Session>& session, const char* message, ExitStatus 
 
 int main(int argc, char** argv) {
     using namespace analyzer::cli;
-    // libdw would ask servers about the build ids in a trace.
-    unsetenv("DEBUGINFOD_URLS");
+    // A debuginfod server that cannot be reached would otherwise cost 90 seconds for each library.
+    setenv("DEBUGINFOD_TIMEOUT", "10", /*overwrite=*/0);
     // A file that grows past its limit gets an error message, like one on a full disk.
     std::signal(SIGXFSZ, SIG_IGN);
 

@@ -8,7 +8,7 @@
 #include <array>
 #include <filesystem>
 
-#include "analyzer/export/html/places.hpp"
+#include "naming/files.hpp"
 #include "support/file.hpp"
 
 namespace analyzer::cli {
@@ -16,7 +16,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::array output_options{"json", "html", "hdf5", "perfetto"};
+constexpr std::array output_options{"json", "html", "hdf5", "perfetto", "folded"};
 constexpr std::array standard_streams{"standard input", "standard output", "standard error"};
 
 std::array<bool, standard_streams.size()> was_closed{};
@@ -41,10 +41,11 @@ bool is_elf_file(const std::string& path) {
     return file && read(file.get(), magic.data(), magic.size()) > 0 && magic == "\177ELF";
 }
 
-/// Whether a file in one of a trace's folders can be its own. Theirs are named after a location, a rank or a probe.
+/// Whether a file in one of a trace's folders can be its own. Theirs are named after a location, a rank or a probe,
+/// but for the names of the code.
 bool is_trace_name(const fs::path& file) {
     const std::string name = file.filename();
-    return name.find_first_of("0123456789") == 0 || name.starts_with("probe.");
+    return name.find_first_of("0123456789") == 0 || name.starts_with("probe.") || name == "names";
 }
 
 /// A name such as /dev/fd/3 would later stand for a file that the analyzer has opened itself.
@@ -87,7 +88,7 @@ Outputs::Outputs(const Arguments& arguments) : outputs_{{"to standard output", "
         if (stat(output.path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
         output.file = status;
         if (is_elf_file(output.path)) refuse_output(output.name, "it is a program or a library. Name another file.");
-        if (status.st_size > 0 && html::is_named_like_source(resolved(output.path)))
+        if (status.st_size > 0 && naming::is_named_like_source(resolved(output.path)))
             refuse_output(output.name, "it is a source file. Name another file.");
     }
 }

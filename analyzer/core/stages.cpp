@@ -6,6 +6,7 @@
 #include "analyzer/core/endings/endings.hpp"
 #include "analyzer/core/profile/summary.hpp"
 #include "analyzer/import/otf2/read.hpp"
+#include "analyzer/import/symbols/complete_names.hpp"
 
 namespace analyzer {
 namespace {
@@ -21,8 +22,8 @@ RawTrace read_file(const Team& team, const TraceFile& file, const Settings& sett
     return {read_trace(team, file.anchor, settings)};
 }
 
-Symbols name_regions(RawTrace& trace) {
-    Symbols symbols(trace);
+Symbols name_regions(RawTrace& trace, const TraceFile& file, const Settings& settings) {
+    Symbols symbols(trace, Modules(complete_names(trace, file.anchor, settings)));
     symbols.name_regions(trace.definitions);
     return symbols;
 }

@@ -21,6 +21,7 @@ std::string scenario_text(const Scenario& scenario) {
                         : factor >= 1      ? fmt::format("{} {:g} times as fast", name, factor)
                                            : fmt::format("{} taking {:.3g} times as long", name, 1 / factor));
     }
+    for (const std::string& name : scenario.balanced) parts.push_back(name + " shared evenly among the ranks");
     if (scenario.without_noise) parts.emplace_back("no noise from the operating system");
     if (scenario.ideal_network) parts.emplace_back("an ideal network");
     if (scenario.latency > 0) parts.push_back(time_text(seconds(scenario.latency)) + " more latency");
@@ -128,8 +129,9 @@ std::string comparison_text(const Comparison& runs) {
     warn_if_incomplete(page, after);
 
     const double least = std::max(before.length, after.length) / 200;
-    write_differences(page, "On the critical path", runs.regions, least);
-    write_differences(page, "The same, by sampled function", runs.functions, 4 * least);
+    write_differences(page, "On the critical path, by calling context with its callees", runs.contexts, 2 * least);
+    if (runs.contexts.empty()) write_differences(page, "On the critical path", runs.regions, least);
+    write_differences(page, "The same, by sampled function without its callees", runs.functions, 4 * least);
     write_differences(page, "The same, by kernel state", runs.kernel, least);
     write_differences(page, "Waiting, per rank", runs.waits, least);
     write_setting_changes(page, runs.settings);
@@ -155,6 +157,7 @@ std::string comparison_json(const Comparison& runs) {
         json.key("percent").value(runs.percent);
         json.key("reason").value(runs.reason);
         write_differences(json, "regions", runs.regions);
+        write_differences(json, "contexts", runs.contexts);
         write_differences(json, "functions", runs.functions);
         write_differences(json, "kernel", runs.kernel);
         write_differences(json, "waits", runs.waits);

@@ -22,6 +22,9 @@ void write_hdf5_report(Results& results, const std::string& path);
 /// Collective. The leader hands the document to `write`, a piece at a time.
 void export_perfetto(const Trace& trace, Symbols& symbols, const std::function<void(std::string_view)>& write);
 
+/// Collective; the result is the leader's. A line for each sampled stack: its frames from the outermost, and a count.
+std::string folded_stacks(Results& results);
+
 /// Collective; the leader writes DIRECTORY/trace.otf2. The copy has the same definitions and the same events in the
 /// same order, as far as they could be read. Its times are nanoseconds, and it has no clock offsets for a reader to
 /// apply again. Returns how many records were of a kind that this libotf2 does not know, and are missing from it.

@@ -96,6 +96,16 @@ inline constexpr RegionId idle_region{4};
 /// Where a worker is from its master's fork until it begins to work.
 inline constexpr RegionId waking_region{5};
 
+/// A frame of a recorded call stack, and through its parent all frames that called it.
+struct CallingContext {
+    ContextId parent = none<ContextId>;
+    StringId address = none<StringId>;  // the code address of a native frame; any other has the next three
+    StringId function = none<StringId>;
+    StringId file = none<StringId>;
+    std::uint32_t line = 0;
+    bool is_cut = false;  // stands for the outer frames of a stack that could not be followed
+};
+
 class Group {
 public:
     Group() = default;
@@ -163,7 +173,8 @@ struct Definitions {
     std::uint64_t ticks_per_second = 0;
 
     IdVector<StringId, std::string> strings;
-    IdVector<RegionId, Region> regions;  // those that agree in name, kind and place are one
+    IdVector<RegionId, Region> regions;            // those that agree in name, kind and place are one
+    IdVector<ContextId, CallingContext> contexts;  // those of a damaged trace may form a cycle
     IdVector<GroupId, Group> groups;
     IdVector<CommId, Communicator> communicators;
     IdVector<CounterId, Counter> counters;

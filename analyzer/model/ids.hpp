@@ -16,7 +16,8 @@ enum class CounterId : std::uint32_t {};
 enum class TriggerId : std::uint32_t {};
 enum class ParameterId : std::uint32_t {};
 enum class AttributeId : std::uint32_t {};
-enum class PathId : std::uint32_t {};  // a call path, over all ranks
-enum class NodeId : std::uint32_t {};  // a call path, among those of one thread
+enum class ContextId : std::uint32_t {};  // a call stack, by its innermost frame
+enum class PathId : std::uint32_t {};     // a call path, over all ranks
+enum class NodeId : std::uint32_t {};     // a call path, among those of one thread
 
 }  // namespace analyzer

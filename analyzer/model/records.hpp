@@ -26,6 +26,7 @@ struct CallPath {
     RegionId region{};                   // the innermost
     RegionId leads_to = none<RegionId>;  // the MPI function or OpenMP construct that follows, on such a path
     StringId site = none<StringId>;      // the code address of the MPI call, be it this one or the one that follows
+    ContextId stack = none<ContextId>;   // of that call
 };
 
 inline constexpr std::uint32_t most_threads_per_rank = 1 << 12;
@@ -135,6 +136,14 @@ struct KernelSpan {
     std::uint32_t depth;  // how many others enclose it
 };
 
+/// What a sample found running.
+struct SampledCode {
+    ContextId stack;  // none if it has none
+    StringId leaf;    // a code address or a name, below the stack; none if the stack ends in it
+
+    std::uint64_t key() const { return std::uint64_t{number(stack)} << 32 | number(leaf); }
+};
+
 /// A parameter event, such as a CPU sample or a page fault.
 struct Instant {
     Time time;
@@ -143,9 +152,12 @@ struct Instant {
     std::uint32_t first_attribute;  // in Thread::instant_attributes
     std::uint8_t attributes;
     bool is_string;                       // the value is a StringId
+    bool stack_has_leaf = false;          // the innermost frame of `stack` stands for the value
     TriggerId trigger = none<TriggerId>;  // of a sample that a counter triggered, which stands for no known time
+    ContextId stack = none<ContextId>;    // of a sample
 
     StringId string() const { return static_cast<StringId>(value); }
+    SampledCode code() const { return {stack, stack_has_leaf ? none<StringId> : string()}; }
 };
 
 /// An unsigned integer attribute of an instant.

@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <system_error>
 #include <vector>
 
+#include "otf2writer/kept_names.hpp"
 #include "pmpi/core/clock.hpp"
 
 namespace pmpi {
@@ -19,6 +21,18 @@ std::string hexadecimal(std::span<const unsigned char> bytes) {
     std::string text;
     for (const unsigned char byte : bytes) text += {digits[byte >> 4], digits[byte & 15]};
     return text;
+}
+
+/// For a loaded file without a build id. If it has been replaced since, this is an id that no file has.
+std::string stand_in_id(const std::string& path) {
+    struct stat status {};
+    if (!path.starts_with('/')) return {};
+    try {
+        if (support::read_file("/proc/self/maps").find(path + " (deleted)\n") != std::string::npos) return "00";
+    } catch (const std::system_error&) {
+        // Without /proc, the file is taken to be the loaded one.
+    }
+    return stat(path.c_str(), &status) == 0 ? otf2writer::stand_in_build_id(status) : "00";
 }
 
 }  // namespace
@@ -46,12 +60,13 @@ void CodeMap::refresh() {
     for (auto& [module, build_id] : modules) {
         const auto known = before.find(module.end);
         if (known != before.end() && known->second.base == module.base &&
-            known->second.loader_name == module.loader_name && known->second.file->first.second == build_id) {
+            known->second.loader_name == module.loader_name &&
+            (build_id.empty() || known->second.file->first.second == build_id)) {
             loaded_.insert(before.extract(known));
             continue;
         }
         const std::string path = resolve_path(module.loader_name.empty() ? "/proc/self/exe" : module.loader_name);
-        module.file = &*files_.try_emplace({path, build_id}).first;
+        module.file = &*files_.try_emplace({path, build_id.empty() ? stand_in_id(path) : build_id}).first;
         loaded_[module.end] = module;
     }
     seen_ = counts;

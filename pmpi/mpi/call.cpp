@@ -73,7 +73,7 @@ Call::Call(const WrappedFunction& function, const void* return_address, const vo
     thread_ = thread;
     CallStacks* const stacks = thread->call_stacks();
     const std::uint32_t stack =
-        stacks != nullptr ? stacks->at(return_address, caller_stack, caller_frame, function) : otf2writer::no_id;
+        stacks != nullptr ? stacks->at(return_address, caller_stack, caller_frame, site) : otf2writer::no_id;
     start_ = thread->enter(site.region, site.text, function.pace, stack);
 }
 

@@ -3,6 +3,7 @@
 #include "pmpi/job/job.hpp"
 #include "pmpi/kernel/kernel_events.hpp"
 #include "pmpi/mpit/mpi_variables.hpp"
+#include "pmpi/names/keeper_link.hpp"
 #include "pmpi/openmp/tool.hpp"
 #include "pmpi/plugins/plugins.hpp"
 #include "pmpi/probing/probes.hpp"
@@ -14,8 +15,8 @@
 namespace pmpi {
 
 std::vector<std::unique_ptr<Source>> all_sources(Recorder& recorder) {
-    return make_sources<Stacks, KernelEvents, python::PythonFrames, Probes, Counters, ProgramRegions, Job, MpiVariables,
-                        openmp::Tool, Publisher, Plugins>(recorder);
+    return make_sources<KeeperLink, Stacks, KernelEvents, python::PythonFrames, Probes, Counters, ProgramRegions, Job,
+                        MpiVariables, openmp::Tool, Publisher, Plugins>(recorder);
 }
 
 }  // namespace pmpi

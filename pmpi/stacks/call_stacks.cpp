@@ -82,12 +82,25 @@ const CallStacks::Check& CallStacks::add_row(std::uint64_t pc, std::uint64_t sp,
     return checks_.back();
 }
 
-std::uint32_t CallStacks::unwind(std::uint64_t pc, std::uint64_t sp, const WrappedFunction& function) noexcept {
-    const Check* end = nullptr;
+std::uint32_t CallStacks::cut_short(const Site& site) noexcept {
+    stacks_.count_call_over_budget();
+    if (const std::uint64_t known = sites_alone_.find(site.text, 0)) return known - native_row;
+    std::uint32_t context = otf2writer::no_id;
     guarded([&] {
+        const Frame frame{reinterpret_cast<std::uintptr_t>(site.address) - 1};
+        context = stacks_.contexts().define({&frame, 1}, false, at_present);
+        sites_alone_.insert(site.text, 0, native_row + context);
+    });
+    return context;
+}
+
+std::uint32_t CallStacks::unwind(std::uint64_t pc, std::uint64_t sp, const Site& site) noexcept {
+    if (budget_.is_spent()) return cut_short(site);
+    const Check* end = nullptr;
+    budget_.spend_on([&] {
         const std::uint32_t epoch = code_epoch;
         std::vector<Slot> loads;
-        NativeStack stack = walk(pc, sp, function, loads);
+        NativeStack stack = walk(pc, sp, *site.function, loads);
         if (std::exchange(epoch_, epoch) != epoch || checks_.size() + loads.size() >= most_checks ||
             rows_.size() >= most_rows || frames_ >= most_frames)
             forget();
@@ -102,17 +115,18 @@ std::uint32_t CallStacks::unwind(std::uint64_t pc, std::uint64_t sp, const Wrapp
         }
     });
     if (end == nullptr) return otf2writer::no_id;
-    return end->value < interpreted_row ? end->value - native_row : of_interpreter(*end);
+    return end->value < interpreted_row ? end->value - native_row : of_interpreter(*end, site);
 }
 
-std::uint32_t CallStacks::of_interpreter(const Check& end) noexcept {
+std::uint32_t CallStacks::of_interpreter(const Check& end, const Site& site) noexcept {
     const NativeStack& stack = interpreted_[end.value - interpreted_row];
     Interpreter& interpreter = *stacks_.interpreter();
     const std::uint64_t fingerprint = interpreter.fingerprint(thread_, stack.frames);
     const auto place = reinterpret_cast<std::uintptr_t>(&end);
     if (const std::uint64_t known = rows_.find(place, fingerprint)) return known - native_row;
+    if (budget_.is_spent()) return cut_short(site);
     std::uint32_t context = otf2writer::no_id;
-    guarded([&] {
+    budget_.spend_on([&] {
         std::vector<Frame> frames = stack.frames;
         bool complete = stack.complete;
         interpreter.rewrite_call(thread_, frames, complete);

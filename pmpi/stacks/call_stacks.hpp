@@ -9,6 +9,7 @@
 #include "pmpi/core/sites.hpp"
 #include "pmpi/stacks/interpreter.hpp"
 #include "pmpi/stacks/pair_map.hpp"
+#include "pmpi/stacks/unwind_budget.hpp"
 
 namespace pmpi {
 
@@ -23,6 +24,8 @@ struct Slot;
 /// frame pointers of frames whose size varies. So those words are kept as a row of checks, innermost first, and a call
 /// that passes all has the same stack. Where one fails, the value that was found leads to another row, or else the
 /// stack is unwound and gets one. Each word is read only after those that prove its frame to be there.
+///
+/// While the budget for unwinding is spent, a call whose stack is not known gets only its site.
 class CallStacks {
 public:
     CallStacks(Stacks& stacks, Thread& thread, KnownCallers& callers)
@@ -30,23 +33,21 @@ public:
 
     /// The context of the call site. The registers are the caller's.
     [[gnu::always_inline]] std::uint32_t at(const void* return_address, const void* stack_pointer,
-                                            std::uint64_t frame_pointer, const WrappedFunction& function) {
+                                            std::uint64_t frame_pointer, const Site& site) {
         const auto pc = reinterpret_cast<std::uintptr_t>(return_address);
         const auto sp = reinterpret_cast<std::uintptr_t>(stack_pointer);
         frame_pointer_ = frame_pointer;
         if (epoch_ == code_epoch.load(std::memory_order_relaxed)) [[likely]] {
             for (const Check* check = row(sp, pc); check != nullptr;) {
-                std::uint64_t found = 0;
-#pragma GCC unroll 4
-                while ((found = *check->slot) == check->value) ++check;
+                check = first_to_fail(check);
                 if (check->slot == &end_of_row_) [[likely]] {
-                    if (check->value > UINT32_MAX + native_row) return of_interpreter(*check);
+                    if (check->value > UINT32_MAX + native_row) return of_interpreter(*check, site);
                     return check->value - native_row;
                 }
-                check = row(reinterpret_cast<std::uintptr_t>(check), found);
+                check = row(reinterpret_cast<std::uintptr_t>(check), *check->slot);
             }
         }
-        return unwind(pc, sp, function);
+        return unwind(pc, sp, site);
     }
 
     /// The thread has ended.
@@ -58,10 +59,12 @@ private:
     struct Check {
         const std::uint64_t* slot;
         std::uint64_t value;
+
+        [[gnu::always_inline]] bool fails() const { return __builtin_expect(*slot != value, 0); }
     };
     static constexpr std::uint64_t native_row = std::uint64_t{1} << 32U, interpreted_row = 2 * native_row;
     /// When one of these is reached, all is forgotten.
-    static constexpr std::size_t most_checks = 1 << 15, most_rows = 1 << 14, most_frames = 1 << 15;
+    static constexpr std::size_t most_checks = 1 << 18, most_rows = 1 << 15, most_frames = 1 << 16;
 
     struct NativeStack {
         std::vector<Frame> frames;
@@ -71,8 +74,18 @@ private:
     [[gnu::always_inline]] const Check* row(std::uint64_t place, std::uint64_t value) const {
         return reinterpret_cast<const Check*>(rows_.find(place, value));
     }
-    std::uint32_t unwind(std::uint64_t pc, std::uint64_t sp, const WrappedFunction& function) noexcept;
-    std::uint32_t of_interpreter(const Check& end) noexcept;
+    /// Unrolled by hand, a check takes three instructions. GCC's own unrolling takes five.
+    [[gnu::always_inline]] static const Check* first_to_fail(const Check* check) {
+        for (;; check += 4) {
+            if (check[0].fails()) return check;
+            if (check[1].fails()) return check + 1;
+            if (check[2].fails()) return check + 2;
+            if (check[3].fails()) return check + 3;
+        }
+    }
+    std::uint32_t unwind(std::uint64_t pc, std::uint64_t sp, const Site& site) noexcept;
+    std::uint32_t of_interpreter(const Check& end, const Site& site) noexcept;
+    std::uint32_t cut_short(const Site& site) noexcept;
     NativeStack walk(std::uint64_t pc, std::uint64_t sp, const WrappedFunction& function, std::vector<Slot>& loads);
     const Check& add_row(std::uint64_t pc, std::uint64_t sp, const std::vector<Slot>& loads, std::uint64_t result);
 
@@ -85,6 +98,8 @@ private:
     std::vector<Check> checks_;  // never reallocated
     std::vector<NativeStack> interpreted_;
     std::size_t frames_ = 0;  // in those
+    UnwindBudget budget_;
+    PairMap sites_alone_;  // by a site's text, `native_row` plus the context that has only that frame
 
     Stacks& stacks_;
     Thread& thread_;

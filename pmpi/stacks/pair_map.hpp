@@ -30,7 +30,7 @@ private:
 
     /// Of the entry, or else of the free place for it.
     [[gnu::always_inline]] std::size_t position(std::uint64_t first, std::uint64_t second) const {
-        for (std::size_t at = (first ^ second << 17U ^ second) * 0x9e3779b97f4a7c15 >> shift_;; at = (at + 1) & mask_) {
+        for (std::size_t at = (first + 8 * second) * 0x9e3779b97f4a7c15 >> shift_;; at = (at + 1) & mask_) {
             const Entry& entry = entries_[at];
             if ((entry.first == first && entry.second == second) || entry.value == 0) [[likely]] {
                 return at;

@@ -34,12 +34,14 @@ bool SampleStacks::go_past_copy(const Unwinder::Walk& live, const Instruction& f
     const std::uint64_t age = read_clock() - live.time;
     const bool is_still_there = cursor.return_slot != 0 &&
                                 (stack_now.load(cursor.return_slot).value_or(0) & machine::address_bits) == cursor.pc;
+    const auto calls_it = [&](const std::optional<Cursor>& caller) {
+        const std::uint64_t callee = caller ? unwinder.callee_before(caller->pc).value_or(0) : 0;
+        return callee != 0 && unwinder.instruction(callee, live.time).function() == frame.function;
+    };
     if (Cursor caller = cursor; unwinder.step(live, from, caller) == Unwinder::Step::caller) {
-        const std::optional<std::uint64_t> callee = unwinder.callee_before(caller.pc);
-        const bool calls_it =
-            callee && *callee != 0 && unwinder.instruction(*callee, live.time).function() == frame.function;
-        const bool may_call_it = callee == 0 && (age < recent || !from.row);
-        if (is_still_there || calls_it || may_call_it || (callee && age < immediate)) {
+        // A call through a pointer may lead anywhere, and one of another function may have ended in a jump.
+        const bool may_call_it = age < (unwinder.callee_before(caller.pc) == 0 ? recent : immediate);
+        if (is_still_there || calls_it(caller) || (may_call_it && !calls_it(callers_.caller_of(frame)))) {
             callers_.learn(frame, caller, unwinder.instruction(caller.address(), live.time).function(), live.memory);
             if (age < recent) {
                 cursor = caller;

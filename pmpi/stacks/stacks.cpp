@@ -51,6 +51,13 @@ void Stacks::end_thread(Thread& thread) {
 void Stacks::end() {
     if (const std::string warning = contexts_->warning(); !warning.empty())
         recorder_.note(otf2writer::names::rank_property::warning, warning);
+    if (const std::uint64_t calls = calls_over_budget_; calls > 0) {
+        // Rounded down, so that the report can merge the ranks' warnings.
+        const std::string count = "1" + std::string(std::to_string(calls).size() - 1, '0');
+        recorder_.note(otf2writer::names::rank_property::warning,
+                       "Following new call stacks took too long, so " + count +
+                           " or more of a rank's MPI calls have only their call site, under [truncated].");
+    }
 }
 
 SampleStacks* Stacks::of_samples(const Thread& thread) {

@@ -35,6 +35,8 @@ public:
     /// The value for `Frame::interpreted`; the same for equal lines. It takes a lock and some hashing. Thread-safe.
     std::uint32_t define(const InterpretedLine& line);
 
+    void count_call_over_budget() { calls_over_budget_.fetch_add(1, std::memory_order_relaxed); }
+
     Unwinder& unwinder() { return *unwinder_; }
     ContextTree& contexts() { return *contexts_; }
 
@@ -44,6 +46,7 @@ private:
     bool of_samples_ = true;
     bool of_calls_ = true;
     std::atomic<Interpreter*> interpreter_ = nullptr;
+    std::atomic<std::uint64_t> calls_over_budget_ = 0;
     std::unique_ptr<Unwinder> unwinder_;
     std::unique_ptr<ContextTree> contexts_;
     PerLocation<std::shared_ptr<Location>> locations_;

@@ -135,13 +135,11 @@ private:
         if (!callee) return false;
         found_ = {.pc = pc, .stack_pointer = slot + word_size, .frame_pointer = frame_pointer, .return_slot = slot};
         for (std::uint64_t place = slot; !leads_on(found_);) {
-            if (place == saved) return false;
+            if (place == saved || is_cut_) return false;
             found_.frame_pointer = {Register::Is::slot, place -= word_size};
         }
         // A call of another function has left its address behind, unless that function jumped here.
-        if (*callee == 0 || slot == frame_.stack_pointer ||
-            unwinder_.instruction(*callee, walk_.time).function() == from_.function())
-            return true;
+        if (*callee == 0 || slot == frame_.stack_pointer || can_be_frames_function(*callee)) return true;
         if (!doubtful_) doubtful_ = found_;
         return false;
     }
@@ -154,11 +152,21 @@ private:
             if (by_frame_pointer && !is_in_frame(Evaluation(trial_, cursor).value_of(cursor.frame_pointer).value_or(0)))
                 return count > 1;
             const Step step = unwinder_.follow(trial_, *at.row, cursor);
-            if (step != Step::caller) return step != Step::lost && (step != Step::outermost || is_start(at));
+            // Frames that end this soon may be left over inside the one that is searched, so more must be read.
+            if (step == Step::unreadable) is_cut_ = !walk_.memory.load(found_.stack_pointer + near);
+            if (step == Step::unreadable) return !is_cut_;
+            if (step != Step::caller) return step == Step::outermost && is_start(at);
             const Instruction next = unwinder_.instruction(cursor.address(), walk_.time);
-            if (!unwinder_.callee_before(cursor.pc) && !(next.row && next.row->is_signal_frame)) return false;
+            const std::optional<std::uint64_t> callee = unwinder_.callee_before(cursor.pc);
+            if (!callee) return next.row && next.row->is_signal_frame;
+            // This is the frame's own return address, and those below it are left over from an earlier call.
+            if (*callee != 0 && can_be_frames_function(*callee)) return false;
         }
         return true;
+    }
+
+    bool can_be_frames_function(std::uint64_t callee) {
+        return unwinder_.instruction(callee, walk_.time).function() == from_.function();
     }
 
     static bool is_start(const Instruction& at) { return at.row->return_address.kind == UnwindRule::Kind::undefined; }

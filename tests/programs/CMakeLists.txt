@@ -45,3 +45,4 @@ set_target_properties(stuck_status PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY
 mpianalyze_mpi_program(probed SOURCES probed.cpp OPTIONS -O2 -DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX LIBRARIES Threads::Threads)
 mpianalyze_add_plugin(audit audit_plugin.c)
 set_target_properties(audit PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/programs")
+mpianalyze_mpi_program(wrapped SOURCES wrapped.c OPTIONS -O2)

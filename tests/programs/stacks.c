@@ -95,7 +95,7 @@ KEEP static void handler(int number) {
     CALL(work(number == SIGUSR1 ? 20 : 50));
 }
 KEEP static void signalled(void) {
-    signal(SIGUSR1, handler);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handler}, NULL);
     for (int i = 0; i < 2; i++) CALL(raise(SIGUSR1));
 }
 KEEP static void on_signal_stack(void) {
@@ -148,13 +148,21 @@ KEEP static void deep(void) {
     CALL(descend(100)), CALL(descend(5000));
 }
 
-/* 2^15 stacks. */
+/* 2^depth stacks. */
 KEEP static void branch(int depth) {
     if (depth == 0) CALL(MPI_Barrier(MPI_COMM_SELF));
     if (depth > 0) CALL(branch(depth - 1)), CALL(branch(depth - 1));
 }
 KEEP static void search(void) {
-    CALL(branch(15));
+    CALL(branch(13));
+}
+KEEP static void search_below(int depth) {
+    CALL(depth > 0 ? search_below(depth - 1) : branch(14));
+}
+KEEP static void deep_search(void) {
+    CALL(search_below(480));
+    nanosleep(&(struct timespec){0, 600000000}, NULL); /* earns time for unwinding */
+    CALL(work(0));
 }
 
 KEEP static void poll_often(void) {
@@ -210,9 +218,9 @@ KEEP static void generated(void) {
 
 int main(int argc, char** argv) {
     static const struct Case cases[] = {
-        CASE(wrapped),         CASE(varying),     CASE(realigned), CASE(large),      CASE(signalled),
-        CASE(on_signal_stack), CASE(clocks),      CASE(threads),   CASE(coroutines), CASE(deep),
-        CASE(search),          CASE(polls),       CASE(killed),
+        CASE(wrapped),         CASE(varying),     CASE(realigned), CASE(large),       CASE(signalled),
+        CASE(on_signal_stack), CASE(clocks),      CASE(threads),   CASE(coroutines),  CASE(deep),
+        CASE(search),          CASE(polls),       CASE(killed),    CASE(deep_search),
 #ifdef __x86_64__
         CASE(assembly),        CASE(false_table), CASE(generated),
 #endif

@@ -4,6 +4,8 @@ import pytest
 
 from harness import MPIS
 
+os.environ.pop("DEBUGINFOD_URLS", None)  # some distributions set it for everybody
+
 
 @pytest.fixture(params=MPIS)
 def mpi(request):

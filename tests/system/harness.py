@@ -1,4 +1,5 @@
 """Launches real MPI jobs and the built programs. Each test runs in a scratch directory of its own."""
+import fcntl
 import json
 import os
 import shutil
@@ -62,6 +63,14 @@ def launch(mpi, ranks, *command, **options):
 def record(mpi, ranks, *command, output="run", flags=(), **options):
     """Records a job into `output`, and returns the finished process."""
     return launch(mpi, ranks, MPIRECORD, "-o", output, *flags, *command, **options)
+
+
+def settled_names(trace="run"):
+    """The file of a recording's names, once the keeper has ended."""
+    [path] = {path.stat().st_ino: path for path in Path(trace).glob("trace*/names")}.values()
+    with path.open() as file:
+        fcntl.flock(file, fcntl.LOCK_SH)
+    return path
 
 
 def analyze(trace="run", *flags, **options):

@@ -59,9 +59,9 @@ def test_uninstrumented_program_is_blamed_by_source_line(mpi):
     assert report["endings"] == [] and report["complete"]
 
 
-def test_stripped_program_is_named_by_module_and_a_rebuilt_one_not_at_all():
+def test_without_kept_names_a_stripped_program_is_named_by_module_and_a_rebuilt_one_not_at_all():
     shutil.copy(program("openmpi", "planted_plain"), "app")
-    record("openmpi", 2, "./app", "late_sender")
+    record("openmpi", 2, "./app", "late_sender", flags=["--names", "off"])
     run("strip", "--strip-debug", "app")
     assert re.fullmatch(r"MPI_Send at app\+0x[0-9a-f]+ in late_sender", next(iter(analyze()["delay"]["per_callsite"])))
     shutil.copy(program("openmpi", "bench"), "app")

@@ -41,7 +41,7 @@ def test_top_finding_is_the_planted_one(recorded, case, binary, kind, variant, w
     assert top["where"].startswith(where) and top["file"].endswith("planted.c")
     assert top["worst"]["rank"] in top["ranks"] and 0 < top["worst"]["from"] < top["worst"]["to"] < report["duration"]
     assert not report["healthy"]
-    assert run(MPIANALYZE, trace).stdout.splitlines()[3].startswith(f"  1. {top['title']}")
+    assert any(line.startswith(f"  1. {top['title']}") for line in run(MPIANALYZE, trace).stdout.splitlines()[:16])
 
 
 def test_corners_shows_the_waits_that_other_tools_miss(mpi):

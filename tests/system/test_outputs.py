@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import MPIANALYZE, analyze, need_program, program, record, run
+from harness import MPIANALYZE, analyze, need_program, program, record, run, settled_names
 
 WRITERS = [["run", "--json"], ["run", "--html"], ["run", "--hdf5"], ["export", "run", "--perfetto"],
            ["predict", "run", "--json"], ["compare", "run", "run", "--json"], ["watch", "run", "--once", "--json"]]
@@ -19,6 +19,8 @@ def recorded(tmp_path_factory):
     shutil.copy(program("mpich", "planted"), directory / "app")
     (directory / "app.c").write_text("int main;\n")
     record("mpich", 2, directory / "app", "late_sender", output=directory / "run")
+    settled_names(directory / "run")
+    analyze(directory / "run")  # it would add any names that are lacking
     os.link(directory / "run/trace/1.evt", directory / "hard")
     os.symlink("run/trace.def", directory / "soft")
     return directory

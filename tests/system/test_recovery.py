@@ -40,7 +40,9 @@ def progress(rank):
 
 
 def fingerprints(directory):
-    return {path: hashlib.sha256(path.read_bytes()).digest() for path in Path(directory).rglob("*") if path.is_file()}
+    """Of all but the names, which recovery adds to."""
+    return {path: hashlib.sha256(path.read_bytes()).digest() for path in Path(directory).rglob("*")
+            if path.is_file() and path.name != "names"}
 
 
 def killed_job(mpi="mpich"):

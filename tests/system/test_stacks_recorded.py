@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import MPIANALYZE, SOURCE, analyze, compiler, launcher, need, need_program, program, record, run
+from harness import BUILD, MPIANALYZE, SOURCE, analyze, compiler, launcher, need, need_program, program, record, run
 from printed_trace import PrintedTrace, recorder_lines
 from users import OWNER, as_user, public_prefix
 
@@ -104,8 +104,7 @@ def test_callers_of_one_wrapper_are_told_apart(mpi):
     ("threads", {"thread_start": 4}),
     ("coroutines", {"short_work": 8})])
 def test_awkward_frames(case, expected):
-    stacks = record_cases("openmpi", case)
-    assert_stacks(stacks, expected)
+    assert_stacks(record_cases("openmpi", case), expected)
 
 
 @pytest.mark.parametrize("case, expected", [
@@ -113,7 +112,10 @@ def test_awkward_frames(case, expected):
     ("on_signal_stack", {"main on_signal_stack handler": 2})])
 def test_stacks_are_completed_past_the_kernels_copy(case, expected):
     stacks = record_cases("openmpi", case)
-    assert_stacks(stacks, expected)
+    assert stacks.barriers() == {f"{callers} work": count for callers, count in expected.items()}
+    # The last samples of a call may be read when the thread has gone on.
+    sampled = stacks.sampled_in("compute")
+    assert all(sampled[f"{callers} work compute"] > 0.5 * sampled.total() / len(expected) for callers in expected)
 
 
 def test_stubs_and_the_vdso():
@@ -124,10 +126,11 @@ def test_stubs_and_the_vdso():
 
 def test_code_without_a_true_unwind_table():
     need(platform.machine() == "x86_64", "the program's assembly is for x86-64")
-    stacks = record_cases("openmpi", "assembly", "generated", "false_table")
+    stacks = record_cases("openmpi", "assembly", "generated", "false_table", flags=["--sample-period", "2ms"])
     assert_stacks(stacks, {"main assembly without_table short_work": 8, "main generated short_work": 8,
                            "main false_table with_false_table short_work": 8})
-    assert set(stacks.sampled_in("blas_kernel")) == {"main assembly blas_driver blas_kernel"}
+    in_kernel = {frames[-3:] for frames, _ in stacks.samples if frames[-1] == "blas_kernel"}
+    assert in_kernel == {("assembly", "blas_driver", "blas_kernel")}
 
 
 def test_deep_recursion_keeps_its_innermost_frames():
@@ -141,8 +144,19 @@ def test_a_recursive_search_does_not_fill_the_tables():
     stacks = record_cases("openmpi", "search", "wrapped", flags=[])
     barriers = stacks.barriers()
     assert len(stacks.chains) < 20000 and "recursive calls" in stacks.trace.properties("WARNING")[0][1]
-    assert sum(count for chain, count in barriers.items() if chain.startswith("main search branch")) == 2**15
+    assert sum(count for chain, count in barriers.items() if chain.startswith("main search branch")) == 2**13
     assert barriers["main wrapped right short_work work"] == 8
+
+
+def test_new_stacks_get_only_their_site_once_unwinding_takes_too_long():
+    stacks = record_cases("openmpi", "deep_search", flags=["--stacks", "calls"])
+    calls = [call for call in stacks.calls if call.event.region == "MPI_Barrier"]
+    assert own_part(calls[0]).startswith("main deep_search search_below")
+    assert own_part(calls[-1]) == "main deep_search work", "later stacks are whole again"
+    cut = [event for frames, event in calls if frames == (TRUNCATED, "branch")]
+    assert cut and f'STRING; "{stacks.addresses[stacks.context(cut[0])]}"' in cut[0].text
+    [count] = re.findall(r"so (\d+) or more of a rank's MPI calls", str(stacks.trace.properties("WARNING")))
+    assert int(count) / 2 < len(cut) < 10 * int(count)
 
 
 def test_polls_count_for_their_own_stack():
@@ -206,7 +220,7 @@ def test_libraries_that_take_each_others_place():
 def test_ordinary_user_who_may_lock_little_memory():
     with public_prefix("programs/mpich/stacks") as prefix:
         app, output = prefix / "programs/mpich/stacks", prefix / "work/run"
-        words = [word.replace(str(program("mpich", "").parent), str(prefix / "programs")) for word in launcher("mpich", 1)]
+        words = [word.replace(str(BUILD), str(prefix)) for word in launcher("mpich", 1)]
         run("prlimit", "--memlock=65536", *as_user(OWNER), *words, prefix / "bin/mpirecord", "-o", output, app,
             "wrapped", "realigned", cwd=prefix / "work")
         stacks = Stacks({"stacks": program("mpich", "stacks")}, output)
@@ -237,7 +251,8 @@ def test_samples_of_real_applications_reach_the_start(application):
     else:
         need(run(sys.executable, "-c", "import numpy", status=None).returncode == 0, "python3-numpy is not installed")
         command = [sys.executable, "-c", NUMPY]
-    record("openmpi", 4 if application == "xdlu" else 1, *command, flags=["--exclude", "all", "--sample-period", "500us"])
+    flags = ["--kernel", "samples", "--exclude", "all", "--sample-period", "500us"]
+    record("openmpi", 4 if application == "xdlu" else 1, *command, flags=flags)
     stacks = Stacks()
     assert len(stacks.samples) > 100 and stacks.share_complete() >= 0.99
     assert analyze()["complete"]

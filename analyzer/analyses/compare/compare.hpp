@@ -27,7 +27,8 @@ struct Comparison {
     RunSummary after;
     double percent = 0;  // by which the new run is longer; infinite if only the old one is empty
 
-    Differences regions{};  // on the critical path, so they add up to the change
+    Differences regions{};   // on the critical path, so they add up to the change
+    Differences contexts{};  // that do not overlap, with their callees; empty unless both runs have stacks
     Differences functions{};
     Differences kernel{};  // empty unless both runs recorded the kernel
     Differences waits{};

@@ -1,7 +1,7 @@
 #include "analyzer/analyses/compare/run_summary.hpp"
 
+#include "analyzer/analyses/contexts/context_profile.hpp"
 #include "analyzer/analyses/efficiency/efficiency.hpp"
-#include "analyzer/analyses/kernel/kernel.hpp"
 #include "analyzer/analyses/mpit/library.hpp"
 #include "analyzer/core/endings/endings.hpp"
 #include "analyzer/core/profile/summary.hpp"
@@ -16,7 +16,7 @@ std::string name_of(const Trace& trace, Symbols& symbols, PathId id, Naming nami
     // The root is named after the program, whose file may have another name in another run.
     if (path.leads_to == none<RegionId>) return path.region == program_region ? "other code" : region.name;
     if (naming == Naming::with_lines) return symbols.describe(id);
-    const std::string function = path.site == none<StringId> ? "" : symbols.locate(path.site).function;
+    const std::string function = path.site == none<StringId> ? "" : symbols.locate(id).function;
     return "code before " + trace.definitions.regions[path.leads_to].name + (function.empty() ? "" : " in " + function);
 }
 
@@ -32,6 +32,7 @@ RunSummary summarize_run(Results& results, const std::string& name, Naming namin
     const Efficiency& efficiency = results.get<Efficiency>();
     const MpiLibrary& library = results.get<MpiLibrary>();
     const Endings& endings = results.get<Endings>();
+    const ContextProfile& contexts = results.get<ContextProfile>();
     const AnomalyReport& anomalies = results.get<AnomalyReport>();
     if (!trace.team.leads()) return {};
     const PathSummary& path = summary.critical_path;
@@ -47,6 +48,10 @@ RunSummary summarize_run(Results& results, const std::string& name, Naming namin
     run.messages = waits.messages.matched;
     run.bytes = waits.messages.bytes;
     run.settings = library.settings;
+    if (contexts.complete_samples > 0) {
+        run.contexts = contexts.tree;
+        run.contexts_on_path = contexts.on_path;
+    }
 
     IdVector<PathId, double> work(trace.paths.size());
     for (const ProfileRow& row : profile.rows)

@@ -4,6 +4,7 @@
 #include <map>
 #include <string>
 
+#include "analyzer/analyses/contexts/call_tree.hpp"
 #include "analyzer/analyses/mpit/settings.hpp"
 #include "analyzer/base/stages.hpp"
 
@@ -30,6 +31,9 @@ struct RunSummary {
     NamedTimes kernel;     // on the critical path, by state; empty if the kernel was not recorded
     NamedTimes waits;      // by kind, per rank
     LibrarySettings settings;
+
+    CallTree contexts;
+    CallTree::Times contexts_on_path;  // empty unless samples have stacks
 };
 
 /// Line numbers tell more call sites apart, but differ between builds.

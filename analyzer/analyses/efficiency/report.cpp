@@ -1,4 +1,4 @@
-// Where the time went, and how efficiently.
+// The efficiencies and the sections in the reports.
 #include <fmt/core.h>
 
 #include "analyzer/analyses/catalogue/catalogue.hpp"
@@ -28,30 +28,6 @@ const Table<Section> sections_table(
      {"imbalance", &Section::imbalance, Unit::seconds, "The largest time without waiting, less the mean"},
      {"critical_path", &Section::on_path, Unit::seconds, "Time on the critical path"},
      {"speedup_bound", &Section::speedup_bound, Unit::other, "The speedup over one rank if nothing else took time"}});
-
-double all_time(const Summary& summary) {
-    return summary.computing + summary.communicating + summary.waiting + summary.starting_and_ending;
-}
-
-void write_time(Page& page, const Waits& waits, const Summary& summary) {
-    const double whole = all_time(summary);
-    double among_threads = 0;
-    for (const WaitKind kind : {WaitKind::omp_barrier, WaitKind::omp_lock, WaitKind::omp_task})
-        among_threads += summary.wait(kind).sum.total();
-    page.heading(among_threads > 0 ? "Where the time went, summed over the threads"
-                                   : "Where the time went, summed over the ranks");
-    page.line(time_and_percent(summary.computing, whole), "computing");
-    if (among_threads > 0) page.line(time_and_percent(among_threads, whole), "waiting in OpenMP for other threads");
-    if (summary.calls.empty()) return;
-    page.line(time_and_percent(std::max(0.0, summary.waiting - among_threads), whole),
-              "waiting in MPI for other ranks");
-    page.line(time_and_percent(summary.communicating, whole),
-              fmt::format("communicating ({}, {})", count_text(waits.messages.matched, "message"),
-                          size_text(static_cast<double>(waits.messages.bytes))));
-    if (summary.starting_and_ending > 0)
-        page.line(time_and_percent(summary.starting_and_ending, whole),
-                  "starting and ending MPI, and pauses of the recording");
-}
 
 void write_efficiency(Page& page, const Efficiency& efficiency) {
     const auto percent = [](double factor) { return percent_text(factor, 1); };
@@ -84,7 +60,6 @@ void write_efficiency(TableSink& sink, const Efficiency& efficiency) {
 
 void add_efficiency(Catalogue& all) {
     all.stages.add(measure_efficiency);
-    all.add_text(write_time);
     all.add_text(write_efficiency);
     all.add_json(write_efficiency);
     all.add_tables({&efficiency_table, &sections_table}, write_efficiency);

@@ -1,10 +1,12 @@
 // What is worth fixing in a run.
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "analyzer/base/text/json_writer.hpp"
 #include "analyzer/import/symbols/symbols.hpp"
 
 namespace analyzer {
@@ -38,7 +40,25 @@ struct Finding {
     std::string advice;
     std::string caveat{};  // a sentence on why it may be wrong
     Occurrence worst{};
-    std::vector<Setting> settings{};  // of the MPI library, that the advice gives
+    std::vector<Setting> settings{};      // of the MPI library, that the advice gives
+    std::vector<SourceLocation> stack{};  // of the code at fault, the innermost frame first
+    double gain_if_removed = 0;           // seconds of the run, if that code took no time at all
+};
+
+/// The key "stack", into an object that is open.
+void write_stack(JsonWriter& json, const std::vector<SourceLocation>& stack);
+
+/// A calling context that samples show to be the work in some call paths.
+struct SampledCause {
+    std::string where;
+    std::vector<SourceLocation> stack;
+    IdVector<RankId, double> per_rank;  // seconds in it, in any call path
+    double on_path = 0;
+};
+
+struct SampledCauses {
+    std::vector<SampledCause> list;
+    std::map<PathId, std::uint32_t> of_path;  // places in the list
 };
 
 struct Findings {

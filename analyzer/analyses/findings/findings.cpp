@@ -37,15 +37,17 @@ void judge(const PatternSearch& search, const Efficiency& efficiency, Findings& 
     } else if (efficiency.parallel >= healthy_efficiency) {
         findings.healthy = true;
         findings.verdict = fmt::format(
-            "This run is healthy: its ranks compute for {} of the time, and nothing holds them up for long. To make it "
-            "faster, speed up the code on the critical path.",
+            "This run is balanced: its ranks work outside MPI for {} of the time, and nothing holds them up for long. "
+            "To "
+            "make it faster, speed up the code on the critical path.",
             computing);
     } else if (efficiency.length * too_short_factor < search.recorded_length()) {
         findings.verdict = fmt::format("This run is too short to judge: {} lie between the start and the end of MPI.",
                                        time_text(seconds(efficiency.length)));
     } else {
         findings.verdict = fmt::format(
-            "No single cause stands out, though the ranks compute for only {} of the time. The lists below show where "
+            "No single cause stands out, though the ranks work outside MPI for only {} of the time. The lists below "
+            "show where "
             "the rest goes.",
             computing);
     }
@@ -54,12 +56,13 @@ void judge(const PatternSearch& search, const Efficiency& efficiency, Findings& 
 /// Tries each pattern of the catalogue. The findings are the leader's.
 Findings find_problems(Results& results, const Catalogue& all, const Trace& trace, Symbols& symbols,
                        const Profile& profile, const Summary& summary, const DelayCosts& costs,
-                       const Efficiency& efficiency, const Clocks& clocks, const Settings& settings) {
+                       const SampledCauses& causes, const Efficiency& efficiency, const Clocks& clocks,
+                       const Settings& settings) {
     for (const auto& [cause, find] : all.patterns) results.make(find.needs());
     settings.progress("looking for what to fix", 0);
     Findings findings;
     if (trace.team.leads()) {
-        PatternSearch search(trace, symbols, profile, summary, costs, efficiency.length);
+        PatternSearch search(trace, symbols, profile, summary, costs, causes, efficiency.length);
         for (const auto& [cause, find] : all.patterns) {
             if (efficiency.length > 0 || cause == Cause::failure) find(search, results);
         }
@@ -75,7 +78,6 @@ Findings find_problems(Results& results, const Catalogue& all, const Trace& trac
             findings.healthy = false;
         }
     }
-    name_sampled_code(trace, findings.list, symbols);
     return findings;
 }
 
@@ -92,8 +94,10 @@ void write_finding(JsonWriter& json, const Finding& finding, const Trace& trace,
     json.key("title").value(finding.title);
     json.key("cost").value(finding.cost);
     json.key("gain").value(gain_of(finding, trace, efficiency));
+    if (finding.gain_if_removed > 0) json.key("gain_if_removed").value(finding.gain_if_removed);
     json.key("ranks").values(finding.ranks);
     json.key("where").value(finding.where);
+    write_stack(json, finding.stack);
     if (!finding.source.file.empty()) {
         json.key("file").value(finding.source.file);
         json.key("line").value(finding.source.line);
@@ -138,6 +142,11 @@ void write_findings(Page& page, const Trace& trace, const Efficiency& efficiency
                                                              finding.where.empty() ? "" : ": ", finding.where));
         page.line("     ", finding.caveat.empty() ? finding.message : finding.message + " " + finding.caveat);
         page.line("     Try: ", finding.advice);
+        if (finding.gain_if_removed <= 0) continue;
+        const auto share = [&](double time) { return percent_text(time, seconds(efficiency.length)); };
+        page.line("     Gain: ",
+                  fmt::format("{} if the ranks shared this work evenly, and up to {} if it took no time.", share(gain),
+                              share(finding.gain_if_removed)));
     }
 }
 
@@ -176,6 +185,16 @@ void write_findings(TableSink& sink, const FindingList& listed) {
 }
 
 }  // namespace
+
+void write_stack(JsonWriter& json, const std::vector<SourceLocation>& stack) {
+    json.key("stack").objects(stack, [&](const SourceLocation& frame) {
+        json.key("function").value(frame.name());
+        json.key("module").value(frame.module);
+        if (frame.file.empty()) return;
+        json.key("file").value(frame.file);
+        json.key("line").value(frame.line);
+    });
+}
 
 void add_findings(Catalogue& all) {
     all.stages.add(find_problems);

@@ -34,10 +34,29 @@ bool is_measurement(const Trace& trace, PathId path) {
     return trace.region_of(path).kind == RegionKind::artificial && region != program_region && region != thread_region;
 }
 
+Load spread(IdVector<RankId, double> per_rank) {
+    const double sum = std::accumulate(per_rank.begin(), per_rank.end(), 0.0);
+    const double mean = sum / static_cast<double>(per_rank.size());
+    const double most = std::ranges::max(per_rank);
+    return {std::move(per_rank), mean, most};
+}
+
 }  // namespace
 
-WideKey place_of(const Trace& trace, PathId path) {
+const SampledCause* PatternSearch::cause_of(PathId path) const {
+    const auto found = causes_.of_path.find(path);
+    return found == causes_.of_path.end() ? nullptr : &causes_.list[found->second];
+}
+
+/// What the paths of one Place have in common.
+WideKey PatternSearch::place_of(PathId path, std::map<std::string, std::uint32_t>& descriptions) const {
     const CallPath& place = trace.paths[path];
+    if (const SampledCause* cause = cause_of(path)) return {UINT64_MAX, std::uint64_t(cause - causes_.list.data())};
+    if (place.stack != none<ContextId>) {
+        const std::string text = place.leads_to == none<RegionId> ? symbols.call_site(path) : symbols.describe(path);
+        return {UINT64_MAX - 1,
+                joined(number(place.region), descriptions.try_emplace(text, descriptions.size()).first->second)};
+    }
     // Without a call site, the caller tells the calls of one MPI function apart.
     const bool by_caller = place.site == none<StringId> && trace.region_of(path).is_call();
     const RegionId caller = by_caller ? trace.paths[place.parent].region : none<RegionId>;
@@ -60,11 +79,13 @@ std::pair<double, double> Load::split(const std::vector<RankId>& ranks) const {
 }
 
 PatternSearch::PatternSearch(const Trace& analyzed, Symbols& names, const Profile& rows, const Summary& sums,
-                             const DelayCosts& costs, Duration run)
-    : trace(analyzed), symbols(names), profile(rows), summary(sums), length(run) {
+                             const DelayCosts& costs, const SampledCauses& causes, Duration run)
+    : trace(analyzed), symbols(names), profile(rows), summary(sums), length(run), causes_(causes) {
     constexpr int most_cost_per_work = 4;
     for (const DelayDetail& entry : costs.details) details_[joined(number(entry.thread), number(entry.path))] = &entry;
     FlatMap<WideKey, std::size_t> known;
+    std::map<std::string, std::uint32_t> descriptions;
+    IdVector<PathId, std::optional<std::size_t>> place_of_path(trace.paths.size());
     unclaimed_.reserve(profile.rows.size());
     for (const ProfileRow& entry : profile.rows) {
         const auto index = static_cast<std::uint32_t>(unclaimed_.size());
@@ -77,9 +98,10 @@ PatternSearch::PatternSearch(const Trace& analyzed, Symbols& names, const Profil
         const Region& region = trace.region_of(entry.path);
         if (!entry.takes_part || region.does == Does::start_or_end || is_measurement(trace, entry.path)) continue;
         std::vector<Place>& places = region.is_call() ? calls_ : code_;
-        const std::size_t place = known.find_or_add(place_of(trace, entry.path), places.size());
-        if (place == places.size()) places.push_back({entry.path, {}});
-        places[place].rows.push_back(index);
+        std::optional<std::size_t>& place = place_of_path[entry.path];
+        if (!place) place = known.find_or_add(place_of(entry.path, descriptions), places.size());
+        if (place == places.size()) places.push_back({entry.path, {}, cause_of(entry.path)});
+        places[*place].rows.push_back(index);
     }
 }
 
@@ -190,12 +212,36 @@ WaitingRanks PatternSearch::waiting_ranks(const std::function<Duration(const Wai
 }
 
 Load PatternSearch::load(std::span<const std::uint32_t> rows) const {
-    Load load{IdVector<RankId, double>(trace.rank_count())};
+    IdVector<RankId, double> per_rank(trace.rank_count());
     for (const std::uint32_t index : rows)
-        load.per_rank[row(index).rank] += seconds(unclaimed_[index].own) / row(index).team_size;
-    load.mean = std::accumulate(load.per_rank.begin(), load.per_rank.end(), 0.0) / trace.rank_count();
-    load.most = *std::max_element(load.per_rank.begin(), load.per_rank.end());
-    return load;
+        per_rank[row(index).rank] += seconds(unclaimed_[index].own) / row(index).team_size;
+    return spread(std::move(per_rank));
+}
+
+Load PatternSearch::load(const Place& place) const {
+    return place.cause ? spread(place.cause->per_rank) : load(place.rows);
+}
+
+double PatternSearch::gain_if_removed(const Place& place) const {
+    IdVector<RankId, double> other_work = load(place).per_rank;
+    for (double& work : other_work) work = -work;
+    for (const std::vector<Place>* places : {&code_, &calls_}) {
+        for (const Place& some : *places) {
+            // Code before MPI_Init is no part of the run.
+            const RegionId next = trace.paths[some.path].leads_to;
+            if (next != none<RegionId> && trace.definitions.regions[next].role == CallRole::init) continue;
+            for (const std::uint32_t index : some.rows)
+                other_work[row(index).rank] += seconds(unclaimed_[index].own) / row(index).team_size;
+        }
+    }
+    double on_path = 0;
+    for (const std::uint32_t index : place.rows) on_path += seconds(row(index).on_path);
+    return std::min(place.cause ? place.cause->on_path : on_path, seconds(length) - std::ranges::max(other_work));
+}
+
+std::string PatternSearch::describe(PathId path) const {
+    const SampledCause* cause = cause_of(path);
+    return cause ? cause->where : symbols.describe(path);
 }
 
 double PatternSearch::share(const Blame& blame, const std::function<Duration(const ProfileRow&)>& part) const {
@@ -210,7 +256,10 @@ double PatternSearch::share(const Blame& blame, const std::function<Duration(con
 
 bool PatternSearch::is_overload(const Place& place, const Blame& blame) const {
     constexpr double least_share_in_region = 0.25;
-    if (load(place.rows).imbalance() < majority * blame.waiting) return false;
+    // A cause that samples show may be only the largest part of the work that is uneven.
+    const bool stands_out = place.cause && blame.ranks.size() < trace.rank_count();
+    if (load(place).imbalance() < (stands_out ? least_share_in_region : majority) * blame.waiting) return false;
+    if (place.cause) return true;
     const CallPath& path = trace.paths[place.path];
     if (path.leads_to == none<RegionId> || blame.ranks.size() * 2 <= trace.rank_count()) return true;
     // The same code may lead up to a send on some ranks and to a receive on others.
@@ -231,6 +280,12 @@ bool PatternSearch::matters(double cost) const {
     return cost > 0 && cost >= least_share * rank_time() && cost >= least_share_of_trace * whole_trace;
 }
 
+void PatternSearch::report_work(Finding finding, const Place& place, const Blame& blame) {
+    const double shared = blame.cost() / static_cast<double>(trace.rank_count());
+    if (const double removed = gain_if_removed(place); removed > shared) finding.gain_if_removed = removed;
+    report(std::move(finding), blame);
+}
+
 void PatternSearch::report(Finding finding, const Blame& blame) {
     finding.cost += blame.cost();
     if (!matters(finding.cost)) return;
@@ -244,7 +299,15 @@ void PatternSearch::report(Finding finding, const Blame& blame) {
     if (finding.worst.rank == none<RankId> && !finding.ranks.empty())
         finding.worst = {finding.ranks[0], summary.critical_path.interval, 0};
     if (finding.path != none<PathId>) {
-        if (finding.where.empty()) finding.where = symbols.describe(finding.path);
+        const SampledCause* cause = finding.where.empty() ? cause_of(finding.path) : nullptr;
+        if (finding.where.empty()) finding.where = describe(finding.path);
+        if (cause) {
+            finding.stack = cause->stack;
+            finding.source = cause->stack[0];
+        } else {
+            for (const SourceLocation* frame : symbols.stack(finding.path).frames) finding.stack.push_back(*frame);
+            std::ranges::reverse(finding.stack);
+        }
         if (finding.source.file.empty()) finding.source = symbols.locate(finding.path);
     }
     findings_.push_back(std::move(finding));

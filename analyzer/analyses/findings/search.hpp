@@ -18,11 +18,12 @@ inline constexpr double majority = 0.5;
 /// A rank or thread works alone in some code if it has this many times the work of the others there.
 inline constexpr int alone_factor = 20;
 
-/// Code that is one thing to its author, whoever calls it: a region, an MPI call site, or the code that leads up to
-/// one.
+/// Code that is one thing to its author: a region, an MPI call site, a calling context that samples show, or else the
+/// code that leads up to a call.
 struct Place {
     PathId path;                      // one of its call paths
     std::vector<std::uint32_t> rows;  // in Profile::rows, in the order of the ranks
+    const SampledCause* cause = nullptr;
 };
 
 /// The lost time that is charged to one row of the profile.
@@ -70,11 +71,11 @@ struct Load {
     std::pair<double, double> split(const std::vector<RankId>& ranks) const;
 };
 
-/// Patterns take turns, and each can claim only what the earlier ones left. Only the leader has an search.
+/// Patterns take turns, and each can claim only what the earlier ones left. Only the leader has a search.
 class PatternSearch {
 public:
     PatternSearch(const Trace& analyzed, Symbols& names, const Profile& rows, const Summary& sums,
-                  const DelayCosts& costs, Duration run);
+                  const DelayCosts& costs, const SampledCauses& causes, Duration run);
 
     const Trace& trace;
     Symbols& symbols;
@@ -107,6 +108,12 @@ public:
     /// Of the time that `waited` picks from each row.
     WaitingRanks waiting_ranks(const std::function<Duration(const WaitRow&)>& waited) const;
     Load load(std::span<const std::uint32_t> rows) const;
+    /// That of a calling context is all its time, whichever MPI calls follow it.
+    Load load(const Place& place) const;
+    /// Seconds by which the run would be shorter if the place took no time, until the busiest rank sets the pace.
+    double gain_if_removed(const Place& place) const;
+    /// The name of the path's cause, or else of the path.
+    std::string describe(PathId path) const;
     /// The part of the waiting that the blame's rows caused which `part` picks, from 0 to 1.
     double share(const Blame& blame, const std::function<Duration(const ProfileRow&)>& part) const;
     /// Whether the culprits have more work in that place over the whole run, and not only now and then.
@@ -120,8 +127,12 @@ public:
     bool matters(double cost) const;
 
     /// Claims the blame and adds it to the finding's cost, unless the sum does not matter. The blame supplies the
-    /// ranks, the path and the worst occurrence, and the path supplies `where` and `source`, where they are not set.
+    /// ranks, the path and the worst occurrence, and the path supplies `where`, `source` and `stack`, where they are
+    /// not set.
     void report(Finding finding, const Blame& blame = {});
+
+    /// The same for work that ranks wait for, with the gain of removing it.
+    void report_work(Finding finding, const Place& place, const Blame& blame);
 
     bool has_reported(std::string_view kind) const {
         return std::ranges::any_of(findings_, [&](const Finding& one) { return one.kind == kind; });
@@ -131,7 +142,10 @@ public:
 
 private:
     void sum_up(Blame& blame) const;
+    const SampledCause* cause_of(PathId path) const;
+    WideKey place_of(PathId path, std::map<std::string, std::uint32_t>& descriptions) const;
 
+    const SampledCauses& causes_;
     std::vector<Place> code_;
     std::vector<Place> calls_;
     FlatMap<std::uint64_t, const DelayDetail*> details_;
@@ -139,14 +153,7 @@ private:
     std::vector<Finding> findings_;
 };
 
-/// What the paths of one Place have in common.
-WideKey place_of(const Trace& trace, PathId path);
-
 /// "Rank 3 spends" or "Ranks 0-2 spend", from "spend".
 std::string ranks_do(const std::vector<RankId>& ranks, std::string_view verb);
-
-/// Collective; the findings are the leader's. Where one blames the code that leads up to an MPI call, this looks at the
-/// CPU samples there. The function in which the ranks at fault spend most more time than the others becomes its place.
-void name_sampled_code(const Trace& trace, std::vector<Finding>& findings, Symbols& symbols);
 
 }  // namespace analyzer

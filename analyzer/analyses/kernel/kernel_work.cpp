@@ -71,7 +71,8 @@ std::string place_text(const PatternSearch& search, const KernelStall& stall, co
 std::string fault_place(const PatternSearch& search, const KernelResult& kernel, const KernelStall& stall,
                         NoteKind kind) {
     const Shares functions = notes_of(search, kernel, kind, &NoteRow::count_on_path);
-    return place_text(search, stall, functions.empty() ? "page faults" : functions[0].name);
+    const bool is_named = !functions.empty() && !functions[0].name.starts_with('[');
+    return (is_named ? functions[0].name : "page faults") + ", in " + search.describe(stall.blame.path);
 }
 
 /// "to 12 page faults in solve".

@@ -90,16 +90,92 @@ std::string core_text(const PatternSearch& search, const KernelResult& kernel, c
                : " on " + node;
 }
 
+/// A call spins while its partner is off the CPU inside a call of its own, and no rule takes that for waiting. So the
+/// calls' time is put down to preemption, up to the time that ranks were preempted in calls, of which `part(rank)`
+/// counts.
+std::vector<LostTime> spinning_in_calls(const PatternSearch& search, const KernelResult& kernel,
+                                        const std::function<double(RankId)>& part) {
+    const auto communicates = [&](PathId path) { return search.trace.region_of(path).does == Does::communicate; };
+    double preempted = 0;
+    double own = 0;
+    for (const KernelRow& row : kernel.rows)
+        preempted += row.state == KernelState::preempted ? part(row.rank) * seconds(row.while_waiting) : 0;
+    FlatMap<std::uint64_t, Duration> claimed;
+    for (const KernelLoss& loss : kernel.losses) {
+        if (loss.state != KernelState::preempted || !communicates(loss.path)) continue;
+        preempted += part(loss.rank) * seconds(loss.time);
+        claimed[joined(number(loss.rank), number(loss.path))] += loss.time;
+    }
+    std::vector<LostTime> spins;
+    for (const ProfileRow& row : search.profile.rows) {
+        if (!communicates(row.path)) continue;
+        const Duration running = row.time - row.waiting - claimed[joined(number(row.rank), number(row.path))];
+        if (running > 0) spins.push_back({row.rank, row.path, running});
+        own += seconds(std::max<Duration>(0, running));
+    }
+    for (LostTime& spin : spins)
+        spin.time = static_cast<Duration>(static_cast<double>(spin.time) * std::min(1.0, preempted / own));
+    return spins;
+}
+
+/// The ranks that use any core of one rank, on its node.
+struct Crowd {
+    std::size_t ranks = 0;
+    std::size_t threads = 0;
+    std::size_t cores = 0;
+    const Library* owner = nullptr;
+};
+
+Crowd crowd_around(const Definitions& definitions, const Crowding& crowding, RankId center) {
+    const std::vector<std::uint32_t>& its_cpus = crowding.ranks[center].cpus;
+    Crowd crowd{.owner = crowding.ranks[center].owner};
+    std::set<std::uint32_t> cpus;
+    for (RankId rank{}; number(rank) < crowding.ranks.size(); rank = RankId{number(rank) + 1}) {
+        const Crowding::OfRank& other = crowding.ranks[rank];
+        if (definitions.ranks[rank].node != definitions.ranks[center].node ||
+            std::ranges::find_first_of(other.cpus, its_cpus) == other.cpus.end())
+            continue;
+        ++crowd.ranks;
+        crowd.threads += other.busy_threads;
+        cpus.insert(other.cpus.begin(), other.cpus.end());
+    }
+    crowd.cores = cpus.size();
+    return crowd;
+}
+
+/// Rewrites the finding for ranks that have a core each, and more threads than that.
+void blame_threads(const Crowd& crowd, Finding& finding) {
+    finding.title = "Threads share a core";
+    finding.message = fmt::format(
+        "{} {} {} on {}{}. {}", count_text(crowd.ranks, "rank"), crowd.ranks == 1 ? "runs" : "run",
+        count_text(crowd.threads, "busy thread"), count_text(crowd.cores, "core"),
+        crowd.owner ? fmt::format(", and {} started the extra ones", crowd.owner->name) : "", finding.message);
+    const std::size_t each = crowd.cores / crowd.ranks;
+    finding.advice = fmt::format(
+        "Use {} a rank{}. Or give each rank a core for each of its threads, with mpirun --map-by slot:PE=N or srun "
+        "--cpus-per-task.",
+        count_text(each, "thread"),
+        crowd.owner ? fmt::format(": set {}={}, or the program's own option for that", crowd.owner->threads, each)
+                    : "");
+}
+
 }  // namespace
 
-void find_shared_core(PatternSearch& search, const KernelResult& kernel) {
+void find_shared_core(PatternSearch& search, const KernelResult& kernel, const Crowding& crowding) {
     constexpr int involved_one_in = 4;
     const std::vector<SharedCore>& rows = kernel.shared_cores;
     if (rows.empty()) return;
     const IdVector<RankId, double> shared = own_doing(search, kernel);
-    const KernelStall stall(search, kernel, [&](const KernelLoss& loss) {
+    std::vector<LostTime> spins = spinning_in_calls(search, kernel, [&](RankId rank) { return shared[rank]; });
+    double in_openmp = 0;
+    for (const LostTime& spin : crowding.spinning) {
+        if (shared[spin.rank] > 0) spins.push_back(spin);
+        in_openmp += shared[spin.rank] > 0 ? seconds(spin.time) : 0;
+    }
+    const auto is_shared = [&](const KernelLoss& loss) {
         return loss.state == KernelState::preempted ? shared[loss.rank] : 0;
-    });
+    };
+    const KernelStall stall(search, kernel, is_shared, spins);
     if (!stall.stands_out()) return;
 
     const SharedCore& most = *std::ranges::max_element(rows, {}, &SharedCore::time);
@@ -113,29 +189,40 @@ void find_shared_core(PatternSearch& search, const KernelResult& kernel) {
                                     ? fmt::format("threads of rank {}", number(most.by))
                                     : fmt::format("ranks {} and {}", number(std::min(most.by, most.delayed)),
                                                   number(std::max(most.by, most.delayed)));
-    stall.report(
-        search,
-        {.kind = "shared_core",
-         .title = most.by == most.delayed ? "Threads share a core" : "Ranks share a core",
-         .ranks = {ranks.begin(), ranks.end()},
-         .where = core,
-         .message = fmt::format("{} Above all, {} took turns on {}.",
-                                stall.sentence("waiting for a core that the job itself was using"), sharers, core),
-         .advice =
-             most.by == most.delayed
-                 ? "Give each rank a core for each of its threads, with mpirun --map-by "
-                   "slot:PE=N or srun --cpus-per-task, and bind the threads with OMP_PROC_BIND=true."
-                 : "Start no more ranks and threads than there are cores, and bind each to its own: mpirun --bind-to "
-                   "core, or srun --cpu-bind=cores."});
+    Finding finding{
+        .kind = "shared_core",
+        .title = most.by == most.delayed ? "Threads share a core" : "Ranks share a core",
+        .ranks = {ranks.begin(), ranks.end()},
+        .where = core,
+        .message = fmt::format("{} Above all, {} took turns on {}.",
+                               stall.sentence("waiting for a core that the job itself was using"), sharers, core),
+        .advice =
+            most.by == most.delayed
+                ? "Give each rank a core for each of its threads, with mpirun --map-by "
+                  "slot:PE=N or srun --cpus-per-task, and bind the threads with OMP_PROC_BIND=true."
+                : "Start no more ranks and threads than there are cores, and bind each to its own: mpirun --bind-to "
+                  "core, or srun --cpu-bind=cores."};
+    if (search.matters(in_openmp))
+        finding.message += fmt::format(" They lost another {} spinning in the OpenMP runtime.", time_text(in_openmp));
+    if (const Crowd crowd = crowd_around(definitions, crowding, most.delayed);
+        crowd.ranks > 0 && crowd.ranks <= crowd.cores && crowd.threads > crowd.cores)
+        blame_threads(crowd, finding);
+    stall.report(search, std::move(finding));
 }
 
 void find_os_noise(PatternSearch& search, const KernelResult& kernel) {
     if (kernel.losses.empty()) return;
     const IdVector<RankId, double> shared = own_doing(search, kernel);
     const auto interrupted = [](const KernelLoss& loss) { return loss.state == KernelState::interrupts ? 1.0 : 0.0; };
-    const KernelStall stall(search, kernel, [&](const KernelLoss& loss) {
+    const auto is_noise = [&](const KernelLoss& loss) {
         return loss.state == KernelState::preempted ? 1 - shared[loss.rank] : interrupted(loss);
-    });
+    };
+    // The bound on spinning is too loose for the little noise that any machine has.
+    constexpr int heavy_one_in = 4;
+    KernelStall stall(search, kernel, is_noise);
+    if (stall.on_path > stall.path_length / heavy_one_in)
+        stall = {search, kernel, is_noise,
+                 spinning_in_calls(search, kernel, [&](RankId rank) { return 1 - shared[rank]; })};
     if (!stall.stands_out()) return;
 
     const KernelStall interrupts(search, kernel, interrupted);

@@ -193,6 +193,7 @@ void write_kernel_on_path(Page& page, const Trace& trace, Symbols& symbols, cons
 
 void add_kernel(Catalogue& all) {
     all.stages.add(analyze_kernel);
+    all.stages.add(measure_crowding);
     all.add_pattern(Cause::kernel, find_shared_core);
     all.add_pattern(Cause::kernel, find_os_noise);
     all.add_pattern(Cause::kernel, find_migrations);

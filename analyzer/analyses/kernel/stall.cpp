@@ -7,7 +7,7 @@
 namespace analyzer {
 
 KernelStall::KernelStall(const PatternSearch& search, const KernelResult& kernel,
-                         const std::function<double(const KernelLoss&)>& part)
+                         const std::function<double(const KernelLoss&)>& part, const std::vector<LostTime>& knock_on)
     : path_length(search.summary.critical_path.interval.length()) {
     std::vector<LostTime> losses;
     std::map<RankId, Duration> by_rank;
@@ -27,6 +27,12 @@ KernelStall::KernelStall(const PatternSearch& search, const KernelResult& kernel
         if (by_rank[loss.rank] > on_path) loss.time = scaled(loss.time, on_path, by_rank[loss.rank]);
     }
     blame = search.behind(losses);
+    if (!knock_on.empty()) {
+        losses.insert(losses.end(), knock_on.begin(), knock_on.end());
+        Blame wider = search.behind(losses);
+        wider.ranks = std::move(blame.ranks);
+        blame = std::move(wider);
+    }
     for (const RankId rank : blame.ranks) time += by_rank[rank];
     details = largest_first(by_detail);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyzer/analyses/findings/search.hpp"
+#include "analyzer/analyses/kernel/crowding.hpp"
 #include "analyzer/analyses/kernel/report.hpp"
 
 namespace analyzer {
@@ -9,9 +10,9 @@ namespace analyzer {
 /// Time lost to the kernel in one way. A rank's loss counts only up to what the critical path lost in that way, since
 /// the rest was slack.
 struct KernelStall {
-    /// `part(loss)` is how much of each loss belongs to it, from 0 to 1.
+    /// `part(loss)` is how much of each loss belongs to it, from 0 to 1. `knock_on` is time that it cost elsewhere.
     KernelStall(const PatternSearch& search, const KernelResult& kernel,
-                const std::function<double(const KernelLoss&)>& part);
+                const std::function<double(const KernelLoss&)>& part, const std::vector<LostTime>& knock_on = {});
 
     /// Its share of the critical path must be well above what any machine shows.
     bool stands_out() const;
@@ -33,7 +34,7 @@ struct KernelStall {
 std::string leaders_text(const Shares& shares);
 
 using KernelPattern = void(PatternSearch& search, const KernelResult& kernel);
-KernelPattern find_shared_core, find_os_noise, find_migrations, find_page_faults, find_slow_io, find_system_calls,
-    find_retransmits;
+KernelPattern find_os_noise, find_migrations, find_page_faults, find_slow_io, find_system_calls, find_retransmits;
+void find_shared_core(PatternSearch& search, const KernelResult& kernel, const Crowding& crowding);
 
 }  // namespace analyzer

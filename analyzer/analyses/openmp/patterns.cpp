@@ -5,7 +5,7 @@
 #include <cmath>
 #include <map>
 
-#include "analyzer/analyses/findings/search.hpp"
+#include "analyzer/analyses/kernel/crowding.hpp"
 #include "analyzer/analyses/openmp/threads.hpp"
 #include "analyzer/base/text/wording.hpp"
 
@@ -140,6 +140,20 @@ void find_lock_contention(PatternSearch& search) {
                                  "or give separate data separate locks.",
                        .worst = waiters.worst});
     }
+}
+
+void find_spinning(PatternSearch& search, const Crowding& crowding) {
+    if (crowding.spinning.empty() || search.has_reported("shared_core")) return;
+    const Blame blame = search.behind(crowding.spinning);
+    if (blame.ranks.empty()) return;
+    search.report({.kind = "thread_imbalance",
+                   .variant = "spinning",
+                   .title = "Threads wait for each other",
+                   .where = "the OpenMP runtime",
+                   .message = fmt::format("{} for {} in all in the OpenMP runtime, on the thread that calls MPI.",
+                                          ranks_do(blame.ranks, "spin"), time_text(blame.own)),
+                   .advice = "Record with --openmp to see at which barriers and locks, and for whom."},
+                  blame);
 }
 
 void find_serial_time(PatternSearch& search, const Threads& threads) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "analyzer/analyses/catalogue/catalogue.hpp"
+#include "analyzer/analyses/kernel/crowding.hpp"
 #include "analyzer/analyses/openmp/threads.hpp"
 
 namespace analyzer {
@@ -55,7 +56,12 @@ void write_teams(Page& page, const Trace& trace, const Summary& summary, const T
     page.line(figure(openmp.serial.total()), "serial: outside parallel regions and MPI");
 }
 
-void write_others(Page& page, const OtherThreads& others) {
+const Library* owner_of_threads(const Crowding& crowding) {
+    const auto rank = std::ranges::find_if(crowding.ranks, &Crowding::OfRank::owner);
+    return rank == crowding.ranks.end() ? nullptr : rank->owner;
+}
+
+void write_others(Page& page, const OtherThreads& others, const Library* owner) {
     std::string functions;
     for (const Share& share : first_few(others.per_function, longest_list)) {
         functions += fmt::format("{}{} {}", functions.empty() ? "" : ", ", share.name,
@@ -63,6 +69,7 @@ void write_others(Page& page, const OtherThreads& others) {
     }
     page.heading(
         fmt::format("{} outside MPI, known from samples and not counted above", count_text(others.count, "thread")));
+    if (owner) page.line("  ", fmt::format("Started by {}; {} sets their number.", owner->name, owner->threads));
     if (others.running > 0) page.line(fmt::format("  {:>8}  ", time_text(others.running)), "working: " + functions);
     if (others.spinning > 0) {
         page.line(fmt::format("  {:>8}  ", time_text(others.spinning)),
@@ -80,13 +87,16 @@ void write_regions_of_others(Page& page, const OtherThreads& others) {
     }
 }
 
-void write_threads(Page& page, const Trace& trace, const Summary& summary, const Threads& threads) {
+void write_threads(Page& page, const Trace& trace, const Summary& summary, const Threads& threads,
+                   const Crowding& crowding) {
     if (!threads.openmp.regions.empty()) write_teams(page, trace, summary, threads);
     if (threads.others.in_regions > summary.computing / 100) write_regions_of_others(page, threads.others);
-    if (threads.others.running + threads.others.spinning > summary.computing / 100) write_others(page, threads.others);
+    if (threads.others.running + threads.others.spinning > summary.computing / 100)
+        write_others(page, threads.others, owner_of_threads(crowding));
 }
 
-void write_threads(JsonWriter& json, const Trace& trace, const Summary& summary, const Threads& threads) {
+void write_threads(JsonWriter& json, const Trace& trace, const Summary& summary, const Threads& threads,
+                   const Crowding& crowding) {
     const OpenMp& openmp = threads.openmp;
     const auto write_member = [&](std::string_view key, const Sum& sum) {
         json.key(key).object([&] { write_sum(json, sum); });
@@ -106,6 +116,10 @@ void write_threads(JsonWriter& json, const Trace& trace, const Summary& summary,
     const OtherThreads& others = threads.others;
     json.key("other_threads").object([&] {
         json.key("count").value(others.count);
+        if (const Library* owner = owner_of_threads(crowding)) {
+            json.key("started_by").value(owner->name);
+            json.key("variable").value(owner->threads);
+        }
         json.key("running").value(others.running);
         json.key("spinning").value(others.spinning);
         json.key("preempted").value(others.preempted);
@@ -137,6 +151,7 @@ void add_openmp(Catalogue& all) {
     all.stages.add(examine_threads);
     all.add_pattern(Cause::threads, find_lock_contention);
     all.add_pattern(Cause::threads, find_thread_imbalance);
+    all.add_pattern(Cause::threads, find_spinning);
     all.add_pattern(Cause::serial_code, find_serial_time);
     all.add_text(write_threads);
     all.add_json(write_threads);

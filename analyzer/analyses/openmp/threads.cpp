@@ -147,8 +147,7 @@ void observe(const Trace& trace, const KernelVocabulary& vocabulary, const Rank&
 
 bool is_in_openmp_runtime(const std::string& address) {
     const auto code = otf2writer::names::CodeAddress::parse(address);
-    const std::string module = code ? code->module.substr(code->module.rfind('/') + 1) : "";
-    return module.starts_with("libgomp") || module.starts_with("libomp.") || module.starts_with("libiomp");
+    return code && is_openmp_runtime(code->module);
 }
 
 OtherThreads sum_up(const Trace& trace, const std::vector<Observation>& rows, Symbols& symbols) {

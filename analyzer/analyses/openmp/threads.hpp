@@ -60,6 +60,8 @@ struct Threads {
 Threads examine_threads(const Trace& trace, const Profile& profile, const CriticalPath& path, Symbols& symbols);
 
 class PatternSearch;
+struct Crowding;
+void find_spinning(PatternSearch& search, const Crowding& crowding);
 void find_lock_contention(PatternSearch& search);
 void find_thread_imbalance(PatternSearch& search);
 void find_serial_time(PatternSearch& search, const Threads& threads);

@@ -27,8 +27,7 @@ void write_title(Page& page, const Trace& trace, const Profile& profile, const A
         page.line("", "This trace is INCOMPLETE, and so are the figures. The last section says what is missing.");
 }
 
-void write_run(JsonWriter& json, const Trace& trace, const Profile& profile, const Summary& summary,
-               const AnomalyReport& anomalies) {
+void write_run(JsonWriter& json, const Trace& trace, const Profile& profile, const AnomalyReport& anomalies) {
     json.key("schema").value(schema);
     json.key("program").value(trace.definitions.regions[program_region].name);
     json.key("ranks").value(trace.rank_count());
@@ -38,12 +37,6 @@ void write_run(JsonWriter& json, const Trace& trace, const Profile& profile, con
     json.key("duration").time(trace.window.length());
     json.key("window").times({trace.window.begin - trace.extent.begin, trace.window.end - trace.extent.begin});
     json.key("complete").value(anomalies.complete);
-    json.key("time").object([&] {
-        json.key("computing").value(summary.computing);
-        json.key("communicating").value(summary.communicating);
-        json.key("waiting").value(summary.waiting);
-        json.key("starting_and_ending").value(summary.starting_and_ending);
-    });
 }
 
 AnomalyReport report_anomalies(Trace& trace, const Symbols& symbols, const Endings&) {

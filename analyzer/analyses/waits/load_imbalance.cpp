@@ -15,12 +15,15 @@ std::string consequence(PatternSearch& search, const Blame& blame) {
                        time_text(blame.waiting));
 }
 
-std::string advice_for(const Region& region, bool several, bool alone) {
-    const char* them = several ? "these ranks" : "this rank";
+/// `others` is the time of the other ranks there, over that of those at fault.
+std::string advice_for(const Region& region, std::size_t at_fault, std::size_t ranks, double others) {
+    const bool several = at_fault > 1;
+    const char* them = at_fault == ranks ? "the busiest ranks" : several ? "these ranks" : "this rank";
     if (region.kind == RegionKind::openmp && region.name.find("barrier") != std::string::npos)
         return fmt::format("The time goes to the slowest thread of {}: even out the work before this barrier.", them);
-    if (alone)
-        return fmt::format("Make this code faster, or share it out: only {} run{} it.", them, several ? "" : "s");
+    if (at_fault < ranks && others * alone_factor < 1)
+        return fmt::format("Make this code faster, or share it out: {} do{} {} of it.", them, several ? "" : "es",
+                           others > 0 ? "nearly all" : "all");
     return fmt::format("Move work from {} to the others: divide it by its cost, not by the number of items.", them);
 }
 
@@ -37,8 +40,8 @@ Finding overload(PatternSearch& search, const Load& load, const Blame& blame) {
             .variant = "static",
             .title = "Load imbalance",
             .message = comparison + " " + consequence(search, blame),
-            .advice = advice_for(search.trace.region_of(blame.path), several,
-                                 blame.ranks.size() < load.per_rank.size() && others < theirs / alone_factor)};
+            .advice = advice_for(search.trace.region_of(blame.path), blame.ranks.size(), load.per_rank.size(),
+                                 theirs > 0 ? others / theirs : 1)};
 }
 
 Finding rotation(PatternSearch& search, const Load& load, const Blame& blame) {
@@ -57,9 +60,10 @@ void find_load_imbalance(PatternSearch& search) {
     for (const Place& place : search.code()) {
         const Blame blame = search.waiting_caused(place.rows);
         if (!search.matters(blame.cost())) continue;
-        const Load load = search.load(place.rows);
-        const bool always_the_same = blame.ranks.size() == 1 || search.is_overload(place, blame);
-        search.report(always_the_same ? overload(search, load, blame) : rotation(search, load, blame), blame);
+        const Load load = search.load(place);
+        const bool always_the_same = (blame.ranks.size() == 1 && !place.cause) || search.is_overload(place, blame);
+        search.report_work(always_the_same ? overload(search, load, blame) : rotation(search, load, blame), place,
+                           blame);
     }
 }
 

@@ -27,8 +27,8 @@ void find_polling(PatternSearch& search) {
                     .advice = "Do more work between polls, or block in MPI_Wait when there is nothing else to do.",
                     .worst = pollers.worst};
     if (blame.waiting > without_cause) {
-        finding.message += fmt::format(" What they poll for is held up by {} on {}.",
-                                       search.symbols.describe(blame.path), name_ranks(blame.ranks));
+        finding.message += fmt::format(" What they poll for is held up by {} on {}.", search.describe(blame.path),
+                                       name_ranks(blame.ranks));
         finding.advice = "Shorten or share out the work that holds up the message, or do other work until it comes.";
     }
     search.report(std::move(finding), blame);

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "analyzer/analyses/catalogue/catalogue.hpp"
+#include "analyzer/analyses/contexts/context_profile.hpp"
 #include "analyzer/analyses/findings/search.hpp"
 #include "analyzer/analyses/kernel/report.hpp"
 #include "analyzer/core/endings/endings.hpp"
@@ -42,21 +43,48 @@ void write_waits(Page& page, Symbols& symbols, const Summary& summary) {
     }
 }
 
-void write_paths(Page& page, const Trace& trace, Symbols& symbols, const std::vector<PathTotal>& totals, double whole) {
-    for (const PathTotal& total : first_few(totals, longest_list)) {
-        if (seconds(total.time) < negligible * whole) break;
-        page.line(time_and_percent(seconds(total.time), whole),
-                  symbols.describe(total.path) + leader_text(total, trace.rank_count()));
+/// Call paths that have one name are one entry.
+void write_paths(Page& page, const Trace& trace, Symbols& symbols, const std::vector<PathTotal>& totals, double whole,
+                 const SampledCauses& causes) {
+    constexpr std::size_t most_merged = 1000;
+    struct Entry {
+        std::string name;
+        Duration time;
+        std::map<RankId, Duration> leading;
+    };
+    std::vector<Entry> entries;
+    double rest = 0;
+    for (const PathTotal& total : totals) rest += seconds(total.time);
+    for (const PathTotal& total : first_few(totals, most_merged)) {
+        const auto cause = causes.of_path.find(total.path);
+        const std::string name = cause == causes.of_path.end() ? symbols.describe(total.path)
+                                                               : "code between MPI calls, above all " +
+                                                                     causes.list[cause->second].stack[0].function;
+        auto entry = std::ranges::find(entries, name, &Entry::name);
+        if (entry == entries.end()) entry = entries.insert(entry, {name, 0, {}});
+        entry->time += total.time;
+        entry->leading[total.leading_rank] += total.leading_time;
     }
+    sort_descending(entries, &Entry::time);
+    for (const Entry& entry : first_few(entries, longest_list)) {
+        if (seconds(entry.time) < negligible * whole) break;
+        const auto [rank, time] =
+            *std::ranges::max_element(entry.leading, {}, [](const auto& one) { return one.second; });
+        page.line(time_and_percent(seconds(entry.time), whole),
+                  entry.name + leader_text({none<PathId>, entry.time, rank, time}, trace.rank_count()));
+        rest -= seconds(entry.time);
+    }
+    if (rest >= negligible * whole) page.line(time_and_percent(rest, whole), "is in smaller parts");
 }
 
-void write_causes(Page& page, const Trace& trace, Symbols& symbols, const Summary& summary, const Findings& findings) {
+void write_causes(Page& page, const Trace& trace, Symbols& symbols, const Summary& summary, const Findings& findings,
+                  const SampledCauses& causes) {
     const std::vector<PathTotal>& costs = summary.delay.per_path;
     if (!waiting_matters(summary) || costs.empty() || seconds(costs[0].time) < negligible * summary.waiting) return;
     // Several findings fill the screen, and tell of the same causes.
     if (findings.list.size() > 1 && seconds(summary.delay.unexplained) < summary.waiting / 10) return;
     page.heading("What caused the waiting: work that made others wait");
-    write_paths(page, trace, symbols, costs, summary.waiting);
+    write_paths(page, trace, symbols, costs, summary.waiting, causes);
     const double unended =
         summary.wait(WaitKind::deadlock).sum.total() + summary.wait(WaitKind::unfinished).sum.total();
     if (unended >= negligible * summary.waiting)
@@ -66,12 +94,12 @@ void write_causes(Page& page, const Trace& trace, Symbols& symbols, const Summar
 }
 
 void write_critical_path(Page& page, const Trace& trace, Symbols& symbols, const Summary& summary,
-                         const KernelResult& kernel) {
+                         const KernelResult& kernel, const SampledCauses& causes) {
     const PathSummary& path = summary.critical_path;
     if (path.interval.empty()) return;
     const double length = seconds(path.interval.length());
     page.heading(fmt::format("Critical path: the {} of work that set the length of the run", time_text(length)));
-    write_paths(page, trace, symbols, path.per_path, length);
+    write_paths(page, trace, symbols, path.per_path, length, causes);
 
     const auto write_leaders = [&](std::string_view lead, const Shares& shares) {
         std::string text;
@@ -82,7 +110,7 @@ void write_critical_path(Page& page, const Trace& trace, Symbols& symbols, const
         }
         if (!text.empty()) page.line(lead, text);
     };
-    write_leaders("  by sampled function: ", path.per_function);
+    write_leaders("  by sampled function, without callees: ", path.per_function);
     Shares ranks;
     for (std::uint32_t rank = 0; rank < path.sum.per_rank.size(); ++rank)
         ranks.push_back({fmt::format("rank {}:", rank), path.sum.per_rank[RankId{rank}]});
@@ -114,7 +142,7 @@ void write_communication(JsonWriter& json, const Trace& trace, const Waits& wait
 }
 
 void write_critical_path(JsonWriter& json, const Trace& trace, Symbols& symbols, const Summary& summary,
-                         const KernelResult& kernel) {
+                         const KernelResult& kernel, const ContextProfile& contexts) {
     const PathSummary& path = summary.critical_path;
     json.key("critical_path").object([&] {
         json.key("length").time(path.interval.length());
@@ -122,6 +150,7 @@ void write_critical_path(JsonWriter& json, const Trace& trace, Symbols& symbols,
         json.key("per_rank").times(path.sum.per_rank);
         json.key("per_region").shares(path.per_region);
         json.key("per_function").shares(path.per_function);
+        json.key("inclusive").shares(largest_first(contexts.inclusive));
         json.key("per_callsite").shares(path.per_callsite);
         json.key("imbalance").shares(path.imbalance);
         write_kernel_on_path(json, trace, symbols, summary, kernel);

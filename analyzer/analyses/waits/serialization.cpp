@@ -26,7 +26,7 @@ bool stands_apart(const PatternSearch& search, RankId rank) {
 
 void examine_one_rank(PatternSearch& search, const Place& place, const Blame& blame) {
     constexpr double least_long_term_share = 0.25;
-    const auto [own, others] = search.load(place.rows).split(blame.ranks);
+    const auto [own, others] = search.load(place).split(blame.ranks);
     const std::uint32_t rank = number(blame.ranks[0]);
     const bool alone = others < own / alone_factor;
     const bool at_once = seconds(blame.worst.interval.length()) > majority * own;
@@ -55,7 +55,7 @@ void examine_one_rank(PatternSearch& search, const Place& place, const Blame& bl
     } else {
         return;
     }
-    search.report(std::move(finding), blame);
+    search.report_work(std::move(finding), place, blame);
 }
 
 }  // namespace

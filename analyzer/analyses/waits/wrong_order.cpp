@@ -18,7 +18,7 @@ void find_wrong_order(PatternSearch& search) {
                    .path = receivers.path,
                    .message = fmt::format("{} there for a message that is held up by {}, though an earlier one from "
                                           "the same sender is ready.",
-                                          ranks_do(receivers.ranks, "wait"), search.symbols.describe(blame.path)),
+                                          ranks_do(receivers.ranks, "wait"), search.describe(blame.path)),
                    .advice = "Receive in the order of sending, or post all receives and take them with MPI_Waitany. "
                              "Work on each message as it arrives.",
                    .worst = receivers.worst},

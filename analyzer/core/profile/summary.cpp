@@ -48,7 +48,7 @@ Shares by_region(const Trace& trace, const std::vector<PathTotal>& totals) {
 Shares by_call_site(const std::vector<PathTotal>& totals, Symbols& symbols) {
     Named named;
     for (const PathTotal& total : totals) {
-        if (const std::string call = symbols.call_site(total.path); !call.empty()) named[call] += total.time;
+        if (const std::string call = symbols.call_site(total.path, true); !call.empty()) named[call] += total.time;
     }
     return largest_first(named);
 }

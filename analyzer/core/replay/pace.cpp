@@ -1,43 +1,36 @@
 #include "analyzer/core/replay/pace.hpp"
 
-#include <fmt/core.h>
-
 #include <cmath>
-#include <cstdlib>
-#include <set>
+#include <numeric>
 
 #include "otf2writer/names.hpp"
 
 namespace analyzer {
 namespace {
 
-/// A C++ function may be named without its parameters, its scope or its return type.
-bool is_named(std::string_view full, std::string_view name) {
-    for (const std::string_view form : {full, full.substr(0, full.find('('))}) {
-        if (!form.ends_with(name)) continue;
-        const std::string_view before = form.substr(0, form.size() - name.size());
-        if (before.empty() || before.ends_with("::") || before.ends_with(' ')) return true;
-    }
-    return false;
-}
+/// A rank with less than this part of the mean is taken not to run the code, so the trace cannot tell when it would.
+constexpr double least_share_of_mean = 0.05;
 
-template <class Visit>
-void each_sample(const Trace& trace, const Thread& thread, Visit visit) {
-    if (thread.steps.empty()) return;
-    Timeline timeline(thread);
-    for (const Instant& instant : thread.instants) {
-        if (instant.parameter != trace.definitions.sample_parameter || !instant.is_string) continue;
-        const NodeId node = timeline.node(timeline.step_at(instant.time));
-        if (!trace.region_of(thread.paths[node]).is_call()) visit(instant.string(), node);
-    }
+/// Collective. What brings each rank's time in the code to the mean.
+IdVector<RankId, double> balancing_factors(const Trace& trace, const NamedCode& code) {
+    const std::vector<double> times = per_rank(trace, [&](const Rank& rank) { return code.time_of(rank); });
+    const double mean = std::accumulate(times.begin(), times.end(), 0.0) / static_cast<double>(times.size());
+    IdVector<RankId, double> factors;
+    for (const double time : times) factors.add(time > least_share_of_mean * mean ? mean / time : 1);
+    return factors;
 }
 
 }  // namespace
 
 Changes::Changes(const Trace& trace, Symbols& symbols, const Scenario& scenario)
     : trace_(trace), by_path_(trace_.paths.size(), 1.0) {
-    for (const Speedup& speedup : scenario.speedups) {
-        if (!speed_up_paths(symbols, speedup) && !speed_up_samples(symbols, speedup)) throw UnknownRegion(speedup.name);
+    for (const Speedup& speedup : scenario.speedups)
+        changes_.push_back(
+            {{trace, symbols, speedup.name, true}, IdVector<RankId, double>(trace.rank_count(), 1 / speedup.factor)});
+    for (const std::string& name : scenario.balanced) {
+        NamedCode code(trace, symbols, name, false);
+        IdVector<RankId, double> factors = balancing_factors(trace, code);
+        changes_.push_back({std::move(code), std::move(factors)});
     }
     for (std::uint32_t path = 0; path < by_path_.size() && scenario.ideal_network; ++path) {
         if (trace_.region_of(PathId{path}).does == Does::communicate) by_path_[PathId{path}] = 0;
@@ -51,86 +44,26 @@ Changes::Changes(const Trace& trace, Symbols& symbols, const Scenario& scenario)
     }
 }
 
-bool Changes::speed_up_paths(Symbols& symbols, const Speedup& speedup) {
-    IdVector<RegionId, char> named;
-    for (const Region& region : trace_.definitions.regions) named.add(is_named(region.name, speedup.name));
-    const std::size_t colon = speedup.name.rfind(':');
-    const bool is_line = colon != std::string::npos && colon + 1 < speedup.name.size() &&
-                         speedup.name.find_first_not_of("0123456789", colon + 1) == std::string::npos;
-    const auto is_at_line = [&](const CallPath& path) {
-        if (path.leads_to == none<RegionId> || path.site == none<StringId>) return false;
-        const SourceLocation& site = symbols.locate(path.site);
-        return fmt::format("/{}:{}", site.file, site.line).ends_with("/" + speedup.name) ||
-               fmt::format("{}:{}", site.file, site.line) == speedup.name;
-    };
-
-    bool found = false;
-    IdVector<PathId, char> inside;
-    for (const CallPath& path : trace_.paths) {
-        const bool inherited =
-            path.parent != none<PathId> && inside[path.parent] && !trace_.definitions.regions[path.region].is_call();
-        const PathId id = inside.add(named[path.region] || inherited || (is_line && is_at_line(path)));
-        if (!inside[id]) continue;
-        by_path_[id] /= speedup.factor;
-        found = true;
-    }
-    return found;
-}
-
-bool Changes::speed_up_samples(Symbols& symbols, const Speedup& speedup) {
-    if (trace_.definitions.sample_parameter == none<ParameterId>) return false;
-    std::vector<std::set<StringId>> by_rank(trace_.ranks.size());
-    trace_.team.parallel(by_rank.size(), [&](std::size_t at) {
-        for (const Thread& thread : trace_.ranks[at].threads)
-            each_sample(trace_, thread, [&](StringId address, NodeId) { by_rank[at].insert(address); });
-    });
-    std::set<StringId> addresses;
-    for (std::set<StringId>& part : by_rank) addresses.merge(part);
-    std::vector<char> found;
-    for (const StringId address : addresses) {
-        if (!is_named(symbols.function_at(address), speedup.name)) continue;
-        by_sample_.find_or_add(number(address), 1) /= speedup.factor;
-        found = {1};
-    }
-    return !trace_.team.all_gather(found).empty();
-}
-
-IdVector<NodeId, double> Changes::factors(const Thread& thread) const {
-    IdVector<NodeId, double> factors;
-    for (const PathId path : thread.paths) factors.add(by_path_[path]);
-    if (by_sample_.size() == 0) return factors;
-
-    // Samples are too few to scale single steps. So a whole call path is scaled, by the share of its time on a CPU that
-    // the sampled function has.
-    struct Samples {
-        double count = 0;
-        double saved = 0;
-        Duration time = 0;
-    };
-    IdVector<NodeId, Samples> samples(factors.size());
-    each_sample(trace_, thread, [&](StringId address, NodeId node) {
-        ++samples[node].count;
-        if (const double* factor = by_sample_.find(number(address))) samples[node].saved += 1 - *factor;
-    });
+PerStep Changes::factors(const Thread& thread) const {
+    PerStep factors;
+    for (const PathId path : thread.paths) factors.by_node.add(by_path_[path]);
     Timeline timeline(thread);
-    timeline.each_piece(thread.extent(),
-                        [&](StepIndex step, Interval piece) { samples[timeline.node(step)].time += piece.length(); });
-    const Definitions& definitions = trace_.definitions;
-    // Time that was lost to preemption shrinks with the work, so it does not count as time off the CPU. Sleep does.
-    for (const KernelSpan& span : thread.kernel_spans) {
-        if (definitions.regions[span.region].name != otf2writer::names::kernel_region::preempted) continue;
-        timeline.each_piece({span.begin, span.end}, [&](StepIndex step, Interval piece) {
-            samples[timeline.node(step)].time -= piece.length();
-        });
-    }
-    const auto period = static_cast<double>(definitions.sample_period_of(definitions.rank_of(thread.id)));
-    for (std::uint32_t node = 0; node < factors.size(); ++node) {
-        const Samples& here = samples[NodeId{node}];
-        if (here.count == 0 || here.time <= 0) continue;
-        const double running = period > 0 ? std::min(1.0, here.count * period / here.time) : 1;
-        factors[NodeId{node}] *= 1 - running * here.saved / here.count;
+    for (const auto& [code, by_rank] : changes_) {
+        const double change = by_rank[trace_.definitions.rank_of(thread.id)] - 1;
+        const PerStep shares = code.shares(thread);
+        for (const auto& [step, share] : shares.by_step)
+            factors.by_step.emplace(step, factors.by_node[timeline.node(step)]);
+        for (auto& [step, factor] : factors.by_step) factor *= 1 + shares.at(step, timeline.node(step)) * change;
+        for (std::uint32_t node = 0; node < thread.paths.size(); ++node)
+            factors.by_node[NodeId{node}] *= 1 + shares.by_node[NodeId{node}] * change;
     }
     return factors;
+}
+
+double Changes::factor(RankId rank, PathId path) const {
+    double product = by_path_[path];
+    for (const auto& [code, by_rank] : changes_) product *= code.holds(path) ? by_rank[rank] : 1;
+    return product;
 }
 
 bool Changes::removes(RegionId kernel_region, bool in_call) const {
@@ -174,12 +107,12 @@ void Pace::work_until(Time time) {
 double Pace::saving(StepIndex step, Interval piece) {
     const NodeId node = timeline_.node(step);
     const PathId path = thread_.paths[node];
-    double factor = factors_[node];
+    double factor = factors_.at(step, node);
     if (const Poll* poll = polls_.find(step); poll && trace_.paths[path].parent != none<PathId>) {
         // Between the calls of a run of polls lies their caller's work.
         const double own = std::min(1.0, static_cast<double>(poll->between_calls) /
                                              static_cast<double>(timeline_.end_of(step) - timeline_.begin_of(step)));
-        factor += own * (changes_.factor(trace_.paths[path].parent) - factor);
+        factor += own * (changes_.factor(trace_.definitions.rank_of(thread_.id), trace_.paths[path].parent) - factor);
     }
     const Duration noise = noise_in(piece, trace_.region_of(path).is_call());
     return static_cast<double>(noise) + static_cast<double>(piece.length() - noise) * (1 - factor);

@@ -1,7 +1,7 @@
 // How long each piece of work takes in a scenario.
 #pragma once
 
-#include "analyzer/base/store/flat_map.hpp"
+#include "analyzer/core/replay/named_code.hpp"
 #include "analyzer/core/replay/predict.hpp"
 #include "analyzer/model/timeline.hpp"
 
@@ -13,22 +13,24 @@ public:
     /// Collective. Throws UnknownRegion.
     Changes(const Trace& trace, Symbols& symbols, const Scenario& scenario);
 
-    /// For each call path of the thread, its new time over its measured time.
-    IdVector<NodeId, double> factors(const Thread& thread) const;
-    double factor(PathId path) const { return by_path_[path]; }
+    /// The new time over the measured time.
+    PerStep factors(const Thread& thread) const;
+    /// The same for one path, as far as it does not come from samples.
+    double factor(RankId rank, PathId path) const;
     /// Whether the scenario takes away that kernel region's time.
     bool removes(RegionId kernel_region, bool in_call) const;
 
 private:
-    bool speed_up_paths(Symbols& symbols, const Speedup& speedup);
-    bool speed_up_samples(Symbols& symbols, const Speedup& speedup);
-
+    struct Change {
+        NamedCode code;
+        IdVector<RankId, double> factors;
+    };
     enum class Noise : std::uint8_t { never, outside_calls, always };
 
     const Trace& trace_;
     IdVector<PathId, double> by_path_;
-    FlatMap<std::uint64_t, double> by_sample_;  // the factors of the sampled addresses that change
-    IdVector<RegionId, Noise> noise_;           // empty unless noise is removed
+    std::vector<Change> changes_;
+    IdVector<RegionId, Noise> noise_;  // empty unless noise is removed
 };
 
 /// Follows one thread forward, and adds up the time that it would not have spent.
@@ -58,7 +60,7 @@ private:
     const Changes& changes_;
     const Thread& thread_;
     Interval span_;
-    IdVector<NodeId, double> factors_;
+    PerStep factors_;
     Timeline timeline_;
     Cursor<KernelSpan> kernel_;
     ByStep<Poll> polls_;

@@ -11,17 +11,17 @@
 namespace analyzer {
 
 struct Speedup {
-    /// A region with all that it calls outside MPI, an MPI function, a sampled function, or FILE:LINE for the code that
-    /// leads up to the MPI call there.
+    /// A region with all that it calls outside MPI, a frame of the stacks with all that it calls, or an MPI function.
     std::string name;
     double factor;  // above 0; infinity takes the code away
 };
 
 struct Scenario {
     std::vector<Speedup> speedups{};
-    bool without_noise = false;  // no preemption, and no interrupts outside MPI
-    bool ideal_network = false;  // communication takes no time
-    Duration latency = 0;        // added to each message, and to each level of a collective's tree
+    bool without_noise = false;           // no preemption, and no interrupts outside MPI
+    bool ideal_network = false;           // communication takes no time
+    Duration latency = 0;                 // added to each message, and to each level of a collective's tree
+    std::vector<std::string> balanced{};  // named as for a speedup; each rank gets the mean time there
 };
 
 /// Every process throws it, with a name of the scenario that the trace does not have.

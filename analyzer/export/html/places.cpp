@@ -3,14 +3,13 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include <array>
 #include <cstdlib>
 #include <map>
 #include <memory>
 #include <system_error>
 
+#include "naming/files.hpp"
 #include "support/file.hpp"
-#include "support/text.hpp"
 
 namespace analyzer::html {
 namespace {
@@ -18,10 +17,6 @@ namespace {
 constexpr std::size_t bytes_per_path = 500;
 constexpr std::size_t longest_name = 300;
 constexpr std::size_t most_samples = 5000;
-
-constexpr std::array source_suffixes{"c",   "cc",  "cpp", "cxx", "c++", "cu",  "cuh", "h",   "hh",  "hip", "hpp", "hxx",
-                                     "h++", "inc", "inl", "ipp", "tcc", "tpp", "f",   "for", "fpp", "ftn", "f77", "f90",
-                                     "f95", "f03", "f08", "f18", "cuf", "py",  "pyx", "pxi", "jl",  "rs",  "s"};
 
 std::string remapped(const std::string& path, const SourceSettings& sources) {
     for (const auto& [from, to] : sources.map) {
@@ -76,18 +71,18 @@ public:
         return place->second;
     }
 
-    void write(JsonWriter& json, const SourceSettings& sources, std::size_t room) {
+    void write(JsonWriter& json, const SourceSettings& sources, const naming::KeptNames& kept, std::size_t room) {
         std::vector<File*> heaviest;
         heaviest.reserve(files_.size());
         for (File& file : files_) heaviest.push_back(&file);
         std::stable_sort(heaviest.begin(), heaviest.end(), [](File* a, File* b) { return a->weight > b->weight; });
         for (File* file : heaviest) {
-            file->source = read_source(file->path, sources, room);
+            file->source = read_source(file->path, sources, kept, room);
             room -= file->source.text.size();
         }
         json.key("files").objects(files_, [&](const File& file) {
             json.key("path").value(file.path);
-            json.key("problem").value(file.source.problem);
+            json.key("problem").value(file.source.problem + file.source.doubt);
             json.key("text");
             file.source.problem.empty() ? json.value(file.source.text) : json.null();
         });
@@ -145,23 +140,30 @@ void write_samples(JsonWriter& json, Symbols& symbols, const Profile& profile, F
 
 }  // namespace
 
-bool is_named_like_source(const std::string& path) {
-    const std::size_t dot = path.rfind('.');
-    return dot != std::string::npos && std::find(source_suffixes.begin(), source_suffixes.end(),
-                                                 support::lower_case(path.substr(dot + 1))) != source_suffixes.end();
-}
-
-SourceText read_source(const std::string& path, const SourceSettings& sources, std::size_t most_bytes) {
+SourceText read_source(const std::string& path, const SourceSettings& sources, const naming::KeptNames& kept,
+                       std::size_t most_bytes) {
+    constexpr const char* too_large = "The text was left out, to keep the page small.";
     if (!sources.with_text) return {"", "The text was left out by --no-source."};
     const std::string local = remapped(path, sources);
+    // A file that the user points to is taken on trust.
+    const bool is_recorded_path = local == path;
+    if (const auto found = kept.sources.find(path); is_recorded_path && found != kept.sources.end()) {
+        const naming::KeptSource& source = found->second;
+        if (source.text.size() > most_bytes) return {"", too_large};
+        return {source.text, "",
+                source.newer_than_binary ? "This file was saved after the program was built, so lines may have moved."
+                                         : ""};
+    }
     try {
         const std::unique_ptr<char, void (*)(void*)> real(realpath(local.c_str(), nullptr), std::free);
         struct stat status {};
         if (!real || stat(real.get(), &status) != 0) support::throw_errno(local);
-        if (!S_ISREG(status.st_mode) || !is_named_like_source(real.get()))
+        if (!S_ISREG(status.st_mode) || !naming::is_named_like_source(real.get()))
             return {"", "The text was left out, because " + local + " does not look like source code."};
-        if (static_cast<std::size_t>(status.st_size) > most_bytes)
-            return {"", "The text was left out, to keep the page small."};
+        if (is_recorded_path && kept.start != 0 && naming::changed_at(status) > kept.start)
+            return {"", "The text was left out, because " + local +
+                            " has changed since the run began. Point to a copy with --source-map OLD=NEW."};
+        if (static_cast<std::size_t>(status.st_size) > most_bytes) return {"", too_large};
         const support::Descriptor file = support::open_file(real.get(), O_RDONLY | O_NONBLOCK);
         std::string text(status.st_size, '\0');
         text.resize(support::read_at(file.get(), text.data(), text.size(), 0));
@@ -211,7 +213,7 @@ IdVector<PathId, std::uint32_t> write_places(JsonWriter& json, const Trace& trac
     });
     json.key("folded_paths").value(trace.paths.size() - shown.size());
     write_samples(json, symbols, profile, files);
-    files.write(json, sources, most_bytes / 2);
+    files.write(json, sources, symbols.kept(), most_bytes / 2);
     return numbers;
 }
 

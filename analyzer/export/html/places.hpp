@@ -21,14 +21,13 @@ IdVector<PathId, std::uint32_t> write_places(JsonWriter& json, const Trace& trac
 struct SourceText {
     std::string text;
     std::string problem;  // a sentence, if there is no text
+    std::string doubt{};  // a sentence, if the text may not be what was built
 };
 
-/// A trace may name any file, and a page gets passed around. So this reads only regular files that are named like
-/// source code.
-SourceText read_source(const std::string& path, const SourceSettings& sources, std::size_t most_bytes);
-
-/// Whether the name ends as those of source files do.
-bool is_named_like_source(const std::string& path);
+/// The text that the trace keeps, or else the file's. A trace may name any file, and a page gets passed around. So this
+/// reads only regular files that are named like source code.
+SourceText read_source(const std::string& path, const SourceSettings& sources, const naming::KeptNames& kept,
+                       std::size_t most_bytes);
 
 /// The member "matrix": the index, messages and bytes of each cell that has any, with a row for each sender. In a large
 /// job, a row or column stands for a block of ranks.

@@ -55,7 +55,17 @@ void listen_for_code(OTF2_GlobalDefReaderCallbacks* callbacks) {
            r.declared.regions.insert({self, {name, description, file, role, paradigm, line}});
        });
     on(OTF2_GlobalDefReaderCallbacks_SetCallingContextCallback, callbacks,
-       [](Reading& r, Ref self, Ref region, auto...) { r.declared.context_regions.emplace(self, region); });
+       [](Reading& r, Ref self, Ref region, Ref source_line, Ref parent) {
+           r.declared.contexts.insert({self, {region, source_line, parent}});
+       });
+    on(OTF2_GlobalDefReaderCallbacks_SetCallingContextPropertyCallback, callbacks,
+       [](Reading& r, Ref context, Ref name, OTF2_Type type, OTF2_AttributeValue value) {
+           if (type == OTF2_TYPE_STRING) r.declared.context_properties.push_back({context, name, value.stringRef});
+       });
+    on(OTF2_GlobalDefReaderCallbacks_SetSourceCodeLocationCallback, callbacks,
+       [](Reading& r, Ref self, Ref file, std::uint32_t line) {
+           r.declared.source_lines.insert({self, {file, line}});
+       });
     on(OTF2_GlobalDefReaderCallbacks_SetParameterCallback, callbacks,
        [](Reading& r, Ref self, Ref name, auto) { r.declared.parameter_names.emplace(self, name); });
     on(OTF2_GlobalDefReaderCallbacks_SetAttributeCallback, callbacks,

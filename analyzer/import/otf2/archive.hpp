@@ -39,8 +39,8 @@ struct Archive {
 
     RefMap<StringId> strings;
     RefMap<RegionId> regions;
-    RefMap<RegionId> calling_contexts;
-    RefMap<StringId> calling_context_names;
+    RefMap<ContextId> contexts;
+    RefMap<RegionId> context_regions;
     RefMap<GroupId> groups;
     RefMap<CommId> communicators;
     RefMap<CommId> windows;

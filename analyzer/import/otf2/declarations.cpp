@@ -105,15 +105,34 @@ public:
         for (const auto& [ref, name] : declared_.attribute_names)
             archive_.attributes.define(ref, unique(definitions_.attributes, name));
         definitions_.sample_parameter = definitions_.parameter(names::parameter::sample);
-        for (const auto& [ref, region] : declared_.context_regions) {
-            const auto found = declared_.regions.find(region);
-            if (found == declared_.regions.end()) continue;
-            archive_.calling_contexts.define(ref, archive_.regions[region]);
-            archive_.calling_context_names.define(ref, archive_.strings[found->second.name]);
-            if (definitions_.sample_parameter == none<ParameterId>) {
-                definitions_.sample_parameter = definitions_.parameters.add(std::string(names::parameter::sample));
+    }
+
+    void resolve_contexts() {
+        for (const auto& [ref, context] : declared_.contexts) {
+            const auto region = declared_.regions.find(context.region);
+            if (region == declared_.regions.end()) continue;
+            CallingContext frame{.function = archive_.strings[region->second.name],
+                                 .is_cut = text(region->second.name) == names::stack::truncated};
+            if (const auto found = declared_.source_lines.find(context.source_line);
+                found != declared_.source_lines.end()) {
+                frame.file = archive_.strings[found->second.file];
+                frame.line = found->second.line;
             }
+            archive_.contexts.define(ref, definitions_.contexts.add(frame));
+            archive_.context_regions.define(ref, archive_.regions[context.region]);
         }
+        for (const auto& [ref, context] : declared_.contexts) {
+            if (const ContextId id = archive_.contexts[ref]; id != none<ContextId>)
+                definitions_.contexts[id].parent = archive_.contexts[context.parent];
+        }
+        for (const auto& [ref, name, value] : declared_.context_properties) {
+            if (const ContextId id = archive_.contexts[ref];
+                id != none<ContextId> && text(name) == names::stack::code_address)
+                definitions_.contexts[id].address = archive_.strings[value];
+        }
+        if (!definitions_.from_mpirecord && !definitions_.contexts.empty() &&
+            definitions_.sample_parameter == none<ParameterId>)
+            definitions_.sample_parameter = definitions_.parameters.add(std::string(names::parameter::sample));
     }
 
     void resolve_counters() {
@@ -375,6 +394,7 @@ void resolve(const Declarations& declared, Archive& archive, Definitions& defini
     Resolver resolver(declared, archive, definitions);
     resolver.resolve_regions();
     resolver.resolve_names();
+    resolver.resolve_contexts();
     resolver.resolve_counters();
     anomalies.add(locations_left_out, resolver.resolve_ranks());
     resolver.resolve_communicators();

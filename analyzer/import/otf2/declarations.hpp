@@ -38,7 +38,14 @@ struct Declarations {
         double period;
     };
     struct Property {
-        Ref process, name, value;
+        Ref owner, name, value;
+    };
+    struct Context {
+        Ref region, source_line, parent;
+    };
+    struct SourceLine {
+        Ref file;
+        std::uint32_t line;
     };
     struct Group {
         Ref ref;
@@ -68,7 +75,9 @@ struct Declarations {
     std::map<Ref, Ref> file_communicators;
     std::map<Ref, Ref> parameter_names;
     std::map<Ref, Ref> attribute_names;
-    std::map<Ref, Ref> context_regions;
+    std::map<Ref, Context> contexts;
+    std::vector<Property> context_properties;
+    std::map<Ref, SourceLine> source_lines;
     std::map<Ref, Trigger> triggers;
     std::map<Ref, MetricMember> metric_members;
     std::map<Ref, std::vector<Ref>> metric_classes;

@@ -63,6 +63,8 @@ ReadPlan::ReadPlan(const Archive& opened, const Definitions& defined, bool keep_
       timer(defined.ticks_per_second),
       keep_event_times(keep_times),
       call_site(defined.attribute(names::attribute::call_site)),
+      call_stack(defined.attribute(names::attribute::call_stack)),
+      stack_has_leaf(defined.attribute(names::attribute::stack_has_leaf)),
       call_count(defined.attribute(names::attribute::call_count)),
       call_time(defined.attribute(names::attribute::call_time)),
       unfinished(defined.attribute(names::attribute::unfinished)),
@@ -165,7 +167,7 @@ StringId ThreadReader::string(std::uint32_t local) const {
 
 inline void ThreadReader::read_event(EventType type, Fields& fields) {
     switch (type) {
-    case EventType::enter: return enter(fields.number32(), OTF2_MAPPING_REGION);
+    case EventType::enter: return enter_region(fields.number32());
     case EventType::leave: return leave(fields.number32());
     case EventType::send:
     case EventType::isend:
@@ -228,7 +230,7 @@ void ThreadReader::read_rare_event(EventType type, Fields& fields) {
     case buffer_flush: return note_flush(plan_.timer.nanoseconds(fields.fixed(8)));
     case measurement_on_off: return switch_recording(fields.byte() == OTF2_MEASUREMENT_ON);
     case program_begin: program_ = string(fields.number32()); return;
-    case context_enter: return this->enter(context_region(fields.number32()), OTF2_MAPPING_CALLING_CONTEXT);
+    case context_enter: return enter_context(fields.number32());
     case context_leave: return this->leave(context_region(fields.number32()));
     case context_sample: return read_sample(fields);
     default: return;
@@ -237,24 +239,44 @@ void ThreadReader::read_rare_event(EventType type, Fields& fields) {
 
 /// The contexts of an Enter and its Leave may differ in their line, so it is their region that stands on the stack.
 std::uint32_t ThreadReader::context_region(std::uint32_t local) const {
-    return number(plan_.archive.calling_contexts[local_.global(OTF2_MAPPING_CALLING_CONTEXT, local)]);
+    return number(plan_.archive.context_regions[local_.global(OTF2_MAPPING_CALLING_CONTEXT, local)]);
 }
 
-inline void ThreadReader::enter(std::uint32_t region, OTF2_MappingType mapping) {
-    std::uint32_t site = UINT32_MAX;
-    if (!attributes_.empty()) {
-        const bool usual = attributes_[0].attribute == local_call_site_;
-        if (const EventAttribute* found = usual ? attributes_.data() : attribute(plan_.call_site)) {
-            local_call_site_ = found->attribute;
-            site = found->value;
-        }
-    }
-    const TimelineBuilder::Entry& entry = timeline_.enter(time_, region, site, [&] {
-        const RegionId id =
-            mapping == OTF2_MAPPING_REGION ? plan_.archive.regions[local_.global(mapping, region)] : RegionId{region};
+ContextId ThreadReader::context(std::uint32_t local) const {
+    return plan_.archive.contexts[local_.global(OTF2_MAPPING_CALLING_CONTEXT, local)];
+}
+
+/// UINT32_MAX if the event lacks it. `local` remembers the location's id for it, which spares the search.
+inline std::uint32_t ThreadReader::attribute_value(AttributeId id, std::size_t usual_place,
+                                                   std::uint32_t& local) const {
+    if (attributes_.empty() || id == none<AttributeId>) return UINT32_MAX;
+    const bool usual = usual_place < attributes_.size() && attributes_[usual_place].attribute == local;
+    const EventAttribute* found = usual ? &attributes_[usual_place] : attribute(id);
+    if (!found) return UINT32_MAX;
+    local = found->attribute;
+    return found->value;
+}
+
+inline void ThreadReader::enter_region(std::uint32_t local) {
+    const std::uint32_t site = attribute_value(plan_.call_site, 0, local_call_site_);
+    const std::uint32_t stack = attribute_value(plan_.call_stack, 1, local_call_stack_);
+    note_entry(timeline_.enter(time_, local, site, stack, [&] {
+        const RegionId id = plan_.archive.regions[local_.global(OTF2_MAPPING_REGION, local)];
         if (id == none<RegionId>) ++seen_.undefined_regions;
-        return std::pair(id, string(site));
-    });
+        return CallPath{.region = id, .site = string(site), .stack = context(stack)};
+    }));
+}
+
+void ThreadReader::enter_context(std::uint32_t local) {
+    const RegionId region{context_region(local)};
+    note_entry(timeline_.enter(time_, number(region), local, local, [&] {
+        if (region == none<RegionId>) ++seen_.undefined_regions;
+        const ContextId id = context(local);
+        return CallPath{.region = region, .stack = id == none<ContextId> ? id : plan_.definitions.contexts[id].parent};
+    }));
+}
+
+inline void ThreadReader::note_entry(const TimelineBuilder::Entry& entry) {
     if (entry.kind != TimelineBuilder::Entry::Kind::call) {
         if (entry.is_barrier) teams_.note(TeamEvent::Kind::barrier, index_, timeline_, time_);
         return;
@@ -414,13 +436,14 @@ void ThreadReader::read_team_event(EventType type, Fields& fields) {
 }
 
 void ThreadReader::read_sample(Fields& fields) {
-    const StringId name =
-        plan_.archive.calling_context_names[local_.global(OTF2_MAPPING_CALLING_CONTEXT, fields.number32())];
+    const ContextId stack = context(fields.number32());
+    const StringId name = stack == none<ContextId> ? none<StringId> : plan_.definitions.contexts[stack].function;
     if (name == none<StringId>) return;
     fields.number();  // the unwind distance
     const TriggerId trigger =
         plan_.archive.triggers[local_.global(OTF2_MAPPING_INTERRUPT_GENERATOR, fields.number32())];
-    add_instant(plan_.definitions.sample_parameter, number(name), true, trigger);
+    thread_.instants.push_back(
+        {time_, number(name), plan_.definitions.sample_parameter, 0, 0, true, true, trigger, stack});
 }
 
 void ThreadReader::read_metric(Fields& fields) {
@@ -477,11 +500,16 @@ void ThreadReader::read_operation_note(ParameterId parameter, StringId value) {
     if (thread_.awaited.back().operation == collective) operations_.abandon_collective(place(), peers.communicator);
 }
 
-void ThreadReader::add_instant(ParameterId parameter, std::uint64_t value, bool is_string, TriggerId trigger) {
-    Instant instant{time_, value,     parameter, static_cast<std::uint32_t>(thread_.instant_attributes.size()),
-                    0,     is_string, trigger};
+void ThreadReader::add_instant(ParameterId parameter, std::uint64_t value, bool is_string) {
+    Instant instant{time_, value,    parameter, static_cast<std::uint32_t>(thread_.instant_attributes.size()),
+                    0,     is_string};
     for (const EventAttribute& attribute : attributes_) {
         const AttributeId id = attribute_id(attribute);
+        if (id != none<AttributeId> && id == plan_.call_stack) instant.stack = context(attribute.value);
+        if (id != none<AttributeId> && id == plan_.stack_has_leaf) {
+            instant.stack_has_leaf = true;
+            continue;
+        }
         const bool is_unsigned = attribute.type >= OTF2_TYPE_UINT8 && attribute.type <= OTF2_TYPE_UINT64;
         if (id == none<AttributeId> || !is_unsigned || instant.attributes == UINT8_MAX) continue;
         thread_.instant_attributes.push_back({attribute.value, id});

@@ -20,7 +20,7 @@ struct ReadPlan {
     Timer timer;
     bool keep_event_times;
 
-    AttributeId call_site, call_count, call_time, unfinished, peer, tag, communicator;
+    AttributeId call_site, call_stack, stack_has_leaf, call_count, call_time, unfinished, peer, tag, communicator;
     ParameterId awaits, sources, probed, lost;
 };
 
@@ -63,7 +63,11 @@ private:
     void read_event(EventType type, Fields& fields);
     void read_rare_event(EventType type, Fields& fields);
 
-    void enter(std::uint32_t region, OTF2_MappingType mapping);
+    std::uint32_t attribute_value(AttributeId id, std::size_t usual_place, std::uint32_t& local) const;
+    void enter_region(std::uint32_t local);
+    void enter_context(std::uint32_t local);
+    void note_entry(const TimelineBuilder::Entry& entry);
+    ContextId context(std::uint32_t local) const;
     std::uint32_t context_region(std::uint32_t local) const;
     void leave(std::uint32_t region);
     void leave_call();
@@ -85,7 +89,7 @@ private:
     void read_metric(Fields& fields);
     void read_parameter(EventType type, Fields& fields);
     void read_operation_note(ParameterId parameter, StringId value);
-    void add_instant(ParameterId parameter, std::uint64_t value, bool is_string, TriggerId trigger = none<TriggerId>);
+    void add_instant(ParameterId parameter, std::uint64_t value, bool is_string);
     StringId string(std::uint32_t local) const;
 
     const ReadPlan& plan_;
@@ -104,6 +108,7 @@ private:
     Duration flushing_ = 0;
     std::vector<EventAttribute> attributes_;      // of the next event
     std::uint32_t local_call_site_ = UINT32_MAX;  // the attribute's id, once it has been seen
+    std::uint32_t local_call_stack_ = UINT32_MAX;
     Peers peers_;
     StringId program_ = none<StringId>;
     bool in_event_file_ = false;

@@ -19,7 +19,8 @@ NodeId TimelineBuilder::node_for(const CallPath& path) {
     return node;
 }
 
-TimelineBuilder::Entry TimelineBuilder::make_entry(RegionId region, StringId site) {
+TimelineBuilder::Entry TimelineBuilder::make_entry(const CallPath& entered) {
+    const RegionId region = entered.region;
     if (region == none<RegionId>) return {};
     const Region& defined = definitions_.regions[region];
     const auto parent = static_cast<PathId>(node_);
@@ -34,8 +35,10 @@ TimelineBuilder::Entry TimelineBuilder::make_entry(RegionId region, StringId sit
                                : none<NodeId>,
                 .region = region};
     }
-    const NodeId lead_up = in_call_ ? none<NodeId> : node_for({parent, paths_[number(node_)].region, region, site});
-    return {Entry::Kind::call, defined.role, false, node_for({parent, region, none<RegionId>, site}), lead_up, region};
+    const NodeId lead_up =
+        in_call_ ? none<NodeId> : node_for({parent, paths_[number(node_)].region, region, entered.site, entered.stack});
+    const NodeId call = node_for({parent, region, none<RegionId>, entered.site, entered.stack});
+    return {Entry::Kind::call, defined.role, false, call, lead_up, region};
 }
 
 /// Serial code is named after the parallel region that follows it. A loop that GCC schedules without the runtime is
@@ -60,7 +63,8 @@ NodeId TimelineBuilder::copy_path(const TimelineBuilder& other, NodeId node) {
         chain.push_back(other.paths_[number(at)]);
     PathId copy = none<PathId>;
     for (; !chain.empty(); chain.pop_back())
-        copy = static_cast<PathId>(node_for({copy, chain.back().region, none<RegionId>, chain.back().site}));
+        copy = static_cast<PathId>(
+            node_for({copy, chain.back().region, none<RegionId>, chain.back().site, chain.back().stack}));
     return static_cast<NodeId>(copy);
 }
 

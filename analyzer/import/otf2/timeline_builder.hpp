@@ -32,16 +32,14 @@ public:
     /// Must come before any other event.
     void start(Time time);
 
-    /// `resolve()` returns the RegionId and the call site's StringId, and is called the first time that they are
-    /// needed.
+    /// `resolve()` returns a CallPath with our ids of the region, the site and the stack. It is called the first time
+    /// that they are needed.
     template <class Resolve>
-    const Entry& enter(Time time, std::uint32_t region, std::uint32_t site, Resolve resolve) {
-        const WideKey key{number(node_), joined(region, site)};
+    const Entry& enter(Time time, std::uint32_t region, std::uint32_t site, std::uint32_t stack, Resolve resolve) {
+        const WideKey key{joined(stack, number(node_)), joined(region, site)};
         const Entry* entry = entries_.find(key);
-        if (!entry) [[unlikely]] {
-            const auto [region_id, site_id] = resolve();
-            entry = &entries_.find_or_add(key, make_entry(region_id, site_id));
-        }
+        if (!entry) [[unlikely]]
+            entry = &entries_.find_or_add(key, make_entry(resolve()));
         if (stack_.size() == limits::nesting) [[unlikely]]
             limits::throw_exceeded(limits::Limit::deepest_nesting);
         stack_.push_back({region, node_, entry->kind, role_, in_call_});
@@ -140,7 +138,7 @@ private:
         }
     }
 
-    Entry make_entry(RegionId region, StringId site);
+    Entry make_entry(const CallPath& entered);
     NodeId node_for(const CallPath& path);
     bool names_code_before(const Region& construct) const;
     void enter_kernel(Time time, RegionId region);
@@ -166,7 +164,10 @@ private:
 };
 
 inline WideKey key_of(const CallPath& path) {
-    return {joined(number(path.parent), number(path.region)), joined(number(path.leads_to), number(path.site))};
+    // A stack implies its site, and no trace has as many strings as this bit stands for.
+    constexpr std::uint32_t is_stack = 1U << 31;
+    const std::uint32_t caller = path.stack == none<ContextId> ? number(path.site) : number(path.stack) | is_stack;
+    return {joined(number(path.parent), number(path.region)), joined(number(path.leads_to), caller)};
 }
 
 }  // namespace analyzer

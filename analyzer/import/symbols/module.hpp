@@ -1,28 +1,42 @@
-// The functions and source lines of one executable or shared library, through libdw.
+// The functions and source lines of the recorded program's executable and shared libraries.
 #pragma once
 
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
-struct Dwfl;
-struct Dwfl_Module;
+#include "naming/archive_names.hpp"
+#include "naming/binary.hpp"
+#include "naming/readable_name.hpp"
 
 namespace analyzer {
 
+using naming::Frame;
+using naming::readable_name;
+
+/// Answers from the names that the trace keeps. It opens the binary for an address that is not among them, and for
+/// lines if they have none, since a debug file may have been installed meanwhile.
 class Module {
 public:
-    enum class State : std::uint8_t { usable, unreadable, rebuilt };
+    using State = naming::Binary::State;
 
-    /// A file whose build id is not `build_id` is not used, as its addresses would mean other code.
-    Module(const std::string& path, const std::string& build_id);
+    /// `kept` may be null. A file with another build id is not used, as its addresses would mean other code.
+    Module(naming::ModuleKey key, const naming::KeptModule* kept, std::vector<std::string> other_paths);
 
+    /// Other than usable if a question has gone unanswered for lack of the binary.
     State state() const { return state_; }
 
     /// Demangled, without parameters. Empty if no symbol covers the address.
     std::string function(std::uint64_t address);
+
+    /// Innermost first, and never empty. The last is the real function, and the others are inlined into it.
+    std::vector<Frame> frames(std::uint64_t address);
+
+    /// The start of the symbol that covers the address, or else of the .eh_frame entry that does, or 0.
+    std::uint64_t function_start(std::uint64_t address);
 
     struct Line {
         std::string file;  // empty without debugging information
@@ -34,46 +48,36 @@ public:
     void close();
 
 private:
-    struct Symbol {
-        std::uint64_t begin;
-        std::uint64_t end;
-        std::size_t name;  // where it starts in `names_`
-        std::size_t name_size;
-    };
+    std::optional<naming::NamedAddress> kept(std::uint64_t address);
+    naming::Binary& binary();
+    naming::Binary& needed_binary();
 
-    bool open();
-    void index_symbols();
-
-    std::string path_;
-    std::string build_id_;
-    std::unique_ptr<Dwfl, void (*)(Dwfl*)> session_;
-    Dwfl_Module* module_ = nullptr;
-    std::uint64_t bias_ = 0;
-    State state_ = State::unreadable;
-    bool indexed_ = false;
-    std::vector<Symbol> symbols_;
-    std::string names_;
+    naming::ModuleKey key_;
+    const naming::KeptModule* kept_;
+    std::vector<std::string> other_paths_;
+    std::unique_ptr<naming::Binary> binary_;
+    State state_ = State::usable;
 };
 
 /// The modules of a program, which may have more of them than a process can have open. Only the latest used are open.
 class Modules {
 public:
-    using Key = std::pair<std::string, std::string>;  // path and build id
+    using Key = naming::ModuleKey;
 
-    Modules();
+    explicit Modules(std::optional<naming::ArchiveNames> archive = std::nullopt);
 
     /// Ask it before the next call.
     Module& use(const std::string& path, const std::string& build_id);
 
     const std::map<Key, Module>& all() const { return modules_; }
+    const naming::KeptNames& kept() const { return *kept_; }
 
 private:
+    std::optional<naming::ArchiveNames> archive_;
+    std::unique_ptr<const naming::KeptNames> kept_;
     std::map<Key, Module> modules_;
     std::vector<Module*> open_;  // the latest used last
     std::size_t most_open_;
 };
-
-/// "LAMMPS_NS::Pair::compute" from "_ZN9LAMMPS_NS4Pair7computeEii". Other names stay as they are.
-std::string readable_name(const std::string& symbol);
 
 }  // namespace analyzer

@@ -23,7 +23,15 @@ std::string SourceLocation::brief() const {
     return module.empty() ? "" : fmt::format("{}+{:#x}", base_name(module), address);
 }
 
-Symbols::Symbols(const Trace& trace) : trace_(trace) {}
+std::string SourceLocation::module_name() const {
+    return base_name(module);
+}
+
+std::string SourceLocation::name() const {
+    return !function.empty() ? function : module.starts_with('[') ? module : "[" + module_name() + "]";
+}
+
+Symbols::Symbols(const Trace& trace, Modules modules) : trace_(trace), modules_(std::move(modules)) {}
 
 Module* Symbols::module_of(StringId address, SourceLocation& location) {
     const auto parsed = otf2writer::names::CodeAddress::parse(trace_.definitions.strings[address]);
@@ -51,14 +59,12 @@ const std::string& Symbols::function_at(StringId address) {
     if (!is_new) return name;
     SourceLocation location;
     Module* module = module_of(address, location);
-    name = module ? module->function(location.address) : trace_.definitions.strings[address];
-    if (name.empty())
-        name = location.module.starts_with('[') ? location.module : "[" + base_name(location.module) + "]";
-    return name;
+    location.function = module ? module->function(location.address) : trace_.definitions.strings[address];
+    return name = location.name();
 }
 
 SourceLocation Symbols::locate(PathId path) {
-    if (trace_.paths[path].site != none<StringId>) return locate(trace_.paths[path].site);
+    if (const SourceLocation* site = site_of(trace_.paths[path])) return *site;
     // Without a call site, the function that makes the call is the nearest place.
     while (trace_.region_of(path).is_call()) path = trace_.paths[path].parent;
     const Region& region = trace_.region_of(path);
@@ -66,22 +72,22 @@ SourceLocation Symbols::locate(PathId path) {
     return {region.name, region.line > 0 ? region.file : "", region.line, "", 0};
 }
 
-std::string Symbols::call_site(PathId path) {
+std::string Symbols::call_site(PathId path, bool exact) {
     const CallPath& place = trace_.paths[path];
     const Region& call = trace_.definitions.regions[place.leads_to == none<RegionId> ? place.region : place.leads_to];
     if (!call.is_call()) return {};
-    if (place.site == none<StringId>) {
+    const SourceLocation* site = site_of(place);
+    if (!site) {
         const Region& caller = trace_.region_of(place.parent);
         return caller.kind == RegionKind::artificial ? call.name : call.name + " in " + caller.name;
     }
-    const SourceLocation& location = locate(place.site);
-    const std::string brief = location.brief();
-    return call.name + (brief.empty() ? "" : " at " + brief) +
-           (location.function.empty() ? "" : " in " + location.function);
+    const std::string brief = site->file.empty() && !site->function.empty() && !exact ? "" : site->brief();
+    return call.name + (brief.empty() ? "" : " at " + brief) + (site->function.empty() ? "" : " in " + site->function);
 }
 
 std::string Symbols::describe(PathId path) {
     if (std::string call = call_site(path); !call.empty()) {
+        if (const std::string& caller = telling_caller(path); !caller.empty()) call += ", called from " + caller;
         return trace_.paths[path].leads_to == none<RegionId> ? call : "code before " + call;
     }
     if (const RegionId next = trace_.paths[path].leads_to; next != none<RegionId>) {
@@ -116,6 +122,10 @@ std::set<std::string> Symbols::source_files() const {
     std::set<std::string> files;
     for (const Region& region : trace_.definitions.regions) files.insert(region.file);
     for (const auto& [address, location] : locations_) files.insert(location.file);
+    for (const auto& [context, frame] : named_frames_) files.insert(frame.file);
+    for (const auto& [address, frames] : frames_) {
+        for (const SourceLocation& frame : frames) files.insert(frame.file);
+    }
     return files;
 }
 

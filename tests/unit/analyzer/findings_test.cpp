@@ -180,13 +180,14 @@ TEST(Findings, ManyMessagesAreTinyOnlyIfTheyAreSmall) {
 TEST(Findings, SamplesNameTheFunctionThatOnlyTheLateRankRuns) {
     TraceWriter trace(2);
     trace.claim_mpirecord();
+    for (const int rank : {0, 1}) trace.add_property(rank, "MPIRECORD::SAMPLE_PERIOD", "1000000");
     for (Time time = 0; time < 30; ++time) {
         if (time < 20) trace[0].note(time * ms, "kernel:sample", "common");
         trace[1].note(time * ms, "kernel:sample", time < 20 ? "common" : "extra");
     }
     trace[0].barrier(20 * ms, 30 * ms);
     trace[1].barrier(30 * ms, 30 * ms);
-    EXPECT_EQ(found(*trace.analyze()), Names{"load_imbalance/static in extra, before MPI_Barrier"});
+    EXPECT_EQ(found(*trace.analyze()), Names{"load_imbalance/static in extra"});
 }
 
 TEST(Efficiency, FactorsLeaveOutWhatLiesBeforeInitAndAfterFinalize) {

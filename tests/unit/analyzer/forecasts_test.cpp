@@ -220,5 +220,24 @@ TEST(Scaling, NamesTheRegionThatWillTakeOver) {
     EXPECT_EQ(result.regions[1].law, "16/p");
 }
 
+TEST(Predict, BalancingLeavesALongStepOfOtherCodeAlone) {
+    TraceWriter trace(2);
+    trace.claim_mpirecord();
+    for (const int rank : {0, 1}) trace.add_property(rank, "MPIRECORD::SAMPLE_PERIOD", "1000000");
+    Time now = 0;
+    for (int round = 0; round < 20; ++round) {
+        const Time saving = round == 10 ? 100 : 0;
+        for (const int rank : {0, 1}) {
+            const Time end = saving + (rank == 0 ? 1 : 7);
+            for (Time at = 0; at < end; ++at)
+                trace[rank].note(now + at * ms, "kernel:sample", at < saving ? "save" : "react");
+            trace[rank].barrier(now + end * ms, now + (saving + 7) * ms);
+        }
+        now += (saving + 7) * ms;
+    }
+    const analyzer::Prediction balanced = predict(*trace.analyze(), {.balanced = {"react"}});
+    EXPECT_NEAR(balanced.predicted, (100 + 20 * 4) * ms, us);
+}
+
 }  // namespace
 }  // namespace synthetic

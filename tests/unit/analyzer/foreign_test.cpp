@@ -97,7 +97,9 @@ TEST(Limits, CallPathsPastTheLimitAreNoDamage) {
     std::uint32_t site = 0;
     try {
         for (; site <= analyzer::limits::call_paths_per_thread; ++site) {
-            timeline.enter(site, 7, site, [&] { return std::pair(analyzer::RegionId{7}, analyzer::StringId{site}); });
+            timeline.enter(site, 7, site, UINT32_MAX, [&] {
+                return analyzer::CallPath{.region = analyzer::RegionId{7}, .site = analyzer::StringId{site}};
+            });
             timeline.leave(site, 7);
         }
     } catch (const analyzer::limits::Exceeded& limit) {

@@ -266,6 +266,12 @@ TEST(Symbols, NamesLoseTheirParametersAndSuffixes) {
     EXPECT_EQ(readable_name("_ZN9LAMMPS_NS9PairLJCut7computeEii"), "LAMMPS_NS::PairLJCut::compute");
     EXPECT_EQ(readable_name("_ZNK12_GLOBAL__N_11AclEPFviE.cold"), "(anonymous namespace)::A::operator()");
     EXPECT_EQ(readable_name("memcpy@@GLIBC_2.14"), "memcpy");
+    EXPECT_EQ(readable_name("solve.constprop.0.isra.0"), "solve");
+    EXPECT_EQ(readable_name("__mesh_MOD_refine.part.0"), "mesh::refine");
+    EXPECT_EQ(readable_name("dgemm_"), "dgemm_");
+    EXPECT_EQ(readable_name("_ZN4Mesh4nameB5cxx11Ev"), "Mesh::name");
+    EXPECT_EQ(readable_name("_ZN4Mesh3sumIjEET_v"), "Mesh::sum<unsigned int>");
+    EXPECT_EQ(readable_name("_ZN4MeshlsIiEERS_T_"), "Mesh::operator<< <int>");
 }
 
 std::vector<std::uint32_t> deadlocked_ranks(const Endings& endings) {

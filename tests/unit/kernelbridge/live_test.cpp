@@ -3,15 +3,18 @@
 #include <gtest/gtest.h>
 #include <poll.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <fstream>
 #include <thread>
 
 #include "invariants.hpp"
 #include "kernelbridge/counters.hpp"
 #include "kernelbridge/perf.hpp"
+#include "kernelbridge/sampler.hpp"
 #include "kernelbridge/tcp_streams.hpp"
 #include "kernelbridge/thread_events.hpp"
 
@@ -50,6 +53,34 @@ protected:
 
     std::vector<Event> events;
 };
+
+std::size_t bytes_in_rings() {
+    std::size_t bytes = 0;
+    std::ifstream maps("/proc/self/maps");
+    for (std::string line; std::getline(maps, line);) {
+        if (!line.ends_with("[perf_event]")) continue;
+        bytes += std::stoul(line.substr(line.find('-') + 1), nullptr, 16) - std::stoul(line, nullptr, 16);
+        bytes -= getpagesize();
+    }
+    return bytes;
+}
+
+TEST_F(Live, ARequestedRingForSamplesKeepsToHalfOfWhatMayBeLocked) {
+    struct : StackReader {
+        Result read(const StackSample& /*sample*/) override { return {}; }
+    } reader;
+    constexpr std::size_t size = 2 << 20;
+    rlimit before{};
+    getrlimit(RLIMIT_MEMLOCK, &before);
+    const rlimit little{std::min<rlim_t>(size, before.rlim_max), before.rlim_max};
+    ASSERT_EQ(setrlimit(RLIMIT_MEMLOCK, &little), 0);
+    EventSettings settings;
+    settings.ring_size = size;
+    ThreadEvents thread(settings, 0, &reader);
+    setrlimit(RLIMIT_MEMLOCK, &before);
+    EXPECT_NE(thread.sampler(), nullptr);
+    EXPECT_LE(bytes_in_rings(), size + size / 2);
+}
 
 TEST_F(Live, EventsLieWhereTheyHappened) {
     ThreadEvents thread({});

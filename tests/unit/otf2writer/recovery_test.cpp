@@ -236,8 +236,8 @@ TEST(Merger, FoldsFailedPollsAcrossDrainsUntilAGapOrASuccess) {
                                         "-0@900005x1", "+0@900010", "-0@900020"}));
 }
 
-void fail_to_poll(Rank& rank, std::uint64_t time, std::uint32_t stack) {
-    rank.append<Type::enter>(time, 0, 0, stack);
+void fail_to_poll(Rank& rank, std::uint64_t time, std::uint32_t stack, std::uint32_t region = 0) {
+    rank.append<Type::enter>(time, region, 0, stack);
     rank.append<Type::failed_poll>(time + 5);
 }
 
@@ -253,6 +253,37 @@ TEST(Merger, FoldsPollsFromManyStacks) {
     for (std::uint32_t poll = 0; poll < 80; ++poll) fail_to_poll(rank, 10 + 10 * poll, poll % 8);
     EXPECT_EQ(rank.recovered(), (Events{"+0@10s0", "-0@805x10", "+0@805s1", "-0@805x10", "+0@805s2", "-0@805x10",
                                         "+0@805", "-0@805x50"}));
+}
+
+TEST(Merger, FoldsPollsOfSeveralFunctionsFromSeveralStacksEach) {
+    Rank three, four;
+    for (std::uint32_t poll = 0; poll < 240; ++poll) {
+        fail_to_poll(three, 10 + 10 * poll, poll % 6, poll % 6 / 2);
+        fail_to_poll(four, 10 + 10 * poll, poll % 8, poll % 8 / 2);
+    }
+    EXPECT_EQ(three.recovered(), (Events{"+0@10s0", "-0@2405x40", "+0@2405s1", "-0@2405x40", "+1@2405", "-1@2405x80",
+                                         "+2@2405", "-2@2405x80"}));
+    EXPECT_EQ(four.recovered(), (Events{"+0@10s0", "-0@2405x60", "+3@2405", "-3@2405x60", "+1@2405", "-1@2405x60",
+                                        "+2@2405", "-2@2405x60"}));
+}
+
+TEST(Merger, FoldsALoopOfPollsWhoseStacksComeBackLate) {
+    const auto events_of = [](std::uint64_t polls) {
+        Rank rank;
+        for (std::uint64_t poll = 0; poll < polls; ++poll) fail_to_poll(rank, 10 + 90'000 * poll, poll % 8);
+        rank.drain(90'000 * polls);
+        return rank.recovered().size();
+    };
+    EXPECT_EQ(events_of(4000), events_of(100));
+}
+
+TEST(Merger, TellsStacksOfPollsApartAgainAfterAnotherCall) {
+    Rank rank;
+    for (std::uint64_t poll = 0; poll < 100; ++poll) fail_to_poll(rank, 90'000 * (poll + 1), poll % 8);
+    rank.append<Type::enter>(9'000'010, 1, no_id, no_id);
+    rank.append<Type::leave>(9'000'020);
+    for (std::uint64_t poll = 1; poll <= 4; ++poll) fail_to_poll(rank, 9'000'000 + 40'000 * poll, poll == 1 ? 1 : 2);
+    EXPECT_EQ(rank.recovered().back(), "-0@9160005x1");
 }
 
 TEST(Recovery, StopsAtARecordThatNamesNoStack) {

@@ -16,6 +16,8 @@ interface RunReport {
     other_threads: Record<'count' | 'running' | 'spinning' | 'with_regions' | 'in_regions', number>
         & Record<'per_function' | 'per_region', Record<string, number>>;
     counter_samples: { unit: string; samples: number; total: number; per_function: Record<string, number> }[];
+    hot_spots: { description: string; time: number; stack: object[] }[];
+    library_advice: string[];
     critical_path: {
         begin: number;
         length: number;

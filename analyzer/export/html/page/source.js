@@ -126,7 +126,7 @@ export function showSource(parent, run) {
         const number = Number(row?.querySelector('.line-number')?.textContent);
         if (number > 0) showProbeCommands(commands, run, file, number);
     };
-    const pane = div('card pane', file.text === null && note(file.problem), table, commands);
+    const pane = div('card pane', file.problem !== '' && note(file.problem), table, commands);
     fill(parent, div('source', list, pane));
     const chosen = pane.querySelector('.chosen');
     if (chosen instanceof HTMLElement) pane.scrollTop = chosen.offsetTop - pane.clientHeight / 3;

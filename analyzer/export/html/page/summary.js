@@ -10,6 +10,7 @@ import { Timeline } from './timeline.js';
 import { findingView, viewAsFragment, wholeView } from './view.js';
 
 const findingsOnTop = 3;
+const hotSpotsOnTop = 4;
 
 /** @param {Run} run @param {number} index @param {boolean} advised Whether to give the advice. */
 export function findingCard(run, index, advised) {
@@ -95,6 +96,16 @@ function leadingPlaces(run, measure) {
     }
     return [...places.values()].sort((a, b) => b[1] - a[1]).slice(0, 6)
         .map(([path, time]) => [sourceLink(run, path, path.description) || path.description, time]);
+}
+
+/** @param {RunReport} report */
+function hotSpotsCard({ hot_spots: spots, library_advice: advice, critical_path: { length } }) {
+    return spots.some(({ stack }) => stack.length > 1) && card('hot-spots', 'Where the time goes, callees included',
+        table([
+            { title: 'Calling context', content: ({ description }) => description },
+            { title: 'On the critical path', value: ({ time }) => time },
+            { title: 'Share', value: ({ time }) => time, text: (time) => percentText(time, length) },
+        ], spots.slice(0, hotSpotsOnTop)), advice.map((sentence) => note('Try: ', sentence)));
 }
 
 /** @param {Run} run */
@@ -194,6 +205,7 @@ export function showSummary(parent, run) {
     fill(parent,
         endingsCard(report),
         !report.complete && anomaliesCard(report),
+        hotSpotsCard(report),
         noFindings(run),
         div('columns', findingCards(run, true, 0, findingsOnTop)),
         div('card', timeline.node),
