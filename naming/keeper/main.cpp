@@ -36,7 +36,7 @@ constexpr std::chrono::milliseconds longest_interval(30'000);
 /// Between those two, the interval is this part of the time that the job has run.
 constexpr int intervals_per_run = 10;
 /// A shorter job is spared the cost of unpacking the system's debug files.
-constexpr std::chrono::seconds system_files_after(10);
+constexpr std::chrono::seconds system_files_after(120);
 /// So that the load on the file system does not grow with the job.
 constexpr std::size_t logs_per_look = 32, logs_after_kill = 256;
 /// While the job runs, the node's memory is the job's.

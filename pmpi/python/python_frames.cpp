@@ -47,8 +47,8 @@ void PythonFrames::search() {
     if (found.runtime) stacks.set_interpreter(this);
 }
 
-/// A thread is followed once it has been seen in Python code, so that those of a BLAS or of OpenMP are left alone.
-/// The first thread may be about to start the interpreter.
+/// A thread is followed once it has been seen in Python code, so that those of a BLAS or of OpenMP are left alone,
+/// and so is a program that links the interpreter and does not use it.
 void PythonFrames::follow(Thread& thread) {
     const Runtime* runtime = runtime_;
     if (runtime == nullptr) return;
@@ -67,7 +67,7 @@ void PythonFrames::follow(Thread& thread) {
             "no Python frames for samples: process_vm_readv or get_robust_list is forbidden; in a container, allow it");
     }
     CopiedMemory memory;
-    if (id != getpid() && find_thread_state(*runtime, memory, state_id(*runtime, id)) == 0) return;
+    if (find_thread_state(*runtime, memory, state_id(*runtime, id)) == 0) return;
     const auto snapshots = std::make_shared<Snapshots>(*runtime, stacks, id);
     location.exchange(snapshots);
     kernel.follow_samples(thread, snapshots);

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import SOURCE, program, record, run
+from harness import SOURCE, compiler, program, record, run
 from printed_trace import PrintedTrace, recorder_lines
 
 SCRIPT = SOURCE / "tests/programs/python_frames.py"
@@ -170,3 +170,21 @@ if FREE_THREADED:
         assert "free-threaded" in warning
         stacks = Stacks().calls("MPI_Barrier")
         assert len(stacks) > 300 and not any(map(in_python, stacks))
+
+
+def test_a_program_that_only_links_python_is_not_stopped_at_its_samples():
+    Path("linked.c").write_text("""#include <mpi.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+int main(void) {
+    char command[64];
+    MPI_Init(0, 0);
+    usleep(600000);
+    snprintf(command, sizeof command, "cat /proc/%d/task/*/comm", getpid());
+    return system(command) + MPI_Finalize();
+}""")
+    library = "-lpython{}.{}".format(*sys.version_info)
+    run(compiler("openmpi"), "linked.c", "-o", "linked", "-Wl,--no-as-needed", library)
+    threads = record("openmpi", 1, "./linked").stdout.split()
+    assert "mpirecord" in threads and "mpirecord-look" not in threads

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "analyzer/model/timeline.hpp"
+#include "otf2writer/names.hpp"
 
 namespace analyzer {
 namespace {
@@ -48,6 +49,16 @@ double computing_outside(const Trace& trace, const Rank& rank, Interval run) {
     return seconds(sum);
 }
 
+std::uint32_t gaps_in_kernel_records(const Trace& trace, const Rank& rank) {
+    const ParameterId lost = trace.definitions.parameter(otf2writer::names::parameter::lost);
+    std::uint32_t gaps = 0;
+    for (const Thread& thread : rank.threads) {
+        if (lost == none<ParameterId>) break;
+        for (const Instant& instant : thread.instants) gaps += instant.parameter == lost ? 1 : 0;
+    }
+    return gaps;
+}
+
 class ContextBuilder {
 public:
     ContextBuilder(const Trace& trace, Symbols& symbols, const KernelResult& kernel)
@@ -79,7 +90,7 @@ public:
     }
 
     /// `outside` is the computing time before and after the run, which has no samples.
-    void add_computing(const SampleSums& sums, double outside) {
+    void add_computing(const SampleSums& sums, double outside, bool some_are_lost) {
         std::vector<const SampleSum*> own;
         double on_path = 0;
         double sampled = 0;
@@ -100,7 +111,7 @@ public:
         for (const SampleSum* sum : own)
             add_samples(*sum, on_path > 0 ? seconds(sum->on_path) * (running - missing) / on_path : 0);
         // Samples are taken in the program's code alone. What is neither sampled nor off the CPU is the kernel's.
-        const bool knows_cpu_time = kernel_.has_class("sched");
+        const bool knows_cpu_time = kernel_.has_class("sched") && !some_are_lost;
         add({}, {{}, none<PathId>, nullptr, missing}, knows_cpu_time ? kernel_state : unsampled_state);
         if (knows_cpu_time) result_.not_computing.in_kernel = unsampled(running_ - outside, sampled, period);
     }
@@ -233,9 +244,11 @@ ContextProfile profile_contexts(Trace& trace, Symbols& symbols, const Profile& p
         return trace.definitions.sample_parameter == none<ParameterId> ? 0
                                                                        : computing_outside(trace, rank, path.interval);
     });
+    const std::vector<std::uint32_t> gaps =
+        per_rank(trace, [&](const Rank& rank) { return gaps_in_kernel_records(trace, rank); });
     ContextBuilder builder(trace, symbols, kernel);
     builder.add_measured(profile);
-    builder.add_computing(samples, std::accumulate(outside.begin(), outside.end(), 0.0));
+    builder.add_computing(samples, std::accumulate(outside.begin(), outside.end(), 0.0), std::ranges::max(gaps) > 0);
     ContextProfile contexts = builder.finish();
 
     constexpr std::uint64_t tolerated_one_in = 100;
