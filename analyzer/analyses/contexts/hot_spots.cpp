@@ -123,9 +123,10 @@ std::vector<std::string> advise_on_libraries(const ContextProfile& contexts) {
 }
 
 /// A phase with nearly all of the time has given way to its parts, and is still what its user knows.
-std::string trunk_text(const ContextProfile& contexts) {
+std::string trunk_text(const ContextProfile& contexts, const std::vector<Branch>& branches) {
     for (const FrameId node : trunk_of(contexts.tree, contexts.on_path)) {
         if (!contexts.tree[node].is_phase) continue;
+        if (!branches.empty() && branches[0].nodes[0] == node) break;
         const Branch phase{{node}, false, 0};
         return fmt::format("{} of the path is inside {}{}.",
                            percent_text(contexts.on_path[node], contexts.on_path[CallTree::root]),
@@ -143,7 +144,7 @@ HotSpots find_hot_spots(const Trace& trace, const Profile& profile, const Critic
     std::vector<IdVector<RankId, double>> by_rank = contexts.time_by_rank(trace, path.interval, branches);
     add_measured_times(profile, contexts, branches, by_rank);
 
-    HotSpots spots{{}, advise_on_libraries(contexts), trunk_text(contexts), ""};
+    HotSpots spots{{}, advise_on_libraries(contexts), trunk_text(contexts, branches), ""};
     for (std::size_t at = 0; at < branches.size(); ++at) {
         const Branch& branch = branches[at];
         const CallTree::Node& node = contexts.tree[branch.nodes[0]];
