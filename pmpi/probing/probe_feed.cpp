@@ -72,7 +72,8 @@ void ProbeFeed::add(const ProbeIdentity& identity, std::vector<Trap> traps) {
         mark(names::parameter::probe_added, probe, now);
     }
     // The entries come last, so that no call begins whose end could be missed.
-    std::ranges::stable_partition(traps, [](const Trap& t) { return (t.site.roles & probes::Site::entry) == 0; });
+    std::stable_partition(traps.begin(), traps.end(),
+                          [](const Trap& t) { return (t.site.roles & probes::Site::entry) == 0; });
     bool attached = true;
     for (Trap& trap : traps) {
         attached = attached && (probe.silent || (ring_ && ring_->attach(trap.event.get())));

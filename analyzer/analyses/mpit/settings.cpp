@@ -68,7 +68,8 @@ std::vector<SettingChange> changed_settings(const LibrarySettings& before, const
         if (!before.contains(name)) changes.push_back({name, std::nullopt, value});
     }
     std::erase_if(changes, [](const SettingChange& change) { return is_incidental(change.name); });
-    std::ranges::stable_partition(changes, [](const SettingChange& change) { return change.before && change.after; });
+    std::stable_partition(changes.begin(), changes.end(),
+                          [](const SettingChange& change) { return change.before && change.after; });
     return changes;
 }
 
