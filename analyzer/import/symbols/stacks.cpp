@@ -9,6 +9,8 @@ namespace {
 
 /// Frames further out count as cut off. This also ends the cycles of a damaged trace.
 constexpr std::size_t deepest_stack = 2048;
+/// Of instrumented regions, only this many of the innermost count, since a recursion has a call path at each depth.
+constexpr std::size_t deepest_nesting = 64;
 
 bool is_in_c_library(const SourceLocation* frame) {
     return frame->library && frame->library->starts_threads;
@@ -82,12 +84,18 @@ CallStack Symbols::stack(SampledCode code) {
 
 CallStack Symbols::instrumented_stack(PathId path) {
     CallStack stack;
-    for (; path != none<PathId> && stack.frames.size() < deepest_stack; path = trace_.paths[path].parent) {
-        const Region& region = trace_.region_of(path);
-        if (trace_.paths[path].leads_to != none<RegionId> || region.kind != RegionKind::function) continue;
-        const auto [place, is_new] = region_frames_.try_emplace(trace_.paths[path].region);
+    RegionId callee = none<RegionId>;
+    for (std::size_t depth = 0; path != none<PathId> && depth < deepest_nesting; ++depth) {
+        const PathId here = path;
+        const CallPath& step = trace_.paths[here];
+        path = step.parent;
+        if (step.region == callee || step.leads_to != none<RegionId>) continue;
+        const Region& region = trace_.region_of(here);
+        if (region.kind != RegionKind::function) continue;
+        callee = step.region;
+        const auto [place, is_new] = region_frames_.try_emplace(callee);
         if (is_new) {
-            place->second = locate(path);
+            place->second = locate(here);
             place->second.function = region.name;
         }
         stack.frames.push_back(&place->second);
