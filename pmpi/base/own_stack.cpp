@@ -13,6 +13,9 @@ extern "C" {
 // Null unless the process has AddressSanitizer, which must be told where the stack is.
 [[gnu::weak]] void __sanitizer_start_switch_fiber(void** fake_stack, const void* bottom, std::size_t size);
 [[gnu::weak]] void __sanitizer_finish_switch_fiber(void* fake_stack, const void** bottom, std::size_t* size);
+// The same for ThreadSanitizer. This file is built without it, so it does not see a stack pass between threads.
+[[gnu::weak]] void __tsan_acquire(void* address);
+[[gnu::weak]] void __tsan_release(void* address);
 }
 
 namespace pmpi {
@@ -59,6 +62,7 @@ void run_sanitized(void* task) {
 void call_on_own_stack(void (*function)(void*), void* argument) noexcept {
     std::byte* stack = take_stack();
     if (stack == nullptr) return function(argument);
+    if (__tsan_acquire != nullptr) __tsan_acquire(stack + guard_size);
     if (__sanitizer_start_switch_fiber == nullptr) {
         mpirecord_switch_stack(argument, function, stack + stack_size);
     } else {
@@ -68,6 +72,7 @@ void call_on_own_stack(void (*function)(void*), void* argument) noexcept {
         mpirecord_switch_stack(&task, run_sanitized, stack + stack_size);
         __sanitizer_finish_switch_fiber(fake_stack, nullptr, nullptr);
     }
+    if (__tsan_release != nullptr) __tsan_release(stack + guard_size);
     give_back(stack);
 }
 

@@ -157,7 +157,7 @@ def test_a_python_loop_on_one_rank():
 def test_hpcc_on_the_reference_blas():
     need_program("hpcc")
     need("/blas/" in run("sh", "-c", "realpath /usr/lib/*/libblas.so.3").stdout, "the system's BLAS is a tuned one")
-    values = "title|title|HPL.out|8|1|1200|1|80|0|1|1|2|16.0|1|2|1|4|1|2|1|1|1|1|1|1|2|64|0|0|1|8|unused|0|0|0|0"
+    values = "title|title|HPL.out|8|1|2000|1|80|0|1|1|2|16.0|1|2|1|4|1|2|1|1|1|1|1|1|2|64|0|0|1|8|unused|0|0|0|0"
     Path("hpccinf.txt").write_text(values.replace("|", "\n") + "\n")
     record("openmpi", 2, "hpcc")
     report = sampled()

@@ -118,7 +118,7 @@ TEST_F(Live, CopiesOfTheStackCrowdOutNoOtherEvents) {
         Result read(const StackSample& sample) override { return {sample.stack.size(), 0}; }
     } reader;
     ThreadEvents thread({.sample_period = millisecond}, 0, &reader);
-    compute(150 * millisecond);
+    compute(600 * millisecond);
     touch_pages(300);
     thread.finish(now(), events);
     EXPECT_GE(count(Kind::page_fault), 300);
