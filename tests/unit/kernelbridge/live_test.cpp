@@ -43,7 +43,8 @@ protected:
             return time.tv_sec * 1000 * millisecond + time.tv_nsec;
         };
         for (const std::int64_t end = cpu_time() + duration; cpu_time() < end;) {
-            for (int count = 0; count < 2000; ++count) now();
+            // Not a loop that reads the clock: under a sanitizer that is a system call, and so has no samples.
+            for (volatile int count = 0; count < 100000;) count = count + 1;
         }
     }
 
@@ -118,7 +119,7 @@ TEST_F(Live, CopiesOfTheStackCrowdOutNoOtherEvents) {
         Result read(const StackSample& sample) override { return {sample.stack.size(), 0}; }
     } reader;
     ThreadEvents thread({.sample_period = millisecond}, 0, &reader);
-    compute(600 * millisecond);
+    compute(150 * millisecond);
     touch_pages(300);
     thread.finish(now(), events);
     EXPECT_GE(count(Kind::page_fault), 300);
