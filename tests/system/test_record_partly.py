@@ -3,6 +3,7 @@
 The recorded ranks wait for 10 s, so the jobs run side by side.
 """
 import os
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -25,6 +26,7 @@ def on_two_nodes(mpi):
 def assert_all_go_on(jobs):
     """Each job is its launcher, whom to leave out, the first rank that this means, a case and the handshake."""
     def run_one(number):
+        time.sleep(0.5 * number)  # Open MPI's launchers fail if two make their shared directory at once
         mpi, start, left_out, _, case, way = jobs[number]
         Path(str(number)).mkdir()
         return run(*start, "env", f"MPIRECORD_HANDSHAKE={way}", "sh", "-c", CHOOSER, left_out,

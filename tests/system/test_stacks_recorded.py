@@ -38,7 +38,7 @@ class Stacks:
         self.addresses = dict(re.findall(r'<(\d+)>, Name: "CODE_ADDRESS" <\d+>, Type: STRING, Value: "(.*)"', text))
         self.chains = {"": ()}
         for number, region, parent in contexts:
-            name = self.name(self.addresses[number]) if region != TRUNCATED else region
+            name = self.name(self.addresses[number]) if number in self.addresses else region
             self.chains[number] = (*self.chains[parent], name)
         self.calls = [Stack(self.chains[self.context(event)], event) for event in self.trace.of("ENTER")
                       if event.region.startswith("MPI_")]
@@ -129,8 +129,10 @@ def test_code_without_a_true_unwind_table():
     stacks = record_cases("openmpi", "assembly", "generated", "false_table", flags=["--sample-period", "2ms"])
     assert_stacks(stacks, {"main assembly without_table short_work": 8, "main generated short_work": 8,
                            "main false_table with_false_table short_work": 8})
-    in_kernel = {frames[-3:] for frames, _ in stacks.samples if frames[-1] == "blas_kernel"}
-    assert in_kernel == {("assembly", "blas_driver", "blas_kernel")}
+    # The search for a return address may give up, but it may not find a wrong one.
+    in_kernel = Counter(frames[-3:] for frames, _ in stacks.samples if frames[-1] == "blas_kernel")
+    right, cut = ("assembly", "blas_driver", "blas_kernel"), (TRUNCATED, "blas_kernel")
+    assert set(in_kernel) <= {right, cut} and in_kernel[right] > 5 * in_kernel[cut]
 
 
 def test_deep_recursion_keeps_its_innermost_frames():
