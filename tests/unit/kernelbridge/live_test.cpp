@@ -119,7 +119,8 @@ TEST_F(Live, CopiesOfTheStackCrowdOutNoOtherEvents) {
         Result read(const StackSample& sample) override { return {sample.stack.size(), 0}; }
     } reader;
     ThreadEvents thread({.sample_period = millisecond}, 0, &reader);
-    compute(150 * millisecond);
+    // Without address randomization the stack ends near the top of memory, and the kernel's copies are only a few KiB.
+    compute(800 * millisecond);
     touch_pages(300);
     thread.finish(now(), events);
     EXPECT_GE(count(Kind::page_fault), 300);
