@@ -12,7 +12,7 @@ std::uint64_t Trace::wait_count() const {
     return count;
 }
 
-void retime(Rank& rank, const std::function<Time(const Thread&, Time)>& corrected) {
+void retime(Rank& rank, const CorrectedTime& corrected) {
     for (Thread& thread : rank.threads) {
         const auto correct = [&](Time& time) { time = corrected(thread, time); };
         thread.times.update_all(correct);
@@ -24,6 +24,7 @@ void retime(Rank& rank, const std::function<Time(const Thread&, Time)>& correcte
             correct(span.end);
         });
     }
+    rank.parts.retime(rank, corrected);
     rank.team_events.update_all(
         [&](TeamEvent& event) { event.time = corrected(rank.threads[event.thread], event.time); });
     rank.collectives.update_all([&](Collective& collective) {

@@ -11,6 +11,7 @@
 #include "analyzer/base/team/mail.hpp"
 #include "analyzer/model/anomalies.hpp"
 #include "analyzer/model/definitions.hpp"
+#include "analyzer/model/parts.hpp"
 
 namespace analyzer {
 
@@ -82,6 +83,7 @@ struct Rank {
     Column<Collective> collectives;
     Column<LockEpoch> locks;
     Column<TeamEvent> team_events;
+    RankParts parts;
     Anomalies anomalies;
 
     ThreadId thread_id(std::uint32_t index) const { return static_cast<ThreadId>(number(threads[0].id) + index); }
@@ -154,6 +156,6 @@ void send_from_each_rank(const Trace& trace, Mail<T>& mail, Post post) {
 
 /// Replaces every time of a rank by `corrected(thread, time)`, which must not decrease as the time grows.
 /// Calls come a column at a time, so mostly with ascending times. Use it before waits are found.
-void retime(Rank& rank, const std::function<Time(const Thread&, Time)>& corrected);
+void retime(Rank& rank, const CorrectedTime& corrected);
 
 }  // namespace analyzer

@@ -83,11 +83,12 @@ void choose_stand_ins(const Definitions& definitions, Rank& rank, ReadRank& read
 ReadRank read_rank(const ReadPlan& plan, Rank& rank, ReadProgress& progress) {
     OperationTracker operations(plan.definitions, rank);
     TeamReader teams(rank);
+    const SubjectReaders subjects = make_subject_readers(plan, rank);
     std::deque<ThreadReader> readers;
     using Turn = std::pair<Time, std::uint16_t>;
     std::priority_queue<Turn, std::vector<Turn>, std::greater<>> turns;
     for (std::size_t index = 0; index < rank.threads.size(); ++index) {
-        readers.emplace_back(plan, rank, index, operations, teams);
+        readers.emplace_back(plan, rank, index, operations, teams, subjects);
         turns.emplace(earliest_time, index);
     }
     std::uint64_t reported = 0;
@@ -106,6 +107,7 @@ ReadRank read_rank(const ReadPlan& plan, Rank& rank, ReadProgress& progress) {
     for (ThreadReader& reader : readers) result.paths.push_back(reader.finish());
     operations.finish();
     teams.finish();
+    for (const auto& subject : subjects) subject->finish();
     check_event_counts(plan.definitions, rank, readers);
     choose_stand_ins(plan.definitions, rank, result);
     return result;

@@ -2,9 +2,6 @@
 
 #include <otf2/OTF2_Events.h>
 
-#include <bit>
-#include <cmath>
-
 #include "otf2writer/names.hpp"
 
 namespace analyzer {
@@ -57,34 +54,9 @@ Pattern pattern_of(OTF2_CollectiveOp operation) {
 
 }  // namespace
 
-ReadPlan::ReadPlan(const Archive& opened, const Definitions& defined, bool keep_times)
-    : archive(opened),
-      definitions(defined),
-      timer(defined.ticks_per_second),
-      keep_event_times(keep_times),
-      call_site(defined.attribute(names::attribute::call_site)),
-      call_stack(defined.attribute(names::attribute::call_stack)),
-      stack_has_leaf(defined.attribute(names::attribute::stack_has_leaf)),
-      call_count(defined.attribute(names::attribute::call_count)),
-      call_time(defined.attribute(names::attribute::call_time)),
-      unfinished(defined.attribute(names::attribute::unfinished)),
-      peer(defined.attribute(names::attribute::peer)),
-      tag(defined.attribute(names::attribute::tag)),
-      communicator(defined.attribute(names::attribute::communicator)),
-      awaits(defined.parameter(names::parameter::awaits)),
-      sources(defined.parameter(names::parameter::sources)),
-      probed(defined.parameter(names::parameter::probed)),
-      lost(defined.parameter(names::parameter::lost)) {}
-
 ThreadReader::ThreadReader(const ReadPlan& plan, Rank& rank, std::uint16_t index, OperationTracker& operations,
-                           TeamReader& teams)
-    : plan_(plan),
-      rank_(rank),
-      thread_(rank.threads[index]),
-      index_(index),
-      operations_(operations),
-      teams_(teams),
-      timeline_(plan.definitions, thread_) {}
+                           TeamReader& teams, const SubjectReaders& subjects)
+    : EventAtHand(plan, rank, index), rank_(rank), operations_(operations), teams_(teams), subjects_(subjects) {}
 
 void ThreadReader::open() {
     const std::uint64_t location = plan_.definitions.threads[thread_.id].location;
@@ -150,21 +122,6 @@ inline void ThreadReader::read_attributes(Fields fields) {
     for (std::uint32_t count = fields.number32(); count > 0; --count) attributes_.push_back(read_attribute(fields));
 }
 
-const EventAttribute* ThreadReader::attribute(AttributeId id) const {
-    for (const EventAttribute& candidate : attributes_) {
-        if (id != none<AttributeId> && attribute_id(candidate) == id) return &candidate;
-    }
-    return nullptr;
-}
-
-AttributeId ThreadReader::attribute_id(const EventAttribute& attribute) const {
-    return plan_.archive.attributes[local_.global(OTF2_MAPPING_ATTRIBUTE, attribute.attribute)];
-}
-
-StringId ThreadReader::string(std::uint32_t local) const {
-    return plan_.archive.strings[local_.global(OTF2_MAPPING_STRING, local)];
-}
-
 inline void ThreadReader::read_event(EventType type, Fields& fields) {
     switch (type) {
     case EventType::enter: return enter_region(fields.number32());
@@ -191,6 +148,9 @@ inline void ThreadReader::read_event(EventType type, Fields& fields) {
     case EventType::collective_begin:
     case EventType::rma_collective_begin: operations_.begin_collective(place()); break;
     case EventType::collective_end: operations_.end_collective(place(), read_outcome(fields)); break;
+    case EventType::parameter_string:
+    case EventType::parameter_int:
+    case EventType::parameter_unsigned: read_parameter(type, fields); break;
     default: read_rare_event(type, fields);
     }
     if (outside_call_) [[unlikely]] {
@@ -201,6 +161,7 @@ inline void ThreadReader::read_event(EventType type, Fields& fields) {
 }
 
 void ThreadReader::read_rare_event(EventType type, Fields& fields) {
+    for (const auto& subject : subjects_) subject->read(*this, type, fields);
     using enum EventType;
     switch (type) {
     case request_cancelled: call_has_outcome_ = true; return operations_.cancel(fields.number());
@@ -223,16 +184,11 @@ void ThreadReader::read_rare_event(EventType type, Fields& fields) {
     case team_end:
     case acquire_lock:
     case release_lock: return read_team_event(type, fields);
-    case metric: return read_metric(fields);
-    case parameter_string:
-    case parameter_int:
-    case parameter_unsigned: return read_parameter(type, fields);
     case buffer_flush: return note_flush(plan_.timer.nanoseconds(fields.fixed(8)));
     case measurement_on_off: return switch_recording(fields.byte() == OTF2_MEASUREMENT_ON);
     case program_begin: program_ = string(fields.number32()); return;
     case context_enter: return enter_context(fields.number32());
     case context_leave: return this->leave(context_region(fields.number32()));
-    case context_sample: return read_sample(fields);
     default: return;
     }
 }
@@ -240,10 +196,6 @@ void ThreadReader::read_rare_event(EventType type, Fields& fields) {
 /// The contexts of an Enter and its Leave may differ in their line, so it is their region that stands on the stack.
 std::uint32_t ThreadReader::context_region(std::uint32_t local) const {
     return number(plan_.archive.context_regions[local_.global(OTF2_MAPPING_CALLING_CONTEXT, local)]);
-}
-
-ContextId ThreadReader::context(std::uint32_t local) const {
-    return plan_.archive.contexts[local_.global(OTF2_MAPPING_CALLING_CONTEXT, local)];
 }
 
 /// UINT32_MAX if the event lacks it. `local` remembers the location's id for it, which spares the search.
@@ -265,6 +217,9 @@ inline void ThreadReader::enter_region(std::uint32_t local) {
         if (id == none<RegionId>) ++seen_.undefined_regions;
         return CallPath{.region = id, .site = string(site), .stack = context(stack)};
     }));
+    if (attributes_.size() > (site != UINT32_MAX ? 1U : 0U) + (stack != UINT32_MAX ? 1U : 0U)) [[unlikely]] {
+        for (const auto& subject : subjects_) subject->entered(*this);
+    }
 }
 
 void ThreadReader::enter_context(std::uint32_t local) {
@@ -287,6 +242,9 @@ inline void ThreadReader::note_entry(const TimelineBuilder::Entry& entry) {
 }
 
 inline void ThreadReader::leave(std::uint32_t region) {
+    if (!attributes_.empty()) [[unlikely]] {
+        for (const auto& subject : subjects_) subject->leaving(*this);
+    }
     if (timeline_.ends_call(region)) leave_call();
     if (!timeline_.leave(time_, region) && seen_.gaps == 0) ++seen_.stray_leaves;
 }
@@ -435,36 +393,6 @@ void ThreadReader::read_team_event(EventType type, Fields& fields) {
     note(type == EventType::acquire_lock ? acquire : release, fields.number32());
 }
 
-void ThreadReader::read_sample(Fields& fields) {
-    const ContextId stack = context(fields.number32());
-    const StringId name = stack == none<ContextId> ? none<StringId> : plan_.definitions.contexts[stack].function;
-    if (name == none<StringId>) return;
-    fields.number();  // the unwind distance
-    const TriggerId trigger =
-        plan_.archive.triggers[local_.global(OTF2_MAPPING_INTERRUPT_GENERATOR, fields.number32())];
-    thread_.instants.push_back(
-        {time_, number(name), plan_.definitions.sample_parameter, 0, 0, true, true, trigger, stack});
-}
-
-void ThreadReader::read_metric(Fields& fields) {
-    const std::uint32_t* known = plan_.archive.metrics.find(local_.global(OTF2_MAPPING_METRIC, fields.number32()));
-    if (!known) return;
-    const std::vector<Archive::MetricMember>& members = plan_.archive.metric_classes[*known];
-    const std::size_t count = std::min<std::size_t>(fields.byte(), members.size());
-    for (std::size_t at = 0; at < count; ++at) {
-        const OTF2_Type type = fields.byte();
-        const std::uint64_t bits = fields.number();
-        const double value = type == OTF2_TYPE_DOUBLE  ? std::bit_cast<double>(bits)
-                             : type == OTF2_TYPE_INT64 ? static_cast<double>(static_cast<std::int64_t>(bits))
-                                                       : static_cast<double>(bits);
-        // The limit keeps sums and differences finite, and NaN fails it too.
-        constexpr double largest = 1e200;
-        const double scaled = value * members[at].scale;
-        if (members[at].counter != none<CounterId> && std::abs(scaled) <= largest)
-            thread_.counter_values.push_back({time_, scaled, members[at].counter});
-    }
-}
-
 void ThreadReader::read_parameter(EventType type, Fields& fields) {
     const ParameterId parameter = plan_.archive.parameters[local_.global(OTF2_MAPPING_PARAMETER, fields.number32())];
     if (parameter == none<ParameterId>) return;
@@ -501,6 +429,9 @@ void ThreadReader::read_operation_note(ParameterId parameter, StringId value) {
 }
 
 void ThreadReader::add_instant(ParameterId parameter, std::uint64_t value, bool is_string) {
+    for (const auto& subject : subjects_) {
+        if (subject->read_parameter(*this, parameter, value)) return;
+    }
     Instant instant{time_, value,    parameter, static_cast<std::uint32_t>(thread_.instant_attributes.size()),
                     0,     is_string};
     for (const EventAttribute& attribute : attributes_) {

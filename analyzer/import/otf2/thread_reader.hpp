@@ -5,36 +5,21 @@
 #include <optional>
 #include <vector>
 
-#include "analyzer/import/otf2/location.hpp"
 #include "analyzer/import/otf2/operations.hpp"
+#include "analyzer/import/otf2/subject_reader.hpp"
 #include "analyzer/import/otf2/team_reader.hpp"
 
 namespace analyzer {
 
-/// What all threads of a trace are read with.
-struct ReadPlan {
-    ReadPlan(const Archive& opened, const Definitions& defined, bool keep_times);
-
-    const Archive& archive;
-    const Definitions& definitions;
-    Timer timer;
-    bool keep_event_times;
-
-    AttributeId call_site, call_stack, stack_has_leaf, call_count, call_time, unfinished, peer, tag, communicator;
-    ParameterId awaits, sources, probed, lost;
-};
-
-class ThreadReader {
+class ThreadReader : public EventAtHand {
 public:
-    ThreadReader(const ReadPlan& plan, Rank& rank, std::uint16_t index, OperationTracker& operations,
-                 TeamReader& teams);
+    ThreadReader(const ReadPlan& plan, Rank& rank, std::uint16_t index, OperationTracker& operations, TeamReader& teams,
+                 const SubjectReaders& subjects);
 
     /// Reads some events, none of them later than `until`. False once there are none left; damage to the files ends
     /// them early, and becomes an anomaly.
     bool read_until(Time until);
 
-    /// Of the event at which reading stopped.
-    Time time() const { return time_; }
     double share_read() const {
         return file_ ? static_cast<double>(std::min(file_->position(), file_->size())) /
                            static_cast<double>(file_->size() + 1)
@@ -58,8 +43,6 @@ private:
     void open();
     void set_time(Time time);
     void read_attributes(Fields fields);
-    const EventAttribute* attribute(AttributeId id) const;
-    AttributeId attribute_id(const EventAttribute& attribute) const;
     void read_event(EventType type, Fields& fields);
     void read_rare_event(EventType type, Fields& fields);
 
@@ -67,7 +50,6 @@ private:
     void enter_region(std::uint32_t local);
     void enter_context(std::uint32_t local);
     void note_entry(const TimelineBuilder::Entry& entry);
-    ContextId context(std::uint32_t local) const;
     std::uint32_t context_region(std::uint32_t local) const;
     void leave(std::uint32_t region);
     void leave_call();
@@ -85,28 +67,19 @@ private:
     void read_one_sided(EventType type, Fields& fields);
     void read_file_operation(EventType type, Fields& fields);
     void read_team_event(EventType type, Fields& fields);
-    void read_sample(Fields& fields);
-    void read_metric(Fields& fields);
     void read_parameter(EventType type, Fields& fields);
     void read_operation_note(ParameterId parameter, StringId value);
     void add_instant(ParameterId parameter, std::uint64_t value, bool is_string);
-    StringId string(std::uint32_t local) const;
 
-    const ReadPlan& plan_;
     Rank& rank_;
-    Thread& thread_;
-    std::uint16_t index_;
     OperationTracker& operations_;
     TeamReader& teams_;
-    TimelineBuilder timeline_;
-    LocalDefinitions local_;
+    const SubjectReaders& subjects_;
     std::optional<RecordFile> file_;
 
-    Time time_ = earliest_time;
     Time first_time_ = 0;
     Time flush_end_ = latest_time;
     Duration flushing_ = 0;
-    std::vector<EventAttribute> attributes_;      // of the next event
     std::uint32_t local_call_site_ = UINT32_MAX;  // the attribute's id, once it has been seen
     std::uint32_t local_call_stack_ = UINT32_MAX;
     Peers peers_;
