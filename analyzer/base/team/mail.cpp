@@ -127,11 +127,24 @@ void RawOutbox::make_room() {
     batch_.resize(std::max(first_batch_size, 4 * batch_.size()));
 }
 
+void RawOutbox::sort_by_address() {
+    if (mail_.addresses_ > stretches_.size()) {
+        std::ranges::stable_sort(stretches_, {}, &Stretch::address);
+        return;
+    }
+    std::vector<std::uint32_t> next(mail_.addresses_);
+    for (const Stretch& stretch : stretches_) ++next[stretch.address];
+    std::exclusive_scan(next.begin(), next.end(), next.begin(), std::uint32_t{0});
+    std::vector<Stretch> sorted(stretches_.size());
+    for (const Stretch& stretch : stretches_) sorted[next[stretch.address]++] = stretch;
+    stretches_.swap(sorted);
+}
+
 void RawOutbox::flush() {
     for (std::size_t i = 0; i < stretches_.size(); ++i) {
         stretches_[i].end = i + 1 < stretches_.size() ? stretches_[i + 1].begin : used_;
     }
-    std::ranges::stable_sort(stretches_, {}, &Stretch::address);
+    sort_by_address();
     for (const Stretch& stretch : stretches_) {
         const std::uint64_t first = column_.size();
         column_.append_items(batch_.data() + stretch.begin, (stretch.end - stretch.begin) / mail_.item_size_);

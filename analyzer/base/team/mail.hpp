@@ -80,6 +80,7 @@ private:
     };
 
     void make_room();
+    void sort_by_address();
     void flush();
 
     RawMail& mail_;

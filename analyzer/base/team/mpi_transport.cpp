@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <numeric>
 
 #include "analyzer/base/team/transport.hpp"
 
@@ -27,7 +28,31 @@ public:
     }
 
     std::vector<Bytes> all_gather(const Bytes& mine) override {
-        return transfer([&](int /*peer*/) -> const Bytes& { return mine; });
+        const std::uint64_t size = mine.size();
+        std::vector<std::uint64_t> sizes(processes_);
+        MPI_Allgather(&size, 1, MPI_UINT64_T, sizes.data(), 1, MPI_UINT64_T, MPI_COMM_WORLD);
+        const std::uint64_t total = std::accumulate(sizes.begin(), sizes.end(), std::uint64_t{0});
+        if (total > piece) return transfer([&](int /*peer*/) -> const Bytes& { return mine; });
+
+        const std::vector<int> counts(sizes.begin(), sizes.end());
+        std::vector<int> offsets(processes_);
+        std::exclusive_scan(counts.begin(), counts.end(), offsets.begin(), 0);
+        Bytes all(total, '\0');
+        MPI_Allgatherv(mine.data(), counts[process_], MPI_BYTE, all.data(), counts.data(), offsets.data(), MPI_BYTE,
+                       MPI_COMM_WORLD);
+        std::vector<Bytes> parts(processes_);
+        for (int peer = 0; peer < processes_; ++peer) parts[peer] = all.substr(offsets[peer], counts[peer]);
+        return parts;
+    }
+
+    Bytes broadcast(Bytes bytes, std::size_t from) override {
+        const auto root = static_cast<int>(from);
+        std::uint64_t size = bytes.size();
+        MPI_Bcast(&size, 1, MPI_UINT64_T, root, MPI_COMM_WORLD);
+        bytes.resize(size);
+        for (std::size_t at = 0; at < size; at += piece)
+            MPI_Bcast(bytes.data() + at, static_cast<int>(std::min(piece, size - at)), MPI_BYTE, root, MPI_COMM_WORLD);
+        return bytes;
     }
 
     void abort(int status) override { MPI_Abort(MPI_COMM_WORLD, status); }
@@ -68,6 +93,6 @@ private:
 }  // namespace
 }  // namespace analyzer
 
-analyzer::Transport* mpianalyze_start_transport_v1() {
+analyzer::Transport* mpianalyze_start_transport_v2() {
     return new analyzer::MpiTransport;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <numeric>
+#include <optional>
 #include <vector>
 
 #include "analyzer/base/team/mail.hpp"
@@ -9,8 +10,9 @@
 
 namespace analyzer {
 
-/// The records, which have a member `time`, are shared out by slices of time and sorted in parallel. Then the processes
-/// take turns, and each hands the walker's state to the one with the times before its own.
+/// The records, which have a member `time`, are shared out by slices of time and sorted in parallel. A *walker* gets
+/// all records of one time at once, in the order of their senders. Its `Bytes save()` and `restore(const Bytes&)` carry
+/// its state from slice to slice.
 template <class Item>
 class BackwardSweep {
 public:
@@ -27,10 +29,61 @@ public:
             std::clamp(place * static_cast<double>(slices_), 0.0, static_cast<double>(slices_ - 1)));
     }
 
-    /// Collective. `walker.visit(std::span<const Item>)` gets all records of one time at once, in the order of their
-    /// senders. Its `Bytes save()` and `restore(const Bytes&)` carry its state, and all processes end with the last.
+    /// Collective. The processes take turns with `walker.visit(std::span<const Item>)`, and all end with its last
+    /// state.
     template <class Walker>
     void run(Walker& walker) {
+        std::vector<Column<Item>> sorted = sort();
+        for (std::size_t turn = team_.processes(); turn-- > 0;) {
+            const bool mine = turn == team_.process();
+            for (std::size_t at = 0; mine && at < sorted.size(); ++at) {
+                walk(std::exchange(sorted[at], {}), 0, [&](std::span<const Item> items) { walker.visit(items); });
+            }
+            if (team_.processes() > 1) walker.restore(team_.broadcast(mine ? walker.save() : Bytes(), turn));
+        }
+    }
+
+    /// Collective. The same for a walker that soon forgets where it came from, with all slices side by side.
+    ///
+    /// Each slice starts from a guess: the state that a copy of `first` reaches over the end of the slice before. A
+    /// slice whose guess turns out wrong is walked again, so the results are exactly those of one walk, and at worst
+    /// take as long. Equal states must be saved as equal bytes.
+    ///
+    /// `visit(std::span<const Item>, Column<Result>&)` adds the results, and `post(const Result&, Outbox<T>&)` sends
+    /// each on. Returns the last state.
+    template <class Result, class Walker, class T, class Post>
+    Bytes run_side_by_side(const Walker& first, Mail<T>& mail, Post post) {
+        std::vector<Walked<Result>> slices = walk_slices<Result>(first);
+        const std::size_t end = team_.share(slices_).end;
+        team_.parallel(slices.size(), [&](std::size_t at) {
+            Outbox outbox(mail, end - 1 - at);
+            for (const Result& result : std::exchange(slices[at].results, {})) post(result, outbox);
+            outbox.close();
+        });
+        mail.deliver();
+        return team_.broadcast(slices.back().exit);
+    }
+
+private:
+    template <class Result>
+    struct Walked {
+        std::optional<Bytes> entry;
+        Bytes exit;
+        Column<Result> results;
+    };
+
+    static std::size_t count_slices(const Team& team, std::uint64_t mine) {
+        constexpr std::uint64_t records_per_slice = 16'384;
+        const auto sum = [&](std::uint64_t value) {
+            const std::vector<std::uint64_t> values = team.all_gather(std::vector{value});
+            return std::accumulate(values.begin(), values.end(), std::uint64_t{0});
+        };
+        const std::uint64_t most = sum(std::max<std::uint64_t>(16, 2 * team.threads()));
+        return std::clamp<std::uint64_t>(sum(mine) / records_per_slice, team.processes(), most);
+    }
+
+    /// Collective. This process's slices, the latest first.
+    std::vector<Column<Item>> sort() {
         mail_.deliver();
         const Team::Share share = team_.share(slices_);
         std::vector<Column<Item>> sorted(share.end - share.first);
@@ -41,37 +94,62 @@ public:
             sorter.drain([&](const Item& item) { sorted[at].push_back(item); });
             sorted[at].seal();
         });
-        for (std::size_t turn = team_.processes(); turn-- > 0;) {
-            const bool mine = turn == team_.process();
-            if (mine) walk(sorted, walker);
-            if (team_.processes() > 1) walker.restore(team_.broadcast(mine ? walker.save() : Bytes(), turn));
-        }
+        return sorted;
     }
 
-private:
-    static std::size_t count_slices(const Team& team, std::uint64_t mine) {
-        constexpr std::uint64_t records_per_slice = 16'384;
-        constexpr std::uint64_t most_slices_per_process = 16;
-        const std::vector<std::uint64_t> counts = team.all_gather(std::vector{mine});
-        const std::uint64_t wanted =
-            std::accumulate(counts.begin(), counts.end(), std::uint64_t{0}) / records_per_slice;
-        return std::clamp<std::uint64_t>(wanted, team.processes(), most_slices_per_process * team.processes());
-    }
-
-    template <class Walker>
-    static void walk(std::vector<Column<Item>>& slices, Walker& walker) {
+    template <class Visit>
+    static void walk(const Column<Item>& slice, std::uint64_t from, Visit visit) {
         std::vector<Item> simultaneous;
-        for (Column<Item>& slice : slices) {
-            for (const Item& item : slice) {
-                if (!simultaneous.empty() && simultaneous[0].time != item.time) {
-                    walker.visit(simultaneous);
-                    simultaneous.clear();
-                }
-                simultaneous.push_back(item);
+        Cursor<Item> items(slice);
+        for (std::uint64_t at = from; at < slice.size(); ++at) {
+            if (!simultaneous.empty() && simultaneous[0].time != items[at].time) {
+                visit(simultaneous);
+                simultaneous.clear();
             }
-            slice = Column<Item>();
+            simultaneous.push_back(items[at]);
         }
-        if (!simultaneous.empty()) walker.visit(simultaneous);
+        if (!simultaneous.empty()) visit(simultaneous);
+    }
+
+    template <class Result, class Walker>
+    std::vector<Walked<Result>> walk_slices(const Walker& first) {
+        constexpr std::uint64_t slice_over_run_up = 8;
+        const std::vector<Column<Item>> sorted = sort();
+        const auto walked = [&](const Bytes& entry, const Column<Item>& slice, std::uint64_t from) {
+            Walked<Result> done{entry, {}, {}};
+            Walker walker = first;
+            walker.restore(entry);
+            walk(slice, from, [&](std::span<const Item> items) { walker.visit(items, done.results); });
+            done.results.seal();
+            done.exit = walker.save();
+            return done;
+        };
+        std::vector<Walked<Result>> slices(sorted.size());
+        Bytes entry = first.save();
+        team_.parallel(team_.threads() > 1 ? slices.size() : 0, [&](std::size_t at) {
+            const std::uint64_t before = at > 0 ? sorted[at - 1].size() : 0;
+            const Bytes guess =
+                at > 0 ? walked(entry, sorted[at - 1], before - before / slice_over_run_up).exit : entry;
+            slices[at] = walked(guess, sorted[at], 0);
+        });
+        do {
+            for (std::size_t at = 0; at < slices.size(); ++at) {
+                const Bytes& right = at > 0 ? slices[at - 1].exit : entry;
+                if (slices[at].entry != right) slices[at] = walked(right, sorted[at], 0);
+            }
+        } while (hand_on(slices.back().exit, entry));
+        return slices;
+    }
+
+    /// Collective. Each process gets as its `entry` the `exit` of the one with the later times. True if any changed.
+    bool hand_on(const Bytes& exit, Bytes& entry) const {
+        const std::size_t process = team_.process();
+        std::vector<Bytes> states(team_.processes());
+        if (process > 0) states[process - 1] = exit;
+        states = team_.transport().exchange(std::move(states));
+        const bool changed = process + 1 < states.size() && states[process + 1] != entry;
+        if (changed) entry = states[process + 1];
+        return !team_.all_gather(std::vector<char>(changed ? 1 : 0)).empty();
     }
 
     const Team& team_;

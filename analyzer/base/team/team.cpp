@@ -52,9 +52,4 @@ std::vector<Bytes> Team::gather_bytes(Bytes mine) const {
     return incoming;
 }
 
-Bytes Team::broadcast(Bytes bytes, std::size_t from) const {
-    if (process() != from) bytes.clear();
-    return std::move(transport_->all_gather(bytes)[from]);
-}
-
 }  // namespace analyzer

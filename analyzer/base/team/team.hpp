@@ -22,6 +22,7 @@ public:
     explicit Team(std::size_t threads, std::unique_ptr<Transport> transport = std::make_unique<Transport>())
         : threads_(threads), transport_(std::move(transport)) {}
 
+    std::size_t threads() const { return threads_; }
     std::size_t process() const { return transport_->process(); }
     std::size_t processes() const { return transport_->processes(); }
     /// The leader holds the results and writes the reports.
@@ -38,7 +39,7 @@ public:
     std::vector<Bytes> gather_bytes(Bytes mine) const;
 
     /// Collective. What process `from` passed.
-    Bytes broadcast(Bytes bytes, std::size_t from = 0) const;
+    Bytes broadcast(Bytes bytes, std::size_t from = 0) const { return transport_->broadcast(std::move(bytes), from); }
 
     /// Collective. The vectors of all processes, joined in order, on the leader; empty elsewhere.
     template <class T>
@@ -55,7 +56,7 @@ public:
     /// Collective. What the leader passed.
     template <class T>
     std::vector<T> leaders(std::vector<T> values) const {
-        return all_gather(leads() ? std::move(values) : std::vector<T>());
+        return processes() == 1 ? std::move(values) : join<T>({broadcast(packed(values))});
     }
 
 private:

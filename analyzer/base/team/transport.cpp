@@ -37,12 +37,12 @@ std::unique_ptr<Transport> load_mpi_transport() {
     const std::string path = support::installation() + "/lib/libmpianalyze-" + family + ".so";
     // Open MPI's own plugins need its symbols to be global. MPI libraries cannot be unloaded, so this one stays.
     void* module = dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL);
-    void* start = module ? dlsym(module, "mpianalyze_start_transport_v1") : nullptr;
+    void* start = module ? dlsym(module, "mpianalyze_start_transport_v2") : nullptr;
     if (!start) {
         throw std::runtime_error("--distributed cannot use " + family + ": " + dlerror() +
                                  ". Build mpianalyze with this MPI, or name another in MPIANALYZE_MPI.");
     }
-    return std::unique_ptr<Transport>(reinterpret_cast<decltype(&mpianalyze_start_transport_v1)>(start)());
+    return std::unique_ptr<Transport>(reinterpret_cast<decltype(&mpianalyze_start_transport_v2)>(start)());
 }
 
 }  // namespace analyzer

@@ -23,6 +23,12 @@ public:
     /// Collective. Element p of the result is what process p passed.
     virtual std::vector<Bytes> all_gather(const Bytes& mine) { return {mine}; }
 
+    /// Collective. What process `from` passed.
+    virtual Bytes broadcast(Bytes bytes, std::size_t from) {
+        if (process() != from) bytes.clear();
+        return std::move(all_gather(bytes)[from]);
+    }
+
     /// Ends the other processes, which would otherwise wait for one that has failed.
     virtual void abort(int /*status*/) {}
 };
@@ -33,4 +39,4 @@ std::unique_ptr<Transport> load_mpi_transport();
 }  // namespace analyzer
 
 /// What a transport module exports. The caller owns the result.
-extern "C" analyzer::Transport* mpianalyze_start_transport_v1();
+extern "C" analyzer::Transport* mpianalyze_start_transport_v2();

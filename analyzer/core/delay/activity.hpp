@@ -13,20 +13,20 @@ namespace analyzer {
 /// A duration for each call path of a thread, which is cheap to clear when few are used.
 class NodeTimes {
 public:
-    explicit NodeTimes(std::size_t nodes) : entries_(nodes) {}
+    explicit NodeTimes(std::size_t nodes) : entries_(nodes), used_(nodes) {}
 
-    void add(NodeId node, Duration amount) {
+    [[gnu::always_inline]] void add(NodeId node, Duration amount) {
         Entry& entry = entries_[node];
-        if (!std::exchange(entry.used, true)) used_.push_back(node);
+        if (!std::exchange(entry.used, true)) used_[count_++] = node;
         entry.time += amount;
     }
     Duration operator[](NodeId node) const { return entries_[node].time; }
-    const std::vector<NodeId>& used() const { return used_; }
+    std::span<const NodeId> used() const { return {used_.data(), count_}; }
     std::size_t size() const { return entries_.size(); }
 
     void clear() {
-        for (const NodeId node : used_) entries_[node] = {};
-        used_.clear();
+        for (const NodeId node : used()) entries_[node] = {};
+        count_ = 0;
     }
 
 private:
@@ -37,6 +37,7 @@ private:
 
     IdVector<NodeId, Entry> entries_;
     std::vector<NodeId> used_;
+    std::size_t count_ = 0;
 };
 
 /// Sums a range of (node, amount) items by node. For a long range it subtracts two snapshots of the running sums,

@@ -1,6 +1,7 @@
 #include "analyzer/core/delay/delay.hpp"
 
 #include <cmath>
+#include <map>
 #include <memory>
 #include <tuple>
 
@@ -173,28 +174,37 @@ private:
 /// Factors are fixed-point numbers, whose sums do not depend on the order.
 class Propagation {
 public:
-    Propagation(const Definitions& definitions, Outbox<Cost>& costs)
-        : definitions_(definitions),
-          costs_(costs),
-          threads_(definitions.threads.size() * (definitions.has_openmp ? 2 : 1)) {}
+    explicit Propagation(const Definitions& definitions)
+        : definitions_(definitions), threads_(definitions.threads.size() * (definitions.has_openmp ? 2 : 1)) {}
 
-    void visit(std::span<const ExplainedWait> simultaneous) {
-        propagate(simultaneous, false);
-        if (definitions_.has_openmp) propagate(simultaneous, true);
+    void visit(std::span<const ExplainedWait> simultaneous, Column<Cost>& costs) {
+        time_ = simultaneous[0].time;
+        propagate(simultaneous, false, costs);
+        if (definitions_.has_openmp) propagate(simultaneous, true, costs);
     }
 
+    /// The raises that still hold, in order, and those with one `since` as one.
     Bytes save() const {
         Bytes bytes;
-        for (const ThreadFactor& thread : threads_) pack_vector(bytes, thread.raises);
+        for (std::size_t thread = 0; thread < threads_.size(); ++thread) {
+            std::map<Time, FixedPoint> factors;
+            for (const Raise& raise : threads_[thread].raises) {
+                if (raise.since < time_) factors[raise.since] += raise.factor;
+            }
+            for (const auto& [since, factor] : factors) {
+                pack(bytes, thread);
+                pack(bytes, factor);
+                pack(bytes, since);
+            }
+        }
         return bytes;
     }
 
+    /// Only before the first visit.
     void restore(const Bytes& bytes) {
-        Unpacker unpacker(bytes);
-        for (ThreadFactor& thread : threads_) {
-            thread = {};
-            unpacker.append_vector(thread.raises);
-            for (const Raise& raise : thread.raises) thread.factor += raise.factor;
+        for (Unpacker saved(bytes); !saved.done();) {
+            ThreadFactor& thread = threads_[saved.value<std::size_t>()];
+            thread.raise({saved.value<FixedPoint>(), saved.value<Time>()});
         }
     }
 
@@ -230,7 +240,7 @@ private:
     };
 
     /// Waiting for OpenMP threads and waiting for ranks propagate separately, each through wait states of both kinds.
-    void propagate(std::span<const ExplainedWait> simultaneous, bool among_threads) {
+    void propagate(std::span<const ExplainedWait> simultaneous, bool among_threads, Column<Cost>& costs) {
         ThreadFactor* const threads = threads_.data() + (among_threads ? definitions_.threads.size() : 0);
         propagated_.clear();
         for (const ExplainedWait& wait : simultaneous) {
@@ -243,8 +253,7 @@ private:
             if (propagated_[at] > 0 && wait.whole > wait.cause_waiting) {
                 WaitTraits traits = is_of_that_kind ? wait.traits : WaitTraits{};
                 traits.among_threads = among_threads;
-                costs_.post(definitions_.rank_of(wait.cause),
-                            {propagated_[at], wait.whole, wait.first_delay, wait.cause, wait.delays, traits});
+                costs.push_back({propagated_[at], wait.whole, wait.first_delay, wait.cause, wait.delays, traits});
             }
             const Duration amount = (is_of_that_kind ? wait.amount : 0) + propagated_[at];
             if (wait.cause_waiting <= 0 || amount == 0) continue;
@@ -254,7 +263,7 @@ private:
     }
 
     const Definitions& definitions_;
-    Outbox<Cost>& costs_;
+    Time time_ = latest_time;
     std::vector<ThreadFactor> threads_;  // by thread, and with OpenMP once more
     std::vector<Duration> propagated_;
 };
@@ -308,11 +317,9 @@ DelayCosts charge_delays(Trace& trace, const CriticalPath&) {
     }
 
     Mail<Cost> costs(trace.team, trace.rank_count());
-    Outbox outbox(costs, trace.team.process());
-    Propagation propagation(trace.definitions, outbox);
-    sweep.run(propagation);
-    outbox.close();
-    costs.deliver();
+    sweep.run_side_by_side<Cost>(Propagation(trace.definitions), costs, [&](const Cost& cost, Outbox<Cost>& outbox) {
+        outbox.post(trace.definitions.rank_of(cost.cause), cost);
+    });
 
     trace.team.parallel(kept.size(),
                         [&](std::size_t at) { charge_long_term(trace, trace.ranks[at], costs, kept[at]); });

@@ -20,41 +20,35 @@ struct Position {
     ThreadId thread = none<ThreadId>;
 };
 
-struct Segment {
-    Interval interval;
-    ThreadId thread;
-};
+/// The path passes from or to a thread.
+using Turn = Position;
 
 class Walker {
 public:
-    Walker(const Trace& trace, Position end, Outbox<Segment>& segments)
-        : trace_(trace), at_(end), segments_(segments) {}
+    explicit Walker(Position end) : end_(end.time), thread_(end.thread) {}
 
-    void visit(std::span<const Junction> simultaneous) {
-        if (simultaneous[0].time > at_.time) return;
+    void visit(std::span<const Junction> simultaneous, Column<Junction>& taken) {
+        if (simultaneous[0].time > end_) return;
         // Clocks too coarse to order a chain of waits can make it look like a cycle, so each is followed only once.
         followed_.clear();
         while (const Junction* junction = next_of(simultaneous)) {
-            const Interval segment = Interval{junction->time, at_.time}.within(trace_.window);
-            if (!segment.empty()) segments_.post(trace_.definitions.rank_of(at_.thread), {segment, at_.thread});
-            at_ = {junction->time, junction->source};
+            taken.push_back(*junction);
+            thread_ = junction->source;
         }
     }
 
-    Time time() const { return at_.time; }
-
     Bytes save() const {
         Bytes bytes;
-        pack(bytes, at_);
+        pack(bytes, thread_);
         return bytes;
     }
-    void restore(const Bytes& bytes) { at_ = Unpacker(bytes).value<Position>(); }
+    void restore(const Bytes& bytes) { thread_ = Unpacker(bytes).value<ThreadId>(); }
 
 private:
     /// Junctions of one time come by thread.
     const Junction* next_of(std::span<const Junction> junctions) {
-        auto found = std::ranges::partition_point(junctions, [&](const Junction& j) { return j.thread < at_.thread; });
-        for (; found != junctions.end() && found->thread == at_.thread; ++found) {
+        auto found = std::ranges::partition_point(junctions, [&](const Junction& j) { return j.thread < thread_; });
+        for (; found != junctions.end() && found->thread == thread_; ++found) {
             followed_.resize(junctions.size());
             if (followed_[found - junctions.begin()]) continue;
             followed_[found - junctions.begin()] = true;
@@ -63,9 +57,8 @@ private:
         return nullptr;
     }
 
-    const Trace& trace_;
-    Position at_;
-    Outbox<Segment>& segments_;
+    Time end_;
+    ThreadId thread_;
     std::vector<bool> followed_;
 };
 
@@ -122,27 +115,48 @@ void post_junctions(const Rank& rank, BackwardSweep<Junction>& sweep) {
     outbox.close();
 }
 
+/// The path reaches and leaves a thread by turns. It does not leave the one on which it ends, and if no junction leads
+/// on from a thread, it is `stranded` there. Returns the rank's earliest turn.
+Time keep_segments(const Trace& trace, Rank& rank, const Mail<Turn>& turns, Position end, ThreadId stranded) {
+    Time earliest = end.time;
+    Turn reached;
+    const auto take = [&](const Turn& turn) {
+        earliest = std::min(earliest, turn.time);
+        if (turn.thread == stranded) {
+            stranded = none<ThreadId>;
+        } else if (turn.thread != reached.thread) {
+            reached = turn;
+        } else {
+            const Interval segment = Interval{std::exchange(reached, {}).time, turn.time}.within(trace.window);
+            if (!segment.empty()) rank.thread(turn.thread).critical_path.push_back(segment);
+        }
+    };
+    // The thread on which the path ends comes last, and so the end is its last turn.
+    const auto in_order = [&](const Turn& turn) {
+        return std::tuple(turn.thread == end.thread, turn.thread, turn.time);
+    };
+    turns.each_sorted(rank.id, in_order, take);
+    if (trace.definitions.rank_of(end.thread) == rank.id) take(end);
+    for (Thread& thread : rank.threads) thread.critical_path.seal();
+    return earliest;
+}
+
 Interval walk_back(Trace& trace) {
     const Position end = end_of_path(trace);
     if (end.thread == none<ThreadId>) return {trace.window.begin, trace.window.begin};
 
     BackwardSweep<Junction> sweep(trace.team, trace.extent, trace.wait_count());
     each_rank(trace, [&](const Rank& rank) { post_junctions(rank, sweep); });
-    Mail<Segment> segments(trace.team, trace.rank_count());
-    Outbox outbox(segments, trace.team.process());
-    Walker walker(trace, end, outbox);
-    sweep.run(walker);
-    outbox.close();
-    segments.deliver();
-
-    each_rank(trace, [&](Rank& rank) {
-        const auto in_order = [](const Segment& a) { return std::tie(a.thread, a.interval.begin); };
-        segments.each_sorted(rank.id, in_order, [&](const Segment& segment) {
-            rank.thread(segment.thread).critical_path.push_back(segment.interval);
-        });
-        for (Thread& thread : rank.threads) thread.critical_path.seal();
-    });
-    return Interval{walker.time(), end.time}.within(trace.window);
+    Mail<Turn> turns(trace.team, trace.rank_count());
+    const auto post = [&](const Junction& taken, Outbox<Turn>& outbox) {
+        for (const ThreadId thread : {taken.thread, taken.source}) {
+            if (thread != none<ThreadId>) outbox.post(trace.definitions.rank_of(thread), {taken.time, thread});
+        }
+    };
+    const auto stranded = Unpacker(sweep.run_side_by_side<Junction>(Walker(end), turns, post)).value<ThreadId>();
+    const std::vector<Time> begins =
+        per_rank(trace, [&](Rank& rank) { return keep_segments(trace, rank, turns, end, stranded); });
+    return Interval{*std::min_element(begins.begin(), begins.end()), end.time}.within(trace.window);
 }
 
 }  // namespace

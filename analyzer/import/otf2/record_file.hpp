@@ -47,14 +47,14 @@ public:
     }
 
     /// A compressed integer: its size, then that many bytes. The size 255 stands for "undefined", which is all ones.
-    std::uint64_t number() {
+    [[gnu::always_inline]] std::uint64_t number() {
         const unsigned size = byte();
         if (size <= 8) [[likely]]
             return fixed(size);
         if (size != UINT8_MAX) throw_corrupted();
         return UINT64_MAX;
     }
-    std::uint32_t number32() { return static_cast<std::uint32_t>(number()); }
+    [[gnu::always_inline]] std::uint32_t number32() { return static_cast<std::uint32_t>(number()); }
 
 private:
     const std::uint8_t* skip(std::size_t size) {

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <random>
 
+#include "analyzer/base/team/sweep.hpp"
 #include "analyzer/core/match/messages.hpp"
 #include "analyzer/export/report.hpp"
 #include "memory_limit.hpp"
@@ -270,6 +271,59 @@ TEST(Properties, ResultsDependOnNeitherThreadsNorProcessesNorMemory) {
         const MemoryLimit limited(0);
         EXPECT_EQ(report_of(anchor, 1, 2), expected);
         EXPECT_EQ(report_of(anchor, 3, 1), expected);
+    }
+}
+
+struct Tick {
+    Time time;
+};
+
+/// Its state depends on the last 64 / `shift` records, or with a shift of 0 on all.
+struct Forgetful {
+    unsigned shift;
+    std::atomic<std::uint64_t>* visits;
+    std::uint64_t state = 0;
+
+    void visit(std::span<const Tick> ticks, Column<std::uint64_t>& states) {
+        ++*visits;
+        state = (state << shift) + ticks.size() * ticks[0].time * 0x9e3779b97f4a7c15;
+        states.push_back(state);
+    }
+    Bytes save() const { return std::to_string(state); }
+    void restore(const Bytes& bytes) { state = std::stoull(bytes); }
+};
+
+TEST(Properties, SlicesSideBySideGiveTheResultsOfOneWalk) {
+    constexpr Time ticks = 150'000;
+    for (const unsigned shift : {0, 8}) {
+        std::atomic<std::uint64_t> visits = 0;
+        Forgetful alone{shift, &visits};
+        Column<std::uint64_t> states;
+        for (Time time = ticks; time-- > 0;) alone.visit(std::array{Tick{time}}, states);
+        std::uint64_t expected = 0;
+        for (const std::uint64_t state : states) expected += state;
+
+        for (const std::size_t processes : {1, 2}) {
+            SharedMemoryTransport::Board board(processes);
+            visits = 0;
+            Team(processes).parallel(processes, [&](std::size_t process) {
+                const Team team(2, std::make_unique<SharedMemoryTransport>(board, process));
+                BackwardSweep<Tick> sweep(team, {0, ticks}, team.leads() ? ticks : 0);
+                Outbox outbox(sweep.mail(), process);
+                for (Time time = 0; team.leads() && time < ticks; ++time) outbox.post(sweep.slice_of(time), {time});
+                outbox.close();
+                Mail<std::uint64_t> results(team, 1);
+                const auto post = [](std::uint64_t state, auto& to) { to.post(0, state); };
+                EXPECT_EQ(sweep.run_side_by_side<std::uint64_t>(Forgetful{shift, &visits}, results, post),
+                          alone.save());
+                std::uint64_t sum = 0;
+                results.each(0, [&](std::uint64_t state) { sum += state; });
+                EXPECT_EQ(sum, team.leads() ? expected : 0);
+            });
+            if (shift > 0) {
+                EXPECT_LT(visits, ticks * 13 / 10) << "good guesses were thrown away";
+            }
+        }
     }
 }
 
