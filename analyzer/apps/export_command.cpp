@@ -19,7 +19,7 @@ void say_problems(const std::vector<Anomaly>& anomalies) {
 
 void export_synchronized(const std::string& original, const std::string& directory, Session& session) {
     const Settings& settings = session.settings();
-    if (settings.window.from || settings.window.to)
+    if (settings.window.is_set())
         throw UsageError("--otf2 copies every event, so it takes no --from or --to");
     const std::string anchor = session.resolve(original);
     Trace trace = read_trace(session.team(), anchor, settings);

@@ -171,6 +171,8 @@ struct Definitions {
     bool from_mpirecord = false;
     bool has_openmp = false;  // it defines an OpenMP region
     std::uint64_t ticks_per_second = 0;
+    /// Added to a time of rank 0, it gives nanoseconds since 1970. Older traces do not say when they were recorded.
+    std::optional<Duration> utc_offset;
 
     IdVector<StringId, std::string> strings;
     IdVector<RegionId, Region> regions;            // those that agree in name, kind and place are one

@@ -5,7 +5,9 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "analyzer/model/ids.hpp"
 
@@ -31,6 +33,11 @@ struct ClockSettings {
 struct WindowSettings {
     std::optional<Duration> from;
     std::optional<Duration> to;
+    /// In place of a time, the first line of the logs that holds this text.
+    std::string from_log{};
+    std::string to_log{};
+
+    bool is_set() const { return from || to || !from_log.empty() || !to_log.empty(); }
 };
 
 /// Hears the name of the current phase and how much of it is done, from 0 to 1. Any thread may call it.
@@ -39,6 +46,7 @@ using Progress = std::function<void(std::string_view phase, double done)>;
 struct Settings {
     ClockSettings clocks;
     WindowSettings window;
+    std::vector<std::string> logs{};  // files whose lines have time stamps
     Progress progress = [](std::string_view, double) {};
 };
 

@@ -116,7 +116,12 @@ void listen_for_processes(OTF2_GlobalDefReaderCallbacks* callbacks) {
 
 void listen_for_measures(OTF2_GlobalDefReaderCallbacks* callbacks) {
     on(OTF2_GlobalDefReaderCallbacks_SetClockPropertiesCallback, callbacks,
-       [](Reading& r, std::uint64_t resolution, auto...) { r.definitions.ticks_per_second = resolution; });
+       [](Reading& r, std::uint64_t resolution, std::uint64_t start, std::uint64_t, std::uint64_t date) {
+           r.definitions.ticks_per_second = resolution;
+           if (resolution == 0 || date == 0 || date == OTF2_UNDEFINED_TIMESTAMP) return;
+           const auto start_time = static_cast<std::uint64_t>(__uint128_t{start} * 1'000'000'000 / resolution);
+           r.definitions.utc_offset = static_cast<Duration>(date - start_time);
+       });
     on(OTF2_GlobalDefReaderCallbacks_SetMetricMemberCallback, callbacks,
        [](Reading& r, Ref self, Ref name, Ref, auto, auto mode, auto, auto base, auto exponent, Ref unit) {
            r.declared.metric_members.insert({self, {name, unit, mode, scale_of(base, exponent)}});

@@ -215,7 +215,7 @@ Trace read_trace(const Team& team, const std::string& anchor, const Settings& se
     store::set_aside(trace.definitions.threads.size() * bookkeeping_per_thread / team.processes() +
                      memory_for_clock_pairs(trace.definitions.nodes.size()));
 
-    const ReadPlan plan(archive, trace.definitions, settings.window.from || settings.window.to);
+    const ReadPlan plan(archive, trace.definitions, settings.window.is_set());
     ReadProgress progress(settings.progress, trace.ranks.size());
     std::vector<ReadRank> read(trace.ranks.size());
     team.parallel(trace.ranks.size(), [&](std::size_t at) {
