@@ -61,10 +61,16 @@ private:
     }
 };
 
+/// The columns that say on which rank and when an event was. An instant has one column for both of its ends.
+struct EventColumns {
+    std::size_t rank, begin, end;
+};
+
 struct TableSchema {
     const char* name;
     const char* rows;  // a sentence on what has a row
     std::vector<Field> fields;
+    std::optional<EventColumns> events{};  // of a table that is read by rank and time
 };
 
 template <class Row>

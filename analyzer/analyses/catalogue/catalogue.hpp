@@ -34,12 +34,16 @@ struct Catalogue {
     void add_tables(std::vector<const TableSchema*> schemas, const Contribution<TableSink>& write) {
         tables.emplace_back(std::move(schemas), write);
     }
+    /// The same for tables that SQL has and the HDF5 file has not. There they replace any other of their name.
+    void add_query_tables(std::vector<const TableSchema*> schemas, const Contribution<TableSink>& write) {
+        query_tables.emplace_back(std::move(schemas), write);
+    }
 
     Stages stages;
     std::multimap<Cause, Contribution<PatternSearch>> patterns;
     std::multimap<Position, Contribution<Page>> text;
     std::vector<Contribution<JsonWriter>> json;
-    std::vector<std::pair<std::vector<const TableSchema*>, Contribution<TableSink>>> tables;
+    std::vector<std::pair<std::vector<const TableSchema*>, Contribution<TableSink>>> tables, query_tables;
 };
 
 /// Of the core and of every subject.

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "analyzer/analyses/catalogue/catalogue.hpp"
+#include "analyzer/analyses/catalogue/event_table.hpp"
 #include "analyzer/analyses/mpit/library.hpp"
 
 namespace analyzer {
@@ -142,13 +142,13 @@ struct CounterReading {
     double value;
 };
 
-const Table<CounterReading> counter_values_table("counter_values", "Each value of a counter.",
-                                                 {{"counter", &CounterReading::counter, Unit::id, "As in `counters`"},
-                                                  {"rank", &CounterReading::rank, Unit::id, rank_meaning},
-                                                  {"thread", &CounterReading::thread, Unit::id, thread_meaning},
-                                                  {"time", &CounterReading::time, Unit::seconds, "When it was read"},
-                                                  {"value", &CounterReading::value, Unit::other,
-                                                   "As recorded: a count is mostly a running total"}});
+const EventTable<CounterReading> counter_values_table(
+    "counter_values", "Each value of a counter.",
+    {{"counter", &CounterReading::counter, Unit::id, "As in `counters`"},
+     {"rank", &CounterReading::rank, Unit::id, rank_meaning},
+     {"thread", &CounterReading::thread, Unit::id, thread_meaning},
+     {"time", &CounterReading::time, Unit::seconds, "When it was read"},
+     {"value", &CounterReading::value, Unit::other, "As recorded: a count is mostly a running total"}});
 
 void write_counters(TableSink& sink, const Trace& trace, const CounterTotals& counters) {
     const Definitions& definitions = trace.definitions;
@@ -163,15 +163,17 @@ void write_counters(TableSink& sink, const Trace& trace, const CounterTotals& co
                             mode == Counter::Mode::absolute ? "level" : "count", value});
     }
     sink.write(counters_table, rows, widest);
-    const auto readings = send_to_leader<CounterReading>(trace, [&](const Rank& rank, const auto& post) {
+}
+
+void write_counter_values(TableSink& sink, const Trace& trace) {
+    write_events(sink, trace, counter_values_table, [&trace](const Rank& rank, Lanes<CounterReading>& lanes) {
         for (const Thread& thread : rank.threads) {
-            for (const auto& [time, value, counter] : thread.counter_values) {
-                if (trace.window.contains(time))
-                    post({counter, rank.id, definitions.index_in_rank(thread.id), time - trace.extent.begin, value});
-            }
+            lanes.add(thread.counter_values, [&](const CounterValue& read) {
+                return CounterReading{read.counter, rank.id, trace.definitions.index_in_rank(thread.id),
+                                      read.time - trace.extent.begin, read.value};
+            });
         }
     });
-    sink.stream(counter_values_table, [&](const auto& add) { readings->each(0, add); });
 }
 
 }  // namespace
@@ -180,7 +182,8 @@ void add_counters(Catalogue& all) {
     all.stages.add(total_counters);
     all.add_text(write_counters, Position::closing);
     all.add_json(write_counters);
-    all.add_tables({&counters_table, &counter_values_table}, write_counters);
+    all.add_tables({&counters_table}, write_counters);
+    all.add_tables({&counter_values_table}, write_counter_values);
 }
 
 }  // namespace analyzer

@@ -1,6 +1,6 @@
 // The tables of messages.
 
-#include "analyzer/analyses/catalogue/catalogue.hpp"
+#include "analyzer/analyses/catalogue/event_table.hpp"
 #include "analyzer/analyses/traffic/traffic.hpp"
 #include "analyzer/core/match/messages.hpp"
 
@@ -29,7 +29,7 @@ struct MessageRow {
     Time send_enter, post_enter, receive_enter, receive_leave;
 };
 
-const Table<MessageRow> messages_table(
+const EventTable<MessageRow> messages_table(
     "messages", "Each matched message.",
     {{"sender", &MessageRow::sender, Unit::id, "The sending rank"},
      {"receiver", &MessageRow::receiver, Unit::id, "The receiving rank"},
@@ -39,7 +39,8 @@ const Table<MessageRow> messages_table(
      {"send_enter", &MessageRow::send_enter, Unit::seconds, "When the send began"},
      {"post_enter", &MessageRow::post_enter, Unit::seconds, "When the receive was posted"},
      {"receive_enter", &MessageRow::receive_enter, Unit::seconds, "When the call that completed the receive began"},
-     {"receive_leave", &MessageRow::receive_leave, Unit::seconds, "When that call ended"}});
+     {"receive_leave", &MessageRow::receive_leave, Unit::seconds, "When that call ended"}},
+    "receiver", "send_enter", "receive_leave");
 
 void write_traffic(JsonWriter& json, const Traffic& traffic) {
     json.key("traffic").object([&] {
@@ -48,19 +49,24 @@ void write_traffic(JsonWriter& json, const Traffic& traffic) {
     });
 }
 
-void write_traffic(TableSink& sink, const Trace& trace, const Traffic& traffic) {
+void write_traffic(TableSink& sink, const Traffic& traffic) {
     sink.write(traffic_table, traffic.matrix);
     sink.write(message_sizes_table, traffic.sizes);
-    const MessageMatching matching(trace);
-    const Time start = trace.extent.begin;
-    const auto messages = send_to_leader<MessageRow>(trace, [&](const Rank& rank, const auto& post) {
-        matching.each_message(rank, [&](const Message& m) {
+}
+
+/// The trace keeps no matches, so those of a receiver are made when it is first read.
+void write_messages(TableSink& sink, const Trace& trace) {
+    const auto matching = std::make_shared<const MessageMatching>(trace);
+    write_events(sink, trace, messages_table, [&trace, matching](const Rank& rank, Lanes<MessageRow>& lanes) {
+        const Time start = trace.extent.begin;
+        Column<MessageRow> rows;
+        matching->each_message(rank, [&](const Message& m) {
             if (m.kind != Message::Kind::data || !trace.window.contains(m.send.enter)) return;
-            post({m.sender, m.receiver, m.communicator, m.tag, m.bytes, m.send.enter - start, m.post.enter - start,
-                  m.receive.enter - start, m.receive.leave - start});
+            rows.push_back({m.sender, m.receiver, m.communicator, m.tag, m.bytes, m.send.enter - start,
+                            m.post.enter - start, m.receive.enter - start, m.receive.leave - start});
         });
+        lanes.add(std::move(rows), std::identity());
     });
-    sink.stream(messages_table, [&](const auto& add) { messages->each(0, add); });
 }
 
 }  // namespace
@@ -69,7 +75,8 @@ void add_traffic(Catalogue& all) {
     all.stages.add(measure_traffic);
     all.add_pattern(Cause::messages, find_tiny_messages);
     all.add_json(write_traffic);
-    all.add_tables({&traffic_table, &message_sizes_table, &messages_table}, write_traffic);
+    all.add_tables({&traffic_table, &message_sizes_table}, write_traffic);
+    all.add_tables({&messages_table}, write_messages);
 }
 
 }  // namespace analyzer

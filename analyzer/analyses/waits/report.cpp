@@ -3,7 +3,7 @@
 
 #include <numeric>
 
-#include "analyzer/analyses/catalogue/catalogue.hpp"
+#include "analyzer/analyses/catalogue/event_table.hpp"
 #include "analyzer/analyses/contexts/context_profile.hpp"
 #include "analyzer/analyses/findings/search.hpp"
 #include "analyzer/analyses/kernel/report.hpp"
@@ -179,16 +179,16 @@ struct WaitOfThread {
     RankId cause_rank;
 };
 
-const Table<WaitOfThread> waits_table("waits", "Each wait.",
-                                      {{"rank", &WaitOfThread::rank, Unit::id, rank_meaning},
-                                       {"thread", &WaitOfThread::thread, Unit::id, thread_meaning},
-                                       {"path", &WaitOfThread::path, Unit::id, path_meaning},
-                                       {"kind", &WaitOfThread::kind, Unit::text, "As in the JSON's `waits`"},
-                                       {"begin", &WaitOfThread::begin, Unit::seconds, "When it began"},
-                                       {"end", &WaitOfThread::end, Unit::seconds, "When it ended"},
-                                       {"time", &WaitOfThread::time, Unit::seconds,
-                                        "Its length, less the work between polls"},
-                                       {"cause_rank", &WaitOfThread::cause_rank, Unit::id, "The rank that ended it"}});
+const EventTable<WaitOfThread> waits_table(
+    "waits", "Each wait.",
+    {{"rank", &WaitOfThread::rank, Unit::id, rank_meaning},
+     {"thread", &WaitOfThread::thread, Unit::id, thread_meaning},
+     {"path", &WaitOfThread::path, Unit::id, path_meaning},
+     {"kind", &WaitOfThread::kind, Unit::text, "As in the JSON's `waits`"},
+     {"begin", &WaitOfThread::begin, Unit::seconds, "When it began"},
+     {"end", &WaitOfThread::end, Unit::seconds, "When it ended"},
+     {"time", &WaitOfThread::time, Unit::seconds, "Its length, less the work between polls"},
+     {"cause_rank", &WaitOfThread::cause_rank, Unit::id, "The rank that ended it"}});
 
 struct PathSegment {
     RankId rank;
@@ -196,46 +196,64 @@ struct PathSegment {
     Time begin, end;
 };
 
-const Table<PathSegment> critical_path_table("critical_path",
-                                             "Each stretch of the critical path on one thread, in the order of time.",
-                                             {{"rank", &PathSegment::rank, Unit::id, rank_meaning},
-                                              {"thread", &PathSegment::thread, Unit::id, thread_meaning},
-                                              {"begin", &PathSegment::begin, Unit::seconds, "When it began"},
-                                              {"end", &PathSegment::end, Unit::seconds, "When it ended"}});
+const EventTable<PathSegment> critical_path_table(
+    "critical_path", "Each stretch of the critical path on one thread. HDF5 has them in the order of time.",
+    {{"rank", &PathSegment::rank, Unit::id, rank_meaning},
+     {"thread", &PathSegment::thread, Unit::id, thread_meaning},
+     {"begin", &PathSegment::begin, Unit::seconds, "When it began"},
+     {"end", &PathSegment::end, Unit::seconds, "When it ended"}});
 
-void write_waits(TableSink& sink, const Trace& trace, const Summary& summary) {
+void write_call_totals(TableSink& sink, const Summary& summary) {
     sink.write(calls_table, summary.calls);
-    const Definitions& definitions = trace.definitions;
-    const Time start = trace.extent.begin;
-    struct Posted {
-        Wait wait;
-        ThreadId thread;
-        PathId path;
-    };
-    const auto waits = send_to_leader<Posted>(trace, [](const Rank& rank, const auto& post) {
+}
+
+/// In SQL, `calls` has a row for each call.
+const Table<CallTotal> call_totals_table = [] {
+    Table<CallTotal> renamed = calls_table;
+    renamed.name = "call_totals";
+    return renamed;
+}();
+
+void write_call_totals_for_sql(TableSink& sink, const Summary& summary) {
+    sink.write(call_totals_table, summary.calls);
+}
+
+void write_waits(TableSink& sink, const Trace& trace, const CriticalPath& /*has cut the waits to the window*/) {
+    const auto add_lanes = [&trace](const Rank& rank, Lanes<WaitOfThread>& lanes) {
+        const Definitions& definitions = trace.definitions;
+        const Time start = trace.extent.begin;
         for (const Thread& thread : rank.threads) {
-            for (const Wait& wait : thread.waits) post({wait, thread.id, thread.paths[wait.node]});
+            lanes.add(thread.waits, [&, start](const Wait& wait) {
+                return WaitOfThread{rank.id,
+                                    definitions.index_in_rank(thread.id),
+                                    thread.paths[wait.node],
+                                    describe(wait.kind).key,
+                                    wait.begin - start,
+                                    wait.end - start,
+                                    wait.amount,
+                                    wait.cause == none<ThreadId> ? none<RankId> : definitions.rank_of(wait.cause)};
+            });
         }
-    });
-    const auto each_row = [&](const auto& add) {
-        waits->each(0, [&](const Posted& posted) {
-            const auto& [wait, thread, path] = posted;
-            add({definitions.rank_of(thread), definitions.index_in_rank(thread), path, describe(wait.kind).key,
-                 wait.begin - start, wait.end - start, wait.amount,
-                 wait.cause == none<ThreadId> ? none<RankId> : definitions.rank_of(wait.cause)});
-        });
     };
     WaitOfThread widest{};
     widest.kind = describe(WaitKind::nonblocking_collective).key;
-    sink.stream(waits_table, each_row, widest);
+    write_events(sink, trace, waits_table, add_lanes, widest);
 }
 
 void write_critical_path(TableSink& sink, const Trace& trace, const CriticalPath&) {
-    const Time start = trace.extent.begin;
+    const auto segment_of = [&trace](const Thread& thread, Interval part) {
+        return PathSegment{trace.definitions.rank_of(thread.id), trace.definitions.index_in_rank(thread.id),
+                           part.begin - trace.extent.begin, part.end - trace.extent.begin};
+    };
+    if (dynamic_cast<EventSink*>(&sink) != nullptr) {
+        return write_events(sink, trace, critical_path_table, [=](const Rank& rank, Lanes<PathSegment>& lanes) {
+            for (const Thread& thread : rank.threads)
+                lanes.add(thread.critical_path, [=, &thread](Interval part) { return segment_of(thread, part); });
+        });
+    }
     const auto segments = send_to_leader<PathSegment>(trace, [&](const Rank& rank, const auto& post) {
         for (const Thread& thread : rank.threads) {
-            for (const Interval& part : thread.critical_path)
-                post({rank.id, trace.definitions.index_in_rank(thread.id), part.begin - start, part.end - start});
+            for (const Interval& part : thread.critical_path) post(segment_of(thread, part));
         }
     });
     sink.stream(critical_path_table,
@@ -261,7 +279,9 @@ void add_waits(Catalogue& all) {
     all.add_json(write_communication);
     all.add_json(write_critical_path);
     all.add_json(write_delay);
-    all.add_tables({&calls_table, &waits_table}, write_waits);
+    all.add_tables({&calls_table}, write_call_totals);
+    all.add_query_tables({&call_totals_table}, write_call_totals_for_sql);
+    all.add_tables({&waits_table}, write_waits);
     all.add_tables({&critical_path_table}, write_critical_path);
 }
 

@@ -87,11 +87,11 @@ TEST(Tables, TheReferenceOfOutputsIsCurrent) {
 
 class NameCollector final : public TableSink {
 public:
-    std::set<const TableSchema*> written;
+    std::set<std::string> written;
 
 private:
     void take(const TableSchema& table, const void*, const std::function<void(const AddRow&)>&) override {
-        written.insert(&table);
+        written.insert(table.name);
     }
 };
 
@@ -102,7 +102,8 @@ TEST(Tables, EachSubjectListsTheTablesThatItWrites) {
     for (const auto& [schemas, write] : catalogue().tables) {
         NameCollector sink;
         write(sink, *analysis->all);
-        for (const TableSchema* table : sink.written) EXPECT_EQ(std::ranges::count(schemas, table), 1) << table->name;
+        for (const TableSchema* table : schemas) sink.written.erase(table->name);
+        EXPECT_EQ(sink.written, std::set<std::string>());
     }
 }
 
