@@ -19,6 +19,9 @@ enum class RegionKind : std::uint8_t {
     mpi,
     kernel,  // never on a timeline, but in Thread::kernel_spans
     openmp,
+    gpu_call,  // of CUDA, OpenCL or the like, on the host
+    gpu_kernel,
+    gpu_copy,
     artificial,  // the six below, and the measurement system's own
 };
 
@@ -29,6 +32,8 @@ enum class Does : std::uint8_t {
     idle,              // a worker between parallel regions
     record,            // the recorder writes out its events
     unknown,           // recording is switched off
+    drive_device,      // the host launches work on a GPU, or waits for it
+    on_device,         // a stream runs a kernel or a copy
     // The rest are calls of a library.
     communicate,
     file_io,
@@ -79,6 +84,8 @@ struct Region {
 
     /// A call is one step of a timeline, is known by its call site, and is not the program's own code.
     bool is_call() const { return does >= Does::communicate; }
+    /// Whether it is known by its call site, and gives a name to the code that leads up to it.
+    bool has_call_site() const { return is_call() || kind == RegionKind::gpu_call; }
     /// The time that the POP efficiencies count as useful.
     bool is_useful() const { return !is_call() && does != Does::idle && does != Does::unknown; }
 };
@@ -156,6 +163,7 @@ struct ThreadDefinition {
     bool runs_on_cpu = true;  // not a device stream or a source of metrics
     StringId name = none<StringId>;
     std::uint64_t declared_events = 0;  // some tracers do not count them, and give any number
+    bool is_stream = false;             // a GPU's stream or queue
 };
 
 struct RankDefinition {
@@ -190,6 +198,10 @@ struct Definitions {
     /// The instants that are CPU samples, and the time that each stands for in a trace without that rank property.
     ParameterId sample_parameter = none<ParameterId>;
     Duration sample_period = 0;
+
+    /// Where a stream is between its kernels and copies; none in a trace without streams.
+    RegionId idle_stream_region = none<RegionId>;
+    bool has_devices() const { return idle_stream_region != none<RegionId>; }
 
     RankId rank_of(ThreadId thread) const { return threads[thread].rank; }
     /// 0 for the first thread of its rank.

@@ -205,6 +205,7 @@ enum class WaitKind : std::uint8_t {
     late_neighbour,
     deadlock,
     unfinished,
+    gpu_wait,
     omp_barrier,
     omp_lock,
     omp_task,

@@ -57,19 +57,31 @@ void Recorder::configure(const char* const* environment) {
 }
 
 /// Call it under `threads_mutex_`.
+Thread* Recorder::new_location(bool is_device) {
+    if (threads_.size() == max_locations) return nullptr;
+    Thread* const thread = threads_.emplace_back(std::make_unique<Thread>(*this, is_device)).get();
+    thread->stream().add_sink(std::make_unique<Otf2Sink>());
+    for (const auto& source : sources_) source->add_location(*thread);
+    if (assigning_) thread->assign(directory_, {*rank_, static_cast<std::uint32_t>(threads_.size() - 1)});
+    return thread;
+}
+
+/// Call it under `threads_mutex_`.
 Thread* Recorder::find_location(pid_t id) {
     Thread* thread = nullptr;
     if (!free_threads_.empty()) {
         thread = free_threads_.back();
         free_threads_.pop_back();
-    } else if (threads_.size() < max_locations) {
-        thread = threads_.emplace_back(std::make_unique<Thread>(*this)).get();
-        thread->stream().add_sink(std::make_unique<Otf2Sink>());
-        for (const auto& source : sources_) source->add_location(*thread);
-        if (assigning_) thread->assign(directory_, {*rank_, static_cast<std::uint32_t>(threads_.size() - 1)});
+    } else {
+        thread = new_location(false);
     }
     if (thread != nullptr) thread->give_to(id);
     return thread;
+}
+
+Thread* Recorder::add_device_location() {
+    const std::lock_guard lock(threads_mutex_);
+    return new_location(true);
 }
 
 Thread* Recorder::adopt() {

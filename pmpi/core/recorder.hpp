@@ -63,6 +63,8 @@ public:
     /// limit.
     Thread* adopt();
     void release(Thread& thread);
+    /// A location that no thread ever has, for a feed to fill. Null past the limit.
+    Thread* add_device_location();
     /// All locations, by thread number. They last as long as the recorder.
     std::vector<Thread*> threads();
 
@@ -93,6 +95,7 @@ public:
 private:
     void begin_program(Thread& thread);
     void describe_rank();
+    Thread* new_location(bool is_device);
     Thread* find_location(pid_t id);
     bool follow_workers();
     bool tick();

@@ -26,8 +26,12 @@ std::uint32_t locations_with_descriptors() {
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local ThreadLocal here{};
 
-Thread::Thread(Recorder& recorder)
-    : image_(&discarded), sites_(recorder.sites()), recorder_(recorder), stream_(recorder.log()) {}
+Thread::Thread(Recorder& recorder, bool is_device)
+    : image_(&discarded),
+      sites_(recorder.sites()),
+      recorder_(recorder),
+      stream_(recorder.log()),
+      is_device_(is_device) {}
 
 void Thread::assign(const otf2writer::Directory& directory, otf2writer::Location location) {
     lean_ = location.thread >= locations_with_descriptors();

@@ -27,7 +27,7 @@ public:
         virtual void read(Thread& thread, Ticks time) noexcept = 0;
     };
 
-    explicit Thread(Recorder& recorder);
+    explicit Thread(Recorder& recorder, bool is_device = false);
 
     template <otf2writer::Type type, class... Values>
     [[gnu::always_inline]] void append(Ticks time, Values... values) {
@@ -107,6 +107,8 @@ public:
     void make_room() noexcept;
     /// The kernel's id of the thread that has this location; 0 while it is free.
     pid_t id() const { return id_; }
+    /// Whether it stands for a stream of a GPU, and so never has a thread.
+    bool is_device() const { return is_device_; }
     void give_to(pid_t thread) { id_ = thread; }
     bool assigned() const { return assigned_; }
     /// Descriptors are the program's first, so only some locations may keep any. Warns if they are `needed`.
@@ -158,6 +160,7 @@ private:
     std::atomic<bool> resuming_ = false;
     bool lean_ = false;  // gets no descriptors to keep
     bool started_ = false;
+    bool is_device_;
     std::atomic<pid_t> id_ = 0;
 };
 

@@ -14,6 +14,7 @@ namespace names = otf2writer::names;
 bool is_avoidable(KernelState state, const Region& region) {
     switch (region.does) {
     case Does::idle:
+    case Does::drive_device:  // it sleeps for the device, or gives way to the driver's threads
     case Does::start_or_end: return false;
     case Does::wait_for_threads: return state == KernelState::preempted;
     case Does::communicate: return state == KernelState::preempted || state == KernelState::page_faults;

@@ -33,6 +33,7 @@ constexpr std::array<WaitDescription, wait_kind_count> descriptions{{
     {"late_neighbour", "late neighbour", "ranks waited in a neighbourhood collective for their last neighbour"},
     {"deadlock", "deadlock", "ranks waited until the end for ranks that could never come"},
     {"unfinished", "unfinished call", "ranks were still waiting for another when the recording ended"},
+    {"gpu_wait", "GPU wait", "the host waited for a kernel or a copy to end"},
     {"omp_barrier", "OpenMP barrier", "threads waited for the last of their team"},
     {"omp_lock", "OpenMP lock", "a thread waited for a lock that another held"},
     {"omp_task", "OpenMP taskwait", "a thread waited for tasks that others ran"},
