@@ -2,9 +2,11 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <filesystem>
 
@@ -29,16 +31,27 @@ bool is_present(const std::string& path) {
 }
 
 bool holds_trace(const Directory& directory) {
-    return is_present(directory.anchor()) || is_present(directory.locations()) ||
+    return is_present(directory.anchor()) || !directory.finished().empty() || is_present(directory.locations()) ||
            is_present(directory.global_definitions()) || is_present(directory.path + "/traces.otf2");
 }
 
 }  // namespace
 
+std::string_view name_of(RecordingMode mode) {
+    return std::array{"trace", "compact", "summary"}.at(static_cast<std::size_t>(mode));
+}
+
+std::string Directory::finished() const {
+    for (const std::string& file : {anchor(), compact_anchor()}) {
+        if (access(file.c_str(), F_OK) == 0) return file;
+    }
+    return {};
+}
+
 Directory::Listing Directory::list_journals() const {
     Listing listing;
     std::error_code error;
-    for (const fs::directory_entry& entry : fs::directory_iterator(journals(), error)) {
+    for (const fs::directory_entry& entry : fs::directory_iterator(local_journals(), error)) {
         const std::string file = entry.path().filename();
         std::string_view name = file;
         Location location;
@@ -47,7 +60,7 @@ Directory::Listing Directory::list_journals() const {
         if (take_number(name, location.thread) && (name == "ring" || name == "events"))
             listing.locations.push_back(location);
     }
-    if (error) throw std::system_error(error, "cannot read " + journals());
+    if (error) throw std::system_error(error, "cannot read " + local_journals());
     std::sort(listing.ranks.begin(), listing.ranks.end());
     std::sort(listing.locations.begin(), listing.locations.end());
     listing.locations.erase(std::unique(listing.locations.begin(), listing.locations.end()), listing.locations.end());
@@ -91,6 +104,30 @@ Scratch::~Scratch() {
 std::string temporary_directory() {
     const char* chosen = std::getenv("TMPDIR");
     return chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";
+}
+
+bool is_on_shared_file_system(const std::string& path) {
+    constexpr std::array<std::uint32_t, 16> shared{
+        0x6969,      // NFS
+        0x0bd00bd0,  // Lustre
+        0x47504653,  // GPFS
+        0x19830326,  // BeeGFS
+        0x00c36400,  // Ceph
+        0xaad7aaea,  // PanFS
+        0x18031977,  // WekaFS
+        0x20030528,  // OrangeFS
+        0xff534d42,  // CIFS
+        0xfe534d42,  // SMB2
+        0x01021997,  // 9P
+        0x5346414f,  // OpenAFS
+        0x6b414653,  // the kernel's AFS
+        0x01161970,  // GFS2
+        0x7461636f,  // OCFS2
+        0x65735546,  // FUSE: DAOS, GlusterFS, sshfs and others
+    };
+    struct statfs system {};
+    return statfs(path.c_str(), &system) == 0 &&
+           std::ranges::count(shared, static_cast<std::uint32_t>(system.f_type)) > 0;
 }
 
 void make_directories(const std::string& path) {

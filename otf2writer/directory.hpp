@@ -3,9 +3,14 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace otf2writer {
+
+/// What a recording keeps: a plain OTF2 trace, the same events in compressed blocks, or only sums.
+enum class RecordingMode : std::uint8_t { trace, compact, summary };
+std::string_view name_of(RecordingMode mode);
 
 struct Location {
     std::uint32_t rank = 0;
@@ -22,22 +27,28 @@ struct Location {
 /// after that, so a directory without an anchor still has all that recovery needs.
 struct Directory {
     std::string path;
+    /// For a process that keeps its journal, its definitions and its status on its node: the folder that has them.
+    std::string scratch{};
 
     std::string anchor() const { return path + "/trace.otf2"; }
+    std::string compact_anchor() const { return path + "/trace.compact"; }
+    /// The anchor of the finished recording, in whichever mode. Empty if there is none.
+    std::string finished() const;
     std::string global_definitions() const { return path + "/trace.def"; }
     std::string locations() const { return path + "/trace"; }
     std::string events(Location at) const { return locations() + "/" + std::to_string(at.id()) + ".evt"; }
     std::string local_definitions(Location at) const { return locations() + "/" + std::to_string(at.id()) + ".def"; }
 
     std::string journals() const { return path + "/trace.journal"; }
-    std::string definition_log(std::uint32_t rank) const { return journals() + "/" + std::to_string(rank) + ".defs"; }
-    std::string status(std::uint32_t rank) const { return journals() + "/" + std::to_string(rank) + ".status"; }
-    std::string journal(Location at) const { return stem(at) + ".ring"; }
-    std::string growing_events(Location at) const { return stem(at) + ".events"; }
+    std::string local_journals() const { return scratch.empty() ? journals() : scratch; }
+    std::string definition_log(std::uint32_t rank) const { return local_journals() + stem(rank) + ".defs"; }
+    std::string status(std::uint32_t rank) const { return local_journals() + stem(rank) + ".status"; }
+    std::string journal(Location at) const { return local_journals() + stem(at) + ".ring"; }
+    std::string growing_events(Location at) const { return journals() + stem(at) + ".events"; }
     /// The one rank that manages to remove this file speaks for all, even on a full disk.
     std::string speaking_token() const { return journals() + "/token"; }
 
-    /// The ranks that have a definition log and the locations that have files, both sorted.
+    /// The ranks that have a definition log and the locations that have files in `local_journals()`, both sorted.
     struct Listing {
         std::vector<std::uint32_t> ranks;
         std::vector<Location> locations;
@@ -48,9 +59,8 @@ struct Directory {
     static Directory claim(const std::string& wanted);
 
 private:
-    std::string stem(Location at) const {
-        return journals() + "/" + std::to_string(at.rank) + "." + std::to_string(at.thread);
-    }
+    static std::string stem(std::uint32_t rank) { return "/" + std::to_string(rank); }
+    static std::string stem(Location at) { return stem(at.rank) + "." + std::to_string(at.thread); }
 };
 
 /// A directory with a unique name, which is removed with all that is in it.
@@ -70,6 +80,9 @@ private:
 
 /// TMPDIR, or /tmp.
 std::string temporary_directory();
+
+/// Whether the path is on a file system that nodes share, such as NFS or Lustre. False if that cannot be told.
+bool is_on_shared_file_system(const std::string& path);
 
 void make_directories(const std::string& path);
 void move_file(const std::string& from, const std::string& to);

@@ -23,6 +23,7 @@ void Otf2Sink::write(std::span<const std::uint8_t> chunk, std::uint64_t offset) 
     support::Descriptor briefly = file_ ? support::Descriptor() : support::open_file(path_, O_WRONLY);
     support::write_at((file_ ? file_ : briefly).get(), chunk.data(), chunk.size(), offset);
     briefly.close();
+    if (written_ != nullptr) *written_ += chunk.size();
 }
 
 }  // namespace pmpi

@@ -9,7 +9,7 @@
 
 #include "otf2writer/archive.hpp"
 #include "otf2writer/salvage.hpp"
-#include "pmpi/core/otf2_sink.hpp"
+#include "pmpi/core/storage.hpp"
 #include "pmpi/core/thread.hpp"
 #include "support/text.hpp"
 
@@ -36,7 +36,7 @@ std::string command_line() {
 }  // namespace
 
 Recorder::Recorder(std::string installation, decltype(&all_sources) make)
-    : installation_(std::move(installation)), sources_(make(*this)) {}
+    : installation_(std::move(installation)), storage_(std::make_unique<Storage>(*this)), sources_(make(*this)) {}
 
 Recorder::~Recorder() = default;
 
@@ -47,6 +47,7 @@ std::vector<Option> Recorder::options() {
     };
     std::vector<Option> all{{"output", "DIR", "where the trace goes (also -o); default: program, job and time",
                              store_in(output_), false, absolute}};
+    std::ranges::move(storage_->options(), std::back_inserter(all));
     for (const auto& source : sources_) std::ranges::move(source->options(), std::back_inserter(all));
     std::ranges::move(filter_.options(), std::back_inserter(all));
     return all;
@@ -60,7 +61,7 @@ void Recorder::configure(const char* const* environment) {
 Thread* Recorder::new_location(bool is_device) {
     if (threads_.size() == max_locations) return nullptr;
     Thread* const thread = threads_.emplace_back(std::make_unique<Thread>(*this, is_device)).get();
-    thread->stream().add_sink(std::make_unique<Otf2Sink>());
+    if (auto sink = storage_->make_sink()) thread->stream().add_sink(std::move(sink));
     for (const auto& source : sources_) source->add_location(*thread);
     if (assigning_) thread->assign(directory_, {*rank_, static_cast<std::uint32_t>(threads_.size() - 1)});
     return thread;
@@ -144,6 +145,7 @@ bool Recorder::tick() {
     for (Thread* thread : threads()) again_soon |= thread->stream().drain();
     for (const auto& source : sources().first(attached_sources_)) again_soon |= source->tick();
     log_.touch();
+    storage_->tick();
     return again_soon;
 }
 
@@ -155,7 +157,8 @@ std::vector<Thread*> Recorder::threads() {
     return list;
 }
 
-void Recorder::attach(const otf2writer::Directory& directory, std::uint32_t rank, std::uint32_t ranks) {
+void Recorder::attach(const otf2writer::Directory& directory, std::uint32_t rank, std::uint32_t ranks,
+                      std::uint64_t job) {
     directory_ = directory;
     speaking_token_ = directory.speaking_token();
     {
@@ -164,8 +167,8 @@ void Recorder::attach(const otf2writer::Directory& directory, std::uint32_t rank
     }
     ranks_ = ranks;
     describe_rank();
-    otf2writer::make_directories(directory.journals());
-    log_.attach(directory.definition_log(rank));
+    directory_.scratch = storage_->open(directory, job);
+    log_.attach(directory_.definition_log(rank));
     worker_search_.look();
     housekeeper_.start([this] { return tick(); });
 
@@ -176,7 +179,7 @@ void Recorder::attach(const otf2writer::Directory& directory, std::uint32_t rank
         std::stable_partition(threads_.begin(), threads_.end(),
                               [&](const auto& thread) { return thread.get() == first; });
         for (std::uint32_t number = 0; number < threads_.size(); ++number) {
-            threads_[number]->assign(directory, {rank, number});
+            threads_[number]->assign(directory_, {rank, number});
         }
         for (Thread* ended : free_threads_) ended->stream().make_room();
         assigning_ = true;

@@ -21,6 +21,8 @@
 
 namespace pmpi {
 
+class Storage;
+
 /// One process's part of a recording: its definitions, its threads and its sources, none of which it knows by name.
 ///
 /// It records into memory until somebody calls `attach`. After `close`, or after a kill, the directory holds journals,
@@ -57,6 +59,7 @@ public:
     CodeMap& code() { return code_; }
     Sites& sites() { return sites_; }
     Metrics& metrics() { return *metrics_; }
+    Storage& storage() { return *storage_; }
     Housekeeper& housekeeper() { return housekeeper_; }
 
     /// For the calling thread: the location that it was given as a worker, a free one, or a new one. Null past the
@@ -68,8 +71,9 @@ public:
     /// All locations, by thread number. They last as long as the recorder.
     std::vector<Thread*> threads();
 
-    /// Moves everything into the directory. The calling thread becomes thread 0. Throws std::system_error.
-    void attach(const otf2writer::Directory& directory, std::uint32_t rank, std::uint32_t ranks);
+    /// Moves everything into the directory. The calling thread becomes thread 0. `job` tells this run from earlier
+    /// ones that had the same directory. Throws std::system_error.
+    void attach(const otf2writer::Directory& directory, std::uint32_t rank, std::uint32_t ranks, std::uint64_t job = 0);
     bool attached() const { return first_journal_ != nullptr; }
     const otf2writer::Directory& directory() const { return directory_; }
     std::uint32_t rank() const { return *rank_; }
@@ -107,6 +111,7 @@ private:
     CodeMap code_{log_};
     Sites sites_{log_, code_, filter_};
     std::shared_ptr<Metrics> metrics_ = std::make_shared<Metrics>(log_);
+    std::unique_ptr<Storage> storage_;
     Housekeeper housekeeper_;
     otf2writer::Directory directory_;
     std::uint32_t ranks_ = 0;

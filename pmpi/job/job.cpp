@@ -8,6 +8,7 @@
 
 #include "otf2writer/catalog.hpp"
 #include "pmpi/core/recorder.hpp"
+#include "pmpi/core/storage.hpp"
 #include "pmpi/core/thread.hpp"
 #include "pmpi/job/unification.hpp"
 #include "support/text.hpp"
@@ -116,7 +117,9 @@ void Job::start(Peers& peers) {
     const std::string clock = clock_identity();
     clocks_.emplace(peers, otf2writer::checksum(clock.data(), clock.size()));
     exchange_clocks(peers);
-    if (mode != Mode::stopped) guarded([&] { recorder_.attach(directory_, peers.rank(), peers.size()); });
+    std::uint64_t job = read_clock(CLOCK_REALTIME);
+    peers.broadcast(&job, sizeof job);
+    if (mode != Mode::stopped) guarded([&] { recorder_.attach(directory_, peers.rank(), peers.size(), job); });
     print_warnings(peers);
 }
 
@@ -157,14 +160,15 @@ void Job::finish(Peers& peers, const std::function<void()>& when_all_are_here) {
     exchange_clocks(peers);
     const std::optional<std::string> definitions = close_rank(recorder_);
     print_warnings(peers);
-    const std::optional<std::string> failure = unify(peers, directory_, definitions, unfiltered);
+    const std::optional<std::string> failure = unify(peers, recorder_, definitions, unfiltered);
     for (const auto& source : recorder_.sources()) guarded([&] { source->after_end(!failure); });
+    guarded([&] { recorder_.storage().close(!failure); });
 
     const bool speaks = peers.minimum(failure && !failure->empty() ? peers.rank() : peers.size()) == peers.rank();
     if (speaks) say("the trace could not be finished: " + *failure + ". The journals are kept.");
     if (peers.rank() != 0) return;
     if (!failure) {
-        say("trace written. Read it with: mpianalyze " + support::shell_word(directory_.anchor()));
+        say("trace written. Read it with: mpianalyze " + support::shell_word(directory_.finished()));
     } else if (access(directory_.journals().c_str(), F_OK) == 0) {
         say("the trace is incomplete. Recover it with: mpianalyze " + support::shell_word(directory_.path));
     } else {

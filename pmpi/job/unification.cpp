@@ -7,6 +7,7 @@
 
 #include "otf2writer/archive.hpp"
 #include "pmpi/core/guard.hpp"
+#include "pmpi/core/recorder.hpp"
 #include "probes/requests.hpp"
 
 namespace pmpi {
@@ -158,10 +159,10 @@ private:
 
 }  // namespace
 
-std::optional<std::string> unify(Peers& peers, const otf2writer::Directory& directory,
-                                 const std::optional<std::string>& definitions, bool complete) {
+std::optional<std::string> unify(Peers& peers, Recorder& recorder, const std::optional<std::string>& definitions,
+                                 bool complete) {
     const HarmlessWrites harmless;  // libotf2 does not look at the limit
-    return Unification(peers, directory).run(definitions, complete);
+    return Unification(peers, recorder.directory()).run(definitions, complete);
 }
 
 }  // namespace pmpi
