@@ -204,6 +204,10 @@ void Merger::write(const Record& record, std::uint64_t time) {
     case Type::implicit_task_end: end_implicit_task(record, time); break;
     case Type::counter: begin(time).counter(record.words[0], record.bytes[0], record.longs[0]); break;
     case Type::attribute: add_attribute(record.words[0], record.bytes[0], record.longs[0]); break;
+    case Type::parameter_with:
+        add_attribute(record.words[1], OTF2_TYPE_UINT64, record.longs[1]);
+        begin(time).plain<Type::parameter_unsigned>(record);
+        break;
     case Type::parameter_signed:
         begin(time).parameter(record.words[0], static_cast<std::int64_t>(record.longs[0]));
         break;

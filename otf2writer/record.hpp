@@ -73,7 +73,8 @@ struct Layout {
     X(acquire_lock,        0x39, "144")              /* paradigm, lock, how many had it before */ \
     X(release_lock,        0x3a, "144") \
     X(implicit_task_end,   Layout::custom, "RRC")    /* a worker leaves its barrier, parallel region and team */ \
-    X(stack_of_call,       Layout::custom, "X")      /* for the next kernel record: that of the call at hand, or this */
+    X(stack_of_call,       Layout::custom, "X")      /* for the next kernel record: that of the call at hand, or this */ \
+    X(parameter_with,      Layout::custom, "PA88")   /* unsigned parameter, attribute, the values of the two */
 // clang-format on
 
 enum class Type : std::uint8_t {

@@ -22,6 +22,7 @@ enum class RegionKind : std::uint8_t {
     gpu_call,  // of CUDA, OpenCL or the like, on the host
     gpu_kernel,
     gpu_copy,
+    blocking,    // a function of the C library that may wait for another thread or process
     artificial,  // the six below, and the measurement system's own
 };
 
@@ -37,6 +38,7 @@ enum class Does : std::uint8_t {
     // The rest are calls of a library.
     communicate,
     file_io,
+    synchronize,  // through a pipe, a socket, a lock and the like
     start_or_end,
 };
 
@@ -87,7 +89,9 @@ struct Region {
     /// Whether it is known by its call site, and gives a name to the code that leads up to it.
     bool has_call_site() const { return is_call() || kind == RegionKind::gpu_call; }
     /// The time that the POP efficiencies count as useful.
-    bool is_useful() const { return !is_call() && does != Does::idle && does != Does::unknown; }
+    bool is_useful() const {
+        return does == Does::synchronize || (!is_call() && does != Does::idle && does != Does::unknown);
+    }
 };
 
 /// The root of a rank's first thread, named after the program.
@@ -177,7 +181,8 @@ struct Definitions {
     std::string anchor;  // the path of the anchor file
     std::string creator;
     bool from_mpirecord = false;
-    bool has_openmp = false;  // it defines an OpenMP region
+    bool has_openmp = false;          // it defines an OpenMP region
+    bool has_blocking_calls = false;  // it defines one of RegionKind::blocking
     std::uint64_t ticks_per_second = 0;
     /// Added to a time of rank 0, it gives nanoseconds since 1970. Older traces do not say when they were recorded.
     std::optional<Duration> utc_offset;

@@ -209,11 +209,25 @@ enum class WaitKind : std::uint8_t {
     omp_barrier,
     omp_lock,
     omp_task,
+    wait_for_data,
+    wait_for_room,
+    wait_outside,
+    wait_for_child,
+    wait_for_thread,
+    wait_for_lock,
+    wait_for_signal,
+    idle,  // for work. The critical path follows it, but it is no lost time.
 };
-inline constexpr std::size_t wait_kind_count = static_cast<std::size_t>(WaitKind::omp_task) + 1;
+inline constexpr std::size_t wait_kind_count = static_cast<std::size_t>(WaitKind::idle) + 1;
 
+/// In a blocking call of the C library.
+constexpr bool is_outside_mpi(WaitKind kind) {
+    return kind >= WaitKind::wait_for_data && kind <= WaitKind::idle;
+}
+
+/// For those who do a part of the waiter's own work, and not for a peer.
 constexpr bool is_among_threads(WaitKind kind) {
-    return kind >= WaitKind::omp_barrier;
+    return kind >= WaitKind::omp_barrier && (kind < WaitKind::wait_for_data || kind > WaitKind::wait_outside);
 }
 
 /// Time that a call spent waiting. A step has at most one.
@@ -231,6 +245,16 @@ struct Wait {
     bool wrong_order;  // an earlier message of the same sender was left for a later receive
 };
 static_assert(sizeof(Wait) == 48);
+
+/// A step that could not end before another thread had reached some point, whether it had to wait for that or not.
+struct Link {
+    Time time;  // when the cause reached that point
+    Time from;  // when the step began to depend on it
+    StepIndex step;
+    ThreadId cause;
+    StepIndex cause_step;  // no_step for the step that holds `time`
+    bool starts;           // the thread did not exist until then, or was idle
+};
 
 /// Waiting that some work caused.
 struct DelayCost {

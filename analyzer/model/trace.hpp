@@ -40,6 +40,8 @@ struct Thread {
     bool last_call_unfinished = false;  // the thread ended inside it
     std::vector<Awaited> awaited;
     bool is_worker = false;  // in an OpenMP team that another thread forked
+    /// It waits for other threads or is waited for, and does not itself decide when its rank ends.
+    bool is_helper = false;
     /// In a rank without MPI calls, the threads that enter regions stand in for those that would make them.
     bool stands_in = false;
     bool is_stood_in_for = false;  // a first thread that enters no region, while others do
@@ -50,6 +52,8 @@ struct Thread {
     /// From the stage waits/. Once the critical path is known, they are cut to the window.
     Column<Wait> waits;
     Column<TeamSync> team_syncs;
+    Column<Link> links;
+    bool has_starter = false;  // the first of `links` starts it
     /// From the stage path/: when this thread is on the critical path, inside the window.
     Column<Interval> critical_path;
     /// From the stage delay/; empty if the thread delayed nobody.
@@ -61,16 +65,18 @@ struct Thread {
                (last_call != no_step || stands_in || (definitions.index_in_rank(id) == 0 && !is_stood_in_for));
     }
     /// Whether the analysis follows it.
-    bool takes_part(const Definitions& definitions) const { return is_worker || acts_for_rank(definitions); }
+    bool takes_part(const Definitions& definitions) const {
+        return is_worker || is_helper || acts_for_rank(definitions);
+    }
     /// Whether all that is known of it comes from the kernel.
     bool is_only_observed(const Definitions& definitions) const {
-        return steps.size() == 1 && definitions.index_in_rank(id) > 0 && definitions.threads[id].runs_on_cpu &&
-               (!instants.empty() || !kernel_spans.empty());
+        return steps.size() == 1 && !is_helper && definitions.index_in_rank(id) > 0 &&
+               definitions.threads[id].runs_on_cpu && (!instants.empty() || !kernel_spans.empty());
     }
     /// From its first event to its last.
     Interval extent() const { return times.empty() ? Interval{} : Interval{times.at(0), times.at(times.size() - 1)}; }
-    /// The end of its MPI_Init, or else its first event.
-    Time start() const { return after_init == no_step ? extent().begin : times.at(after_init); }
+    /// The end of its MPI_Init, unless the trace shows who started it; or else its first event.
+    Time start() const { return after_init == no_step || has_starter ? extent().begin : times.at(after_init); }
     PathId path_of(StepIndex step) const { return paths[steps.at(step).node()]; }
 };
 

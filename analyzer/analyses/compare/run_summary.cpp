@@ -62,8 +62,10 @@ RunSummary summarize_run(Results& results, const std::string& name, Naming namin
     for (const PathTotal& total : path.per_path)
         run.on_path[name_of(trace, symbols, total.path, naming)] += seconds(total.time);
     for (const Share& share : path.per_function) run.functions[share.name] = seconds(share.time);
-    for (std::size_t kind = 0; kind < wait_kinds_of(trace.definitions); ++kind)
+    for (std::size_t kind = 0; kind < wait_kind_count; ++kind) {
+        if (!is_listed(static_cast<WaitKind>(kind), trace.definitions)) continue;
         run.waits[std::string(describe(static_cast<WaitKind>(kind)).key)] = summary.waits[kind].sum.total() / ranks;
+    }
     if (!kernel.classes.empty()) {
         const auto split = kernel.split_of_path(path.interval.length());
         for (std::size_t state = 0; state < split.size(); ++state)

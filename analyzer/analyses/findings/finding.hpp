@@ -43,6 +43,7 @@ struct Finding {
     std::vector<Setting> settings{};      // of the MPI library, that the advice gives
     std::vector<SourceLocation> stack{};  // of the code at fault, the innermost frame first
     double gain_if_removed = 0;           // seconds of the run, if that code took no time at all
+    double gain = 0;  // seconds of the run that it costs, if that is not `cost` shared among all ranks
 };
 
 /// The key "stack", into an object that is open.

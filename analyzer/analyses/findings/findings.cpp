@@ -20,13 +20,17 @@ void doubt_if_within_clock_error(Finding& finding, const Clocks& clocks) {
                             : "This may come from the clocks, whose error has no bound.";
 }
 
+double gain_of(const Finding& finding, const Trace& trace) {
+    return finding.gain > 0 ? finding.gain : finding.cost / static_cast<double>(trace.rank_count());
+}
+
 /// Gives a verdict on a run that has no findings, or is efficient and has only small ones.
 void judge(const PatternSearch& search, const Efficiency& efficiency, Findings& findings) {
     constexpr int too_short_factor = 10;
     constexpr double healthy_efficiency = 0.9;
     constexpr double small_share = 0.05;
-    if (!findings.list.empty() &&
-        (efficiency.parallel < healthy_efficiency || findings.list[0].cost >= small_share * search.rank_time()))
+    if (!findings.list.empty() && (efficiency.parallel < healthy_efficiency ||
+                                   gain_of(findings.list[0], search.trace) >= small_share * seconds(search.length)))
         return;
     findings.list.clear();
     const std::string computing = percent_text(efficiency.parallel, 1);
@@ -68,7 +72,8 @@ Findings find_problems(Results& results, const Catalogue& all, const Trace& trac
         }
         findings.list = search.take_findings();
         for (Finding& finding : findings.list) doubt_if_within_clock_error(finding, clocks);
-        sort_descending(findings.list, &Finding::cost);
+        std::ranges::stable_sort(findings.list, std::greater(),
+                                 [&](const Finding& one) { return gain_of(one, trace); });
         judge(search, efficiency, findings);
         findings.list.insert(findings.list.end(), search.risks.begin(), search.risks.end());
         // Whatever it cost until the job was stopped, nothing else matters as much.
@@ -85,7 +90,7 @@ constexpr std::size_t most_findings_in_text = 3;
 
 /// If all ranks shared the time that is won back, the run would be this much shorter.
 double gain_of(const Finding& finding, const Trace& trace, const Efficiency& efficiency) {
-    return std::min(finding.cost / static_cast<double>(trace.rank_count()), seconds(efficiency.length));
+    return std::min(gain_of(finding, trace), seconds(efficiency.length));
 }
 
 void write_finding(JsonWriter& json, const Finding& finding, const Trace& trace, const Efficiency& efficiency) {

@@ -288,7 +288,7 @@ void PatternSearch::report_work(Finding finding, const Place& place, const Blame
 
 void PatternSearch::report(Finding finding, const Blame& blame) {
     finding.cost += blame.cost();
-    if (!matters(finding.cost)) return;
+    if (!matters(finding.gain > 0 ? finding.gain * static_cast<double>(trace.rank_count()) : finding.cost)) return;
     for (const auto& [index, claim] : blame.parts) {
         unclaimed_[index].waiting -= claim.waiting;
         unclaimed_[index].own -= claim.own;

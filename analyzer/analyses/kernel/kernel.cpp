@@ -16,6 +16,7 @@ bool is_avoidable(KernelState state, const Region& region) {
     case Does::idle:
     case Does::drive_device:  // it sleeps for the device, or gives way to the driver's threads
     case Does::start_or_end: return false;
+    case Does::synchronize:
     case Does::wait_for_threads: return state == KernelState::preempted;
     case Does::communicate: return state == KernelState::preempted || state == KernelState::page_faults;
     default: return true;

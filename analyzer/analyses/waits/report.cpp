@@ -28,8 +28,9 @@ std::string leader_text(const PathTotal& total, std::size_t ranks) {
 
 void write_waits(Page& page, Symbols& symbols, const Summary& summary) {
     if (!waiting_matters(summary)) return;
-    std::array<std::size_t, wait_kind_count> kinds{};
+    std::vector<std::size_t> kinds(wait_kind_count);
     std::iota(kinds.begin(), kinds.end(), 0);
+    std::erase(kinds, static_cast<std::size_t>(WaitKind::idle));
     std::ranges::stable_sort(kinds, std::greater(),
                              [&](const std::size_t& one) { return summary.waits[one].sum.total(); });
     page.heading("What the ranks waited for");
@@ -133,7 +134,8 @@ void write_communication(JsonWriter& json, const Trace& trace, const Waits& wait
         json.key("bytes").value(waits.messages.bytes);
     });
     json.key("waits").object([&] {
-        for (std::size_t kind = 0; kind < wait_kinds_of(trace.definitions); ++kind) {
+        for (std::size_t kind = 0; kind < wait_kind_count; ++kind) {
+            if (!is_listed(static_cast<WaitKind>(kind), trace.definitions)) continue;
             json.key(describe(static_cast<WaitKind>(kind)).key).object([&] {
                 write_sum(json, summary.waits[kind].sum);
             });

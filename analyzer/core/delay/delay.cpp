@@ -155,7 +155,7 @@ private:
                              state.waiter, state.cause, count, state.traits});
         }
         kept.append(delays_);
-        return {state.amount, whole, 0, state.cause, count, state.traits};
+        return {state.traits.is_free ? 0 : state.amount, whole, 0, state.cause, count, state.traits};
     }
 
     const Trace& trace_;
@@ -175,12 +175,14 @@ private:
 class Propagation {
 public:
     explicit Propagation(const Definitions& definitions)
-        : definitions_(definitions), threads_(definitions.threads.size() * (definitions.has_openmp ? 2 : 1)) {}
+        : definitions_(definitions),
+          has_waits_among_threads_(definitions.has_openmp || definitions.has_blocking_calls),
+          threads_(definitions.threads.size() * (has_waits_among_threads_ ? 2 : 1)) {}
 
     void visit(std::span<const ExplainedWait> simultaneous, Column<Cost>& costs) {
         time_ = simultaneous[0].time;
         propagate(simultaneous, false, costs);
-        if (definitions_.has_openmp) propagate(simultaneous, true, costs);
+        if (has_waits_among_threads_) propagate(simultaneous, true, costs);
     }
 
     /// The raises that still hold, in order, and those with one `since` as one.
@@ -239,7 +241,7 @@ private:
         }
     };
 
-    /// Waiting for OpenMP threads and waiting for ranks propagate separately, each through wait states of both kinds.
+    /// Waiting for threads and waiting for ranks propagate separately, each through wait states of both kinds.
     void propagate(std::span<const ExplainedWait> simultaneous, bool among_threads, Column<Cost>& costs) {
         ThreadFactor* const threads = threads_.data() + (among_threads ? definitions_.threads.size() : 0);
         propagated_.clear();
@@ -255,7 +257,7 @@ private:
                 traits.among_threads = among_threads;
                 costs.push_back({propagated_[at], wait.whole, wait.first_delay, wait.cause, wait.delays, traits});
             }
-            const Duration amount = (is_of_that_kind ? wait.amount : 0) + propagated_[at];
+            const Duration amount = (is_of_that_kind && !wait.traits.is_free ? wait.amount : 0) + propagated_[at];
             if (wait.cause_waiting <= 0 || amount == 0) continue;
             const FixedPoint weight = static_cast<FixedPoint>(amount) << fraction_bits;
             threads[number(wait.cause)].raise({(weight + wait.whole - 1) / wait.whole, wait.since});
@@ -263,8 +265,9 @@ private:
     }
 
     const Definitions& definitions_;
+    bool has_waits_among_threads_;
     Time time_ = latest_time;
-    std::vector<ThreadFactor> threads_;  // by thread, and with OpenMP once more
+    std::vector<ThreadFactor> threads_;  // by thread, and once more for the waits among threads
     std::vector<Duration> propagated_;
 };
 

@@ -14,6 +14,7 @@ struct WaitTraits {
     bool idle : 1;  // the waiter had done next to nothing in the synchronization interval
     bool among_threads : 1;
     bool at_thread_barrier : 1;
+    bool is_free : 1;  // the wait itself costs nothing, but passes on what others waited
 };
 
 /// Of one thread and call path. The sums are parts of its DelayCost::total().

@@ -56,7 +56,7 @@ private:
 
 bool is_at_collective(WaitKind kind) {
     using enum WaitKind;
-    if (is_among_threads(kind)) return false;
+    if (is_among_threads(kind) || is_outside_mpi(kind)) return false;
     return kind != late_sender && kind != late_receiver && kind != wait_in_probe && kind != polling && kind != rma_wait;
 }
 
@@ -181,8 +181,8 @@ void post_wait_states(const Trace& trace, const Thread& thread, const SmallPathT
         if (wait.kind == WaitKind::omp_barrier) {
             passed = syncs.partition_point(passed, [&](const TeamSync& met) { return met.time <= wait.begin; });
             if (passed > 0) since = std::max(syncs[passed - 1].time, std::min(trace.window.begin, wait.begin));
-        } else if (is_among_threads(wait.kind)) {
-            // A wait for a lock or a task is caused only by what the other thread did during the wait.
+        } else if (is_among_threads(wait.kind) || is_outside_mpi(wait.kind)) {
+            // A wait for a lock, a task or a stream is caused only by what the other thread did during the wait.
             since = wait.begin;
         }
         const RankId address = trace.definitions.rank_of(wait.cause);
@@ -195,9 +195,10 @@ void post_wait_states(const Trace& trace, const Thread& thread, const SmallPathT
                         wait.kind == WaitKind::late_receiver,
                         wait.wrong_order,
                         wait.kind == WaitKind::polling,
-                        own_work < wait.amount / 10 && !is_among_threads(wait.kind),
+                        own_work < wait.amount / 10 && !is_among_threads(wait.kind) && !is_outside_mpi(wait.kind),
                         is_among_threads(wait.kind),
-                        wait.kind == WaitKind::omp_barrier};
+                        wait.kind == WaitKind::omp_barrier,
+                        wait.kind == WaitKind::idle};
         states.post(address, state);
         history.note(sync_point_of(wait, thread.id, wait.cause));
     }

@@ -1,5 +1,6 @@
 #include "analyzer/core/path/critical_path.hpp"
 
+#include <optional>
 #include <tuple>
 
 #include "analyzer/base/team/sweep.hpp"
@@ -89,6 +90,18 @@ ThreadId origin_of(const Rank& rank, const std::vector<Interval>& extents, Time 
     return origin;
 }
 
+/// Visits the latest cause of each start that the thread had to wait for.
+template <class Visit>
+void each_start(const Thread& thread, Visit visit) {
+    std::optional<Link> latest;
+    for (const Link& link : thread.links) {
+        if (!link.starts || (link.step > 0 && link.time <= link.from)) continue;
+        if (latest && latest->step != link.step) visit(*latest);
+        if (!latest || latest->step != link.step || link.time > latest->time) latest = link;
+    }
+    if (latest) visit(*latest);
+}
+
 void post_junctions(const Rank& rank, BackwardSweep<Junction>& sweep) {
     std::vector<Interval> extents;
     extents.reserve(rank.threads.size());
@@ -104,6 +117,7 @@ void post_junctions(const Rank& rank, BackwardSweep<Junction>& sweep) {
         for (const TeamSync& fork : thread.team_syncs) {
             if (fork.master != none<ThreadId>) post({fork.time, thread.id, fork.master});
         }
+        each_start(thread, [&](const Link& link) { post({link.time, thread.id, link.cause}); });
         if (thread.stands_in) {
             post({thread.start(), thread.id, origin_of(rank, extents, thread.start())});
         } else if (&thread == &first || first.steps.empty() || thread.after_init != no_step) {

@@ -128,7 +128,7 @@ Summary summarize(const Trace& trace, const Profile& profile, const CriticalPath
         waits[static_cast<std::size_t>(row.kind)].add(row.rank, row.path, row.time);
     for (std::size_t kind = 0; kind < wait_kind_count; ++kind) {
         waits[kind].finish(summary.waits[kind].sum, summary.waits[kind].per_path);
-        summary.waiting += summary.waits[kind].sum.total();
+        if (static_cast<WaitKind>(kind) != WaitKind::idle) summary.waiting += summary.waits[kind].sum.total();
     }
 
     PathSummary& path = summary.critical_path;
@@ -142,6 +142,7 @@ Summary summarize(const Trace& trace, const Profile& profile, const CriticalPath
         delay.long_term += row.delay.long_term;
         delay.unexplained += row.waiting - row.delay.total();
     }
+    for (const Duration idle : summary.wait(WaitKind::idle).sum.per_rank) delay.unexplained -= idle;
     on_path.finish(path.sum, path.per_path);
     path.interval = critical_path.interval;
     path.per_region = by_region(trace, path.per_path);

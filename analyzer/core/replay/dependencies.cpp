@@ -103,6 +103,20 @@ public:
         link({parent.id, no_step, child.start()}, {child.id, 0, child.start(), child.start()}, Role::target, 0);
     }
 
+    void links(const Thread& thread) {
+        for (const Link& one : thread.links) {
+            ++dependency_;
+            source({one.cause, one.cause_step, one.time});
+            target({thread.id, one.step, one.from}, one.time, 1, 0, one.starts ? Role::start : Role::target);
+        }
+        // Idle time that a timer ended sets no pace, unless the critical path shows that the run waited for it.
+        Overlaps<Interval> path(thread.critical_path);
+        for (const Wait& wait : thread.waits) {
+            if (wait.kind == WaitKind::idle && wait.cause == none<ThreadId> && !path.covers(wait.end))
+                target({thread.id, wait.step, wait.begin}, wait.end, 0, 0);
+        }
+    }
+
     void teams(const Rank& rank) {
         const auto hand_over = [&](const CallStart& from, const Call& to) { link(from, to, Role::target, 0); };
         const auto barrier = [&](std::span<const Arrival> arrivals, const Arrival& latest) {
@@ -186,6 +200,7 @@ private:
 }  // namespace
 
 bool is_spawned(const Trace& trace, const Rank& rank, const Thread& thread) {
+    if (thread.has_starter) return thread.start() > trace.window.begin;
     const Thread& first = rank.threads[0];
     return &thread != &first && thread.takes_part(trace.definitions) && thread.after_init == no_step &&
            first.takes_part(trace.definitions) && thread.start() > std::max(first.start(), trace.window.begin) &&
@@ -200,7 +215,9 @@ void post_endpoints(const Trace& trace, Mail<Endpoint>& endpoints) {
         messages.each_message(rank, [&](const Message& message) { writer.message(message); });
         collectives.each_instance(rank, [&](const Instance& instance) { writer.collective(instance); });
         for (const Thread& thread : rank.threads) {
-            if (is_spawned(trace, rank, thread) && !thread.is_worker) writer.spawn(rank.threads[0], thread);
+            if (is_spawned(trace, rank, thread) && !thread.is_worker && !thread.has_starter)
+                writer.spawn(rank.threads[0], thread);
+            writer.links(thread);
         }
         writer.teams(rank);
         writer.close();

@@ -11,6 +11,7 @@ namespace analyzer {
 /// can end before then. A message has one of each. A collective takes two endpoints per member, and not one per pair.
 struct Endpoint {
     enum class Role : std::uint8_t {
+        start,  // a target that comes before all else in its step
         source,
         target,
         // Whether a send depends on its receive also turns on the kind of send, which only the sender's rank knows.
@@ -36,7 +37,7 @@ static_assert(sizeof(Endpoint) == 40);
 /// one that an earlier probe for the same message implies.
 void post_endpoints(const Trace& trace, Mail<Endpoint>& endpoints);
 
-/// Whether a thread's start depends on its rank's first thread, and is not fixed in time.
+/// Whether a thread's start depends on another thread, and is not fixed in time.
 bool is_spawned(const Trace& trace, const Rank& rank, const Thread& thread);
 
 }  // namespace analyzer

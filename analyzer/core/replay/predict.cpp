@@ -44,7 +44,10 @@ public:
 
     void add(const Endpoint& endpoint) {
         if (!targets_.empty() && targets_[0].step != endpoint.step) wait_for_dependencies();
-        if (endpoint.role != Endpoint::Role::source) {
+        if (endpoint.role == Endpoint::Role::start) {
+            targets_.push_back(endpoint);
+            wait_for_dependencies();
+        } else if (endpoint.role != Endpoint::Role::source) {
             if (applies(endpoint)) targets_.push_back(endpoint);
         } else if (endpoint.time <= span_.end) {
             pace_.work_until(endpoint.time);
@@ -56,7 +59,8 @@ public:
     const Pace& finish() {
         if (!targets_.empty()) wait_for_dependencies();
         pace_.work_until(span_.end);
-        post(Vertex{pace_.now(), pace_.own_time(), 0, thread_.id, 0, Vertex::Kind::end});
+        if (!thread_.is_helper || thread_.acts_for_rank(trace_.definitions))
+            post(Vertex{pace_.now(), pace_.own_time(), 0, thread_.id, 0, Vertex::Kind::end});
         return pace_;
     }
 
@@ -96,6 +100,7 @@ private:
         pace_.wait_until(std::min(opened, span_.end));
         for (const Endpoint& target : targets_) {
             if (target.time > pace_.now() || pace_.now() < span_.begin || from > span_.end) continue;
+            if (target.role == Endpoint::Role::target && target.sources == 0) continue;
             post(Vertex{pace_.now(), pace_.own_time() - target.hops * latency_, target.dependency, thread_.id,
                         target.role == Endpoint::Role::target ? target.sources : 1, Vertex::Kind::target});
         }

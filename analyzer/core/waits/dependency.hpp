@@ -19,6 +19,7 @@ struct Dependency {
     WaitKind kind;
     bool joins_all = false;
     bool wrong_order = false;
+    enum class Use : std::uint8_t { wait, link, start } use = Use::wait;  // as Matches::add, link and start say
 };
 
 /// What a rank's matchers have matched, inside the window.
@@ -36,6 +37,19 @@ struct Matches {
         outbox.post(definitions.rank_of(call.thread),
                     {call.enter, cause.enter, call.thread, call.step, cause.thread, cause.step, communicator, kind,
                      kind == WaitKind::wait_at_finalize, wrong_order});
+    }
+
+    /// `call` could not end before `cause`. Unlike `add`, it takes every dependency, waited for or not, and keeps it
+    /// in Thread::links for the replay.
+    void link(WaitKind kind, const Call& call, const CallStart& cause, Dependency::Use use = Dependency::Use::link) {
+        outbox.post(definitions.rank_of(call.thread), {call.enter, cause.enter, call.thread, call.step, cause.thread,
+                                                       cause.step, none<CommId>, kind, false, false, use});
+    }
+
+    /// `cause` started the thread. `idle` is its first step, which is stretched back to then, or else a step in which
+    /// its location had no thread.
+    void start(const CallStart& idle, const CallStart& cause) {
+        link(WaitKind::idle, {idle.thread, idle.step, idle.enter, idle.enter}, cause, Dependency::Use::start);
     }
 
     const Definitions& definitions;

@@ -37,6 +37,14 @@ constexpr std::array<WaitDescription, wait_kind_count> descriptions{{
     {"omp_barrier", "OpenMP barrier", "threads waited for the last of their team"},
     {"omp_lock", "OpenMP lock", "a thread waited for a lock that another held"},
     {"omp_task", "OpenMP taskwait", "a thread waited for tasks that others ran"},
+    {"wait_for_data", "wait for data", "a reader of a pipe or socket waited for its writer"},
+    {"wait_for_room", "wait for room", "a writer to a full pipe or socket waited for its reader"},
+    {"wait_outside", "outside wait", "a call waited for a timer, or for something that was not recorded"},
+    {"wait_for_child", "wait for child", "a process waited for its child to end"},
+    {"wait_for_thread", "wait at join", "a thread waited for another to end"},
+    {"wait_for_lock", "wait for lock", "a thread waited for a mutex that another held"},
+    {"wait_for_signal", "wait for signal", "a thread waited at a condition variable, semaphore or barrier"},
+    {"idle", "idle", "a server or a helper thread waited for work"},
 }};
 
 /// A call that returned before `time`, or began after it, did not wait for it.
@@ -162,6 +170,12 @@ void add_lock_handovers(Matches& found, const Mail<Epoch>& mail, const Rank& tar
 
 const WaitDescription& describe(WaitKind kind) {
     return descriptions[static_cast<std::size_t>(kind)];
+}
+
+bool is_listed(WaitKind kind, const Definitions& definitions) {
+    if (kind == WaitKind::gpu_wait) return definitions.has_devices();
+    if (is_outside_mpi(kind)) return definitions.has_blocking_calls && kind != WaitKind::idle;
+    return definitions.has_openmp || !is_among_threads(kind);
 }
 
 Matcher message_matcher(const Trace& trace) {

@@ -18,6 +18,11 @@ public:
 
     void consider(const Dependency& dependency) {
         if (best_ && best_->step != dependency.step) add_wait();
+        if (dependency.use == Dependency::Use::start) return add_start(dependency);
+        if (dependency.use == Dependency::Use::link && dependency.until <= timeline_.end_of(dependency.step)) {
+            thread_.links.push_back(
+                {dependency.until, dependency.from, dependency.step, dependency.cause, dependency.cause_step, false});
+        }
         if (applies(dependency) && (!best_ || outweighs(dependency, *best_))) best_ = dependency;
     }
 
@@ -25,9 +30,19 @@ public:
         if (best_) add_wait();
         while (next_poll_ < polls_.size()) add_poll(nullptr);
         thread_.waits.seal();
+        thread_.links.seal();
+        if (start_) thread_.times.update(0, [&](Time& first) { first = *start_; });
     }
 
 private:
+    void add_start(const Dependency& start) {
+        const bool is_first = start.step == 0;
+        if (is_first && std::exchange(thread_.has_starter, true)) return;
+        const Time time = std::min(start.until, is_first ? start.from : timeline_.end_of(start.step));
+        thread_.links.push_back({time, is_first ? time : start.from, start.step, start.cause, start.cause_step, true});
+        if (is_first) start_ = time;
+    }
+
     CallRole role_of(StepIndex step) { return trace_.region_of(timeline_.path(step)).role; }
     static bool is_polling(CallRole role) { return role == CallRole::test || role == CallRole::immediate_probe; }
 
@@ -121,6 +136,7 @@ private:
     Cursor<Poll> polls_;
     std::uint64_t next_poll_ = 0;
     std::optional<Dependency> best_;
+    std::optional<Time> start_;
 };
 
 }  // namespace

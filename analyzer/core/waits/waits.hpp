@@ -18,10 +18,8 @@ struct WaitDescription {
 
 const WaitDescription& describe(WaitKind kind);
 
-/// How many kinds a report lists. Those among threads come last, and are left out for a trace without OpenMP.
-inline std::size_t wait_kinds_of(const Definitions& definitions) {
-    return definitions.has_openmp ? wait_kind_count : static_cast<std::size_t>(WaitKind::omp_barrier);
-}
+/// Whether a report has the kind among its waiting times. It has MPI's always, and others if the trace can hold them.
+bool is_listed(WaitKind kind, const Definitions& definitions);
 
 /// Of the messages that were sent inside the window.
 struct MessageTotals {

@@ -38,7 +38,7 @@ void write_definitions(JsonWriter& json, const Trace& trace, const CounterTotals
         }
     });
     json.key("wait_kinds").array([&] {
-        for (std::size_t kind = 0; kind < wait_kinds_of(definitions); ++kind) {
+        for (std::size_t kind = 0; kind < wait_kind_count; ++kind) {
             const WaitDescription& description = describe(static_cast<WaitKind>(kind));
             json.object([&] {
                 json.key("key").value(description.key);

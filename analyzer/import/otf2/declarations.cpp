@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include "analyzer/import/otf2/limits.hpp"
+#include "otf2writer/handover_names.hpp"
 #include "otf2writer/names.hpp"
 #include "support/text.hpp"
 
@@ -71,6 +72,7 @@ Construct construct_of(OTF2_RegionRole role, std::string_view name) {
 Does what_it_does(const Region& region) {
     if (region.role == CallRole::init || region.role == CallRole::finalize) return Does::start_or_end;
     if (region.kind == RegionKind::mpi) return region.role == CallRole::file ? Does::file_io : Does::communicate;
+    if (region.kind == RegionKind::blocking) return Does::synchronize;
     const bool waits = region.construct == Construct::barrier || region.construct == Construct::lock ||
                        region.construct == Construct::task_wait;
     return waits ? Does::wait_for_threads : Does::compute;
@@ -91,6 +93,7 @@ public:
         for (const auto& [ref, declared] : declared_.regions) {
             Region region = make_region(declared);
             region.does = what_it_does(region);
+            definitions_.has_blocking_calls |= region.kind == RegionKind::blocking;
             definitions_.has_openmp |= region.construct != Construct::other;
             const auto [place, is_new] = known.try_emplace(
                 {region.name, region.kind, region.file, region.line, region.address}, definitions_.regions.next_id());
@@ -281,6 +284,8 @@ private:
                 region.role = role_of(std::string_view(lower).substr(4, lower.find('(') - 4));
         } else if (region.file == names::source_file::kernel) {
             region.kind = RegionKind::kernel;
+        } else if (region.file == names::handover::source_file && definitions_.from_mpirecord) {
+            region.kind = RegionKind::blocking;
         } else if (region.file == names::source_file::section) {
             region.kind = RegionKind::section;
         } else if (declared.paradigm == OTF2_PARADIGM_OPENMP) {

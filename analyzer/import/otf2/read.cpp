@@ -67,13 +67,16 @@ void choose_stand_ins(const Definitions& definitions, Rank& rank, ReadRank& read
     if (std::ranges::any_of(rank.threads, [](const Thread& thread) { return thread.last_call != no_step; })) return;
     const auto enters_regions = [&](std::size_t index) {
         return std::ranges::any_of(read.paths[index], [&](const CallPath& path) {
-            return definitions.regions[path.region].kind != RegionKind::artificial;
+            const Region& region = definitions.regions[path.region];
+            return region.kind != RegionKind::artificial && !region.is_call();
         });
     };
     const bool first_works = enters_regions(0);
     for (std::size_t index = 1; index < rank.threads.size(); ++index) {
         Thread& thread = rank.threads[index];
-        if (thread.is_worker || !definitions.threads[thread.id].runs_on_cpu || !enters_regions(index)) continue;
+        if (thread.is_worker || thread.is_helper || !definitions.threads[thread.id].runs_on_cpu ||
+            !enters_regions(index))
+            continue;
         thread.stands_in = true;
         read.paths[index][0].region = idle_region;
         rank.threads[0].is_stood_in_for = !first_works;

@@ -251,7 +251,8 @@ inline void ThreadReader::leave(std::uint32_t region) {
 
 inline void ThreadReader::leave_call() {
     operations_.leave_call(index_, time_);
-    if (!attributes_.empty() && attribute(plan_.unfinished)) thread_.last_call_unfinished = true;
+    if (!attributes_.empty() && attribute(plan_.unfinished) && !timeline_.in_blocking_call())
+        thread_.last_call_unfinished = true;
     const CallRole role = timeline_.role();
     if (role == CallRole::init) thread_.after_init = timeline_.step() + 1;
     if (call_has_outcome_) return;

@@ -38,7 +38,7 @@ TimelineBuilder::Entry TimelineBuilder::make_entry(const CallPath& entered) {
     const NodeId lead_up =
         in_call_ ? none<NodeId> : node_for({parent, paths_[number(node_)].region, region, entered.site, entered.stack});
     const NodeId call = node_for({parent, region, none<RegionId>, entered.site, entered.stack});
-    return {Entry::Kind::call, defined.role, false, call, lead_up, region};
+    return {Entry::Kind::call, defined.role, false, defined.kind == RegionKind::mpi, call, lead_up, region};
 }
 
 /// Serial code is named after the parallel region that follows it. A loop that GCC schedules without the runtime is
@@ -124,7 +124,7 @@ void TimelineBuilder::resume(Time time) {
 
 std::vector<CallPath> TimelineBuilder::finish(Time time) {
     if (thread_.times.empty()) return {};
-    if (in_call_) thread_.last_call_unfinished = true;
+    if (in_call_ && !in_blocking_call()) thread_.last_call_unfinished = true;
     while (!open_kernel_spans_.empty()) leave_kernel(time);
     thread_.steps.push_back({number(open_node_), open_entered_});
     thread_.times.push_back(time);

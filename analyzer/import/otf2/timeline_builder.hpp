@@ -22,6 +22,7 @@ public:
         Kind kind = Kind::looked_through;
         CallRole role = CallRole::other;
         bool is_barrier = false;
+        bool is_mpi = false;
         NodeId node{};
         NodeId lead_up = none<NodeId>;  // of a call that no other call encloses, or of a construct
         RegionId region{};
@@ -51,7 +52,7 @@ public:
             role_ = entry->role;
             in_call_ = entry->kind == Entry::Kind::call;
             begin_step(time, true);
-            if (in_call_) thread_.last_call = step();
+            if (entry->is_mpi) thread_.last_call = step();
         }
         return *entry;
     }
@@ -93,6 +94,9 @@ public:
     Time step_begin() const { return step_begin_; }
     NodeId node() const { return node_; }
     bool in_call() const { return in_call_; }
+    /// The innermost region.
+    const Region& region() const { return definitions_.regions[paths_[number(node_)].region]; }
+    bool in_blocking_call() const { return region().kind == RegionKind::blocking; }
     CallRole role() const { return role_; }
 
 private:

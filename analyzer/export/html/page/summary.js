@@ -77,7 +77,7 @@ function efficiencyCard({ efficiency }) {
 /** @param {Run} run */
 function waitsCard({ report, wait_kinds: kinds }) {
     /** @type {[Content, number][]} */
-    const times = kinds.map(({ key, title, explanation }) => [
+    const times = kinds.filter(({ key }) => key in report.waits).map(({ key, title, explanation }) => [
         element('span', { title: explanation }, titleText(title)), report.waits[key].total]);
     return card('waits', 'Waiting', shareTable('Kind', times, report.time.waiting, 'waiting') || note('None.'));
 }
