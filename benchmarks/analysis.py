@@ -88,6 +88,16 @@ def speed(directory: Path, repeats: int) -> None:
         print(f"  ratio {ours.seconds / peer.seconds:.2f}")
 
 
+def threads(directory: Path, repeats: int) -> None:
+    trace = halo_trace(directory, 4, 15_000)
+    print(f"halo exchange and Allreduce, 16 ranks, {events_in(trace):,} events")
+    distributed = [shutil.which("mpirun.openmpi") or "mpirun", "-n", "2", "--allow-run-as-root"]
+    one, two, processes = interleaved([[MPIANALYZE, trace, "-j", "1"], [MPIANALYZE, trace, "-j", "2"],
+                                       [*distributed, MPIANALYZE, trace, "-j", "1", "--distributed"]], repeats)
+    print(f"  one thread     {one}\n  two threads    {two}\n  two processes  {processes}, with the start of MPI")
+    print(f"  two threads are {one.seconds / two.seconds:.2f} times as fast")
+
+
 def memory(directory: Path, repeats: int) -> None:
     small, large = ring_trace(directory, 2, 10), ring_trace(directory, 2, 100)
     limit = ("--memory", "256M")
@@ -133,7 +143,7 @@ def stress(directory: Path, repeats: int) -> None:
 
 def main() -> None:
     cases: dict[str, Callable[[Path, int], None]] = {
-        "speed": speed, "memory": memory, "scale": scale, "stress": stress}
+        "speed": speed, "threads": threads, "memory": memory, "scale": scale, "stress": stress}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("case", nargs="?", choices=cases, help="default: all")
     parser.add_argument("--traces", type=Path, help="keep the traces (3 GB) here, for the next run")

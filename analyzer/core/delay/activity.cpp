@@ -19,7 +19,7 @@ Activity::Activity(const Thread& thread, std::size_t buffer_size)
       step_sums_(thread.steps.size(), thread.paths.size()),
       wait_sums_(thread.waits.size(), thread.paths.size()) {}
 
-Duration Activity::measure(Interval interval, NodeTimes& work, int sign) {
+[[gnu::flatten]] Duration Activity::measure(Interval interval, NodeTimes& work, int sign) {
     if (interval.empty() || timeline_.size() == 0) return 0;
     const StepIndex first = timeline_.step_at(interval.begin);
     const StepIndex last = timeline_.step_at(interval.end);

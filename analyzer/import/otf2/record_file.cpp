@@ -77,7 +77,7 @@ void RecordFile::require(std::uint64_t size) {
     if (size > static_cast<std::uint64_t>(end_ - next_)) throw_cut();
 }
 
-bool RecordFile::next_slowly(Record& record) {
+[[gnu::noinline]] bool RecordFile::next_slowly(Record& record) {
     for (;;) {
         if (position() == chunk_end_) {
             if (chunk_end_ >= file_size_) throw_cut();

@@ -58,7 +58,7 @@ ThreadReader::ThreadReader(const ReadPlan& plan, Rank& rank, std::uint16_t index
                            TeamReader& teams, const SubjectReaders& subjects)
     : EventAtHand(plan, rank, index), rank_(rank), operations_(operations), teams_(teams), subjects_(subjects) {}
 
-void ThreadReader::open() {
+[[gnu::noinline]] void ThreadReader::open() {
     const std::uint64_t location = plan_.definitions.threads[thread_.id].location;
     local_.read(plan_.archive, location, plan_.timer, thread_.clock_offsets);
     const std::size_t buffer_size =
@@ -68,7 +68,8 @@ void ThreadReader::open() {
                   buffer_size);
 }
 
-bool ThreadReader::read_until(Time until) {
+// In a unit this large the compiler stops inlining by itself, so the usual events' way is flattened by force.
+[[gnu::flatten]] bool ThreadReader::read_until(Time until) {
     try {
         if (!file_) open();
         const std::uint64_t pause_at = thread_.events + events_between_pauses;
@@ -160,7 +161,7 @@ inline void ThreadReader::read_event(EventType type, Fields& fields) {
     }
 }
 
-void ThreadReader::read_rare_event(EventType type, Fields& fields) {
+[[gnu::noinline]] void ThreadReader::read_rare_event(EventType type, Fields& fields) {
     for (const auto& subject : subjects_) subject->read(*this, type, fields);
     using enum EventType;
     switch (type) {
@@ -394,7 +395,7 @@ void ThreadReader::read_team_event(EventType type, Fields& fields) {
     note(type == EventType::acquire_lock ? acquire : release, fields.number32());
 }
 
-void ThreadReader::read_parameter(EventType type, Fields& fields) {
+[[gnu::noinline]] void ThreadReader::read_parameter(EventType type, Fields& fields) {
     const ParameterId parameter = plan_.archive.parameters[local_.global(OTF2_MAPPING_PARAMETER, fields.number32())];
     if (parameter == none<ParameterId>) return;
     const std::uint64_t value = fields.number();

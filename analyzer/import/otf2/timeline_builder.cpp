@@ -19,7 +19,7 @@ NodeId TimelineBuilder::node_for(const CallPath& path) {
     return node;
 }
 
-TimelineBuilder::Entry TimelineBuilder::make_entry(const CallPath& entered) {
+[[gnu::noinline]] TimelineBuilder::Entry TimelineBuilder::make_entry(const CallPath& entered) {
     const RegionId region = entered.region;
     if (region == none<RegionId>) return {};
     const Region& defined = definitions_.regions[region];
