@@ -9,6 +9,7 @@ constexpr std::uint64_t records_per_zone = 64;
 /// For a reader that may want only a few records.
 constexpr std::size_t small_buffer = 4096;
 constexpr std::size_t most_event_columns = 32;
+constexpr int id_bits_of_lane = 42;
 
 struct BatchHeader {
     std::size_t rank;
@@ -94,6 +95,8 @@ public:
         return false;
     }
 
+    std::uint64_t id() const override { return next_; }
+
 private:
     EventColumns columns_;
     std::unique_ptr<Records> records_;
@@ -139,10 +142,16 @@ public:
         while (!lane_ || !lane_->next()) {
             lane_.reset();
             if (rank_ >= end_) return false;
-            std::optional<RowsOfRank>& lanes = all_.ranks_[rank_];
-            if (!lanes) all_.open_(rank_, lanes.emplace());
-            if (next_lane_ < lanes->size()) {
-                lane_ = (*lanes)[next_lane_++]->read(wanted_);
+            std::optional<Opened>& rank = all_.ranks_[rank_];
+            if (!rank) {
+                RowsOfRank lanes;
+                all_.open_(rank_, lanes);
+                rank = Opened{std::move(lanes), all_.lanes_};
+                all_.lanes_ += rank->lanes.size();
+            }
+            if (next_lane_ < rank->lanes.size()) {
+                lane_number_ = rank->first_lane + next_lane_;
+                lane_ = rank->lanes[next_lane_++]->read(wanted_);
             } else {
                 ++rank_;
                 next_lane_ = 0;
@@ -152,6 +161,7 @@ public:
     }
 
     Cell cell(std::size_t column) const override { return lane_->cell(column); }
+    std::uint64_t id() const override { return lane_number_ << id_bits_of_lane | lane_->id(); }
 
 private:
     RowsByRank& all_;
@@ -159,6 +169,7 @@ private:
     std::size_t end_;
     Period wanted_;
     std::size_t next_lane_ = 0;
+    std::uint64_t lane_number_ = 0;
     std::unique_ptr<RowReader> lane_;
 };
 

@@ -127,7 +127,13 @@ public:
 private:
     class Reader;
 
-    std::vector<std::optional<RowsOfRank>> ranks_;
+    struct Opened {
+        RowsOfRank lanes;
+        std::uint64_t first_lane;  // among those of all ranks, in the order of their opening
+    };
+
+    std::vector<std::optional<Opened>> ranks_;
+    std::uint64_t lanes_ = 0;
     Open open_;
 };
 

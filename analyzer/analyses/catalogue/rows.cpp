@@ -40,11 +40,14 @@ public:
             if (next_batch_ == batches_.size()) return false;
             if (const Batch& batch = batches_[next_batch_++]; batch.period.meets(wanted_)) load(batch);
         }
+        id_ = static_cast<std::int64_t>(batches_[next_batch_ - 1].first + position_);
+        if (store_.keeps_ids_) unpack(id_);
         for (const std::size_t column : store_.columns_) unpack(cells_[column]);
         return true;
     }
 
     Cell cell(std::size_t column) const override { return cells_.at(column); }
+    std::uint64_t id() const override { return std::get<std::int64_t>(id_); }
 
 private:
     void load(const Batch& batch) {
@@ -76,6 +79,7 @@ private:
     const Batches& batches_;
     Period wanted_;
     std::vector<Cell> cells_;
+    Cell id_;
     std::size_t next_batch_ = 0;
     std::string bytes_;
     std::size_t position_ = 0;

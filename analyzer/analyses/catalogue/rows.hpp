@@ -31,6 +31,8 @@ public:
     virtual bool next() = 0;
     /// Text lasts until the next move.
     virtual Cell cell(std::size_t column) const = 0;
+    /// The same whenever this row is read, and no other row's. SQLite tells by it which rows it has seen.
+    virtual std::uint64_t id() const = 0;
 
     Period period(const EventColumns& columns) const;
 };
@@ -42,6 +44,7 @@ public:
 
     bool next() override { return false; }
     Cell cell(std::size_t column) const final { return fields_[column].read(fields_[column], row_); }
+    std::uint64_t id() const override { return 0; }
 
 protected:
     const Field* fields_;
@@ -70,13 +73,14 @@ public:
     /// A reader holds one batch in memory, so they should be about this large.
     static constexpr std::size_t batch_bytes = std::size_t{32} << 10;
 
-    /// `columns` ascend.
-    explicit RowStore(std::vector<std::size_t> columns) : columns_(std::move(columns)) {}
-    /// Holds all columns.
+    /// Holds those columns, which ascend, and the rows keep their ids.
+    explicit RowStore(std::vector<std::size_t> columns) : columns_(std::move(columns)), keeps_ids_(true) {}
+    /// Holds all columns, and gives the rows new ids.
     explicit RowStore(const TableSchema& table);
 
     static void pack(std::string& bytes, const Cell& cell);
     void pack(std::string& bytes, const RowReader& row) const {
+        if (keeps_ids_) pack(bytes, static_cast<std::int64_t>(row.id()));
         for (const std::size_t column : columns_) pack(bytes, row.cell(column));
     }
     /// `bytes` are packed rows.
@@ -89,6 +93,7 @@ private:
     class Reader;
 
     std::vector<std::size_t> columns_;
+    bool keeps_ids_ = false;
     Column<char> bytes_;
 };
 
