@@ -7,6 +7,7 @@
 #include "analyzer/analyses/contexts/context_profile.hpp"
 #include "analyzer/apps/session.hpp"
 #include "analyzer/core/profile/summary.hpp"
+#include "analyzer/core/replay/overlap.hpp"
 #include "analyzer/export/report.hpp"
 #include "support/text.hpp"
 
@@ -49,6 +50,32 @@ Speedup parse_speedup(const std::string& text) {
     return {std::string(name), *factor};
 }
 
+/// Bytes per second, from "10GB/s", "1.5GiB/s", "100Gbit/s" or "25Gbps". Only KiB and its like are powers of 1024.
+double parse_bandwidth(const std::string& text) {
+    const std::string_view whole = support::trim(text);
+    const std::size_t split = std::min(whole.find_first_not_of("0123456789.eE+"), whole.size());
+    std::string_view unit = support::trim(whole.substr(split));
+    const auto take_end = [&](std::initializer_list<std::string_view> ends) {
+        return std::ranges::any_of(ends, [&](std::string_view end) {
+            if (!support::lower_case(unit).ends_with(end)) return false;
+            unit.remove_suffix(end.size());
+            return true;
+        });
+    };
+    take_end({"/s", "/sec", "ps"});
+    // "Gb" is bits, as in the names of networks, while "gb" comes from not caring for letter case.
+    const bool is_small_b = unit.size() > 1 && unit.ends_with('b') && unit[0] >= 'A' && unit[0] <= 'Z';
+    const bool in_bits = take_end({"bit", "bits"}) || is_small_b || whole.ends_with("bps");
+    take_end({"bytes", "byte", "b"});
+    const double base = take_end({"i"}) ? 1024 : 1000;
+    const std::size_t prefix = unit.size() == 1 ? std::string_view("kmgt").find(support::lower_case(unit)) : 0;
+    const double rate = parse_number<double>(whole.substr(0, split)).value_or(0) *
+                        (unit.empty() ? 1 : std::pow(base, prefix + 1)) / (in_bits ? 8 : 1);
+    if (unit.size() > 1 || prefix == std::string_view::npos || !(rate >= 1) || !std::isfinite(rate))
+        throw UsageError("--bandwidth takes a rate above 0, such as 10GB/s or 100Gbit/s, not '" + text + "'");
+    return rate;
+}
+
 Scenario parse_scenario(const Arguments& arguments) {
     constexpr Duration most_latency = 100'000'000'000;
     Scenario scenario{.without_noise = arguments.has("without-noise"), .ideal_network = arguments.has("ideal-network")};
@@ -62,7 +89,36 @@ Scenario parse_scenario(const Arguments& arguments) {
         if (scenario.latency < 0 || scenario.latency > most_latency)
             throw UsageError("--latency takes a time from 0 to 100 s, such as 5us, not '" + *text + "'");
     }
+    scenario.shared_memory = arguments.has("shared-memory");
+    if (const std::optional<std::string> text = arguments.value("bandwidth"))
+        scenario.bandwidth = parse_bandwidth(*text);
+    for (const std::string& text : arguments.values("overlap")) {
+        scenario.overlapped.emplace_back(support::trim(text));
+        if (scenario.overlapped.back().empty())
+            throw UsageError("--overlap takes a call's place, such as solver.c:120");
+    }
     return scenario;
+}
+
+/// What to say about a place that has no blocking call.
+std::string unknown_call_message(Results& results, const std::string& name) {
+    constexpr std::size_t most_named = 5;
+    const Trace& trace = results.get<Trace>();
+    std::map<PathId, Duration> by_path;
+    for (const Rank& rank : trace.ranks) {
+        for (const Thread& thread : rank.threads) {
+            for (const Wait& wait : thread.waits) by_path[thread.paths[wait.node]] += wait.amount;
+        }
+    }
+    std::map<std::string, Duration> waiting;
+    for (const auto& [path, time] : by_path) {
+        if (has_nonblocking_form(trace.region_of(path))) waiting[results.get<Symbols>().call_site(path)] += time;
+    }
+    const Shares longest = largest_first(waiting);
+    std::string list;
+    for (const Share& share : first_few(longest, most_named))
+        list += (list.empty() ? " Those that wait longest are '" : "', '") + share.name;
+    return fmt::format("the trace has no blocking MPI call at '{}'.{}", name, list.empty() ? "" : list + "'.");
 }
 
 /// What to say about a name that the trace does not have.
@@ -95,6 +151,8 @@ ExitStatus run_predict(const Arguments& arguments, Session& session) {
         prediction = predict(trace, results->get<Symbols>(), results->get<CriticalPath>(), scenario);
     } catch (const UnknownRegion& error) {
         throw UsageError(unknown_name_message(*results, error.what()));
+    } catch (const UnknownCallSite& error) {
+        throw UsageError(unknown_call_message(*results, error.what()));
     }
     const bool lacks_noise = scenario.without_noise && !results->get<KernelResult>().has_class("sched");
     if (!session.team().leads()) return ExitStatus::success;
@@ -175,6 +233,9 @@ Command predict_command() {
                 {"without-noise", nullptr, "take away preemption and interrupts"},
                 {"latency", "TIME", "add this to every message: 5us"},
                 {"ideal-network", nullptr, "let communication take no time"},
+                {"bandwidth", "RATE", "move all data at this rate, on a link for each rank: 10GB/s, 100Gbit/s"},
+                {"shared-memory", nullptr, "let the ranks of a node pass their messages by pointer"},
+                {"overlap", "FILE:LINE", "make that blocking call nonblocking, completed at the next MPI call", true},
                 json_option,
             },
             run_predict};

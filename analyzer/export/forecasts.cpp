@@ -13,6 +13,13 @@ namespace {
 constexpr int forecast_schema = 1;
 constexpr std::size_t most_changes = 5;
 
+/// Networks are rated in powers of 1000.
+std::string rate_text(double bytes_per_second) {
+    const char* prefix = " kMGT";
+    for (; bytes_per_second >= 999.5 && prefix[1] != '\0'; ++prefix) bytes_per_second /= 1000;
+    return fmt::format("{:.3g} {}B/s", bytes_per_second, std::string_view(prefix, *prefix == ' ' ? 0 : 1));
+}
+
 std::string scenario_text(const Scenario& scenario) {
     std::vector<std::string> parts;
     parts.reserve(scenario.speedups.size());
@@ -25,6 +32,9 @@ std::string scenario_text(const Scenario& scenario) {
     if (scenario.without_noise) parts.emplace_back("no noise from the operating system");
     if (scenario.ideal_network) parts.emplace_back("an ideal network");
     if (scenario.latency > 0) parts.push_back(time_text(seconds(scenario.latency)) + " more latency");
+    if (scenario.bandwidth > 0) parts.push_back("a bandwidth of " + rate_text(scenario.bandwidth));
+    if (scenario.shared_memory) parts.emplace_back("shared memory in place of messages inside a node");
+    for (const std::string& name : scenario.overlapped) parts.push_back(name + " made nonblocking");
     std::string text = parts.empty() ? "no change" : parts[0];
     for (std::size_t at = 1; at < parts.size(); ++at) text += (at + 1 < parts.size() ? ", " : " and ") + parts[at];
     return text;
@@ -37,6 +47,30 @@ std::string change_text(double before, double after) {
     const std::string time = time_text(std::abs(after - before));
     return before > 0 ? fmt::format("{} {} ({})", percent_text(std::abs(after - before), before), direction, time)
                       : fmt::format("{} {}", time, direction);
+}
+
+void write_copies(Page& page, const std::vector<SavedCopies>& copies, std::size_t ranks) {
+    if (copies.empty())
+        return page.heading("No call copies large messages between ranks of one node, so shared memory saves nothing.");
+    page.heading("Copying that shared memory saves, per rank");
+    page.list(copies, most_changes, [&](const SavedCopies& site) {
+        const std::string received = size_text(static_cast<double>(site.bytes) / static_cast<double>(ranks));
+        page.line(fmt::format("  {:>8}  ", time_text(seconds(site.time) / static_cast<double>(ranks))),
+                  site.bytes > 0 ? fmt::format("{}, which receives {}", site.call_site, received) : site.call_site);
+    });
+    page.line(
+        "Try: ",
+        "Split off each node's ranks with MPI_Comm_split_type, allocate the arrays with MPI_Win_allocate_shared, "
+        "and read the neighbours' in place through MPI_Win_shared_query. Keep empty messages to say when they are "
+        "ready. The program's own packing of buffers is not counted here, and may go too.");
+}
+
+void write_overlapped(Page& page, const std::vector<std::string>& calls) {
+    page.heading("Made nonblocking, and completed just before the next MPI call");
+    page.list(calls, most_changes, [&](const std::string& call) { page.line("  ", call); });
+    page.line("",
+              "This holds only if the code in between needs neither the result nor the buffers. The waiting is "
+              "overlapped and the copying is not, since most libraries move data only inside their calls.");
 }
 
 void warn_if_incomplete(Page& page, const RunSummary& run) {
@@ -91,7 +125,8 @@ std::string prediction_text(std::size_t ranks, bool complete, const Scenario& sc
                               time_text(predicted), time_text(measured), change_text(measured, predicted)));
     const double on_path = seconds(prediction.saved_on_path);
     const double noticeable = measured / 50;
-    if (scenario.latency == 0 && on_path - (measured - predicted) > noticeable && on_path > 0) {
+    const bool adds_time = scenario.latency > 0 || scenario.bandwidth > 0;
+    if (!adds_time && on_path - (measured - predicted) > noticeable && on_path > 0) {
         page.line("", fmt::format("Today's critical path gets {} shorter, but then other work sets the pace.",
                                   time_text(on_path)));
     } else if (prediction.saved_work / ranks > noticeable + std::max(0.0, on_path)) {
@@ -100,6 +135,8 @@ std::string prediction_text(std::size_t ranks, bool complete, const Scenario& sc
     }
     page.line("", "Both times leave out MPI_Init and MPI_Finalize.");
     if (!complete) page.line("", "This trace is INCOMPLETE, and so are the figures.");
+    if (scenario.shared_memory) write_copies(page, prediction.copies, ranks);
+    if (!prediction.overlapped.empty()) write_overlapped(page, prediction.overlapped);
     return page.text();
 }
 
@@ -114,6 +151,14 @@ std::string prediction_json(std::size_t ranks, bool complete, const Scenario& sc
         json.key("predicted").time(prediction.predicted);
         json.key("saved_on_path").time(prediction.saved_on_path);
         json.key("saved_work").value(prediction.saved_work);
+        if (scenario.shared_memory) {
+            json.key("copies").objects(prediction.copies, [&](const SavedCopies& site) {
+                json.key("call_site").value(site.call_site);
+                json.key("time").time(site.time);
+                json.key("bytes").value(site.bytes);
+            });
+        }
+        if (!scenario.overlapped.empty()) json.key("overlapped").values(prediction.overlapped);
     });
     return json.finish();
 }

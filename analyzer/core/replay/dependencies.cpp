@@ -71,8 +71,7 @@ public:
             link(message.send, message.receive, Role::target, 1);
         const Call& sending = message.send_done;
         if (message.kind != Message::Kind::data || !sending.exists() || message.post.enter >= sending.leave) return;
-        const bool did_wait = message.post.enter > sending.enter;
-        const bool rendezvous = message.bytes > (did_wait ? always_eager : never_eager);
+        const bool rendezvous = is_rendezvous(message);
         const StepIndex send_step = message.send.thread == sending.thread ? message.send.step : sending.step;
         link(message.post, sending, rendezvous ? Role::target_unless_buffered : Role::target_if_synchronous, 0,
              send_step);
@@ -198,6 +197,13 @@ private:
 };
 
 }  // namespace
+
+bool is_rendezvous(const Message& message) {
+    const Call& sending = message.send_done;
+    if (!sending.exists() || message.post.enter >= sending.leave) return false;
+    const bool did_wait = message.post.enter > sending.enter;
+    return message.bytes > (did_wait ? always_eager : never_eager);
+}
 
 bool is_spawned(const Trace& trace, const Rank& rank, const Thread& thread) {
     if (thread.has_starter) return thread.start() > trace.window.begin;

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "analyzer/model/trace.hpp"
+#include "analyzer/core/match/messages.hpp"
 
 namespace analyzer {
 
@@ -36,6 +36,9 @@ static_assert(sizeof(Endpoint) == 40);
 /// Collective. Sends each rank its endpoints. A dependency that the measured times contradict is left out, and so is
 /// one that an earlier probe for the same message implies.
 void post_endpoints(const Trace& trace, Mail<Endpoint>& endpoints);
+
+/// Whether a message's size makes its send wait until the receive is posted.
+bool is_rendezvous(const Message& message);
 
 /// Whether a thread's start depends on another thread, and is not fixed in time.
 bool is_spawned(const Trace& trace, const Rank& rank, const Thread& thread);

@@ -23,7 +23,10 @@ IdVector<RankId, double> balancing_factors(const Trace& trace, const NamedCode& 
 }  // namespace
 
 Changes::Changes(const Trace& trace, Symbols& symbols, const Scenario& scenario)
-    : trace_(trace), by_path_(trace_.paths.size(), 1.0) {
+    : trace_(trace),
+      overlapped_(trace, symbols, scenario.overlapped),
+      transfers_(trace, symbols, scenario),
+      by_path_(trace_.paths.size(), 1.0) {
     for (const Speedup& speedup : scenario.speedups)
         changes_.push_back(
             {{trace, symbols, speedup.name, true}, IdVector<RankId, double>(trace.rank_count(), 1 / speedup.factor)});
@@ -79,6 +82,7 @@ Pace::Pace(const Trace& trace, const Changes& changes, const Thread& thread, Int
       timeline_(thread),
       kernel_(thread.kernel_spans),
       polls_(thread.polls),
+      transfers_(changes.transfers().of(thread.id)),
       path_(thread.critical_path),
       now_(thread.extent().begin) {}
 
@@ -90,6 +94,12 @@ Time Pace::own_time() const {
 void Pace::wait_until(Time time) {
     waited_ += Interval{now_, time}.within(span_).length();
     now_ = std::max(now_, time);
+}
+
+const TransferChange* Pace::begin_transfer(StepIndex step) {
+    const TransferChange* change = transfers_.find(step);
+    if (change && std::exchange(transfer_begun_, step) != step) saved_ -= static_cast<double>(change->added);
+    return change;
 }
 
 void Pace::work_until(Time time) {
@@ -108,6 +118,7 @@ double Pace::saving(StepIndex step, Interval piece) {
     const NodeId node = timeline_.node(step);
     const PathId path = thread_.paths[node];
     double factor = factors_.at(step, node);
+    if (const TransferChange* change = begin_transfer(step)) factor *= change->kept;
     if (const Poll* poll = polls_.find(step); poll && trace_.paths[path].parent != none<PathId>) {
         // Between the calls of a run of polls lies their caller's work.
         const double own = std::min(1.0, static_cast<double>(poll->between_calls) /

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "analyzer/core/replay/named_code.hpp"
+#include "analyzer/core/replay/overlap.hpp"
 #include "analyzer/core/replay/predict.hpp"
+#include "analyzer/core/replay/transfers.hpp"
 #include "analyzer/model/timeline.hpp"
 
 namespace analyzer {
@@ -10,7 +12,7 @@ namespace analyzer {
 /// A scenario, with its names looked up in a trace.
 class Changes {
 public:
-    /// Collective. Throws UnknownRegion.
+    /// Collective. Throws UnknownRegion and UnknownCallSite.
     Changes(const Trace& trace, Symbols& symbols, const Scenario& scenario);
 
     /// The new time over the measured time.
@@ -19,6 +21,8 @@ public:
     double factor(RankId rank, PathId path) const;
     /// Whether the scenario takes away that kernel region's time.
     bool removes(RegionId kernel_region, bool in_call) const;
+    const OverlappedCalls& overlapped() const { return overlapped_; }
+    const TransferChanges& transfers() const { return transfers_; }
 
 private:
     struct Change {
@@ -28,6 +32,8 @@ private:
     enum class Noise : std::uint8_t { never, outside_calls, always };
 
     const Trace& trace_;
+    OverlappedCalls overlapped_;
+    TransferChanges transfers_;
     IdVector<PathId, double> by_path_;
     std::vector<Change> changes_;
     IdVector<RegionId, Noise> noise_;  // empty unless noise is removed
@@ -43,6 +49,8 @@ public:
     void work_until(Time time);
     /// The thread waits from now until `time`, which does not advance `own_time`.
     void wait_until(Time time);
+    /// The thread has entered that call, and spends what the scenario adds for its data. Null if that is unchanged.
+    const TransferChange* begin_transfer(StepIndex step);
 
     /// In measured time.
     Time now() const { return now_; }
@@ -64,6 +72,8 @@ private:
     Timeline timeline_;
     Cursor<KernelSpan> kernel_;
     ByStep<Poll> polls_;
+    ByStep<TransferChange> transfers_;
+    StepIndex transfer_begun_ = no_step;
     Overlaps<Interval> path_;
     std::uint64_t next_kernel_ = 0;
 

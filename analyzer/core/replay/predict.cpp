@@ -33,6 +33,7 @@ public:
     ThreadReplay(const Trace& trace, const Changes& changes, const Thread& thread, Interval span, Duration latency,
                  BackwardSweep<Vertex>& sweep, Outbox<Vertex>& vertices)
         : trace_(trace),
+          overlapped_(changes.overlapped()),
           thread_(thread),
           span_(span),
           latency_(latency),
@@ -50,7 +51,7 @@ public:
         } else if (endpoint.role != Endpoint::Role::source) {
             if (applies(endpoint)) targets_.push_back(endpoint);
         } else if (endpoint.time <= span_.end) {
-            pace_.work_until(endpoint.time);
+            work_until(endpoint.time);
             post(Vertex{pace_.now(), pace_.own_time() + (endpoint.from - endpoint.time), endpoint.dependency,
                         thread_.id, 0, Vertex::Kind::source});
         }
@@ -58,7 +59,7 @@ public:
 
     const Pace& finish() {
         if (!targets_.empty()) wait_for_dependencies();
-        pace_.work_until(span_.end);
+        work_until(span_.end);
         if (!thread_.is_helper || thread_.acts_for_rank(trace_.definitions))
             post(Vertex{pace_.now(), pace_.own_time(), 0, thread_.id, 0, Vertex::Kind::end});
         return pace_;
@@ -67,6 +68,30 @@ public:
     void post(const Vertex& vertex) { vertices_.post(sweep_.slice_of(vertex.time), vertex); }
 
 private:
+    void work_until(Time time) {
+        if (!deferred_.empty() && completion_ <= time) {
+            pace_.work_until(completion_);
+            for (const Vertex& target : deferred_) post(at_present(target));
+            deferred_.clear();
+        }
+        pace_.work_until(time);
+    }
+
+    /// `target` has the time by which it is ahead of the thread's own.
+    Vertex at_present(Vertex target) const {
+        target.time = pace_.now();
+        target.own_time += pace_.own_time();
+        return target;
+    }
+
+    /// An overlapped call's targets come at the next MPI call, and so does its work, since data moves only inside MPI.
+    void defer_targets(StepIndex step) {
+        const Time before = pace_.own_time();
+        pace_.work_until(std::min(timeline_.end_of(step), span_.end));
+        for (Vertex& target : deferred_) target.own_time -= pace_.own_time() - before;
+        completion_ = std::min(overlapped_.completion(timeline_, step), span_.end);
+    }
+
     const Region& call_at(StepIndex step) { return trace_.region_of(timeline_.path(step)); }
 
     bool applies(const Endpoint& target) {
@@ -96,18 +121,31 @@ private:
         Time opened = earliest_time;
         for (const Endpoint& target : targets_) opened = std::max(opened, target.time);
         const Time from = start_of_waiting(targets_[0]);
-        pace_.work_until(std::min(from, span_.end));
+        const StepIndex step = targets_[0].step;
+        work_until(std::min(from, span_.end));
         pace_.wait_until(std::min(opened, span_.end));
-        for (const Endpoint& target : targets_) {
-            if (target.time > pace_.now() || pace_.now() < span_.begin || from > span_.end) continue;
-            if (target.role == Endpoint::Role::target && target.sources == 0) continue;
-            post(Vertex{pace_.now(), pace_.own_time() - target.hops * latency_, target.dependency, thread_.id,
-                        target.role == Endpoint::Role::target ? target.sources : 1, Vertex::Kind::target});
+        if (pace_.now() >= span_.begin && from <= span_.end) {
+            const TransferChange* transfer = pace_.begin_transfer(step);
+            const bool is_overlapped = step < timeline_.size() && overlapped_.holds(timeline_.path(step));
+            for (const Endpoint& target : targets_) {
+                if (target.time > pace_.now() || (target.role == Endpoint::Role::target && target.sources == 0))
+                    continue;
+                const Duration delay = target.hops * latency_ + (transfer ? transfer->delay : 0);
+                const Vertex vertex{0,
+                                    -delay,
+                                    target.dependency,
+                                    thread_.id,
+                                    target.role == Endpoint::Role::target ? target.sources : 1,
+                                    Vertex::Kind::target};
+                is_overlapped ? deferred_.push_back(vertex) : post(at_present(vertex));
+            }
+            if (is_overlapped) defer_targets(step);
         }
         targets_.clear();
     }
 
     const Trace& trace_;
+    const OverlappedCalls& overlapped_;
     const Thread& thread_;
     Interval span_;
     Duration latency_;
@@ -116,6 +154,8 @@ private:
     Cursor<Wait> waits_;
     std::uint64_t wait_hint_ = 0;
     std::vector<Endpoint> targets_;  // of one call
+    std::vector<Vertex> deferred_;   // those of an overlapped call
+    Time completion_ = 0;            // when they are due
     BackwardSweep<Vertex>& sweep_;
     Outbox<Vertex>& vertices_;
 };
@@ -309,8 +349,12 @@ Prediction predict(const Trace& trace, Symbols& symbols, const CriticalPath& cri
 
     Savings all;
     for (const Savings& part : savings) all = {all.work + part.work, all.on_path + part.on_path};
-    return {path.length(), std::max(path.begin, longest.end_of_run()) - path.begin,
-            std::llround(std::clamp(all.on_path, -1e18, 1e18)), all.work / 1e9};
+    return {path.length(),
+            std::max(path.begin, longest.end_of_run()) - path.begin,
+            std::llround(std::clamp(all.on_path, -1e18, 1e18)),
+            all.work / 1e9,
+            changes.transfers().saved_copies(),
+            changes.overlapped().names()};
 }
 
 }  // namespace analyzer

@@ -18,16 +18,32 @@ struct Speedup {
 
 struct Scenario {
     std::vector<Speedup> speedups{};
-    bool without_noise = false;           // no preemption, and no interrupts outside MPI
-    bool ideal_network = false;           // communication takes no time
-    Duration latency = 0;                 // added to each message, and to each level of a collective's tree
-    std::vector<std::string> balanced{};  // named as for a speedup; each rank gets the mean time there
+    bool without_noise = false;             // no preemption, and no interrupts outside MPI
+    bool ideal_network = false;             // communication takes no time
+    Duration latency = 0;                   // added to each message, and to each level of a collective's tree
+    std::vector<std::string> balanced{};    // named as for a speedup; each rank gets the mean time there
+    bool shared_memory = false;             // ranks of a node synchronize, and copy nothing
+    double bandwidth = 0;                   // bytes per second of each rank's link; 0 leaves transfers as they were
+    std::vector<std::string> overlapped{};  // blocking calls that complete at the next MPI call instead
 };
 
 /// Every process throws it, with a name of the scenario that the trace does not have.
 class UnknownRegion : public std::runtime_error {
 public:
     using std::runtime_error::runtime_error;
+};
+
+/// The same for a call that is to be overlapped.
+class UnknownCallSite : public std::runtime_error {
+public:
+    using std::runtime_error::runtime_error;
+};
+
+/// What shared memory saves one call site, on all ranks together.
+struct SavedCopies {
+    std::string call_site;
+    Duration time = 0;
+    std::uint64_t bytes = 0;  // received there
 };
 
 /// Both lengths are from the start of the critical path to where the last rank enters MPI_Finalize.
@@ -38,6 +54,8 @@ struct Prediction {
     Duration saved_on_path = 0;
     /// Seconds that it takes off all ranks together.
     double saved_work = 0;
+    std::vector<SavedCopies> copies{};      // on the leader, the longest first
+    std::vector<std::string> overlapped{};  // the calls that the scenario's names stand for
 };
 
 /// Collective. Replays the run: each thread does its work at the scenario's pace, and a call goes on once the calls
