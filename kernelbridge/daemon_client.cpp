@@ -13,6 +13,7 @@
 #include <system_error>
 
 #include "support/orphan.hpp"
+#include "support/own_descriptors.hpp"
 #include "support/text.hpp"
 
 namespace kernelbridge {
@@ -43,7 +44,8 @@ bool has_privilege() {
 Descriptor socket_at(const std::string& path, int (*place)(int, const sockaddr*, socklen_t)) {
     sockaddr_un address{};
     const unsigned length = protocol::socket_address(path, address);
-    Descriptor result(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+    Descriptor result =
+        support::open_aside([] { return socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0); });
     if (result && place(result.get(), reinterpret_cast<const sockaddr*>(&address), length) == 0) return result;
     const int error = errno;
     result = {};

@@ -12,6 +12,7 @@
 #include <ctime>
 #include <system_error>
 
+#include "support/own_descriptors.hpp"
 #include "support/text.hpp"
 
 namespace kernelbridge {
@@ -55,8 +56,9 @@ perf_event_attr event_attributes(std::uint32_t type, std::uint64_t config) {
 }
 
 support::Descriptor open_event(const perf_event_attr& attributes, pid_t thread, int cpu, int group) {
-    return support::Descriptor(
-        static_cast<int>(syscall(SYS_perf_event_open, &attributes, thread, cpu, group, PERF_FLAG_FD_CLOEXEC)));
+    return support::open_aside([&] {
+        return static_cast<int>(syscall(SYS_perf_event_open, &attributes, thread, cpu, group, PERF_FLAG_FD_CLOEXEC));
+    });
 }
 
 std::uint64_t event_id(int event) {

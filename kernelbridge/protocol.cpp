@@ -6,6 +6,8 @@
 #include <array>
 #include <cerrno>
 
+#include "support/own_descriptors.hpp"
+
 namespace kernelbridge::protocol {
 namespace {
 
@@ -82,7 +84,7 @@ std::optional<Message> receive(int socket, bool take_descriptor) {
     if (const cmsghdr* rights = CMSG_FIRSTHDR(&message); rights != nullptr && rights->cmsg_type == SCM_RIGHTS) {
         std::memcpy(&descriptor, CMSG_DATA(rights), sizeof descriptor);
     }
-    support::Descriptor owned(descriptor);
+    support::Descriptor owned(support::move_aside(descriptor));
     if (static_cast<std::size_t>(size) < sizeof header || (message.msg_flags & MSG_TRUNC) != 0) {
         errno = EPROTO;
         return std::nullopt;

@@ -13,6 +13,7 @@
 #include "kernelbridge/decoder.hpp"
 #include "kernelbridge/perf.hpp"
 #include "kernelbridge/tcp_streams.hpp"
+#include "support/own_descriptors.hpp"
 #include "support/text.hpp"
 
 namespace kernelbridge {
@@ -28,7 +29,7 @@ constexpr std::size_t usual_ring_size = 512 << 10;
 /// The system call that a thread of this process sleeps in; negative if there is none.
 long sleeping_in(pid_t thread) {
     const std::string path = "/proc/self/task/" + std::to_string(thread) + "/syscall";
-    const support::Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    const support::Descriptor file = support::open_aside([&] { return open(path.c_str(), O_RDONLY | O_CLOEXEC); });
     std::array<char, 16> text{};
     long number = -1;
     if (read(file.get(), text.data(), text.size()) > 0) std::from_chars(text.begin(), text.end(), number);

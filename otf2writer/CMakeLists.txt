@@ -13,6 +13,7 @@ mpianalyze_module(otf2writer
     merger.cpp
     merger_probes.cpp
     names.cpp
+    process_ranks.cpp
     recovery.cpp
     salvage.cpp
     status.cpp)

@@ -106,9 +106,10 @@ private:
                 OTF2_GlobalDefWriter_WriteSystemTreeNodeDomain(writer_, node->second,
                                                                OTF2_SYSTEM_TREE_DOMAIN_SHARED_MEMORY);
             }
-            OTF2_GlobalDefWriter_WriteLocationGroup(
-                writer_, rank.numbers[0], string("MPI Rank " + std::to_string(rank.numbers[0])),
-                OTF2_LOCATION_GROUP_TYPE_PROCESS, node->second, OTF2_UNDEFINED_LOCATION_GROUP);
+            const std::string name = (rank.text.empty() ? "MPI Rank" : rank.text) + " " + std::to_string(rank.numbers[0]);
+            OTF2_GlobalDefWriter_WriteLocationGroup(writer_, rank.numbers[0], string(name),
+                                                    OTF2_LOCATION_GROUP_TYPE_PROCESS, node->second,
+                                                    OTF2_UNDEFINED_LOCATION_GROUP);
         }
         for (const Definition& definition : sorted_by_numbers(Kind::location)) {
             const Location location{static_cast<std::uint32_t>(definition.numbers[0]),

@@ -106,6 +106,12 @@ std::string unfinished_successor(const std::string& path) {
     }
 }
 
+void finish_from_journals(const Directory& directory) {
+    recover_in_place(directory);
+    std::error_code ignored;
+    std::filesystem::remove_all(directory.journals(), ignored);
+}
+
 RecoveredTrace recover(const std::string& path, const std::string& scratch_parent) {
     const Directory directory = directory_of(path);
     try {

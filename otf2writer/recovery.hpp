@@ -26,6 +26,10 @@ bool needs_recovery(const std::string& path);
 /// A job that finds its directory taken writes to DIR.1, DIR.2 and so on. The last of those that is unfinished, if any.
 std::string unfinished_successor(const std::string& path);
 
+/// Makes the trace of a recording whose processes have all ended, and removes its journals. Throws NothingToSalvage, or
+/// another std::runtime_error.
+void finish_from_journals(const Directory& directory);
+
 /// Writes the directory's trace.otf2 and changes no journal. It may be interrupted, repeated, and run by several
 /// processes at once. If the job is still running, or the directory cannot be written, the trace is a temporary one
 /// under `scratch_parent` (by default TMPDIR). Throws std::runtime_error, with a one-line message.

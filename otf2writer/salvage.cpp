@@ -11,6 +11,7 @@
 #include "otf2writer/definition_log.hpp"
 #include "otf2writer/journal.hpp"
 #include "otf2writer/names.hpp"
+#include "otf2writer/process_ranks.hpp"
 #include "support/text.hpp"
 
 namespace otf2writer {
@@ -88,9 +89,11 @@ public:
     std::string run() {
         const Directory::Listing listing = from_.list_journals();
         make_directories(events_.locations());
-        for (const std::uint32_t rank : listing.ranks) {
-            const auto first = std::lower_bound(listing.locations.begin(), listing.locations.end(), Location{rank, 0});
-            add_rank(rank, {first, std::upper_bound(first, listing.locations.end(), Location{rank, UINT32_MAX})});
+        const auto log_of = [&](std::uint32_t number) { return read_log(from_.definition_log(number), failure_); };
+        for (const Placement& place : place_journals(listing, log_of)) {
+            const auto& all = listing.locations;
+            const auto first = std::lower_bound(all.begin(), all.end(), Location{place.number, 0});
+            add_rank(place, {first, std::upper_bound(first, all.end(), Location{place.number, UINT32_MAX})});
         }
         if (ranks_.empty() && !failure_.message.empty()) throw NothingToSalvage(failure_.message);
         if (ranks_.empty()) {
@@ -123,7 +126,7 @@ private:
         return numbers[1] == size_;
     }
 
-    void add_rank(std::uint32_t rank, std::span<const Location> threads) {
+    void add_rank(const Placement& place, std::span<const Location> threads) {
         // Journals first: in a running job, the log then has every definition that they use.
         std::map<Location, std::string> journals;
         for (const Location location : threads) {
@@ -134,21 +137,23 @@ private:
                 journals[location] = {};
             }
         }
-        journals.try_emplace({rank, 0});
+        journals.try_emplace({place.number, 0});
 
-        const std::string log = read_log(from_.definition_log(rank), failure_);
+        const std::string log = place.renumber(read_log(from_.definition_log(place.number), failure_));
         std::string_view rest = log;
         Catalog own;
         const Renumbering to_own = own.merge(rest);
-        if (!belongs(rank, own)) return;
+        if (place.first_thread == 0 ? !belongs(place.rank, own) : !ranks_.contains(place.rank)) return;
         const std::string serialized = own.serialized();
         std::string_view all = serialized;
-        Rank& entry = ranks_[rank] = {to_own.then(catalog_.merge(all)), {}};
+        Rank& entry = ranks_.emplace(place.rank, Rank{to_own.then(catalog_.merge(all)), {}})->second;
+        for (const auto& [name, value] : place.properties) note(place.rank, name, value);
 
         PerKind<std::uint32_t> defined{};
         for (std::size_t kind = 0; kind < kind_count; ++kind) defined.at(kind) = to_own.at(kind).size();
-        for (const auto& [location, journal] : journals) {
-            add_location(location, journal, defined);
+        for (const auto& [recorded, journal] : journals) {
+            const Location location{place.rank, place.first_thread + recorded.thread};
+            add_location(recorded, location, journal, defined);
             entry.locations.push_back(location);
         }
     }
@@ -162,7 +167,8 @@ private:
         }
     }
 
-    void add_location(Location location, std::string_view journal, const PerKind<std::uint32_t>& defined) {
+    void add_location(Location recorded, Location location, std::string_view journal,
+                      const PerKind<std::uint32_t>& defined) {
         const auto lose = [&](const std::string& what) {
             note(location.rank, property::loss, "Thread " + std::to_string(location.thread) + " lost " + what + ".");
         };
@@ -172,7 +178,7 @@ private:
         // Only the journal would tell of another ending than a kill.
         std::string_view ending = running_ ? names::ending::running : names::ending::unknown;
         try {
-            source = support::open_file(from_.growing_events(location), O_RDONLY | O_NONBLOCK);
+            source = support::open_file(from_.growing_events(recorded), O_RDONLY | O_NONBLOCK);
             contents = parse_journal(journal, defined);
             ending = name_of(contents.ending);
             load_last_chunk(contents, source, *chunk_);
@@ -206,7 +212,7 @@ private:
         support::Descriptor target = support::open_file(events_.events(location), O_WRONLY | O_CREAT | O_EXCL);
         catalog_.add(location_definition(location, EventFile(sink_to(target), *chunk_, {}).close()));
         target.close();
-        ranks_[rank].locations = {location};
+        ranks_.emplace(rank, Rank{{}, {location}});
     }
 
     void write_archive() {
@@ -231,7 +237,7 @@ private:
     std::unique_ptr<EventFile::Chunk> chunk_ = std::make_unique<EventFile::Chunk>();
     ReadFailure failure_;
     Catalog catalog_;
-    std::map<std::uint32_t, Rank> ranks_;
+    std::multimap<std::uint32_t, Rank> ranks_;  // an entry for each program that a process ran
 };
 
 }  // namespace

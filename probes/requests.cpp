@@ -11,6 +11,7 @@
 
 #include "probes/plan.hpp"
 #include "support/file.hpp"
+#include "support/own_descriptors.hpp"
 #include "support/text.hpp"
 
 namespace probes {
@@ -112,7 +113,8 @@ std::vector<Request> Inbox::take() {
     constexpr std::uint64_t most_at_once = 1 << 20;
     if (file_ == 0) return {};
     // A network file system shows another node's writes to those who open the file after them.
-    const support::Descriptor file(open(requests_path(journals_).c_str(), O_RDONLY | careful));
+    const support::Descriptor file =
+        support::open_aside([&] { return open(requests_path(journals_).c_str(), O_RDONLY | careful); });
     struct stat status {};
     if (fstat(file.get(), &status) != 0 || status.st_ino != file_ || !is_ours_alone(status)) return {};
     const auto size = static_cast<std::uint64_t>(status.st_size);

@@ -11,6 +11,8 @@
 #include <system_error>
 #include <vector>
 
+#include "support/own_descriptors.hpp"
+
 namespace support {
 
 void throw_errno(const std::string& what) {
@@ -18,10 +20,12 @@ void throw_errno(const std::string& what) {
 }
 
 Descriptor::~Descriptor() {
+    forget_own_descriptor(fd_);
     if (fd_ >= 0) ::close(fd_);
 }
 
 void Descriptor::close() {
+    forget_own_descriptor(fd_);
     if (fd_ >= 0 && ::close(std::exchange(fd_, -1)) != 0 && errno != EINTR) throw_errno("cannot write");
 }
 
@@ -43,11 +47,11 @@ Mapping map_file(int fd) {
 }
 
 Mapping map_file(const std::string& path) {
-    return map_file(Descriptor(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)).get());
+    return map_file(open_aside([&] { return open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC); }).get());
 }
 
 Descriptor open_file(const std::string& path, int flags, unsigned mode) {
-    Descriptor file(open(path.c_str(), flags | O_CLOEXEC, mode));
+    Descriptor file = open_aside([&] { return open(path.c_str(), flags | O_CLOEXEC, mode); });
     if (!file) throw_errno(((flags & O_CREAT) != 0 ? "cannot create " : "cannot open ") + path);
     return file;
 }

@@ -5,12 +5,13 @@
 
 #include "pmpi/core/clock.hpp"
 #include "pmpi/core/guard.hpp"
+#include "support/own_descriptors.hpp"
 
 namespace pmpi {
 
 void Housekeeper::start(std::function<bool()> round) {
-    epoll_ = support::Descriptor(epoll_create1(EPOLL_CLOEXEC));
-    wake_ = support::Descriptor(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+    epoll_ = support::open_aside([] { return epoll_create1(EPOLL_CLOEXEC); });
+    wake_ = support::open_aside([] { return eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK); });
     epoll_event event{EPOLLIN | EPOLLET, {nullptr}};
     if (epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, wake_.get(), &event) != 0) support::throw_errno("cannot poll");
     thread_ = start_own_thread("mpirecord", [this, round = std::move(round)] { run(round); });

@@ -59,7 +59,7 @@ void after_fork_in_child() {
 /// Only a note, because MPI_Finalize may still come from a later destructor.
 [[gnu::destructor]] void on_exit() {
     Recorder* recorder = instance;
-    if (recorder == nullptr) return;
+    if (recorder == nullptr || recorder->ranks() == 0) return;
     recorder->ending_early(recorder->ending_at_exit);
     if (recorder->ending_at_exit == otf2writer::Ending::exited || mode == Mode::stopped || !recorder->may_speak())
         return;
@@ -83,6 +83,16 @@ Recorder& Recorder::get() {
     auto made = std::make_unique<Recorder>(installation_of_core(), all_sources);
     made->configure(environ);
     return instance.compare_exchange_strong(recorder, made.get()) ? *made.release() : *recorder;
+}
+
+Recorder& Recorder::renew(const char* const* environment) {
+    static const std::string& installation = *new std::string(installation_of_core());
+    auto made = std::make_unique<Recorder>(installation, all_sources);
+    made->configure(environment);
+    here.thread = nullptr;
+    instance = made.get();
+    mode = Mode::recording;
+    return *made.release();
 }
 
 std::thread start_own_thread(const char* name, std::function<void()> work) {

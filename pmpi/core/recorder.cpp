@@ -107,7 +107,7 @@ void Recorder::begin_program(Thread& thread) {
     // Scalasca takes ProgramBegin for the Enter of this region.
     log_.region(program_invocation_short_name, program_invocation_name, otf2writer::names::source_file::program,
                 OTF2_REGION_ROLE_ARTIFICIAL, OTF2_PARADIGM_MEASUREMENT_SYSTEM);
-    thread.append<otf2writer::Type::program_begin>(read_ticks(), name);
+    thread.append<otf2writer::Type::program_begin>(program_start.value_or(read_ticks()), name);
 }
 
 void Recorder::release(Thread& thread) {

@@ -36,6 +36,8 @@ public:
     static Recorder& get();
     /// Null before that, and in a child that was forked since.
     static Recorder* existing();
+    /// Puts a new one in the place of one that has been closed, or of none, with these settings, and records again.
+    static Recorder& renew(const char* const* environment);
 
     /// `installation` is the folder that holds bin and lib.
     Recorder(std::string installation, decltype(&all_sources) make);
@@ -77,7 +79,10 @@ public:
     bool attached() const { return first_journal_ != nullptr; }
     const otf2writer::Directory& directory() const { return directory_; }
     std::uint32_t rank() const { return *rank_; }
+    /// 0 if processes are recorded. `rank` is then a provisional number, which only names the journals.
     std::uint32_t ranks() const { return ranks_; }
+    /// When the program began, if that was before its first event. Set it before then.
+    std::optional<std::uint64_t> program_start;  // in ticks
 
     /// Stores a property of this rank.
     void note(std::string_view name, std::string_view value);

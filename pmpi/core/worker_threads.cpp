@@ -4,15 +4,16 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
+#include <cstddef>
 #include <cstdlib>
 #include <ctime>
-#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
 
-#include "support/file.hpp"
+#include "support/own_descriptors.hpp"
 
 namespace pmpi {
 namespace {
@@ -33,19 +34,34 @@ std::optional<std::uint64_t> cpu_time(pid_t thread) {
 bool is_ours(pid_t thread) {
     constexpr std::string_view ours = "mpirecord";
     const std::string path = "/proc/self/task/" + std::to_string(thread) + "/comm";
-    const support::Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    const support::Descriptor file = support::open_aside([&] { return open(path.c_str(), O_RDONLY | O_CLOEXEC); });
     std::array<char, ours.size()> name{};
     return read(file.get(), name.data(), name.size()) > 0 && std::string_view(name.data(), name.size()) == ours;
 }
 
+std::vector<pid_t> all_threads() {
+    const support::Descriptor tasks = support::open_aside([] { return open("/proc/self/task", O_RDONLY | O_CLOEXEC); });
+    std::vector<pid_t> threads;
+    alignas(dirent64) std::array<char, 4096> entries{};
+    for (ssize_t size = 0; (size = getdents64(tasks.get(), entries.data(), entries.size())) > 0;) {
+        for (ssize_t at = 0; at < size; at += reinterpret_cast<const dirent64*>(&entries[at])->d_reclen) {
+            const char* name = &entries[at + offsetof(dirent64, d_name)];
+            if (const auto thread = static_cast<pid_t>(std::strtol(name, nullptr, 10)); thread > 0)
+                threads.push_back(thread);
+        }
+    }
+    return threads;
+}
+
 }  // namespace
+
+bool program_has_other_threads() {
+    return std::ranges::any_of(all_threads(), [](pid_t thread) { return thread != getpid() && !is_ours(thread); });
+}
 
 WorkerThreads::Changes WorkerThreads::look() {
     Changes changes;
-    const std::unique_ptr<DIR, int (*)(DIR*)> tasks(opendir("/proc/self/task"), closedir);
-    while (const dirent* entry = tasks ? readdir(tasks.get()) : nullptr) {
-        if (const auto thread = static_cast<pid_t>(std::strtol(entry->d_name, nullptr, 10)); thread > 0) known_[thread];
-    }
+    for (const pid_t thread : all_threads()) known_[thread];
     for (auto next = known_.begin(); next != known_.end();) {
         auto& [thread, known] = *next;
         const std::optional<std::uint64_t> now = cpu_time(thread);

@@ -35,4 +35,7 @@ private:
     bool first_look_ = true;
 };
 
+/// Whether the process has a thread that is neither its first nor the recorder's.
+bool program_has_other_threads();
+
 }  // namespace pmpi

@@ -7,6 +7,8 @@
 #include <ctime>
 
 #include "otf2writer/catalog.hpp"
+#include "otf2writer/process_names.hpp"
+#include "otf2writer/process_ranks.hpp"
 #include "pmpi/core/recorder.hpp"
 #include "pmpi/core/storage.hpp"
 #include "pmpi/core/thread.hpp"
@@ -18,25 +20,12 @@ namespace {
 
 namespace names = otf2writer::names;
 
-std::string default_directory() {
-    std::string name = "mpirecord-" + std::string(program_invocation_short_name);
-    for (const char* variable : {"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"}) {
-        if (const char* job = std::getenv(variable)) name += "-" + std::string(job);
-    }
-    for (char& letter : name) letter = letter == '/' ? '_' : letter;
-    const std::time_t now = std::time(nullptr);
-    std::tm local{};
-    std::array<char, 32> time{};
-    std::strftime(time.data(), time.size(), "-%Y%m%d-%H%M%S", localtime_r(&now, &local));
-    return name + time.data();
-}
-
 /// The same path on all ranks, or an empty one.
 std::string agree_on_directory(Peers& peers, const std::string& wanted) {
     std::array<char, PATH_MAX> path{};
     try {
         if (peers.rank() == 0) {
-            otf2writer::Directory::claim(wanted.empty() ? default_directory() : wanted)
+            otf2writer::Directory::claim(wanted.empty() ? default_directory(program_invocation_short_name) : wanted)
                 .path.copy(path.data(), path.size() - 1);
         }
     } catch (const std::exception& failure) {
@@ -74,6 +63,19 @@ std::optional<std::string> close_rank(Recorder& recorder) {
 
 }  // namespace
 
+std::string default_directory(const std::string& program) {
+    std::string name = "mpirecord-" + program;
+    for (const char* variable : {"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"}) {
+        if (const char* job = std::getenv(variable)) name += "-" + std::string(job);
+    }
+    for (char& letter : name) letter = letter == '/' ? '_' : letter;
+    const std::time_t now = std::time(nullptr);
+    std::tm local{};
+    std::array<char, 32> time{};
+    std::strftime(time.data(), time.size(), "-%Y%m%d-%H%M%S", localtime_r(&now, &local));
+    return name + time.data();
+}
+
 Job& Job::of(Recorder& recorder) {
     return recorder.source<Job>();
 }
@@ -108,6 +110,8 @@ bool Job::meet(std::uint32_t rank, std::uint32_t ranks,
 }
 
 void Job::start(Peers& peers) {
+    // A rank that is attached already belongs to a recording of processes. One that is not then stays out of it.
+    if (!peers.all_agree(recorder_.directory().path.empty())) return start_among_processes(peers);
     directory_ = {agree_on_directory(peers, recorder_.output())};
     if (directory_.path.empty()) {
         mode = Mode::stopped;
@@ -121,6 +125,17 @@ void Job::start(Peers& peers) {
     peers.broadcast(&job, sizeof job);
     if (mode != Mode::stopped) guarded([&] { recorder_.attach(directory_, peers.rank(), peers.size(), job); });
     print_warnings(peers);
+}
+
+void Job::start_among_processes(Peers& peers) {
+    if (!recorder_.attached()) mode = Mode::stopped;
+    otf2writer::WorldPlace place{read_clock(CLOCK_REALTIME), peers.rank(), peers.size()};
+    peers.broadcast(&place.job, sizeof place.job);
+    guarded([&] { recorder_.note(names::process_property::world, place.text()); });
+    among_processes_ = true;
+    const std::string clock = clock_identity();
+    clocks_.emplace(peers, otf2writer::checksum(clock.data(), clock.size()));
+    exchange_clocks(peers);
 }
 
 void Job::exchange_clocks(Peers& peers) {
@@ -153,6 +168,12 @@ void Job::print_warnings(Peers& peers) {
 }
 
 void Job::finish(Peers& peers, const std::function<void()>& when_all_are_here) {
+    if (among_processes_) {
+        peers.all_agree(true);
+        when_all_are_here();
+        exchange_clocks(peers);
+        finished_ = true;
+    }
     if (directory_.path.empty()) return;
     const bool unfiltered = peers.all_agree(recorder_.filter().excluded.empty());
     when_all_are_here();

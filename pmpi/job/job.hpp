@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <functional>
 #include <optional>
 
@@ -10,6 +11,9 @@
 #include "pmpi/job/peers.hpp"
 
 namespace pmpi {
+
+/// Where a recording goes without --output.
+std::string default_directory(const std::string& program);
 
 /// MPI as a source. Its wrappers are in the back ends. This part is the same for every MPI library: it attaches the
 /// process when MPI starts, with a rank and a directory that all agree on, and finishes the trace when MPI ends.
@@ -33,13 +37,18 @@ public:
 
     /// Tells the user where the journals are, once for the job, and marks this rank as aborted.
     static void note_abort(Recorder& recorder) noexcept;
+    /// Whether MPI has started in a recording of processes, and has not ended.
+    bool is_unfinished() const { return among_processes_ && !finished_; }
 
 private:
+    void start_among_processes(Peers& peers);
     void exchange_clocks(Peers& peers);
     void print_warnings(Peers& peers);
 
     enum class Way : std::uint8_t { automatic, directory, off } handshake_ = Way::automatic;
     otf2writer::Directory directory_;  // its path is empty on all ranks if there is no recording
+    std::atomic<bool> among_processes_ = false;  // then the process attaches and ends by itself
+    std::atomic<bool> finished_ = false;
     std::optional<ClockExchange> clocks_;
     std::array<std::int64_t, 64> printed_{};  // checksums of warnings, the same on all ranks
     std::size_t printed_count_ = 0;

@@ -234,7 +234,7 @@ void core_restart_on_libomp(char** arguments) {
     contained([&] {
         const Tool& tool = Recorder::get().source<Tool>();
         // MPI_Initialized does not tell of a session.
-        if (!tool.wanted() || Recorder::existing()->attached()) return;
+        if (!tool.wanted() || Recorder::existing()->ranks() > 0) return;
         const std::vector<std::string> modules = loaded_modules();
         const std::string notice = tool.move_to_libomp(modules);
         if (notice.empty()) return;

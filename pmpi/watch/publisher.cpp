@@ -114,7 +114,7 @@ std::vector<Option> Publisher::options() {
 }
 
 void Publisher::attach() {
-    if (interval_ == 0) return;
+    if (interval_ == 0 || recorder_.ranks() == 0) return;
     constexpr std::uint64_t round_length = std::uint64_t{Housekeeper::round_interval_ms} * 1'000'000;
     auto state = std::make_shared<State>();
     state->directory = recorder_.directory();
