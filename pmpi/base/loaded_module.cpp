@@ -119,7 +119,7 @@ bool LoadedModule::is_import(const Elf64_Rela& relocation) {
 }
 
 const Elf64_Phdr* LoadedModule::segment_at(std::uintptr_t address) const {
-    return &*std::ranges::find_if(segments_, [&](const Elf64_Phdr& segment) {
+    return std::find_if(segments_.data(), segments_.data() + segments_.size(), [&](const Elf64_Phdr& segment) {
         return segment.p_type == PT_LOAD && address - base_ - segment.p_vaddr < segment.p_memsz;
     });
 }

@@ -22,6 +22,8 @@ public:
     std::uintptr_t begin() const { return begin_; }
     std::uintptr_t end() const { return end_; }
     bool contains(std::uintptr_t address) const { return address >= begin_ && address < end_; }
+    /// Unlike `contains`, it is false between two segments.
+    bool maps(std::uintptr_t address) const { return segment_at(address) != segments_.data() + segments_.size(); }
     /// Empty if it has none.
     std::span<const unsigned char> build_id() const;
     /// The address of its .eh_frame_hdr; 0 if it has none.

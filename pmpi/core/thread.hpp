@@ -41,13 +41,17 @@ public:
         std::atomic_ref(image->head).store(head + 1, std::memory_order_release);
     }
 
+    /// Whether `enter` would first empty the ring.
+    [[gnu::always_inline]] bool needs_room() const {
+        constexpr std::uint64_t usual_call = 40;
+        return head_ + usual_call >= limit_.load(std::memory_order_relaxed);
+    }
+
     /// Enters a region now, and returns that time. If the ring is to be emptied, that comes before the region.
     [[gnu::always_inline]] Ticks enter(std::uint32_t region, std::uint32_t site, Pace pace,
                                        std::uint32_t stack = otf2writer::no_id) {
-        constexpr std::uint64_t usual_call = 40;
         Ticks now = read_ticks();
-        if (head_ + usual_call >= limit_.load(std::memory_order_relaxed) ||
-            (pace == Pace::waits && is_good_time_to_pause(now))) [[unlikely]] {
+        if (needs_room() || (pace == Pace::waits && is_good_time_to_pause(now))) [[unlikely]] {
             now = pause_to_make_room(now);
         }
         if (meter_ != nullptr && pace != Pace::polls) meter_->read(*this, now);

@@ -17,7 +17,7 @@ namespace analyzer {
 class PatternSearch;
 
 /// When a pattern gets its turn. The first to claim some lost time keeps it, so deeper causes come first.
-enum class Cause : std::uint8_t { failure, kernel, node, threads, polling, messages, work, serial_code };
+enum class Cause : std::uint8_t { failure, files, kernel, node, threads, polling, messages, work, serial_code };
 
 /// Where a section stands in the text report.
 enum class Position : std::uint8_t { opening, body, closing };

@@ -43,7 +43,8 @@ struct Finding {
     std::vector<Setting> settings{};      // of the MPI library, that the advice gives
     std::vector<SourceLocation> stack{};  // of the code at fault, the innermost frame first
     double gain_if_removed = 0;           // seconds of the run, if that code took no time at all
-    double gain = 0;  // seconds of the run that it costs, if that is not `cost` shared among all ranks
+    double gain = 0;     // seconds of the run that it costs, if that is not `cost` shared among all ranks
+    std::string file{};  // that the program read or wrote
 };
 
 /// The key "stack", into an object that is open.

@@ -60,9 +60,10 @@ struct DelaySummary {
 
 /// Lists are sorted by time, the largest first.
 struct Summary {
-    /// The time of the threads that take part, in seconds. These four do not overlap.
+    /// The time of the threads that take part, in seconds. These five do not overlap.
     double computing = 0;
     double communicating = 0;
+    double file_io = 0;
     double waiting = 0;
     double starting_and_ending = 0;  // in MPI_Init, MPI_Finalize, unrecorded_region and recorder_region
 

@@ -25,6 +25,7 @@ struct Scenario {
     bool shared_memory = false;             // ranks of a node synchronize, and copy nothing
     double bandwidth = 0;                   // bytes per second of each rank's link; 0 leaves transfers as they were
     std::vector<std::string> overlapped{};  // blocking calls that complete at the next MPI call instead
+    bool without_io = false;                // reading and writing files takes no time
 };
 
 /// Every process throws it, with a name of the scenario that the trace does not have.
