@@ -91,7 +91,8 @@ struct Region {
     bool has_call_site() const { return is_call() || kind == RegionKind::gpu_call; }
     /// The time that the POP efficiencies count as useful.
     bool is_useful() const {
-        return does == Does::synchronize || (!is_call() && does != Does::idle && does != Does::unknown);
+        if (does == Does::synchronize || kind == RegionKind::file_call) return true;
+        return !is_call() && does != Does::idle && does != Does::unknown;
     }
 };
 
