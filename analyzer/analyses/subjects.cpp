@@ -18,6 +18,7 @@
     DO(samples)          \
     DO(probes)           \
     DO(mpit)             \
+    DO(logs)             \
     DO(clocks)           \
     DO(endings)          \
     DO(plugins)          \

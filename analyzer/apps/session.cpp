@@ -13,6 +13,7 @@
 #include <thread>
 
 #include "analyzer/analyses/catalogue/catalogue.hpp"
+#include "analyzer/core/logs/logs.hpp"
 #include "analyzer/import/otf2/archive.hpp"
 #include "otf2writer/directory.hpp"
 #include "otf2writer/recovery.hpp"
@@ -100,13 +101,23 @@ PairSources pair_sources(const std::string& text) {
     return sources;
 }
 
+/// The TEXT of log:TEXT; empty for any other value.
+std::string line_option(const Arguments& arguments, std::string_view name) {
+    constexpr std::string_view prefix = "log:";
+    const std::string text = arguments.value(name).value_or("");
+    if (!support::lower_case(text).starts_with(prefix)) return {};
+    if (text.size() == prefix.size()) throw UsageError(fmt::format("--{} log:TEXT needs some text of a line", name));
+    return text.substr(prefix.size());
+}
+
 std::optional<Duration> time_option(const Arguments& arguments, std::string_view name) {
     const std::optional<std::string> text = arguments.value(name);
-    if (!text) return std::nullopt;
+    if (!text || !line_option(arguments, name).empty()) return std::nullopt;
     const std::optional<Duration> time = support::parse_duration(*text);
     if (!time || *time < 0)
         throw UsageError(
-            fmt::format("--{} takes a time from the start of the trace, such as 1.5s or 200ms, not '{}'", name, *text));
+            fmt::format("--{} takes a time from the start of the trace, such as 1.5s or 200ms, or log:TEXT, not '{}'",
+                        name, *text));
     return time;
 }
 
@@ -165,8 +176,10 @@ std::vector<Option> Session::options() {
         {"sync", "METHOD", "how to synchronize clocks: auto (the default), hull, regression, recorded or none"},
         {"sync-from", "SOURCES",
          "what to synchronize by: any of messages, collectives, exchange and tcp (default: all)"},
-        {"from", "TIME", "leave out what is earlier, counted from the first event: 1.5s, 200ms"},
+        {"from", "TIME",
+         "leave out what is earlier, counted from the first event: 1.5s, 200ms; or log:TEXT, the first line with it"},
         {"to", "TIME", "leave out what is later"},
+        {"log", "FILE", "add the lines of a log that has time stamps", true},
         {"memory", "SIZE", "memory for each process, beyond which data goes to disk (default: half of what there is)"},
         {"spill-dir", "DIR", "where that data goes (default: TMPDIR, or /tmp)"},
         {"threads,j", "N", "threads for each process (default: one for each CPU)"},
@@ -181,7 +194,10 @@ Session::Session(const Arguments& arguments)
     : outputs_(arguments), spill_directory_(arguments.value("spill-dir").value_or(otf2writer::temporary_directory())) {
     settings_.clocks.method = sync_method(arguments.value("sync").value_or("auto"));
     if (const auto sources = arguments.value("sync-from")) settings_.clocks.sources = pair_sources(*sources);
-    settings_.window = {time_option(arguments, "from"), time_option(arguments, "to")};
+    settings_.window = {time_option(arguments, "from"), time_option(arguments, "to"), line_option(arguments, "from"),
+                        line_option(arguments, "to")};
+    settings_.logs = arguments.values("log");
+    for (const std::string& log : settings_.logs) outputs_.protect_file(log, "a log");
     if (settings_.window.to && *settings_.window.to <= settings_.window.from.value_or(0))
         throw UsageError("--to must be later than --from");
     std::uint64_t memory = memory_limit(arguments);
@@ -247,7 +263,13 @@ std::string Session::resolve(const std::string& trace) {
 
 std::unique_ptr<Results> Session::analyze(const std::string& trace, const std::function<void(Results&)>& ask) {
     std::unique_ptr<Results> results = begin_analysis(*team_, resolve(trace), settings_);
-    ask(*results);
+    try {
+        ask(*results);
+    } catch (const UnreadableLog& error) {
+        throw SharedFailure(error.what());
+    } catch (const NoSuchLine& error) {
+        throw UsageError(error.what());
+    }
     clear_progress();
     Symbols& symbols = results->get<Symbols>();
     if (team_->leads() && outputs_.replaces_a_file()) {

@@ -4,6 +4,7 @@
 
 #include "analyzer/core/clocks/clocks.hpp"
 #include "analyzer/core/endings/endings.hpp"
+#include "analyzer/core/logs/logs.hpp"
 #include "analyzer/core/profile/summary.hpp"
 #include "analyzer/import/otf2/read.hpp"
 #include "analyzer/import/symbols/complete_names.hpp"
@@ -17,6 +18,8 @@ constexpr AnomalyKind empty_window{"empty_window", Severity::warning,
 /// A trace as it was read, and the clocks as they were corrected. Later stages turn them into Trace and Clocks.
 struct RawTrace : Trace {};
 struct RawClocks : Clocks {};
+/// Says that Trace::extent is set.
+struct Extent {};
 
 RawTrace read_file(const Team& team, const TraceFile& file, const Settings& settings) {
     return {read_trace(team, file.anchor, settings)};
@@ -32,8 +35,7 @@ RawClocks synchronize(RawTrace& trace, const Symbols&, const Settings& settings)
     return {synchronize_clocks(trace, settings.clocks)};
 }
 
-Trace& set_window(RawTrace& trace, const RawClocks&, const Settings& settings) {
-    const WindowSettings& wanted = settings.window;
+Extent measure_extent(RawTrace& trace, const RawClocks&) {
     constexpr Interval nothing{latest_time, earliest_time};
     const auto extent_of = [&](const Rank& rank) {
         Interval extent = nothing;
@@ -45,7 +47,15 @@ Trace& set_window(RawTrace& trace, const RawClocks&, const Settings& settings) {
     Interval extent = nothing;
     for (const Interval& part : per_rank(trace, extent_of)) extent = extent.hull(part);
     trace.extent = extent == nothing ? Interval{} : extent;
+    return {};
+}
 
+Logs read_logs(RawTrace& trace, const Extent&, const Settings& settings) {
+    return gather_logs(trace, settings.logs);
+}
+
+Trace& set_window(RawTrace& trace, const Logs& logs, const Settings& settings) {
+    const WindowSettings wanted = find_window(trace, logs, settings.window);
     const Duration length = trace.extent.length();
     trace.window = {trace.extent.begin + std::min(length, wanted.from.value_or(0)),
                     trace.extent.begin + std::min(length, wanted.to.value_or(length))};
@@ -65,6 +75,8 @@ void add_core_stages(Stages& stages) {
     stages.add(read_file);
     stages.add(name_regions);
     stages.add(synchronize, "synchronizing clocks");
+    stages.add(measure_extent);
+    stages.add(read_logs);
     stages.add(set_window);
     stages.add(examine_endings, "finding waits");
     stages.add(find_waits);

@@ -4,6 +4,7 @@
 #include "analyzer/analyses/catalogue/catalogue.hpp"
 #include "analyzer/analyses/efficiency/efficiency.hpp"
 #include "analyzer/analyses/findings/search.hpp"
+#include "analyzer/analyses/logs/beside.hpp"
 #include "analyzer/core/clocks/clocks.hpp"
 
 namespace analyzer {
@@ -125,7 +126,8 @@ void write_finding(JsonWriter& json, const Finding& finding, const Trace& trace,
     });
 }
 
-void write_findings(Page& page, const Trace& trace, const Efficiency& efficiency, const Findings& findings) {
+void write_findings(Page& page, const Trace& trace, const Efficiency& efficiency, const Findings& findings,
+                    const Logs& logs) {
     if (findings.list.empty()) {
         page.heading(findings.verdict);
         return;
@@ -146,6 +148,8 @@ void write_findings(Page& page, const Trace& trace, const Efficiency& efficiency
         page.line(fmt::format("  {}. ", at + 1), fmt::format("{}{}{}{}", finding.title, finding.cost == 0 ? "" : cost,
                                                              finding.where.empty() ? "" : ": ", finding.where));
         page.line("     ", finding.caveat.empty() ? finding.message : finding.message + " " + finding.caveat);
+        if (const Occurrence& worst = finding.worst; worst.rank != none<RankId>)
+            write_lines_beside(page, trace, logs, worst.rank, worst.interval);
         page.line("     Try: ", finding.advice);
         if (finding.gain_if_removed <= 0) continue;
         const auto share = [&](double time) { return percent_text(time, seconds(efficiency.length)); };
@@ -156,9 +160,11 @@ void write_findings(Page& page, const Trace& trace, const Efficiency& efficiency
 }
 
 void write_findings(JsonWriter& json, const Trace& trace, const Efficiency& efficiency, const Findings& findings,
-                    const FindingList& listed) {
+                    const FindingList& listed, const Logs& logs) {
     json.key("findings").objects(listed, [&](const ListedFinding& entry) {
         write_finding(json, *entry.finding, trace, efficiency);
+        if (const Occurrence& worst = entry.finding->worst; worst.rank != none<RankId>)
+            write_lines_beside(json, trace, logs, worst.rank, worst.interval);
         if (!entry.plugin.empty()) json.key("plugin").value(entry.plugin);
     });
     json.key("healthy").value(findings.healthy);
