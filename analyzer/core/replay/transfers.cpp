@@ -157,9 +157,9 @@ struct LoadedCall {
 };
 
 /// Follows the link of one thread through its calls.
-class Link {
+class NetworkLink {
 public:
-    Link(const Thread& thread, double bytes_per_second) : timeline_(thread), rate_(bytes_per_second / 1e9) {}
+    NetworkLink(const Thread& thread, double bytes_per_second) : timeline_(thread), rate_(bytes_per_second / 1e9) {}
 
     Duration time_for(double bytes) const {
         constexpr double longest = 1e17;
@@ -214,7 +214,7 @@ public:
     void write(IdVector<ThreadId, Column<TransferChange>>& changes, std::vector<CopiesOfPath>& copies) {
         const Duration fixed = fixed_time();
         std::map<PathId, CopiesOfPath> by_path;
-        std::optional<Link> link;
+        std::optional<NetworkLink> link;
         ThreadId followed = none<ThreadId>;
         for (const LoadedCall& call : calls_) {
             if (std::exchange(followed, call.thread) != call.thread)
