@@ -10,7 +10,7 @@ namespace {
 
 constexpr AnomalyKind lost_output{
     "lost_output", Severity::note,
-    "The log lacks bytes that were printed by a signal handler while the recorder or MPI was at work."};
+    "The log lacks bytes that a signal handler printed, or that came past the first MiB before MPI_Init."};
 
 class LogReader : public SubjectReader {
 public:

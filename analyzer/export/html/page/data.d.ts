@@ -26,6 +26,9 @@ interface RunReport {
         kernel: Record<string, number>;
     };
     findings: Finding[];
+    /** Some of all `log_lines`, if those are many. */
+    logs: LogLine[];
+    log_lines: number;
     efficiency: Record<string, number | null>;
     sections: Record<string, Record<'time' | 'max_time' | 'waiting' | 'imbalance' | 'speedup_bound', number>>;
     probes: Record<string, { count: number; time: number }>;
@@ -48,6 +51,7 @@ interface RunReport {
 type TimeSplit = Record<'computing' | 'communicating' | 'waiting' | 'starting_and_ending', number>;
 type Sum = { total: number; per_rank: number[] };
 type ParallelRegion = Record<'visits' | 'threads' | 'time' | 'imbalance' | 'barrier_wait' | 'lock_wait', number>;
+type LogLine = { time: number; rank: number | null; source: string; text: string };
 type Amounts = { messages: number; bytes: number };
 type Blockage = { rank: number; where: string; waits_for: number[] };
 
@@ -70,6 +74,7 @@ interface Finding {
     advice: string;
     caveat?: string;
     plugin?: string;
+    logs?: LogLine[];
     worst?: { rank: number; from: number; to: number };
 }
 

@@ -1,6 +1,7 @@
 // What a timeline's tooltip says about a point.
 import { amountText, countText, instantText, percentText, sizeText, timeText } from './format.js';
 import { Code, indexAt, isSummary, laneName } from './lanes.js';
+import { describeLogMarks } from './logs.js';
 
 /** @param {Run} run @param {Lane} lane @param {number} at */
 function describePiece(run, lane, at) {
@@ -68,6 +69,8 @@ function describeMessage(run, [, , , , receiver, at]) {
  */
 export function describePoint(frame, messageLines, x, y) {
     const { run, view } = frame;
+    const logged = describeLogMarks(frame, x, y);
+    if (logged.length > 0) return logged;
     const lane = run.lanes[frame.laneAt(y)];
     if (!lane) return [];
     const place = `${laneName(lane)} on ${run.nodes[lane.node]}`;

@@ -1,6 +1,7 @@
 // What is drawn over the lanes: names, counters, messages, the critical path, findings and the selection.
 import { clamp } from './format.js';
 import { Code, eachBetween, firstAfter, isSummary } from './lanes.js';
+import { drawLogMarks } from './logs.js';
 import { colour } from './palette.js';
 import { Coverage } from './raster.js';
 import { laneOfRank } from './run.js';
@@ -259,6 +260,7 @@ export function drawOverlays(context, frame) {
     if (frame.view.path) drawCriticalPath(context, frame);
     drawNames(context, frame);
     context.restore();
+    drawLogMarks(context, frame);
     drawSelection(context, frame);
     drawFindings(context, frame);
     return messages;

@@ -2,6 +2,7 @@
 import { card, div, element, fill, note, span, swatch } from './dom.js';
 import { countText, percentText, ranksText, timeText, titleText } from './format.js';
 import { go, link } from './fragment.js';
+import { logRows } from './logs.js';
 import { pluginCards } from './plugins.js';
 import { probesCard } from './probe.js';
 import { sourceLink } from './source.js';
@@ -30,6 +31,7 @@ export function findingCard(run, index, advised) {
     element('p', { className: 'where' }, (place && sourceLink(run, place, finding.where)) || finding.where),
     element('p', { className: 'message' }, finding.message, finding.caveat && ` ${finding.caveat}`,
         finding.plugin && ` (From the plugin ${finding.plugin}.)`),
+    logRows(finding.logs ?? [], 0.001),
     advised && finding.advice && note('Try: ', finding.advice));
 }
 

@@ -23,6 +23,7 @@ function legend(run, view) {
         item('mpi', 'MPI'),
         item('waiting', 'Waiting'),
         view.path && span('thin', swatch('path'), 'Critical path'),
+        run.report.logs.length > 0 && span('', '▾ Line of the log'),
         run.hasKernel && span('muted', 'Beneath each rank:'),
         ...kernelKinds.map((kind, at) => kinds.has(at) && item(kind, kind.replace('_', ' '))),
         counter && item('counter', counter.name),

@@ -1,6 +1,7 @@
 // The timeline with its controls, the chosen finding and the statistics.
 import { button, choice, div, element, fill, note } from './dom.js';
 import { remember } from './fragment.js';
+import { logCard } from './logs.js';
 import { statistics } from './statistics.js';
 import { findingCard } from './summary.js';
 import { Timeline } from './timeline.js';
@@ -40,12 +41,12 @@ function controls(timeline) {
 /** @param {HTMLElement} parent @param {Run} run */
 export function showTimeline(parent, run) {
     const timeline = new Timeline(run, viewFromFragment(run), () => Math.max(300, innerHeight - 340));
-    const figures = div('', statistics(run, timeline.view));
+    const figures = div('rows', logCard(run, timeline.view), statistics(run, timeline.view));
     let pending = 0;
     timeline.listen((view) => {
         remember(viewAsFragment(view));
         clearTimeout(pending);
-        pending = setTimeout(() => fill(figures, statistics(run, view)), 80);
+        pending = setTimeout(() => fill(figures, logCard(run, view), statistics(run, view)), 80);
     });
     const { finding } = timeline.view;
     fill(parent,
