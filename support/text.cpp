@@ -126,7 +126,8 @@ std::optional<std::int64_t> parse_duration(std::string_view text) {
                                  {{"ms", "msec"}, 1e6},
                                  {{"", "s", "sec", "second", "seconds"}, 1e9},
                                  {{"m", "min", "minute", "minutes"}, 60e9},
-                                 {{"h", "hour", "hours"}, 3600e9}});
+                                 {{"h", "hour", "hours"}, 3600e9},
+                                 {{"d", "day", "days"}, 86400e9}});
 }
 
 std::optional<bool> parse_switch(std::string_view text) {

@@ -71,6 +71,7 @@ Command report_command();
 Command predict_command();
 Command compare_command();
 Command scaling_command();
+Command chain_command();
 Command export_command();
 Command watch_command();
 Command probe_command();

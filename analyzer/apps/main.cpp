@@ -15,7 +15,7 @@ namespace {
 std::vector<Command> all_commands() {
     return {
         report_command(), predict_command(), compare_command(), scaling_command(),
-        export_command(), watch_command(),   probe_command(),
+        chain_command(),  export_command(),  watch_command(),   probe_command(),
     };
 }
 
