@@ -5,6 +5,7 @@
 #include <map>
 
 #include "analyzer/base/ranking.hpp"
+#include "analyzer/base/store/flat_map.hpp"
 #include "analyzer/core/match/collectives.hpp"
 #include "analyzer/core/replay/dependencies.hpp"
 #include "support/text.hpp"
