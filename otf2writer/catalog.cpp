@@ -9,8 +9,8 @@ bool renumber_references(Definition& definition, const Renumbering& renumbering)
     const std::vector<Kind> kinds = reference_kinds(definition.kind);
     for (std::size_t i = 0; i < kinds.size(); ++i) {
         std::uint32_t& id = definition.references[i];
-        const bool optional =
-            (definition.kind == Kind::communicator && i >= 2) || (definition.kind == Kind::context && i >= 1);
+        const bool optional = (definition.kind == Kind::communicator && i >= 2) ||
+                              ((definition.kind == Kind::context || definition.kind == Kind::io_handle) && i >= 1);
         if (id == no_id && optional) continue;
         if (id >= renumbering[kinds[i]].size()) return false;
         id = renumbering[kinds[i]][id];

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "otf2writer/archive.hpp"
+#include "otf2writer/io_names.hpp"
 #include "otf2writer/names.hpp"
 
 namespace otf2writer {
@@ -106,7 +107,8 @@ private:
                 OTF2_GlobalDefWriter_WriteSystemTreeNodeDomain(writer_, node->second,
                                                                OTF2_SYSTEM_TREE_DOMAIN_SHARED_MEMORY);
             }
-            const std::string name = (rank.text.empty() ? "MPI Rank" : rank.text) + " " + std::to_string(rank.numbers[0]);
+            const std::string name =
+                (rank.text.empty() ? "MPI Rank" : rank.text) + " " + std::to_string(rank.numbers[0]);
             OTF2_GlobalDefWriter_WriteLocationGroup(writer_, rank.numbers[0], string(name),
                                                     OTF2_LOCATION_GROUP_TYPE_PROCESS, node->second,
                                                     OTF2_UNDEFINED_LOCATION_GROUP);
@@ -219,16 +221,19 @@ private:
 
     void write_files() {
         if (catalog_.count(Kind::io_handle) == 0) return;
-        const std::uint32_t name = string("MPI-IO");
-        OTF2_GlobalDefWriter_WriteIoParadigm(writer_, 0, name, name, OTF2_IO_PARADIGM_CLASS_PARALLEL,
+        constexpr OTF2_IoParadigmRef mpi_io = 0, posix = 1;
+        const std::uint32_t of_mpi = string("MPI-IO"), of_posix = string(names::io::posix);
+        OTF2_GlobalDefWriter_WriteIoParadigm(writer_, mpi_io, of_mpi, of_mpi, OTF2_IO_PARADIGM_CLASS_PARALLEL,
                                              OTF2_IO_PARADIGM_FLAG_NONE, 0, nullptr, nullptr, nullptr);
+        OTF2_GlobalDefWriter_WriteIoParadigm(writer_, posix, of_posix, of_posix, OTF2_IO_PARADIGM_CLASS_SERIAL,
+                                             OTF2_IO_PARADIGM_FLAG_OS, 0, nullptr, nullptr, nullptr);
         for_each(Kind::file, [&](std::uint32_t id, const Definition& file) {
             OTF2_GlobalDefWriter_WriteIoRegularFile(writer_, id, file.references[0], 0);
         });
         for_each(Kind::io_handle, [&](std::uint32_t id, const Definition& handle) {
-            OTF2_GlobalDefWriter_WriteIoHandle(writer_, id, string(""), handle.references[0], 0,
-                                               OTF2_IO_HANDLE_FLAG_NONE, handle.references[1],
-                                               OTF2_UNDEFINED_IO_HANDLE);
+            OTF2_GlobalDefWriter_WriteIoHandle(writer_, id, string(""), handle.references[0],
+                                               handle.references[1] == no_id ? posix : mpi_io, OTF2_IO_HANDLE_FLAG_NONE,
+                                               handle.references[1], OTF2_UNDEFINED_IO_HANDLE);
         });
     }
 

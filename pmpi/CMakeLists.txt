@@ -7,7 +7,7 @@ target_compile_options(pmpi_base PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-exceptio
 # The core and the sources. A new folder is picked up by itself.
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 list(FILTER sources EXCLUDE REGEX "/pmpi/(base|front|launcher|mpi)/[^/]+$|/tied_tasks\\.cpp$")
-add_library(pmpi_core OBJECT ${sources})
+add_library(pmpi_core OBJECT ${sources} libc/vfork.S)
 mpianalyze_compile_by_folder(pmpi_core)
 target_link_libraries(pmpi_core PUBLIC pmpi_base kernelbridge otf2writer Threads::Threads ${CMAKE_DL_LIBS})
 

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "pmpi/core/recorder.hpp"
+#include "pmpi/core/signal_handlers.hpp"
 #include "pmpi/core/thread.hpp"
 #include "support/text.hpp"
 
@@ -15,7 +16,6 @@ namespace {
 std::atomic<Recorder*> instance;
 pthread_key_t thread_end;
 Recorder* locked_for_fork;
-[[gnu::tls_model("initial-exec")]] constinit thread_local bool is_guarded = false;
 
 /// This library is in lib/mpirecord.
 std::string installation_of_core() {
@@ -108,6 +108,7 @@ std::thread start_own_thread(const char* name, std::function<void()> work) {
 bool run_guarded(void (*function)(void*), void* argument) noexcept {
     const auto work = [=] { function(argument); };
     if (is_guarded) return contained(work);
+    if (may_be_in_handler && is_in_signal_handler()) return false;
     const int saved = errno;
     const SignalsDeferred deferred;
     bool done = false;

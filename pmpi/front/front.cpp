@@ -2,6 +2,7 @@
 // repeated.
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cerrno>
@@ -42,6 +43,7 @@ void find_own_path() {
 }
 
 std::atomic<void (*)()> libraries_listener;
+std::atomic<void (*)()> imports_listener;
 
 }  // namespace
 
@@ -62,6 +64,7 @@ void* core_symbol(const char* name) {
 }
 
 void announce_libraries() {
+    if (const auto listener = imports_listener.load()) listener();
     if (const auto listener = libraries_listener.load()) listener();
 }
 
@@ -79,11 +82,27 @@ void load_dropped_mpi() {
     follow_loader();
 }
 
+/// Has the core wrap the C library.
+void start_libc(bool mpi_is_starting) {
+    const auto start = from_core<void(bool)>("core_start_libc");
+    if (start == nullptr) return;
+    start(mpi_is_starting);
+    imports_listener = from_core<void()>("core_follow_libraries");
+}
+
+/// Python loads its MPI library only after it has read many files.
+bool looks_like_rank() {
+    const auto is_set = [](const char* variable) { return std::getenv(variable) != nullptr; };
+    return mpi_library().path != nullptr ||
+           (std::ranges::any_of(rank_variables, is_set) && find_other("Py_Initialize") != nullptr);
+}
+
 [[gnu::constructor(101)]] void start() {
     const int saved = errno;
     find_own_path();
     follow_loader();
     if (mpi_library().path == nullptr && is_linked_for_mpi()) load_dropped_mpi();
+    if (looks_like_rank()) start_libc(false);
     // Probes are to see the program's start too. Shells and launchers link no MPI, and are left alone.
     const char* probes = std::getenv("MPIRECORD_PROBE");
     if (probes != nullptr && *probes != '\0' && mpi_library().path != nullptr) {
@@ -169,7 +188,10 @@ void* fill_mpi_slot(Slot& slot) {
         return reinterpret_cast<void*>(fail_as_missing);
     }
     const bool starting = equal(name, "MPI_Init") || equal(name, "MPI_Init_thread") || equal(name, "MPI_Session_init");
-    if (starting) send_start_notice();
+    if (starting) {
+        send_start_notice();
+        start_libc(true);
+    }
     const FindWrapper find_wrapper = load_back_end(starting);
     void* wrapper = find_wrapper != nullptr ? find_wrapper(name, find_real) : nullptr;
     return slot.target = wrapper != nullptr ? wrapper : slot.real;

@@ -3,6 +3,7 @@
 #include <otf2/OTF2_Definitions.h>
 
 #include "pmpi/core/recorder.hpp"
+#include "pmpi/io/file_io.hpp"
 #include "pmpi/mpi/communicators.hpp"
 #include "pmpi/mpi/handle_map.hpp"
 #include "pmpi/mpi/requests.hpp"
@@ -21,6 +22,13 @@ struct File {
 };
 
 auto& files = *new HandleMap<MPI_File, File>;
+
+/// What the library reads and writes meanwhile is recorded too.
+int do_io(const Call& call, Forward forward) {
+    if (!call.outermost()) return forward();
+    const BeneathMpiIo beneath(call.recorded());
+    return forward();
+}
 
 void write_open(Call& call, std::uint32_t id, int access) {
     const auto flag = [&](int mpi, std::uint32_t otf2) { return (access & mpi) != 0 ? otf2 : 0; };
@@ -51,7 +59,7 @@ Request begin(Call& call, const Transfer& transfer, bool blocks) {
 
 int finish(Call& call, Request begun, MPI_Status*& status, Forward forward) {
     const StatusSeen seen(status);
-    const int result = forward();
+    const int result = do_io(call, forward);
     if (result != MPI_SUCCESS) begun.sent = 0;
     begun.blind = status == nullptr;
     complete_request(call, begun, status != nullptr ? *seen : MPI_Status{});
@@ -64,12 +72,12 @@ int open_file(Call& call, MPI_Comm communicator, const char* name, int access, c
               Forward forward) {
     const Communicator members = find_communicator(communicator);
     if (members) call.await(otf2writer::Awaited::collective, members.id, no_id, no_id);
-    const int result = forward();
+    const int result = do_io(call, forward);
     if (result != MPI_SUCCESS) return result;
     guarded([&] {
         if (!members) return files.set(*opened, nullptr);
         otf2writer::DefinitionLog& log = call.recorder().log();
-        const std::uint32_t file = log.intern({Kind::file, {log.string(name)}});
+        const std::uint32_t file = log.intern({Kind::file, {log.string(FileIo::path_of_mpi_file(name))}});
         const std::uint32_t id =
             log.add({Kind::io_handle, {file, members.id}, {next_ordinal(communicator, Kind::io_handle)}});
         files.set(*opened, std::make_shared<File>(File{id, members.id}));
@@ -82,7 +90,7 @@ int close_file(Call& call, const MPI_File* handle, Forward forward) {
     MPI_File closed = handle != nullptr ? *handle : MPI_FILE_NULL;
     const auto file = files.find(closed);
     if (file) call.await(otf2writer::Awaited::collective, file->communicator, no_id, no_id);
-    const int result = forward();
+    const int result = do_io(call, forward);
     if (result != MPI_SUCCESS || !file) return result;
     files.erase(closed, file);
     call.at_end<Type::io_close>(file->id);
@@ -95,7 +103,7 @@ int transfer(Call& call, const Transfer& transfer, MPI_Status*& status, Forward 
 
 int start_transfer(Call& call, const Transfer& transfer, const MPI_Request* request, Forward forward) {
     const Request begun = begin(call, transfer, false);
-    const int result = forward();
+    const int result = do_io(call, forward);
     if (result != MPI_SUCCESS) {
         withdraw_request(call, begun);
         return result;
@@ -111,12 +119,12 @@ int start_transfer(Call& call, const Transfer& transfer, const MPI_Request* requ
 
 int end_split_transfer(Call& call, MPI_File handle, MPI_Status*& status, Forward forward) {
     const auto file = files.find(handle);
-    return file ? finish(call, std::exchange(file->split, {}), status, forward) : forward();
+    return file ? finish(call, std::exchange(file->split, {}), status, forward) : do_io(call, forward);
 }
 
 int sync_file(Call& call, MPI_File handle, Forward forward) {
     const Request begun = begin(call, {handle, OTF2_IO_OPERATION_MODE_FLUSH, true, {0, MPI_DATATYPE_NULL}}, true);
-    const int result = forward();
+    const int result = do_io(call, forward);
     complete_request(call, begun, {});
     return result;
 }

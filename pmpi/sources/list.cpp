@@ -1,5 +1,6 @@
 // The one list of the recorder's sources. They are told of each step in this order.
 #include "pmpi/counters/counters.hpp"
+#include "pmpi/io/file_io.hpp"
 #include "pmpi/job/job.hpp"
 #include "pmpi/kernel/kernel_events.hpp"
 #include "pmpi/mpit/mpi_variables.hpp"
@@ -15,8 +16,8 @@
 namespace pmpi {
 
 std::vector<std::unique_ptr<Source>> all_sources(Recorder& recorder) {
-    return make_sources<KeeperLink, Stacks, KernelEvents, python::PythonFrames, Probes, Counters, ProgramRegions, Job,
-                        MpiVariables, openmp::Tool, Publisher, Plugins>(recorder);
+    return make_sources<KeeperLink, Stacks, FileIo, KernelEvents, python::PythonFrames, Probes, Counters,
+                        ProgramRegions, Job, MpiVariables, openmp::Tool, Publisher, Plugins>(recorder);
 }
 
 }  // namespace pmpi

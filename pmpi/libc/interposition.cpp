@@ -1,0 +1,128 @@
+#include "pmpi/libc/interposition.hpp"
+
+#include <dlfcn.h>
+
+#include <cstring>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <unordered_map>
+#include <vector>
+
+#include "pmpi/base/loaded_module.hpp"
+#include "pmpi/libc/process.hpp"
+
+namespace pmpi::libc {
+namespace {
+
+struct Interposed {
+    /// By name: the function itself, and then its wrappers, the outermost last.
+    std::unordered_map<std::string_view, std::vector<std::uintptr_t>> chains;
+    std::set<void*> wrappers;
+    std::set<std::uintptr_t> done;  // modules, by their first address
+    LoaderCounts seen;
+};
+
+Interposed& interposed() {
+    static auto& all = *new Interposed;
+    return all;
+}
+
+std::optional<LoadedModule> module_holding(const void* address) {
+    std::optional<LoadedModule> found;
+    each_module([&](const LoadedModule& module) {
+        if (module.contains(reinterpret_cast<std::uintptr_t>(address))) found = module;
+    });
+    return found;
+}
+
+/// A program with a fixed address that takes a function's address stands in for it with a jump through its own
+/// import, which would lead back to the wrapper.
+void* first_definition(const char* name) {
+    void* const address = dlsym(RTLD_DEFAULT, name);
+    const auto module = module_holding(address);
+    if (!module || *module->path() != '\0' || module->function(name) != nullptr) return address;
+    return dlsym(RTLD_NEXT, name);
+}
+
+void redirect(const LoadedModule& module) {
+    const auto& chains = interposed().chains;
+    module.each_import([&](const LoadedModule::Import& import) {
+        const auto chain = import.symbol.st_shndx == SHN_UNDEF ? chains.find(import.name) : chains.end();
+        if (chain == chains.end() || import.target == chain->second.back()) return;
+        // One that is bound to anything else, such as an older version, stays so.
+        const bool is_unbound = module.contains(import.target) && import.symbol.st_value != import.target;
+        if (is_unbound || std::ranges::count(chain->second, import.target) > 0)
+            module.redirect(import.target, chain->second.back());
+    });
+}
+
+}  // namespace
+
+void follow_libraries() {
+    std::set<std::uintptr_t> relocated;
+    Interposed& all = interposed();
+    std::unique_lock lock(fork_mutex());
+    const LoaderCounts counts = LoaderCounts::now();
+    if (counts == all.seen) return;
+    each_module([&](const LoadedModule& module) {
+        if (std::strstr(module.path(), "/libmpirecord") == nullptr) relocated.insert(module.begin());
+    });
+    lock.unlock();
+    // This waits for a dlopen in another thread, whose file is listed before it is relocated.
+    Dl_info ignored;
+    dladdr(&relocated, &ignored);
+    lock.lock();
+    if (std::exchange(all.seen, counts).unloaded != counts.unloaded) all.done.clear();
+    each_module([&](const LoadedModule& module) {
+        if (relocated.contains(module.begin()) && all.done.insert(module.begin()).second) redirect(module);
+    });
+}
+
+void interpose(std::initializer_list<Wrapper> wrappers) {
+    Interposed& all = interposed();
+    for (const Wrapper& wrapper : wrappers) {
+        std::unique_lock lock(fork_mutex());
+        if (!all.wrappers.insert(wrapper.function).second) continue;
+        lock.unlock();  // a thread that has the loader's lock may be waiting for it
+        void* const function = first_definition(wrapper.name);
+        if (function == nullptr) {
+            dlerror();
+            continue;
+        }
+        lock.lock();
+        std::vector<std::uintptr_t>& chain = all.chains[wrapper.name];
+        if (chain.empty()) chain.push_back(reinterpret_cast<std::uintptr_t>(function));
+        wrapper.set_real(reinterpret_cast<void*>(chain.back()));
+        chain.push_back(reinterpret_cast<std::uintptr_t>(wrapper.function));
+        all.done.clear();
+        all.seen = {};
+    }
+    follow_libraries();
+}
+
+bool interpose_in_stdio(const Wrapper& wrapper) {
+    // glibc keeps the tables of all kinds of FILE together, in less than this many words, and exports only some.
+    constexpr std::ptrdiff_t reach = 512;
+    std::unique_lock lock(fork_mutex());
+    if (interposed().wrappers.contains(wrapper.function)) return true;
+    lock.unlock();
+    auto* const table = static_cast<std::uintptr_t*>(dlsym(RTLD_NEXT, "_IO_file_jumps"));
+    void* const function = dlsym(RTLD_NEXT, wrapper.name);
+    dlerror();
+    lock.lock();
+    const auto library = module_holding(table);
+    if (!library || function == nullptr) return false;
+    wrapper.set_real(function);
+    bool found = false;
+    for (std::uintptr_t* slot = table - reach; slot != table + reach; ++slot) {
+        if (!library->maps(reinterpret_cast<std::uintptr_t>(slot))) continue;
+        if (*slot != reinterpret_cast<std::uintptr_t>(function)) continue;
+        library->redirect(*slot, reinterpret_cast<std::uintptr_t>(wrapper.function));
+        found |= *slot == reinterpret_cast<std::uintptr_t>(wrapper.function);
+    }
+    if (found) interposed().wrappers.insert(wrapper.function);
+    return found;
+}
+
+}  // namespace pmpi::libc

@@ -1,0 +1,19 @@
+// The wrappers of the C library that must be in place before the process attaches.
+#include "pmpi/core/guard.hpp"
+#include "pmpi/io/file_io.hpp"
+#include "pmpi/libc/interposition.hpp"
+
+namespace pmpi {
+
+/// libmpirecord.so calls this as soon as the process looks like a rank, and again just before MPI starts.
+extern "C" void core_start_libc(bool mpi_is_starting) {
+    if (mode == Mode::stopped) return;
+    guarded([&] { FileIo::begin_early(mpi_is_starting); });
+}
+
+/// From then on, it calls this before the constructors of libraries that have just been loaded.
+extern "C" void core_follow_libraries() {
+    if (mode != Mode::stopped) guarded([] { libc::follow_libraries(); });
+}
+
+}  // namespace pmpi
