@@ -1,6 +1,7 @@
 mpianalyze_module(otf2writer
     archive.cpp
     catalog.cpp
+    condense.cpp
     definition_log.cpp
     definitions.cpp
     directory.cpp
@@ -16,5 +17,9 @@ mpianalyze_module(otf2writer
     process_ranks.cpp
     recovery.cpp
     salvage.cpp
-    status.cpp)
+    salvage_summary.cpp
+    status.cpp
+    summarizer.cpp
+    summary.cpp
+    sums.cpp)
 target_link_libraries(otf2writer PUBLIC support OTF2::OTF2)

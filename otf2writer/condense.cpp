@@ -136,14 +136,15 @@ private:
             if (source_of(region) == names::source_file::program) head.program = text(name_of(region));
         }
         result_.properties.push_back({text(property::ending), text(ending)});
-        constexpr std::array kept{property::kernel,  property::sample_period, property::excluded, property::warning,
-                                  property::loss,    property::command,       property::job,      property::step,
-                                  property::cores,   property::mpi_library};
+        constexpr std::array kept{property::kernel, property::sample_period, property::excluded, property::warning,
+                                  property::loss,   property::command,       property::job,      property::step,
+                                  property::cores,  property::mpi_library};
         for (const Definition& one : defined_[Kind::property]) {
             const std::string_view name = string(one.references[0]), value = string(one.references[1]);
             if (std::count(kept.begin(), kept.end(), name) == 0 || text_bytes_ > most_text_bytes / 4) continue;
             result_.properties.push_back({text(name), text(value)});
-            if (name == property::sample_period) sample_period_ = std::strtoull(std::string(value).c_str(), nullptr, 10);
+            if (name == property::sample_period)
+                sample_period_ = std::strtoull(std::string(value).c_str(), nullptr, 10);
         }
     }
 
@@ -182,7 +183,8 @@ private:
         const Sums::Key& key = row.key;
         switch (key.of) {
         case Of::call:
-            return wishes_.push_back({is_last_call ? UINT64_MAX : row.time + row.before, leads, &row, {}, is_last_call});
+            return wishes_.push_back(
+                {is_last_call ? UINT64_MAX : row.time + row.before, leads, &row, {}, is_last_call});
         case Of::opens:
         case Of::reads:
         case Of::writes:
@@ -225,7 +227,8 @@ private:
         for (const bool leads : {true, false}) {
             std::vector<Sums::Sample>& samples = leads ? lead_samples_ : other_samples_;
             samples.resize(thin_samples(samples, most_samples / thrift_ / (leads ? 1 : 4)));
-            for (const Sums::Sample& one : samples) wishes_.push_back({one.count * sample_period_, leads, nullptr, one});
+            for (const Sums::Sample& one : samples)
+                wishes_.push_back({one.count * sample_period_, leads, nullptr, one});
         }
         std::stable_sort(wishes_.begin(), wishes_.end(), [](const Wish& a, const Wish& b) {
             return std::pair(a.leads, a.weight) > std::pair(b.leads, b.weight);
@@ -265,8 +268,13 @@ private:
                                       has_place ? place(row.key.site) : 0,
                                       is_whole ? stack : 0,
                                       wish.leads,
-                                      0, 0, 0, 0, 0};
-        auto& sum = row_in(result_.calls, calls_, {empty.name, empty.library, empty.site, empty.stack, wish.leads}, empty);
+                                      0,
+                                      0,
+                                      0,
+                                      0,
+                                      0};
+        auto& sum =
+            row_in(result_.calls, calls_, {empty.name, empty.library, empty.site, empty.stack, wish.leads}, empty);
         sum.count += row.count;
         sum.time += row.time;
         sum.bytes += row.bytes;
@@ -285,16 +293,20 @@ private:
         const bool has_place = files_.size() < most_file_uses / thrift_ && has_room();
         const std::uint32_t name = of == Of::lookups ? row.key.id : at(Kind::file, handle[0]).references[0];
         const auto [stack, is_whole] = frame(has_place ? row.key.stack : no_id);
-        const RankSummary::FileUse empty{has_place || texts_.contains(std::string(string(name))) ? text(string(name)) : 0,
-                                         of == Of::opens    ? RankSummary::open
-                                         : of == Of::reads  ? RankSummary::read
-                                         : of == Of::writes ? RankSummary::write
-                                                            : RankSummary::other,
-                                         has_place ? place(row.key.site) : 0,
-                                         is_whole ? stack : 0,
-                                         wish.leads,
-                                         0, 0, 0};
-        auto& sum = row_in(result_.files, files_, {empty.path, empty.action, empty.site, empty.stack, wish.leads}, empty);
+        const RankSummary::FileUse empty{
+            has_place || texts_.contains(std::string(string(name))) ? text(string(name)) : 0,
+            of == Of::opens    ? RankSummary::open
+            : of == Of::reads  ? RankSummary::read
+            : of == Of::writes ? RankSummary::write
+                               : RankSummary::other,
+            has_place ? place(row.key.site) : 0,
+            is_whole ? stack : 0,
+            wish.leads,
+            0,
+            0,
+            0};
+        auto& sum =
+            row_in(result_.files, files_, {empty.path, empty.action, empty.site, empty.stack, wish.leads}, empty);
         sum.count += row.count;
         sum.time += row.time;
         sum.bytes += row.bytes;

@@ -20,7 +20,8 @@ namespace otf2writer {
 std::optional<RankSummary> condense(std::string_view log, std::span<const std::unique_ptr<Sums>> threads,
                                     std::string_view ending);
 
-/// The sums in the bytes of a journal, with the records that were still in its ring. Null if it has none that are sound.
+/// The sums in the bytes of a journal, with the records that were still in its ring. Null if it has none that are
+/// sound.
 std::unique_ptr<Sums> sums_in_journal(std::string_view journal, Ending& ending);
 
 struct SalvagedSummary {

@@ -50,6 +50,12 @@ public:
     /// The errno of the first write that failed, after which ids mean nothing; or 0.
     int error() const { return error_.load(std::memory_order_relaxed); }
 
+    /// Of the file, in bytes.
+    std::uint64_t size() {
+        const std::lock_guard lock(mutex_);
+        return size_;
+    }
+
     /// Shows other nodes, which may not see the lock, that the process is alive.
     void touch();
 

@@ -42,7 +42,7 @@ std::string_view name_of(RecordingMode mode) {
 }
 
 std::string Directory::finished() const {
-    for (const std::string& file : {anchor(), compact_anchor()}) {
+    for (const std::string& file : {anchor(), compact_anchor(), summary()}) {
         if (access(file.c_str(), F_OK) == 0) return file;
     }
     return {};

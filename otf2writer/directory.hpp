@@ -32,6 +32,9 @@ struct Directory {
 
     std::string anchor() const { return path + "/trace.otf2"; }
     std::string compact_anchor() const { return path + "/trace.compact"; }
+    std::string summary() const { return path + "/trace.summary"; }
+    /// The summary of what followed, in a recording whose events reached their limit.
+    std::string rest() const { return path + "/trace.rest"; }
     /// The anchor of the finished recording, in whichever mode. Empty if there is none.
     std::string finished() const;
     std::string global_definitions() const { return path + "/trace.def"; }

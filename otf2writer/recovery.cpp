@@ -11,6 +11,7 @@
 #include <system_error>
 
 #include "otf2writer/archive.hpp"
+#include "otf2writer/condense.hpp"
 #include "otf2writer/definition_log.hpp"
 #include "otf2writer/journal.hpp"
 #include "otf2writer/kept_names.hpp"
@@ -44,22 +45,37 @@ bool is_alive(const std::string& log) {
     return !has_locks || written_on_another_machine(log);
 }
 
+/// Writes the summary that the journals hold, if any. True if that is the whole recording.
+bool recover_summary(const Directory& from, const Directory& to, bool running) {
+    const SalvagedSummary summary = salvage_summary(from, running);
+    if (summary.bytes.empty()) return false;
+    support::Descriptor file = support::open_file(summary.follows_trace ? to.rest() : to.summary(), O_WRONLY | O_CREAT);
+    support::write_at(file.get(), summary.bytes.data(), summary.bytes.size(), 0);
+    file.close();
+    if (!summary.follows_trace) make_directories(to.locations());
+    return !summary.follows_trace;
+}
+
 void recover_in_place(const Directory& directory) {
     const support::Descriptor turn = support::open_file(directory.journals(), O_RDONLY | O_DIRECTORY);
     const bool alone = flock(turn.get(), LOCK_EX) == 0;
-    if (access(directory.anchor().c_str(), F_OK) == 0) return;
+    if (!directory.finished().empty()) return;
     if (alone) remove_starting_with(directory.path, staging_prefix);
 
     const Scratch staging(directory.path + "/" + staging_prefix);
     const Directory& made = staging.directory();
     // Once there is an anchor, nobody looks at the journals again.
-    if (const std::string unread = salvage(directory, made, false); !unread.empty()) throw std::runtime_error(unread);
+    const bool is_summary = recover_summary(directory, made, false);
+    if (const std::string unread = is_summary ? "" : salvage(directory, made, false); !unread.empty())
+        throw std::runtime_error(unread);
     // A link, because the keeper may still be writing.
     const NamesFolder names{directory.journals()}, recovered_names{made.locations()};
     if (link(names.file().c_str(), recovered_names.file().c_str()) != 0) copy_names(names, recovered_names);
     // An interrupted MPI_Finalize or recovery leaves files here. They are made from the journals, as ours are.
     rename(directory.locations().c_str(), (made.path + "/superseded").c_str());
     move_file(made.locations(), directory.locations());
+    if (is_summary) return move_file(made.summary(), directory.summary());
+    rename(made.rest().c_str(), directory.rest().c_str());
     move_file(made.global_definitions(), directory.global_definitions());
     move_file(made.anchor(), directory.anchor());
 }
@@ -67,13 +83,13 @@ void recover_in_place(const Directory& directory) {
 RecoveredTrace recover_elsewhere(const Directory& directory, const std::string& parent, bool running,
                                  std::string note) {
     auto scratch = std::make_shared<Scratch>((parent.empty() ? temporary_directory() : parent) + "/mpianalyze-");
-    salvage(directory, scratch->directory(), running);
+    if (!recover_summary(directory, scratch->directory(), running)) salvage(directory, scratch->directory(), running);
     const NamesFolder names{std::filesystem::absolute(directory.journals())};
     const NamesFolder recovered_names{scratch->directory().locations()};
     copy_names(names, recovered_names);
     std::error_code ignored;
     std::filesystem::create_directory_symlink(names.held(), recovered_names.held(), ignored);
-    return {scratch->directory().anchor(), std::move(note), scratch};
+    return {scratch->directory().finished(), std::move(note), scratch};
 }
 
 }  // namespace
@@ -94,7 +110,7 @@ bool is_running(const Directory& directory) {
 
 bool needs_recovery(const std::string& path) {
     const Directory directory = directory_of(path);
-    return access(directory.anchor().c_str(), F_OK) != 0 && access(directory.journals().c_str(), F_OK) == 0;
+    return directory.finished().empty() && access(directory.journals().c_str(), F_OK) == 0;
 }
 
 std::string unfinished_successor(const std::string& path) {
@@ -120,7 +136,7 @@ RecoveredTrace recover(const std::string& path, const std::string& scratch_paren
         }
         try {
             recover_in_place(directory);
-            return {directory.anchor(), "recovered " + directory.anchor() + " from the job's journals", nullptr};
+            return {directory.finished(), "recovered " + directory.finished() + " from the job's journals", nullptr};
         } catch (const NothingToSalvage&) {
             throw;
         } catch (const std::runtime_error& failure) {
@@ -129,7 +145,8 @@ RecoveredTrace recover(const std::string& path, const std::string& scratch_paren
         }
     } catch (const std::runtime_error&) {
         // The job may have finished meanwhile, and removed its journals.
-        if (access(directory.anchor().c_str(), F_OK) == 0) return {directory.anchor(), "the job has finished", nullptr};
+        if (std::string anchor = directory.finished(); !anchor.empty())
+            return {anchor, "the job has finished", nullptr};
         throw;
     }
 }

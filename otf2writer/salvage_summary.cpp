@@ -9,6 +9,7 @@
 #include "otf2writer/definition_log.hpp"
 #include "otf2writer/journal.hpp"
 #include "otf2writer/names.hpp"
+#include "otf2writer/process_ranks.hpp"
 #include "otf2writer/summarizer.hpp"
 
 namespace otf2writer {
@@ -48,14 +49,20 @@ std::unique_ptr<Sums> sums_in_journal(std::string_view journal, Ending& ending) 
 
 SalvagedSummary salvage_summary(const Directory& from, bool running) {
     SalvagedSummary salvaged;
-    std::vector<RankSummary> ranks;
     const Directory::Listing listing = from.list_journals();
-    for (const std::uint32_t rank : listing.ranks) {
+    const auto is_summed = [&](Location location) { return holds_sums(from.journal(location)); };
+    if (std::none_of(listing.locations.begin(), listing.locations.end(), is_summed)) return salvaged;
+    const auto read_log = [&](std::uint32_t number) {
+        return std::string(DefinitionLog::body_of(support::read_if_present(from.definition_log(number))));
+    };
+    for (const Placement& place : place_journals(listing, read_log)) {
+        // Of the programs that a process ran one after the other, the last stands for it.
+        if (place.first_thread != 0) continue;
         std::vector<std::unique_ptr<Sums>> threads;
         Ending ending = Ending::unknown;
-        auto location = std::lower_bound(listing.locations.begin(), listing.locations.end(), Location{rank, 0});
-        for (; location != listing.locations.end() && location->rank == rank; ++location) {
-            if (!holds_sums(from.journal(*location))) continue;
+        auto location = std::lower_bound(listing.locations.begin(), listing.locations.end(), Location{place.number, 0});
+        for (; location != listing.locations.end() && location->rank == place.number; ++location) {
+            if (!is_summed(*location)) continue;
             Ending of_thread{};
             auto sums = sums_in_journal(read_journal(from.journal(*location)).value_or(""), of_thread);
             if (!sums) continue;
@@ -63,23 +70,12 @@ SalvagedSummary salvage_summary(const Directory& from, bool running) {
             salvaged.follows_trace = salvaged.follows_trace || sums->follows_trace != 0;
             threads.push_back(std::move(sums));
         }
-        if (threads.empty()) continue;
         // After the journals: in a running job, the log then has every definition that they use.
-        const std::string log = support::read_file(from.definition_log(rank));
-        if (auto summary = condense(DefinitionLog::body_of(log), threads, ending_name(ending, running)))
-            ranks.push_back(std::move(*summary));
+        const auto rank = condense(place.renumber(read_log(place.number)), threads, ending_name(ending, running));
+        if (!rank) continue;
+        if (salvaged.bytes.empty()) salvaged.bytes = summary_heading;
+        salvaged.bytes += rank->serialized();
     }
-    if (ranks.empty()) return salvaged;
-    // Processes that attached by themselves have no numbers yet.
-    if (ranks[0].head.ranks == 0) {
-        std::stable_sort(ranks.begin(), ranks.end(), [](const auto& a, const auto& b) { return a.head.utc < b.head.utc; });
-        for (std::size_t at = 0; at < ranks.size(); ++at) {
-            ranks[at].head.rank = at;
-            ranks[at].head.ranks = ranks.size();
-        }
-    }
-    salvaged.bytes = summary_heading;
-    for (const RankSummary& rank : ranks) salvaged.bytes += rank.serialized();
     return salvaged;
 }
 

@@ -69,7 +69,7 @@ Summarizer::Summarizer(Sums& sums) : sums_(sums) {
 }
 
 Sums& Summarizer::begin(EventFile::Chunk& chunk, const MergeState& state, const Tally& tally,
-                        const Sums::Vocabulary& vocabulary, bool follows_trace) {
+                        const Vocabulary& vocabulary, bool follows_trace) {
     Sums& sums = *new (chunk.data()) Sums{};
     sums.consumed = state.consumed;
     sums.scale = state.scale;
@@ -112,7 +112,12 @@ Sums& Summarizer::begin(EventFile::Chunk& chunk, const MergeState& state, const 
     }
     std::uint32_t& of_kind = rows_of_kind_[static_cast<std::size_t>(key.of)];
     const Sums::Key wider{key.of, key.of == Of::call ? key.id : no_id, no_id, no_id};
-    if (of_kind >= quota_of(key.of) && key != wider) return find_or_add(wider);
+    // Of too many files, the code that uses them is still told apart.
+    constexpr std::uint32_t rows_for_code = 32;
+    const bool is_file = key.of >= Of::opens;
+    if (of_kind >= quota_of(key.of) && is_file && key.id != no_id)
+        return find_or_add({key.of, no_id, key.site, key.stack});
+    if (of_kind >= quota_of(key.of) + (is_file ? rows_for_code : 0) && key != wider) return find_or_add(wider);
     if (sums_.row_count == Sums::max_rows) return rest_row;
     ++of_kind;
     sums_.rows[sums_.row_count] = {key, 0, 0, 0, 0, 0, 0};
@@ -271,7 +276,7 @@ void Summarizer::add_rare(const Record& record, std::uint64_t time) {
     case Type::io_open: return use_file(Of::opens, record.words[0]);
     case Type::io_close: return use_file(Of::file_upkeep, record.words[0]);
     case Type::parameter_string:
-        if (record.words[0] == sums_.vocabulary.file && sums_.file_row == no_id)
+        if (std::ranges::count(sums_.vocabulary.files, record.words[0]) > 0 && sums_.file_row == no_id)
             use_file(Of::lookups, record.words[1]);
         return;
     case Type::io_begin: {
@@ -303,7 +308,7 @@ void Summarizer::use_file(Of of, std::uint32_t file) {
 }
 
 void Summarizer::add_fed(const Record& record) {
-    const Sums::Vocabulary& words = sums_.vocabulary;
+    const Vocabulary& words = sums_.vocabulary;
     const std::uint32_t id = record.words[0];
     const bool paused = sums_.paused_since != 0;
     switch (record.type) {

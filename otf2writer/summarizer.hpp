@@ -21,7 +21,7 @@ public:
     /// Makes empty sums in the chunk that a merger has no more use for, given its state before it left its regions.
     /// Those are still open afterwards. Unless the thread's events are kept, a call in progress counts from its start.
     static Sums& begin(EventFile::Chunk& chunk, const MergeState& state, const Tally& tally,
-                       const Sums::Vocabulary& vocabulary, bool follows_trace);
+                       const Vocabulary& vocabulary, bool follows_trace);
 
     /// As Merger::merge.
     void merge(std::span<const Record> ring, std::uint64_t head, const TickScale& scale, std::span<const Record> fed,
@@ -53,7 +53,9 @@ private:
     void add_fed(const Record& record);
     void add_sample(const Record& record);
     void charge_kernel(std::uint64_t time);
-    std::size_t innermost_kernel() const { return std::min<std::size_t>(sums_.kernel_depth, sums_.open_kernel.size()) - 1; }
+    std::size_t innermost_kernel() const {
+        return std::min<std::size_t>(sums_.kernel_depth, sums_.open_kernel.size()) - 1;
+    }
     std::uint64_t slot_end() const { return sums_.begin + (sums_.slot_count + 1) * sums_.slot_length; }
     void end_slots(std::uint64_t time);
 

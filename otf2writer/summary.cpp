@@ -17,8 +17,9 @@ namespace {
 using Number = RankSummary::Number;
 
 /// Starts each block, so that a reader finds the next after a damaged one.
-constexpr std::string_view block_mark = "\n\xfe"
-                                        "rank\n";
+constexpr std::string_view block_mark =
+    "\n\xfe"
+    "rank\n";
 constexpr std::size_t largest_block = 4 << 20;
 /// About 146 years, so that sums of a few times do not overflow.
 constexpr Number longest_time = Number{1} << 62;
@@ -75,7 +76,8 @@ bool is_consistent(const RankSummary& rank) {
                [&](const auto& row) {
                    return row.caller <= frames++ && code(row.place, 0) && texts(row.function, row.file);
                }) &&
-           all(rank.calls, [&](const auto& row) { return texts(row.name, row.library) && code(row.site, row.stack); }) &&
+           all(rank.calls,
+               [&](const auto& row) { return texts(row.name, row.library) && code(row.site, row.stack); }) &&
            all(rank.samples, [&](const auto& row) { return code(row.place, row.stack); }) &&
            all(rank.files, [&](const auto& row) { return texts(row.path) && code(row.site, row.stack); }) &&
            all(rank.peers, [&](const auto& row) { return row.rank <= head.ranks; }) &&

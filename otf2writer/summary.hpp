@@ -13,8 +13,8 @@ namespace otf2writer {
 inline constexpr std::string_view summary_heading = "mpirecord summary 1\n";
 
 namespace names::rank_property {
-/// Nanoseconds of the rank's clock at which its events end, and then why they do.
-inline constexpr std::string_view summary_from = "MPIRECORD::SUMMARY_FROM";
+/// Why the rank's events end early, and only a summary goes on.
+inline constexpr std::string_view cut_short = "MPIRECORD::CUT_SHORT";
 /// The CPUs that the batch system gave the rank.
 inline constexpr std::string_view cores = "MPIRECORD::CORES";
 }  // namespace names::rank_property

@@ -9,6 +9,14 @@
 
 namespace otf2writer {
 
+/// The ids by which a summary tells parameters, attributes and regions apart.
+struct Vocabulary {
+    std::uint32_t sample, ran_instead, lost, cpu;  // parameters
+    std::array<std::uint32_t, 4> files;            // the parameters whose value is a path
+    std::uint32_t has_leaf, duration;              // attributes
+    std::uint32_t preempted;                       // a region
+};
+
 /// Ids are those of the rank's definition log, and times are nanoseconds. Recovery reads this as it is in memory, so
 /// a new layout needs a new version.
 struct Sums {
@@ -66,12 +74,6 @@ struct Sums {
         std::uint32_t row;
         std::uint32_t region;
     };
-    /// The ids that tell parameters, attributes and regions apart.
-    struct Vocabulary {
-        std::uint32_t sample, ran_instead, lost, cpu, file;  // parameters
-        std::uint32_t has_leaf, duration;              // attributes
-        std::uint32_t preempted;                       // a region
-    };
 
     std::uint64_t magic;
     std::uint64_t consumed;  // journal records
@@ -103,7 +105,7 @@ struct Sums {
     /// Whether a Summarizer can be trusted with it. Ids may still be anything.
     bool is_sound() const;
 };
-static_assert(sizeof(Sums) == 237'344, "a new layout needs a new version, and the old one must still be read");
+static_assert(sizeof(Sums) == 237'376, "a new layout needs a new version, and the old one must still be read");
 static_assert(sizeof(Sums) <= sizeof(EventFile::Chunk));
 
 /// Makes at most `limit` rows of the samples, and returns how many. Their counts keep their sum. A rare address joins a

@@ -1,7 +1,7 @@
-// mpirecord-keeper DIRECTORY RANKS PID PREFIX (own | all)
+// mpirecord-keeper DIRECTORY RANKS PID PREFIX (own | all) [MODE]
 //
 // Keeps a recording's names. Rank 0, whose process is PID, starts it, and sends a byte when the trace is finished. The
-// keeper answers with a byte when the user's own files are done, and hangs up when all are. The last argument says
+// keeper answers with a byte when the user's own files are done, and hangs up when all are. The fifth argument says
 // which of the two the rank waits for. Once the rank is gone, the keeper only appends to its file, so it is never in
 // the way of somebody who copies or removes the directory.
 #include <fcntl.h>
@@ -49,6 +49,7 @@ struct Job {
     pid_t first_rank;
     std::string prefix;
     bool waits_for_all;
+    bool is_summary;  // which keeps few of the addresses in the journals
 };
 
 /// Undoes what it has from the rank, and becomes the first that the kernel kills for lack of memory.
@@ -123,7 +124,7 @@ void follow(const Job& job, int file, Holdings& holdings, JournalStrings& journa
     while (!has_news(std::clamp(age() / intervals_per_run, shortest_interval, longest_interval)) &&
            kill(job.first_rank, 0) == 0 && !is_removed(file)) {
         holdings.follow(job.first_rank);
-        if (!fits) continue;
+        if (!fits || job.is_summary) continue;
         journals.note(logs_per_look, keeper);
         const Progress which = age() < system_files_after ? Progress::users_own : Progress::all;
         if (keeper.has_work(which))
@@ -152,7 +153,7 @@ void keep_names(const Job& job) {
         return;
     }
     holdings.follow(job.first_rank);
-    if (!note_trace_strings(job.directory, keeper)) return;
+    if (!(job.is_summary ? note_summary_strings : note_trace_strings)(job.directory, keeper)) return;
     keeper.finish(Progress::users_own);
     send(keeper_connection, &byte, 1, MSG_NOSIGNAL);
     if (!job.waits_for_all) setpriority(PRIO_PROCESS, 0, lowest_priority);
@@ -163,7 +164,7 @@ void keep_names(const Job& job) {
 }  // namespace naming
 
 int main(int argc, char** argv) {
-    if (argc != 6) {
+    if (argc != 6 && argc != 7) {
         std::fputs("This program is run by mpirecord.\n", stderr);
         return 2;
     }
@@ -173,7 +174,8 @@ int main(int argc, char** argv) {
                             static_cast<std::uint32_t>(std::stoul(argv[2])),
                             std::stoi(argv[3]),
                             argv[4],
-                            std::string_view(argv[5]) == "all"});
+                            std::string_view(argv[5]) == "all",
+                            argc == 7 && argv[6] == name_of(otf2writer::RecordingMode::summary)});
         return 0;
     } catch (const std::exception&) {
         return 1;  // nobody listens; the analyzer adds what is lacking

@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "otf2writer/definition_log.hpp"
+#include "otf2writer/summary.hpp"
 
 namespace naming {
 
@@ -27,6 +28,12 @@ void JournalStrings::note(std::size_t ranks, Keeper& keeper) {
         while (const auto definition = otf2writer::deserialize(rest)) keeper.note(definition->text);
         read_so_far_[rank] += bytes.size() - rest.size();
     }
+}
+
+bool note_summary_strings(const otf2writer::Directory& directory, Keeper& keeper) {
+    return otf2writer::read_summary(directory.summary(), [&](const otf2writer::RankSummary& rank) {
+               for (const otf2writer::RankSummary::Place& place : rank.places) keeper.note(rank.code_address(place));
+           }) == 0;
 }
 
 bool note_trace_strings(const otf2writer::Directory& directory, Keeper& keeper) {

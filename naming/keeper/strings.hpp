@@ -25,5 +25,7 @@ private:
 
 /// False if the trace's definitions cannot be read.
 bool note_trace_strings(const otf2writer::Directory& directory, Keeper& keeper);
+/// The same for a summary. Throws std::runtime_error.
+bool note_summary_strings(const otf2writer::Directory& directory, Keeper& keeper);
 
 }  // namespace naming

@@ -12,7 +12,9 @@
 #include "pmpi/core/recorder.hpp"
 #include "pmpi/core/storage.hpp"
 #include "pmpi/core/thread.hpp"
+#include "pmpi/job/summary_file.hpp"
 #include "pmpi/job/unification.hpp"
+#include "pmpi/summary/summaries.hpp"
 #include "support/text.hpp"
 
 namespace pmpi {
@@ -123,6 +125,9 @@ void Job::start(Peers& peers) {
     exchange_clocks(peers);
     std::uint64_t job = read_clock(CLOCK_REALTIME);
     peers.broadcast(&job, sizeof job);
+    std::uint64_t free_space = peers.rank() == 0 ? SizeLimit::free_space(directory_.path) : 0;
+    peers.broadcast(&free_space, sizeof free_space);
+    recorder_.source<Summaries>().limit().set_free_space(free_space);
     if (mode != Mode::stopped) guarded([&] { recorder_.attach(directory_, peers.rank(), peers.size(), job); });
     print_warnings(peers);
 }
@@ -181,7 +186,9 @@ void Job::finish(Peers& peers, const std::function<void()>& when_all_are_here) {
     exchange_clocks(peers);
     const std::optional<std::string> definitions = close_rank(recorder_);
     print_warnings(peers);
-    const std::optional<std::string> failure = unify(peers, recorder_, definitions, unfiltered);
+    std::optional<std::string> failure = write_summary(peers, recorder_, definitions.has_value());
+    const bool has_events = peers.all_agree(!recorder_.source<Summaries>().is_whole());
+    if (has_events && !failure) failure = unify(peers, recorder_, definitions, unfiltered);
     for (const auto& source : recorder_.sources()) guarded([&] { source->after_end(!failure); });
     guarded([&] { recorder_.storage().close(!failure); });
 
@@ -189,7 +196,8 @@ void Job::finish(Peers& peers, const std::function<void()>& when_all_are_here) {
     if (speaks) say("the trace could not be finished: " + *failure + ". The journals are kept.");
     if (peers.rank() != 0) return;
     if (!failure) {
-        say("trace written. Read it with: mpianalyze " + support::shell_word(directory_.finished()));
+        say(std::string(has_events ? "trace" : "summary") + " written. Read it with: mpianalyze " +
+            support::shell_word(directory_.finished()));
     } else if (access(directory_.journals().c_str(), F_OK) == 0) {
         say("the trace is incomplete. Recover it with: mpianalyze " + support::shell_word(directory_.path));
     } else {

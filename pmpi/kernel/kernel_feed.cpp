@@ -46,7 +46,11 @@ void KernelFeed::translate(const kernelbridge::Event& event) {
     switch (event.kind) {
     case Kind::enter: return add<Type::enter>(event.time, region(event.name), otf2writer::no_id, otf2writer::no_id);
     case Kind::leave: return add<Type::leave>(event.time);
-    case Kind::sample: add_stack(event); return code(parameter::sample);
+    case Kind::sample:
+        add_stack(event);
+        code(parameter::sample);
+        records_.back().longs[0] = event.value;  // by which a summary finds the neighbours of a rare address
+        return;
     case Kind::page_fault: return code(parameter::page_fault);
     case Kind::major_fault: return code(parameter::major_fault);
     case Kind::lost: return number(parameter::lost);

@@ -14,6 +14,7 @@
 #include "otf2writer/kept_names.hpp"
 #include "pmpi/core/guard.hpp"
 #include "pmpi/core/recorder.hpp"
+#include "pmpi/core/storage.hpp"
 #include "support/orphan.hpp"
 #include "support/text.hpp"
 
@@ -35,6 +36,11 @@ bool in_slurm_step() {
 bool adopts_orphans() {
     int is_subreaper = 0;
     return getpid() == 1 || (prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper) == 0 && is_subreaper != 0);
+}
+
+/// A summary stays small: it has the names of its own addresses alone, no source text, and no links to binaries.
+bool is_summary(Recorder& recorder) {
+    return recorder.storage().mode() == otf2writer::RecordingMode::summary;
 }
 
 struct Farewell {
@@ -82,7 +88,9 @@ void KeeperLink::attach() {
     if (recorder_.rank() != 0 || kept_ == Kept::nothing) return;
     try {
         begun_ = true;
-        otf2writer::begin_names({recorder_.directory().journals()}, kept_ == Kept::source);
+        const NamesFolder folder{recorder_.directory().journals()};
+        otf2writer::begin_names(folder, kept_ == Kept::source && !is_summary(recorder_));
+        if (is_summary(recorder_)) rmdir(folder.held().c_str());
         if (adopts_orphans()) throw std::runtime_error("rank 0 is process 1 or a subreaper");
         start_keeper();
     } catch (const std::runtime_error& failure) {
@@ -98,9 +106,10 @@ void KeeperLink::start_keeper() {
         support::throw_errno("cannot start " + program);
     support::Descriptor ours(ends[0]);
     const support::Descriptor theirs(ends[1]);
-    errno = support::spawn_orphan({program, recorder_.directory().path, std::to_string(recorder_.ranks()),
-                                   std::to_string(getpid()), recorder_.installation(), in_slurm_step() ? "all" : "own"},
-                                  theirs.get(), otf2writer::keeper_connection);
+    errno = support::spawn_orphan(
+        {program, recorder_.directory().path, std::to_string(recorder_.ranks()), std::to_string(getpid()),
+         recorder_.installation(), in_slurm_step() ? "all" : "own", std::string(name_of(recorder_.storage().mode()))},
+        theirs.get(), otf2writer::keeper_connection);
     if (errno != 0) support::throw_errno("cannot start " + program);
     connection_ = std::move(ours);
 }
@@ -109,6 +118,7 @@ void KeeperLink::after_end(bool finished) {
     support::Descriptor connection = std::move(connection_);
     if (!begun_ || !finished) return;
     const NamesFolder from{recorder_.directory().journals()}, to{recorder_.directory().locations()};
+    if (is_summary(recorder_)) mkdir(to.path.c_str(), 0777);
     rename(from.file().c_str(), to.file().c_str());
     rename(from.held().c_str(), to.held().c_str());
     rmdir(from.path.c_str());

@@ -11,12 +11,13 @@
 #include "pmpi/python/python_frames.hpp"
 #include "pmpi/regions/regions.hpp"
 #include "pmpi/stacks/stacks.hpp"
+#include "pmpi/summary/summaries.hpp"
 #include "pmpi/watch/publisher.hpp"
 
 namespace pmpi {
 
 std::vector<std::unique_ptr<Source>> all_sources(Recorder& recorder) {
-    return make_sources<KeeperLink, Stacks, FileIo, KernelEvents, python::PythonFrames, Probes, Counters,
+    return make_sources<Summaries, KeeperLink, Stacks, FileIo, KernelEvents, python::PythonFrames, Probes, Counters,
                         ProgramRegions, Job, MpiVariables, openmp::Tool, Publisher, Plugins>(recorder);
 }
 

@@ -75,8 +75,8 @@ struct Publisher::State {
     void measure(std::span<Thread* const> threads, Recorder& recorder) {
         meter.begin(recorder.log().named_regions());
         for (Thread* thread : threads) {
-            thread->stream().inspect([&](const otf2writer::Merger& merger, otf2writer::JournalImage& image) {
-                meter.add(merger.state(), merger.tally(), awaited_in(image));
+            thread->stream().inspect([&](const auto& state, const auto& tally, otf2writer::JournalImage& image) {
+                meter.add(state, tally, awaited_in(image));
             });
         }
         meter.finish(read_clock(), status);
@@ -140,7 +140,7 @@ bool Publisher::tick() {
     const std::vector<Thread*> threads = recorder_.threads();
     State& state = *state_;
     otf2writer::Ending ending{};
-    threads[0]->stream().inspect([&](const auto& /*merger*/, otf2writer::JournalImage& image) {
+    threads[0]->stream().inspect([&](const auto& /*state*/, const auto& /*tally*/, otf2writer::JournalImage& image) {
         ending = std::atomic_ref(image.ending).load();
     });
     const bool has_ended = std::exchange(state.status.ending, ending) != ending;

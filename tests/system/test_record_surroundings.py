@@ -159,7 +159,8 @@ def test_read_only_directory(mpi):
 @pytest.mark.parametrize("size", ["3m", "600k"])
 def test_full_disk_keeps_what_was_written(mpi, size):
     job = on_small_disk(f"size={size}", f'"$@"; {BUILD}/bin/mpianalyze disk --json report.json >text; cp -r disk run',
-                        *launcher(mpi, 2), MPIRECORD, "-o", "disk", program(mpi, "counted"), "100000")
+                        *launcher(mpi, 2), MPIRECORD, "-o", "disk", "--max-size", "off", program(mpi, "counted"),
+                        "100000")
     assert job.stdout == "done\n"
     warning, closing = recorder_lines(job)
     assert "No space left" in warning and "mpianalyze" in closing
