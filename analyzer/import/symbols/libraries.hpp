@@ -27,6 +27,7 @@ struct Library {
     bool advice_is_for_own_code = false;  // time in its callees does not count
     bool interprets = false;              // it runs every line, so any other library says more
     bool starts_threads = false;
+    bool serves_io = false;  // what it does is part of reading or writing a file
 };
 
 /// Null for the program's own code, and for a library that is not known.
