@@ -17,4 +17,5 @@ set_target_properties(encoding PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BI
 
 mpianalyze_mpi_program(in_situ SOURCES in_situ.c OPTIONS -O2)
 mpianalyze_mpi_program(whatif SOURCES whatif.c OPTIONS -O2 "-I${PROJECT_SOURCE_DIR}/pmpi/include")
+mpianalyze_mpi_program(rewritten SOURCES rewritten.c OPTIONS -O2)
 mpianalyze_mpi_program(hits SOURCES hits.c OPTIONS -O2)

@@ -13,6 +13,7 @@ from typing import Any, Callable, Union
 
 BUILD = Path(os.environ.get("MPIANALYZE_BUILD", Path(__file__).resolve().parents[1] / "build"))
 WHATIF = BUILD / "programs/openmpi/whatif"
+REWRITTEN = BUILD / "programs/openmpi/rewritten"
 
 Word = Union[str, Path, int]
 # Seconds: of the run that was recorded, of the prediction, and of the rerun.
@@ -63,9 +64,28 @@ def larger_run(directory: Path) -> Trial:
     return forecast["runs"][-1]["time"], forecast["predicted"], length(record(directory, 16, WHATIF, "law"))
 
 
+def rewrite(directory: Path, case: str, before: str, after: str, steps: int, *change: Word) -> Trial:
+    prediction = ask("predict", record(directory, 2, REWRITTEN, case, before, steps, own_cores=True), *change)
+    rerun = record(directory, 2, REWRITTEN, case, after, steps, own_cores=True)
+    return prediction["measured"], prediction["predicted"], length(rerun)
+
+
+def shared_windows(directory: Path) -> Trial:
+    """A stencil reads its neighbours' rows in place, where it used to exchange them."""
+    return rewrite(directory, "halo", "messages", "windows", 3000, "--shared-memory")
+
+
+def nonblocking_sum(directory: Path) -> Trial:
+    """MPI_Allreduce becomes MPI_Iallreduce, with MPI_Wait after the next phase of work."""
+    source = Path(__file__).with_name("rewritten.c")
+    [line] = [at for at, text in enumerate(source.read_text().splitlines(), 1) if "MPI_Allreduce(" in text]
+    return rewrite(directory, "sum", "blocking", "nonblocking", 200, "--overlap", f"{source.name}:{line}")
+
+
 def main() -> None:
     cases: dict[str, tuple[Callable[[Path], Trial], float]] = {
-        "speedup": (faster_region, 0.05), "noise": (removed_noise, 0.05), "scaling": (larger_run, 0.10)}
+        "speedup": (faster_region, 0.05), "noise": (removed_noise, 0.05), "scaling": (larger_run, 0.10),
+        "shared-memory": (shared_windows, 0.10), "overlap": (nonblocking_sum, 0.10)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("case", nargs="?", choices=cases, help="default: all")
     parser.add_argument("--repeats", type=int, default=3)

@@ -26,6 +26,8 @@ mpianalyze_mpi_program(stack_use SOURCES stack_use.c OPTIONS -finstrument-functi
     LIBRARIES mpianalyze::headers Threads::Threads)
 add_library(failing_close MODULE failing_close.c)
 set_target_properties(failing_close PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/programs")
+mpianalyze_mpi_program(printing SOURCES printing.cpp OPTIONS -DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX LIBRARIES Threads::Threads)
+mpianalyze_mpi_program(restarted SOURCES restarted.c)
 mpianalyze_mpi_program(deadlock SOURCES deadlock.c)
 mpianalyze_mpi_program(neighbours SOURCES neighbours.c)
 mpianalyze_mpi_program(libraries SOURCES libraries.c LIBRARIES ${CMAKE_DL_LIBS})
