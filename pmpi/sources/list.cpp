@@ -3,6 +3,7 @@
 #include "pmpi/io/file_io.hpp"
 #include "pmpi/job/job.hpp"
 #include "pmpi/kernel/kernel_events.hpp"
+#include "pmpi/logs/printed_text.hpp"
 #include "pmpi/mpit/mpi_variables.hpp"
 #include "pmpi/names/keeper_link.hpp"
 #include "pmpi/openmp/tool.hpp"
@@ -17,8 +18,8 @@
 namespace pmpi {
 
 std::vector<std::unique_ptr<Source>> all_sources(Recorder& recorder) {
-    return make_sources<Summaries, KeeperLink, Stacks, FileIo, KernelEvents, python::PythonFrames, Probes, Counters,
-                        ProgramRegions, Job, MpiVariables, openmp::Tool, Publisher, Plugins>(recorder);
+    return make_sources<Summaries, KeeperLink, Stacks, FileIo, PrintedText, KernelEvents, python::PythonFrames, Probes,
+                        Counters, ProgramRegions, Job, MpiVariables, openmp::Tool, Publisher, Plugins>(recorder);
 }
 
 }  // namespace pmpi
