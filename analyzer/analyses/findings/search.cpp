@@ -93,6 +93,7 @@ PatternSearch::PatternSearch(const Trace& analyzed, Symbols& names, const Profil
         // when its thread merely started late, which the program cannot help.
         const Duration work = std::max<Duration>(0, entry.time - entry.waiting);
         const bool plausible =
+            trace.region_of(entry.path).does == Does::synchronize ||
             entry.delay.total() / static_cast<Duration>(most_cost_per_work * trace.definitions.threads.size()) <= work;
         unclaimed_.push_back({plausible ? entry.delay.total() - detail(entry).among_threads : 0, work});
         const Region& region = trace.region_of(entry.path);
@@ -304,7 +305,7 @@ void PatternSearch::report(Finding finding, const Blame& blame) {
         if (cause) {
             finding.stack = cause->stack;
             finding.source = cause->stack[0];
-        } else {
+        } else if (finding.stack.empty()) {
             for (const SourceLocation* frame : symbols.stack(finding.path).frames) finding.stack.push_back(*frame);
             std::ranges::reverse(finding.stack);
         }

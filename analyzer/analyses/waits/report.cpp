@@ -266,15 +266,21 @@ void write_critical_path(TableSink& sink, const Trace& trace, const CriticalPath
 
 using WaitPattern = void(PatternSearch& search);
 WaitPattern find_slow_node, find_polling, find_wrong_order, find_serialization, find_load_imbalance;
+WaitPattern find_contended_mutexes;
 void find_slow_calls(PatternSearch& search, const Endings& endings);
+void find_bottlenecks(PatternSearch& search, const ContextProfile& contexts);
+void add_handovers(Catalogue& all);
 
 void add_waits(Catalogue& all) {
     all.add_pattern(Cause::node, find_slow_node);
+    all.add_pattern(Cause::threads, find_contended_mutexes);
+    all.add_pattern(Cause::threads, find_bottlenecks);
     all.add_pattern(Cause::polling, find_polling);
     all.add_pattern(Cause::messages, find_wrong_order);
     all.add_pattern(Cause::work, find_serialization);
     all.add_pattern(Cause::work, find_load_imbalance);
     all.add_pattern(Cause::work, find_slow_calls);
+    add_handovers(all);
     all.add_text(write_waits);
     all.add_text(write_causes);
     all.add_text(write_critical_path);

@@ -29,6 +29,7 @@ void find_slow_calls(PatternSearch& search, const Endings& endings) {
         if (!blockage.under_way) return;
     }
     for (const Place& place : search.calls()) {
+        if (search.trace.region_of(place.path).does == Does::synchronize) continue;
         std::uint64_t calls = 0;
         double own = 0;
         double on_path = 0;

@@ -70,7 +70,8 @@ Position end_of_path(const Trace& trace) {
     const std::vector<Position> ends = per_rank(trace, [&](const Rank& rank) {
         Position end;
         for (const Thread& thread : rank.threads) {
-            if (thread.acts_for_rank(trace.definitions)) end = std::max(end, {thread.extent().end, thread.id}, earlier);
+            if (thread.acts_for_rank(trace.definitions))
+                end = std::max(end, {end_of_activity(thread), thread.id}, earlier);
         }
         return end;
     });

@@ -279,7 +279,7 @@ void each_in_order(const Trace& trace, const Rank& rank, const Mail<Endpoint>& e
 
 /// A worker that is idle until the end holds nobody up.
 Time end_of_work(const Trace& trace, const Thread& thread, Time run_end) {
-    const Time end = std::min(thread.extent().end, run_end);
+    const Time end = std::min(end_of_activity(thread), run_end);
     if (!thread.is_worker) return end;
     Timeline timeline(thread, 1024);
     const StepIndex last = timeline.step_at(end);

@@ -19,7 +19,9 @@ struct Dependency {
     WaitKind kind;
     bool joins_all = false;
     bool wrong_order = false;
-    enum class Use : std::uint8_t { wait, link, start } use = Use::wait;  // as Matches::add, link and start say
+    enum class Use : std::uint8_t { wait, link, start, fallback };
+    /// As Matches::add, link and start say. A fallback is a wait that holds only if its step has no other dependency.
+    Use use = Use::wait;
 };
 
 /// What a rank's matchers have matched, inside the window.
@@ -28,6 +30,9 @@ struct MatchCounts {
     std::uint64_t incomplete_collectives = 0;
     std::uint64_t inconsistent_collectives = 0;
 };
+
+/// A shorter call is not taken to have waited for something that the trace does not show.
+inline constexpr Duration shortest_unended_wait = 100'000;
 
 /// Takes what the matchers of one rank find.
 struct Matches {
@@ -44,6 +49,12 @@ struct Matches {
     void link(WaitKind kind, const Call& call, const CallStart& cause, Dependency::Use use = Dependency::Use::link) {
         outbox.post(definitions.rank_of(call.thread), {call.enter, cause.enter, call.thread, call.step, cause.thread,
                                                        cause.step, none<CommId>, kind, false, false, use});
+    }
+
+    /// Nothing in the trace ended `call`.
+    void add_unended(WaitKind kind, const Call& call, Dependency::Use use = Dependency::Use::wait) {
+        if (call.leave - call.enter >= shortest_unended_wait)
+            link(kind, call, {none<ThreadId>, no_step, call.leave}, use);
     }
 
     /// `cause` started the thread. `idle` is its first step, which is stretched back to then, or else a step in which
@@ -65,6 +76,10 @@ Matcher collective_matcher(const Trace& trace);
 Matcher window_lock_matcher(const Trace& trace);
 /// It also fills Thread::team_syncs.
 Matcher openmp_matcher(const Trace& trace);
+/// For pipes, sockets, locks and threads.
+Matcher channel_matcher(const Trace& trace);
+/// For fork, exec and wait.
+Matcher process_matcher(const Trace& trace);
 /// For MPI_Finalize, and for calls that never returned.
 Matcher ending_matcher(const Trace& trace);
 

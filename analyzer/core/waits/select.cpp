@@ -18,6 +18,12 @@ public:
 
     void consider(const Dependency& dependency) {
         if (best_ && best_->step != dependency.step) add_wait();
+        if (dependency.use == Dependency::Use::fallback) {
+            if (explained_ != dependency.step) best_ = dependency;
+            return;
+        }
+        explained_ = dependency.step;
+        if (best_ && best_->use == Dependency::Use::fallback) best_.reset();
         if (dependency.use == Dependency::Use::start) return add_start(dependency);
         if (dependency.use == Dependency::Use::link && dependency.until <= timeline_.end_of(dependency.step)) {
             thread_.links.push_back(
@@ -137,6 +143,7 @@ private:
     std::uint64_t next_poll_ = 0;
     std::optional<Dependency> best_;
     std::optional<Time> start_;
+    StepIndex explained_ = no_step;  // the last step that had a dependency
 };
 
 }  // namespace

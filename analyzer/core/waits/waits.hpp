@@ -21,6 +21,10 @@ const WaitDescription& describe(WaitKind kind);
 /// Whether a report has the kind among its waiting times. It has MPI's always, and others if the trace can hold them.
 bool is_listed(WaitKind kind, const Definitions& definitions);
 
+/// Blocking calls are known by their names in the C library.
+bool accepts_connections(const Region& call);
+bool sleeps(const Region& call);
+
 /// Of the messages that were sent inside the window.
 struct MessageTotals {
     std::uint64_t matched = 0;
@@ -37,6 +41,9 @@ struct Waits {
 
 /// Collective. Finds the dependencies between threads, and from them the waits of the whole run.
 Waits find_waits(Trace& trace, const Endings& endings);
+
+/// The thread's last event; or, for a server that is idle from then on, the end of its last work.
+Time end_of_activity(const Thread& thread);
 
 /// Cuts Thread::waits to the trace's window.
 void restrict_waits_to_window(Trace& trace);
