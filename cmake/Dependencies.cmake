@@ -29,3 +29,4 @@ mpianalyze_find_library(OTF2 HEADER otf2/otf2.h NAMES otf2 open-trace-format2
     PACKAGE libopen-trace-format2-dev HINTS ${otf2_prefix})
 mpianalyze_find_library(DW HEADER elfutils/libdwfl.h NAMES dw PACKAGE libdw-dev)
 mpianalyze_find_library(ELF HEADER gelf.h NAMES elf PACKAGE libelf-dev)
+mpianalyze_find_library(ZSTD HEADER zstd.h NAMES zstd PACKAGE libzstd-dev)

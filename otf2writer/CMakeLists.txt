@@ -1,25 +1,32 @@
 mpianalyze_module(otf2writer
     archive.cpp
     catalog.cpp
+    compact.cpp
+    compression.cpp
+    container.cpp
     condense.cpp
     definition_log.cpp
     definitions.cpp
     directory.cpp
     encoder.cpp
     event_file.cpp
+    gathering.cpp
     global_definitions.cpp
     journal.cpp
     kept_names.cpp
     library_variables.cpp
     merger.cpp
     merger_probes.cpp
+    mirror.cpp
     names.cpp
+    packing.cpp
     process_ranks.cpp
     recovery.cpp
     salvage.cpp
     salvage_summary.cpp
+    station.cpp
     status.cpp
     summarizer.cpp
     summary.cpp
     sums.cpp)
-target_link_libraries(otf2writer PUBLIC support OTF2::OTF2)
+target_link_libraries(otf2writer PUBLIC support OTF2::OTF2 PRIVATE ZSTD::ZSTD)

@@ -45,7 +45,8 @@ std::string NodeFiles::stem() const {
 std::vector<NodeFiles> NodeFiles::in(const std::string& folder, std::string_view extension) {
     std::vector<NodeFiles> nodes;
     std::error_code error;
-    for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
+    for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
+         entry.increment(error)) {
         const std::string name = entry->path().filename();
         std::uint64_t key = 0;
         if (name.size() == key_digits + extension.size() && name.ends_with(extension) &&
@@ -61,13 +62,15 @@ ChunkPlace append_chunk(std::string& bytes, Packer& packer, Location location, s
     const PackedChunk& packed = packer.pack(chunk);
     const ChunkPlace place{NodeKey{}, bytes.size(), block_header_size + packed.outline.size(),
                            block_header_size + packed.times.size(), first_time_of(chunk)};
-    append_block(bytes, {BlockKind::outline, location.id(), position}, packed.outline);
-    append_block(bytes, {BlockKind::times, location.id(), position}, packed.times);
+    append_block(bytes, {BlockKind::outline, location.id(), position, place.time}, packed.outline);
+    append_block(bytes, {BlockKind::times, location.id(), position, place.time}, packed.times);
     return place;
 }
 
-void append_index(std::string& bytes, Location location, std::span<const ChunkPlace> chunks, const Directory& archive) {
+void append_index(std::string& bytes, Location location, Location labelled, std::span<const ChunkPlace> chunks,
+                  const Directory& archive) {
     std::string index;
+    append_varint(index, labelled.id());
     for (const ChunkPlace& chunk : chunks) {
         for (const std::uint64_t number :
              {static_cast<std::uint64_t>(chunk.node), chunk.offset, chunk.outline_size, chunk.times_size, chunk.time})
@@ -109,8 +112,9 @@ std::span<const std::uint8_t> ChunkReader::read(std::size_t number, bool with_ti
                                          place.outline_size + (with_times ? place.times_size : 0));
     ByteReader blocks(bytes);
     const std::uint64_t position = number * EventFile::chunk_size;
-    const std::string_view outline = take_block(blocks, {BlockKind::outline, location_, position});
-    const std::string_view times = with_times ? take_block(blocks, {BlockKind::times, location_, position}) : "";
+    const std::string_view outline = take_block(blocks, {BlockKind::outline, location_, position, place.time});
+    const std::string_view times =
+        with_times ? take_block(blocks, {BlockKind::times, location_, position, place.time}) : "";
     if (!chunk_) chunk_ = std::make_unique_for_overwrite<std::uint8_t[]>(room);
     const std::size_t size = unpacker.unpack(outline, times, {chunk_.get(), room});
     std::memset(&chunk_[size], 0, Unpacker::slack);
@@ -151,9 +155,12 @@ std::string CompactArchive::read(std::uint64_t location, BlockKind kind) const {
 ChunkReader CompactArchive::events(std::uint64_t location) const {
     const std::string index = read(location, BlockKind::index);
     std::vector<ChunkPlace> chunks;
-    for (ByteReader numbers(index); !numbers.empty();)
-        chunks.push_back({NodeKey{numbers.varint()}, numbers.varint(), numbers.varint(), numbers.varint(), numbers.varint()});
-    return {folder_, location, std::move(chunks)};
+    ByteReader numbers(index);
+    const std::uint64_t labelled = numbers.varint();
+    while (!numbers.empty())
+        chunks.push_back(
+            {NodeKey{numbers.varint()}, numbers.varint(), numbers.varint(), numbers.varint(), numbers.varint()});
+    return {folder_, labelled, std::move(chunks)};
 }
 
 std::string CompactArchive::local_definitions(std::uint64_t location) const {
@@ -166,7 +173,8 @@ void CompactArchive::expand_into(const Directory& archive) const {
         const auto [id, kind] = entry.first;
         const Location location{static_cast<std::uint32_t>(id), static_cast<std::uint32_t>(id >> 32)};
         try {
-            if (kind == BlockKind::mappings) write_whole_file(archive.local_definitions(location), local_definitions(id));
+            if (kind == BlockKind::mappings)
+                write_whole_file(archive.local_definitions(location), local_definitions(id));
             if (kind == BlockKind::index) events(id).copy_to(archive.events(location));
         } catch (const DamagedBlock&) {
             continue;

@@ -44,8 +44,10 @@ struct ChunkPlace {
 /// Appends the blocks of the chunk at `position` of a location's events. The result has their offset in `bytes`.
 ChunkPlace append_chunk(std::string& bytes, Packer& packer, Location location, std::uint64_t position,
                         std::span<const std::uint8_t> chunk);
-/// Appends the blocks that an index file has for one location. `archive` has its local definitions.
-void append_index(std::string& bytes, Location location, std::span<const ChunkPlace> chunks, const Directory& archive);
+/// Appends the blocks that an index file has for one location. `archive` has its local definitions. Its chunks
+/// may be `labelled` as another, since recovery numbers processes anew.
+void append_index(std::string& bytes, Location location, Location labelled, std::span<const ChunkPlace> chunks,
+                  const Directory& archive);
 /// Writes the anchor and the global definitions of `archive` as the file `path`.
 void write_compact_anchor(const Directory& archive, const std::string& path);
 

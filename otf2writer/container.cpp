@@ -17,13 +17,14 @@ struct BlockHeader {
     BlockKind kind;
     std::uint64_t subject;
     std::uint64_t position;
+    std::uint64_t time;
     std::uint64_t payload_checksum;
     std::uint32_t payload_size;
     std::uint32_t own_checksum;
 
     std::uint32_t sum() const { return checksum(this, offsetof(BlockHeader, own_checksum)); }
     bool is_sound() const { return std::string_view(mark.data(), mark.size()) == block_mark && own_checksum == sum(); }
-    BlockLabel label() const { return {kind, subject, position}; }
+    BlockLabel label() const { return {kind, subject, position, time}; }
 };
 static_assert(sizeof(BlockHeader) == block_header_size);
 
@@ -48,6 +49,7 @@ void append_block(std::string& bytes, const BlockLabel& label, std::string_view 
                        label.kind,
                        label.subject,
                        label.position,
+                       label.time,
                        checksum(payload.data(), payload.size()),
                        static_cast<std::uint32_t>(payload.size()),
                        0};

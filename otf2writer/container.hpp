@@ -1,4 +1,5 @@
-// A file of blocks, each of which says what it holds and can be checked by itself. docs/compact-format.md has the bytes.
+// A file of blocks, each of which says what it holds and can be checked by itself. docs/compact-format.md has the
+// bytes.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +12,7 @@
 namespace otf2writer {
 
 inline constexpr std::uint16_t container_version = 1;
-inline constexpr std::size_t block_header_size = 40;
+inline constexpr std::size_t block_header_size = 48;
 
 /// Files store these values: add new kinds at the end.
 enum class BlockKind : std::uint16_t { outline, times, index, mappings, anchor, definitions, journals, statuses };
@@ -20,6 +21,7 @@ struct BlockLabel {
     BlockKind kind{};
     std::uint64_t subject = 0;   // a location's id, or a mirror's generation
     std::uint64_t position = 0;  // of a chunk, in its location's event file
+    std::uint64_t time = 0;      // of that chunk's first event
 
     bool operator==(const BlockLabel&) const = default;
 };

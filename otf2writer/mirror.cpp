@@ -172,7 +172,8 @@ void Mirrored::apply(std::string_view changes) {
 
 std::vector<MirrorReader> MirrorReader::all_in(const Directory& directory, BlockKind part) {
     std::vector<MirrorReader> readers;
-    for (NodeFiles& files : NodeFiles::in(directory.journals(), ".mirror1")) readers.emplace_back(std::move(files), part);
+    for (NodeFiles& files : NodeFiles::in(directory.journals(), ".mirror1"))
+        readers.emplace_back(std::move(files), part);
     return readers;
 }
 

@@ -13,6 +13,7 @@
 #include "otf2writer/archive.hpp"
 #include "otf2writer/condense.hpp"
 #include "otf2writer/definition_log.hpp"
+#include "otf2writer/gathering.hpp"
 #include "otf2writer/journal.hpp"
 #include "otf2writer/kept_names.hpp"
 #include "otf2writer/names.hpp"
@@ -25,14 +26,17 @@ namespace {
 constexpr const char* staging_prefix = "trace.recovering.";
 
 Directory directory_of(const std::string& path) {
-    const std::string anchor = Directory{}.anchor();
-    if (path == anchor.substr(1)) return {"."};
-    return {path.ends_with(anchor) ? path.substr(0, path.size() - anchor.size()) : path};
+    for (const std::string& anchor : {Directory{}.anchor(), Directory{}.compact_anchor()}) {
+        if (path == anchor.substr(1)) return {"."};
+        if (path.ends_with(anchor)) return {path.substr(0, path.size() - anchor.size())};
+    }
+    return {path};
 }
 
-/// A rank is alive if it holds its lock. Locks may not reach other nodes, so from there a fresh file counts too.
-bool is_alive(const std::string& log) {
-    const support::Descriptor file(open(log.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+/// A writer is alive if it holds its lock. Locks may not reach other nodes, so from there a fresh file counts too.
+template <class IsElsewhere>
+bool is_alive(const std::string& path, IsElsewhere is_elsewhere) {
+    const support::Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
     if (!file) return false;
     struct flock lock {};
     lock.l_type = F_RDLCK;
@@ -42,7 +46,15 @@ bool is_alive(const std::string& log) {
     constexpr std::time_t fresh_seconds = 10;
     struct stat status {};
     if (fstat(file.get(), &status) != 0 || std::abs(std::time(nullptr) - status.st_mtime) > fresh_seconds) return false;
-    return !has_locks || written_on_another_machine(log);
+    return !has_locks || is_elsewhere();
+}
+
+bool is_alive(MirrorReader& mirror) {
+    const Mirrored& node = mirror.read();
+    if (node.is_last) return false;
+    if (mirror.can_reach_station()) return node.station.has(Station::Role::member);
+    const auto is_elsewhere = [&] { return !node.boot_id.empty() && node.boot_id != boot_id(); };
+    return is_alive(mirror.files().mirror(0), is_elsewhere) || is_alive(mirror.files().mirror(1), is_elsewhere);
 }
 
 /// Writes the summary that the journals hold, if any. True if that is the whole recording.
@@ -56,6 +68,16 @@ bool recover_summary(const Directory& from, const Directory& to, bool running) {
     return !summary.follows_trace;
 }
 
+/// Writes the archive in `to`, in the recording's own form. Returns what `salvage` does.
+std::string rebuild(const Directory& directory, const Directory& to, bool running) {
+    const Gathering gathering(directory, to.path + "/gathered.", running);
+    if (recover_summary(gathering.journals(), to, running)) return {};
+    std::map<Location, Location> origins;
+    std::string unread = salvage(gathering.journals(), to, running, &origins);
+    gathering.pack(to, origins);
+    return unread;
+}
+
 void recover_in_place(const Directory& directory) {
     const support::Descriptor turn = support::open_file(directory.journals(), O_RDONLY | O_DIRECTORY);
     const bool alone = flock(turn.get(), LOCK_EX) == 0;
@@ -65,17 +87,16 @@ void recover_in_place(const Directory& directory) {
     const Scratch staging(directory.path + "/" + staging_prefix);
     const Directory& made = staging.directory();
     // Once there is an anchor, nobody looks at the journals again.
-    const bool is_summary = recover_summary(directory, made, false);
-    if (const std::string unread = is_summary ? "" : salvage(directory, made, false); !unread.empty())
-        throw std::runtime_error(unread);
+    if (const std::string unread = rebuild(directory, made, false); !unread.empty()) throw std::runtime_error(unread);
     // A link, because the keeper may still be writing.
     const NamesFolder names{directory.journals()}, recovered_names{made.locations()};
     if (link(names.file().c_str(), recovered_names.file().c_str()) != 0) copy_names(names, recovered_names);
     // An interrupted MPI_Finalize or recovery leaves files here. They are made from the journals, as ours are.
     rename(directory.locations().c_str(), (made.path + "/superseded").c_str());
     move_file(made.locations(), directory.locations());
-    if (is_summary) return move_file(made.summary(), directory.summary());
+    if (made.finished() == made.summary()) return move_file(made.summary(), directory.summary());
     rename(made.rest().c_str(), directory.rest().c_str());
+    if (is_compact_anchor(made.finished())) return move_file(made.compact_anchor(), directory.compact_anchor());
     move_file(made.global_definitions(), directory.global_definitions());
     move_file(made.anchor(), directory.anchor());
 }
@@ -83,7 +104,7 @@ void recover_in_place(const Directory& directory) {
 RecoveredTrace recover_elsewhere(const Directory& directory, const std::string& parent, bool running,
                                  std::string note) {
     auto scratch = std::make_shared<Scratch>((parent.empty() ? temporary_directory() : parent) + "/mpianalyze-");
-    if (!recover_summary(directory, scratch->directory(), running)) salvage(directory, scratch->directory(), running);
+    rebuild(directory, scratch->directory(), running);
     const NamesFolder names{std::filesystem::absolute(directory.journals())};
     const NamesFolder recovered_names{scratch->directory().locations()};
     copy_names(names, recovered_names);
@@ -96,9 +117,14 @@ RecoveredTrace recover_elsewhere(const Directory& directory, const std::string& 
 
 bool is_running(const Directory& directory) {
     const std::vector<std::uint32_t> ranks = directory.list_journals().ranks;
+    std::vector<MirrorReader> mirrors = MirrorReader::all_in(directory, BlockKind::statuses);
+    const auto has_live_log = [&](std::uint32_t rank) {
+        const std::string log = directory.definition_log(rank);
+        return is_alive(log, [&] { return written_on_another_machine(log); });
+    };
     const auto any_alive = [&] {
-        return std::any_of(ranks.begin(), ranks.end(),
-                           [&](auto rank) { return is_alive(directory.definition_log(rank)); });
+        return std::ranges::any_of(ranks, has_live_log) ||
+               std::ranges::any_of(mirrors, [](MirrorReader& mirror) { return is_alive(mirror); });
     };
     // A launcher can return while the ranks that it has killed are still on their way out.
     for (int look = 0; look < 10; ++look) {

@@ -107,6 +107,8 @@ public:
         return failure_.message;
     }
 
+    const std::map<Location, Location>& origins() const { return origins_; }
+
 private:
     struct Rank {
         Renumbering renumbering;
@@ -155,6 +157,7 @@ private:
             const Location location{place.rank, place.first_thread + recorded.thread};
             add_location(recorded, location, journal, defined);
             entry.locations.push_back(location);
+            origins_[location] = recorded;
         }
     }
 
@@ -207,6 +210,7 @@ private:
 
     void add_missing_rank(std::uint32_t rank) {
         const Location location{rank, 0};
+        origins_[location] = {rank, UINT32_MAX};
         catalog_.add({Kind::rank, {catalog_.string("unknown"), catalog_.string("")}, {rank, size_, 0, 0}});
         note(rank, property::ending, names::ending::missing);
         support::Descriptor target = support::open_file(events_.events(location), O_WRONLY | O_CREAT | O_EXCL);
@@ -237,13 +241,17 @@ private:
     std::unique_ptr<EventFile::Chunk> chunk_ = std::make_unique<EventFile::Chunk>();
     ReadFailure failure_;
     Catalog catalog_;
+    std::map<Location, Location> origins_;
     std::multimap<std::uint32_t, Rank> ranks_;  // an entry for each program that a process ran
 };
 
 }  // namespace
 
-std::string salvage(const Directory& from, const Directory& to, bool running) {
-    return Salvage(from, to, running).run();
+std::string salvage(const Directory& from, const Directory& to, bool running, std::map<Location, Location>* origins) {
+    Salvage work(from, to, running);
+    std::string unread = work.run();
+    if (origins != nullptr) *origins = work.origins();
+    return unread;
 }
 
 bool written_on_another_machine(const std::string& log) {

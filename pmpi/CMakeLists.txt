@@ -6,15 +6,21 @@ target_compile_options(pmpi_base PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-exceptio
 
 # The core and the sources. A new folder is picked up by itself.
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
-list(FILTER sources EXCLUDE REGEX "/pmpi/(base|front|launcher|mpi)/[^/]+$|/tied_tasks\\.cpp$")
+list(FILTER sources EXCLUDE REGEX "/pmpi/(base|front|launcher|mpi)/[^/]+$|/(tied_tasks|main)\\.cpp$")
 add_library(pmpi_core OBJECT ${sources} libc/vfork.S)
 mpianalyze_compile_by_folder(pmpi_core)
 target_link_libraries(pmpi_core PUBLIC pmpi_base kernelbridge otf2writer Threads::Threads ${CMAKE_DL_LIBS})
 
+add_executable(mpirecord-courier courier/courier.cpp courier/main.cpp)
+mpianalyze_compile_by_folder(mpirecord-courier)
+target_link_libraries(mpirecord-courier PRIVATE pmpi_base probes otf2writer)
+set_target_properties(mpirecord-courier PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/mpirecord")
+install(TARGETS mpirecord-courier RUNTIME DESTINATION lib/mpirecord)
+
 add_executable(mpirecord launcher/main.cpp)
 target_link_libraries(mpirecord PRIVATE pmpi_core)
 target_compile_definitions(mpirecord PRIVATE MPIANALYZE_VERSION="${PROJECT_VERSION}")
-add_dependencies(mpirecord mpirecord-keeper)
+add_dependencies(mpirecord mpirecord-keeper mpirecord-courier)
 if(TARGET mpirecord-probe-helper)
     add_dependencies(mpirecord mpirecord-probe-helper)
 endif()

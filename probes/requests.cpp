@@ -26,6 +26,43 @@ bool is_ours_alone(const struct stat& status) {
     return S_ISREG(status.st_mode) && status.st_uid == geteuid() && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
 }
 
+/// Empty unless only this user can write it, and it is the file `identity`. With O_CREAT it sets that instead. A
+/// network file system shows another node's writes to those who open the file after them.
+support::Descriptor open_requests(const std::string& journals, ino_t& identity, int flags = 0) {
+    support::Descriptor file =
+        support::open_aside([&] { return open(requests_path(journals).c_str(), O_RDONLY | careful | flags, 0600); });
+    struct stat status {};
+    if (fstat(file.get(), &status) != 0 || !is_ours_alone(status)) return {};
+    if (flags == O_CREAT) identity = status.st_ino;
+    return status.st_ino == identity ? std::move(file) : support::Descriptor();
+}
+
+/// Those after the first `taken` bytes, which it advances.
+std::vector<Request> read_requests(const support::Descriptor& file, std::uint64_t& taken) {
+    constexpr std::size_t most_at_once = 1 << 20;
+    if (char first = 0; pread(file.get(), &first, 1, static_cast<off_t>(taken)) != 1) return {};
+    std::string text(most_at_once, '\0');
+    text.resize(std::max<ssize_t>(pread(file.get(), text.data(), text.size(), static_cast<off_t>(taken)), 0));
+    taken += text.rfind('\n') + 1;
+    std::vector<Request> requests;
+    for (const std::vector<std::string_view>& row : table_of(text)) {
+        if (row.size() != 6 || row[0] != version || row[5] != ".") continue;
+        if (const std::optional<RankSet> ranks = RankSet::parse(row[3]))
+            requests.push_back({number_of(row[1]), std::string(row[2]), *ranks, std::string(row[4])});
+    }
+    return requests;
+}
+
+void leave_answer(const std::string& path, const std::string& text) {
+    const std::string draft = path + ".new";
+    try {
+        support::write_at(support::open_file(draft, O_WRONLY | O_CREAT | O_EXCL).get(), text.data(), text.size(), 0);
+        rename(draft.c_str(), path.c_str());
+    } catch (const std::system_error&) {
+        // `mpianalyze probe` reports the ranks whose answer is missing.
+    }
+}
+
 }  // namespace
 
 std::optional<RankSet> RankSet::parse(std::string_view text) {
@@ -105,43 +142,51 @@ void post(const std::string& journals, const Request& request) {
 }
 
 Inbox::Inbox(std::string journals, std::uint32_t rank) : journals_(std::move(journals)), rank_(rank) {
-    const support::Descriptor file(open(requests_path(journals_).c_str(), O_RDONLY | O_CREAT | careful, 0600));
-    if (struct stat status{}; fstat(file.get(), &status) == 0 && is_ours_alone(status)) file_ = status.st_ino;
+    open_requests(journals_, file_, O_CREAT);
 }
 
 std::vector<Request> Inbox::take() {
-    constexpr std::uint64_t most_at_once = 1 << 20;
     if (file_ == 0) return {};
-    // A network file system shows another node's writes to those who open the file after them.
-    const support::Descriptor file =
-        support::open_aside([&] { return open(requests_path(journals_).c_str(), O_RDONLY | careful); });
-    struct stat status {};
-    if (fstat(file.get(), &status) != 0 || status.st_ino != file_ || !is_ours_alone(status)) return {};
-    const auto size = static_cast<std::uint64_t>(status.st_size);
-    if (size <= taken_) return {};
-
-    std::string text(std::min(size - taken_, most_at_once), '\0');
-    text.resize(std::max<ssize_t>(pread(file.get(), text.data(), text.size(), static_cast<off_t>(taken_)), 0));
-    taken_ += text.rfind('\n') + 1;
-    std::vector<Request> requests;
-    for (const std::vector<std::string_view>& row : table_of(text)) {
-        if (row.size() != 6 || row[0] != version || row[5] != ".") continue;
-        const std::optional<RankSet> ranks = RankSet::parse(row[3]);
-        if (ranks && ranks->contains(rank_))
-            requests.push_back({number_of(row[1]), std::string(row[2]), *ranks, std::string(row[4])});
-    }
+    std::vector<Request> requests = read_requests(open_requests(journals_, file_), taken_);
+    std::erase_if(requests, [&](const Request& request) { return !request.ranks.contains(rank_); });
     return requests;
 }
 
 void Inbox::answer(std::uint64_t id, const Answer& answer) const {
-    const std::string path = answers_path(journals_, id) + "/" + std::to_string(rank_);
-    const std::string draft = path + ".new";
-    const std::string text = answer.text();
-    try {
-        support::write_at(support::open_file(draft, O_WRONLY | O_CREAT | O_EXCL).get(), text.data(), text.size(), 0);
-        rename(draft.c_str(), path.c_str());
-    } catch (const std::system_error&) {
-        // `mpianalyze probe` reports the ranks whose answer is missing.
+    leave_answer(answers_path(journals_, id) + "/" + std::to_string(rank_), answer.text());
+}
+
+Relay::Relay(std::string journals, std::string station) : journals_(std::move(journals)), station_(std::move(station)) {
+    ino_t local = 0;
+    open_requests(station_, local, O_CREAT);
+    file_ = open_requests(journals_, identity_, O_CREAT);
+}
+
+void Relay::pass_requests(bool anew) {
+    constexpr std::size_t most_open = 64;
+    if (anew && identity_ != 0) file_ = open_requests(journals_, identity_);
+    for (const Request& request : read_requests(file_, taken_)) {
+        mkdir(answers_path(station_, request.id).c_str(), 0700);
+        if (open_requests_.size() == most_open) open_requests_.erase(open_requests_.begin());
+        open_requests_.push_back(request.id);
+        try {
+            post(station_, request);
+        } catch (const std::system_error&) {
+            // `mpianalyze probe` reports the ranks whose answer is missing.
+        }
+    }
+}
+
+void Relay::pass_answers() {
+    for (const std::uint64_t id : open_requests_) {
+        std::error_code error;
+        for (std::filesystem::directory_iterator entry(answers_path(station_, id), error), end; !error && entry != end;
+             entry.increment(error)) {
+            const std::filesystem::path& path = entry->path();
+            if (path.has_extension()) continue;
+            leave_answer(answers_path(journals_, id) / path.filename(), support::read_if_present(path));
+            unlink(path.c_str());
+        }
     }
 }
 

@@ -12,6 +12,8 @@
 #include <string_view>
 #include <vector>
 
+#include "support/file.hpp"
+
 namespace probes {
 
 /// "all", or numbers and ranges such as "0,4-7".
@@ -76,6 +78,24 @@ private:
     std::uint32_t rank_;
     ino_t file_ = 0;
     std::uint64_t taken_ = 0;
+};
+
+/// Stands between `mpianalyze probe` and the ranks of a node whose Inboxes are on its own storage.
+class Relay {
+public:
+    Relay(std::string journals, std::string station);
+
+    /// A read of the open file is no work for a metadata server. NFS may show news only to one who opens it `anew`.
+    void pass_requests(bool anew);
+    void pass_answers();
+
+private:
+    std::string journals_;
+    std::string station_;
+    support::Descriptor file_;
+    ino_t identity_ = 0;
+    std::uint64_t taken_ = 0;
+    std::vector<std::uint64_t> open_requests_;
 };
 
 }  // namespace probes

@@ -3,12 +3,16 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <spawn.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <climits>
 #include <csignal>
 #include <cstddef>
+#include <cstring>
 #include <string_view>
 
 namespace support {
@@ -55,6 +59,29 @@ int spawn_orphan(std::vector<std::string> arguments, int descriptor, int number)
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
     posix_spawn_file_actions_destroy(&spawn.actions);
     return spawn.error;
+}
+
+bool adopts_orphans() {
+    int is_subreaper = 0;
+    return getpid() == 1 || (prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper) == 0 && is_subreaper != 0);
+}
+
+void leave_parent(int kept) {
+    closefrom(kept + 1);
+    setpgid(0, 0);  // launchers kill a rank's group; a new session would get a full share of the CPU
+    [[maybe_unused]] const int failed = chdir("/");
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, nullptr);
+    const rlimit no_core{};
+    setrlimit(RLIMIT_CORE, &no_core);
+    rlimit files{};
+    getrlimit(RLIMIT_NOFILE, &files);
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+    cpu_set_t any;
+    std::memset(&any, UCHAR_MAX, sizeof any);
+    sched_setaffinity(0, sizeof any, &any);
 }
 
 }  // namespace support

@@ -15,6 +15,7 @@
 #include "analyzer/base/text/wording.hpp"
 #include "analyzer/model/anomalies.hpp"
 #include "otf2writer/directory.hpp"
+#include "otf2writer/gathering.hpp"
 #include "otf2writer/recovery.hpp"
 #include "probes/helper.hpp"
 #include "probes/requests.hpp"
@@ -92,7 +93,8 @@ public:
     }
 
     std::vector<std::uint32_t> ranks(const probes::RankSet& wanted) const {
-        std::vector<std::uint32_t> ranks = directory_.list_journals().ranks;
+        std::vector<std::uint32_t> ranks = otf2writer::recording_ranks(directory_);
+        if (ranks.empty()) throw std::runtime_error("the job in " + directory_.path + " is still starting");
         if (const auto highest = wanted.highest(); highest && *highest > ranks.back())
             throw UsageError(fmt::format("the job has no rank {}: its last is {}", *highest, ranks.back()));
         std::erase_if(ranks, [&](std::uint32_t rank) { return !wanted.contains(rank); });

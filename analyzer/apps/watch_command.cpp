@@ -96,8 +96,8 @@ private:
 
     /// Once there is a trace, it has the exact totals.
     std::string last_json() {
-        const std::string anchor = otf2writer::Directory{job_->directory}.anchor();
-        const bool has_trace = job_->state >= JobState::ended && access(anchor.c_str(), F_OK) == 0;
+        const std::string anchor = otf2writer::Directory{job_->directory}.finished();
+        const bool has_trace = job_->state >= JobState::ended && !anchor.empty();
         if (!has_trace) return json_of(*job_, nullptr);
         return json_of(*job_, session_.analyze(anchor, [](Results& some) { some.get<Summary>(); }).get());
     }
@@ -122,7 +122,7 @@ private:
     std::optional<std::string> json_;
     double hang_after_;
     watch::Follower follower_;
-    watch::Whereabouts whereabouts_;
+    watch::Whereabouts whereabouts_{follower_};
     watch::Job* job_ = nullptr;
     Clock::time_point next_;
 };

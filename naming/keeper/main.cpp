@@ -1,9 +1,9 @@
-// mpirecord-keeper DIRECTORY RANKS PID PREFIX (own | all) [MODE]
+// mpirecord-keeper DIRECTORY RANKS PID PREFIX (own | all) [MODE [SCRATCH]]
 //
 // Keeps a recording's names. Rank 0, whose process is PID, starts it, and sends a byte when the trace is finished. The
 // keeper answers with a byte when the user's own files are done, and hangs up when all are. The fifth argument says
 // which of the two the rank waits for. Once the rank is gone, the keeper only appends to its file, so it is never in
-// the way of somebody who copies or removes the directory.
+// the way of somebody who copies or removes the directory. With a SCRATCH, it follows only its own node's ranks, there.
 #include <fcntl.h>
 #include <poll.h>
 #include <sched.h>
@@ -14,16 +14,15 @@
 
 #include <algorithm>
 #include <chrono>
-#include <climits>
 #include <csignal>
 #include <cstdio>
-#include <cstring>
 #include <fstream>
 #include <future>
 
 #include "naming/keeper/holdings.hpp"
 #include "naming/keeper/strings.hpp"
 #include "otf2writer/kept_names.hpp"
+#include "support/orphan.hpp"
 
 namespace naming {
 namespace {
@@ -54,21 +53,7 @@ struct Job {
 
 /// Undoes what it has from the rank, and becomes the first that the kernel kills for lack of memory.
 void leave_rank() {
-    closefrom(keeper_connection + 1);
-    setpgid(0, 0);  // launchers kill a rank's group; a new session would get a full share of the CPU
-    [[maybe_unused]] const int failed = chdir("/");
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, nullptr);
-    const rlimit no_core{};
-    setrlimit(RLIMIT_CORE, &no_core);
-    rlimit files{};
-    getrlimit(RLIMIT_NOFILE, &files);
-    files.rlim_cur = files.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &files);
-    cpu_set_t any;
-    std::memset(&any, UCHAR_MAX, sizeof any);
-    sched_setaffinity(0, sizeof any, &any);
+    support::leave_parent(keeper_connection);
     std::ofstream("/proc/self/oom_score_adj") << "1000";
 }
 
@@ -122,7 +107,7 @@ void follow(const Job& job, int file, Holdings& holdings, JournalStrings& journa
     const auto age = [&] { return std::chrono::duration_cast<std::chrono::milliseconds>(Clock::now() - start); };
     bool fits = true;
     while (!has_news(std::clamp(age() / intervals_per_run, shortest_interval, longest_interval)) &&
-           kill(job.first_rank, 0) == 0 && !is_removed(file)) {
+           kill(job.first_rank, 0) == 0 && (!job.directory.scratch.empty() || !is_removed(file))) {
         holdings.follow(job.first_rank);
         if (!fits || job.is_summary) continue;
         journals.note(logs_per_look, keeper);
@@ -164,18 +149,18 @@ void keep_names(const Job& job) {
 }  // namespace naming
 
 int main(int argc, char** argv) {
-    if (argc != 6 && argc != 7) {
+    if (argc < 6 || argc > 8) {
         std::fputs("This program is run by mpirecord.\n", stderr);
         return 2;
     }
     try {
         naming::leave_rank();
-        naming::keep_names({{argv[1]},
+        naming::keep_names({{argv[1], argc > 7 ? argv[7] : ""},
                             static_cast<std::uint32_t>(std::stoul(argv[2])),
                             std::stoi(argv[3]),
                             argv[4],
                             std::string_view(argv[5]) == "all",
-                            argc == 7 && argv[6] == name_of(otf2writer::RecordingMode::summary)});
+                            argc > 6 && argv[6] == name_of(otf2writer::RecordingMode::summary)});
         return 0;
     } catch (const std::exception&) {
         return 1;  // nobody listens; the analyzer adds what is lacking

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "otf2writer/compact.hpp"
 #include "otf2writer/definition_log.hpp"
 #include "otf2writer/summary.hpp"
 
@@ -37,6 +38,11 @@ bool note_summary_strings(const otf2writer::Directory& directory, Keeper& keeper
 }
 
 bool note_trace_strings(const otf2writer::Directory& directory, Keeper& keeper) {
+    if (otf2writer::is_compact_anchor(directory.finished())) {
+        const otf2writer::Scratch plain(otf2writer::temporary_directory() + "/mpirecord-");
+        otf2writer::unpack_compact_anchor(directory.compact_anchor(), plain.directory());
+        return note_trace_strings(plain.directory(), keeper);
+    }
     const std::unique_ptr<OTF2_Reader, decltype(&OTF2_Reader_Close)> reader(
         OTF2_Reader_Open(directory.anchor().c_str()), OTF2_Reader_Close);
     const std::unique_ptr<OTF2_GlobalDefReaderCallbacks, decltype(&OTF2_GlobalDefReaderCallbacks_Delete)> callbacks(

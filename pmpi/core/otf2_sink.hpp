@@ -8,6 +8,9 @@
 
 namespace pmpi {
 
+/// A temporary file. Throws std::system_error.
+support::Descriptor make_nameless_file();
+
 /// A location's OTF2 event file. Until the location has a number, it is a temporary file.
 class Otf2Sink final : public Sink {
 public:

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <filesystem>
 
 #include "otf2writer/archive.hpp"
 #include "otf2writer/salvage.hpp"
@@ -41,12 +40,8 @@ Recorder::Recorder(std::string installation, decltype(&all_sources) make)
 Recorder::~Recorder() = default;
 
 std::vector<Option> Recorder::options() {
-    const auto absolute = [](const std::string& path) -> std::string {
-        std::error_code ignored;
-        return path.empty() ? path : std::filesystem::absolute(path, ignored).string();
-    };
     std::vector<Option> all{{"output", "DIR", "where the trace goes (also -o); default: program, job and time",
-                             store_in(output_), false, absolute}};
+                             store_in(output_), false, absolute_path}};
     std::ranges::move(storage_->options(), std::back_inserter(all));
     for (const auto& source : sources_) std::ranges::move(source->options(), std::back_inserter(all));
     std::ranges::move(filter_.options(), std::back_inserter(all));

@@ -6,8 +6,10 @@
 #include <stdexcept>
 
 #include "otf2writer/archive.hpp"
+#include "otf2writer/compact.hpp"
 #include "pmpi/core/guard.hpp"
 #include "pmpi/core/recorder.hpp"
+#include "pmpi/core/storage.hpp"
 #include "probes/requests.hpp"
 
 namespace pmpi {
@@ -19,10 +21,13 @@ using otf2writer::Renumbering;
 
 class Unification {
 public:
-    Unification(Peers& peers, const otf2writer::Directory& directory) : peers_(peers), directory_(directory) {}
+    Unification(Peers& peers, Recorder& recorder)
+        : peers_(peers), directory_(recorder.directory()), storage_(recorder.storage()) {}
 
     std::optional<std::string> run(const std::optional<std::string>& definitions, bool complete) {
         good_ = definitions.has_value();
+        const bool all_plain = peers_.all_agree(!is_compact()), all_compact = peers_.all_agree(is_compact());
+        if (!all_plain && !all_compact) attempt([] { throw std::runtime_error("the ranks differ in their --mode"); });
         attempt([&] { own_ = merge(*definitions); });
         gather();
         std::uint64_t chunk_size = otf2writer::definition_chunk_size(catalog_);
@@ -31,6 +36,10 @@ public:
         attempt([&] { write(chunk_size, complete); });
 
         good_ = peers_.all_agree(good_);
+        if (all_compact) {
+            attempt([&] { storage_.deliver_node(); });
+            good_ = peers_.all_agree(good_);
+        }
         if (peers_.rank() == 0) attempt([&] { publish(); });
         scratch_.reset();
         if (!peers_.all_agree(good_)) return failure_;
@@ -39,6 +48,8 @@ public:
     }
 
 private:
+    bool is_compact() const { return storage_.mode() == otf2writer::RecordingMode::compact; }
+
     template <class Work>
     void attempt(Work work) {
         try {
@@ -112,12 +123,14 @@ private:
 
     /// libotf2 writes whole archives only, so each rank makes one aside and takes its files from there.
     void write(std::uint64_t chunk_size, bool complete) {
-        const otf2writer::Directory& aside = scratch_.emplace(directory_.journals() + "/aside.").directory();
+        const std::string parent = is_compact() ? directory_.scratch : directory_.journals();
+        const otf2writer::Directory& aside = scratch_.emplace(parent + "/aside.").directory();
         otf2writer::Archive archive(aside, chunk_size);
         const std::vector<otf2writer::ClockOffset> offsets = clock_offsets(catalog_, own_);
         for (const Location location : locations()) archive.write_local_definitions(location, unified_, offsets);
         if (peers_.rank() == 0) archive.write_global_definitions(catalog_, complete);
         archive.close();
+        if (is_compact()) return storage_.index_locations(locations(), aside);
 
         otf2writer::make_directories(directory_.locations());
         for (const Location location : locations()) {
@@ -127,6 +140,11 @@ private:
     }
 
     void publish() {
+        if (is_compact()) {
+            const std::string draft = directory_.journals() + "/anchor";
+            otf2writer::write_compact_anchor(scratch_->directory(), draft);
+            return otf2writer::move_file(draft, directory_.compact_anchor());
+        }
         otf2writer::move_file(scratch_->directory().global_definitions(), directory_.global_definitions());
         otf2writer::move_file(scratch_->directory().anchor(), directory_.anchor());
     }
@@ -134,12 +152,12 @@ private:
     void remove_journals() {
         for (const Location location : locations()) {
             unlink(directory_.journal(location).c_str());
-            unlink(directory_.growing_events(location).c_str());
+            if (!is_compact()) unlink(directory_.growing_events(location).c_str());
         }
         unlink(directory_.definition_log(peers_.rank()).c_str());
         if (peers_.rank() == 0) unlink(directory_.speaking_token().c_str());
         if (peers_.rank() == 0) probes::remove_requests(directory_.journals());
-        rmdir(directory_.journals().c_str());  // succeeds for the last rank
+        if (!is_compact()) rmdir(directory_.journals().c_str());  // succeeds for the last rank
     }
 
     /// A rank that has failed, perhaps for lack of memory, must still take whole what it is sent.
@@ -148,6 +166,7 @@ private:
 
     Peers& peers_;
     const otf2writer::Directory& directory_;
+    Storage& storage_;
     bool good_ = true;
     std::string failure_;
     otf2writer::Catalog catalog_;  // of this rank's subtree
@@ -162,7 +181,7 @@ private:
 std::optional<std::string> unify(Peers& peers, Recorder& recorder, const std::optional<std::string>& definitions,
                                  bool complete) {
     const HarmlessWrites harmless;  // libotf2 does not look at the limit
-    return Unification(peers, recorder.directory()).run(definitions, complete);
+    return Unification(peers, recorder).run(definitions, complete);
 }
 
 }  // namespace pmpi

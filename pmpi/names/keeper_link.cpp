@@ -1,7 +1,6 @@
 #include "pmpi/names/keeper_link.hpp"
 
 #include <poll.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -30,12 +29,6 @@ constexpr std::chrono::milliseconds wait_in_slurm_step(1000);
 /// Slurm kills what a step leaves behind.
 bool in_slurm_step() {
     return std::getenv("SLURM_STEP_ID") != nullptr;
-}
-
-/// The keeper would then become a child of the program, whose wait() would see it.
-bool adopts_orphans() {
-    int is_subreaper = 0;
-    return getpid() == 1 || (prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper) == 0 && is_subreaper != 0);
 }
 
 /// A summary stays small: it has the names of its own addresses alone, no source text, and no links to binaries.
@@ -91,7 +84,7 @@ void KeeperLink::attach() {
         const NamesFolder folder{recorder_.directory().journals()};
         otf2writer::begin_names(folder, kept_ == Kept::source && !is_summary(recorder_));
         if (is_summary(recorder_)) rmdir(folder.held().c_str());
-        if (adopts_orphans()) throw std::runtime_error("rank 0 is process 1 or a subreaper");
+        if (support::adopts_orphans()) throw std::runtime_error("rank 0 is process 1 or a subreaper");
         start_keeper();
     } catch (const std::runtime_error& failure) {
         recorder_.warn(std::string("Names are not kept, so leave the program as it is until it has been analyzed: ") +
@@ -106,10 +99,10 @@ void KeeperLink::start_keeper() {
         support::throw_errno("cannot start " + program);
     support::Descriptor ours(ends[0]);
     const support::Descriptor theirs(ends[1]);
-    errno = support::spawn_orphan(
-        {program, recorder_.directory().path, std::to_string(recorder_.ranks()), std::to_string(getpid()),
-         recorder_.installation(), in_slurm_step() ? "all" : "own", std::string(name_of(recorder_.storage().mode()))},
-        theirs.get(), otf2writer::keeper_connection);
+    errno = support::spawn_orphan({program, recorder_.directory().path, std::to_string(recorder_.ranks()),
+                                   std::to_string(getpid()), recorder_.installation(), in_slurm_step() ? "all" : "own",
+                                   std::string(name_of(recorder_.storage().mode())), recorder_.directory().scratch},
+                                  theirs.get(), otf2writer::keeper_connection);
     if (errno != 0) support::throw_errno("cannot start " + program);
     connection_ = std::move(ours);
 }

@@ -53,7 +53,7 @@ void Probes::start_early() {
 }
 
 void Probes::attach() {
-    inbox_.emplace(recorder_.directory().journals(), recorder_.rank());
+    inbox_.emplace(recorder_.directory().local_journals(), recorder_.rank());
     for (const std::string& error : add_from_settings()) recorder_.warn(error);
     set_.watch_rings();
     started_ = true;

@@ -69,7 +69,7 @@ struct Publisher::State {
 
     void remove() const {
         unlink(path.c_str());
-        rmdir(directory.journals().c_str());  // succeeds for the last rank
+        if (directory.scratch.empty()) rmdir(directory.journals().c_str());  // succeeds for the last rank
     }
 
     void measure(std::span<Thread* const> threads, Recorder& recorder) {

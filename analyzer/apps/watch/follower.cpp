@@ -23,7 +23,8 @@ constexpr std::size_t ranks_per_task = 64;
 constexpr std::uint64_t largest_status = 1 << 20;
 
 // In seconds.
-constexpr double grace = 2;             // past a rank's own interval, before it counts as silent
+constexpr double grace = 2;  // past a rank's own interval, before it counts as silent
+constexpr double delay_of_mirror = 0.5;
 constexpr double longest_start = 3;     // from the first sight of the job to a rank's first status
 constexpr double longest_finish = 120;  // of writing the trace, during which nothing is published
 constexpr double longest_silence = 15;  // of all ranks, before the job is taken for gone
@@ -45,23 +46,6 @@ void refresh_parent(const std::string& path) {
     const support::Descriptor opened(open(parent.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
 }
 
-bool exists(const std::string& path) {
-    return access(path.c_str(), F_OK) == 0;
-}
-
-/// The ranks that have a file with that extension, in no order.
-std::vector<std::uint32_t> ranks_with(const otf2writer::Directory& directory, std::string_view extension,
-                                      std::size_t most) {
-    std::vector<std::uint32_t> ranks;
-    std::error_code error;
-    for (std::filesystem::directory_iterator entry(directory.journals(), error), end;
-         !error && entry != end && ranks.size() < most; entry.increment(error)) {
-        if (entry->path().extension() == extension)
-            ranks.push_back(std::strtoul(entry->path().stem().c_str(), nullptr, 10));
-    }
-    return ranks;
-}
-
 std::string directory_of(std::string path) {
     const std::string anchor = otf2writer::Directory{}.anchor();
     if (path == anchor.substr(1)) return ".";
@@ -78,13 +62,62 @@ Follower::Follower(std::string path)
       readers_(reading_threads),
       job_{directory_.path} {}
 
+void Follower::read_mirrors() {
+    auto known = std::exchange(mirrors_, {});
+    std::vector<otf2writer::MirrorReader*> all;
+    for (auto& found : otf2writer::MirrorReader::all_in(directory_, otf2writer::BlockKind::statuses)) {
+        const otf2writer::NodeKey node = found.files().node;
+        all.push_back(&mirrors_.emplace(node, std::move(known.contains(node) ? known.at(node) : found)).first->second);
+    }
+    readers_.parallel(all.size(), [&](std::size_t at) {
+        try {
+            all[at]->read();
+        } catch (const std::system_error&) {
+            // Its ranks fall silent, or the job has finished.
+        }
+    });
+    mirror_of_rank_.clear();
+    for (const otf2writer::MirrorReader* mirror : all) {
+        for (const auto& file : mirror->contents().files)
+            mirror_of_rank_[std::strtoul(file.first.c_str(), nullptr, 10)] = mirror;
+    }
+}
+
+const otf2writer::MirrorReader* Follower::mirror_of(std::uint32_t rank) const {
+    const auto found = mirror_of_rank_.find(rank);
+    return found != mirror_of_rank_.end() ? found->second : nullptr;
+}
+
+std::vector<std::uint32_t> Follower::ranks_with(std::string_view extension, std::size_t most) const {
+    std::vector<std::uint32_t> ranks;
+    for (const auto& [rank, mirror] : mirror_of_rank_) {
+        if (ranks.size() < most && mirror->contents().files.contains(std::to_string(rank) + std::string(extension)))
+            ranks.push_back(rank);
+    }
+    std::error_code error;
+    for (std::filesystem::directory_iterator entry(directory_.journals(), error), end;
+         !error && entry != end && ranks.size() < most; entry.increment(error)) {
+        if (entry->path().extension() == extension)
+            ranks.push_back(std::strtoul(entry->path().stem().c_str(), nullptr, 10));
+    }
+    return ranks;
+}
+
+std::string Follower::status_bytes(std::uint32_t rank) const {
+    if (const otf2writer::MirrorReader* mirror = mirror_of(rank)) {
+        const auto found = mirror->contents().files.find(std::to_string(rank) + ".status");
+        if (found != mirror->contents().files.end()) return found->second;
+    }
+    const support::Descriptor file = support::open_file(directory_.status(rank), O_RDONLY | O_NONBLOCK);
+    std::string bytes(std::min(support::file_size(file.get()), largest_status), '\0');
+    bytes.resize(support::read_at(file.get(), bytes.data(), bytes.size(), 0));
+    return bytes;
+}
+
 Status Follower::read_status(std::uint32_t rank) const {
     for (int attempt = 0;; ++attempt) {
-        const support::Descriptor file = support::open_file(directory_.status(rank), O_RDONLY | O_NONBLOCK);
-        std::string bytes(std::min(support::file_size(file.get()), largest_status), '\0');
-        bytes.resize(support::read_at(file.get(), bytes.data(), bytes.size(), 0));
         try {
-            Status status = otf2writer::parse_status(bytes);
+            Status status = otf2writer::parse_status(status_bytes(rank));
             if (status.rank != rank) throw std::runtime_error("its status is that of another rank");
             return status;
         } catch (const otf2writer::TornStatus&) {
@@ -98,7 +131,7 @@ Status Follower::read_status(std::uint32_t rank) const {
 bool Follower::discover(Clock::time_point now) {
     constexpr std::size_t most_tried = 64;
     job_.alerts.clear();
-    for (const std::uint32_t rank : ranks_with(directory_, ".status", most_tried)) {
+    for (const std::uint32_t rank : ranks_with(".status", most_tried)) {
         try {
             job_.ranks.resize(read_status(rank).ranks);
             tracks_.assign(job_.ranks.size(), {now});
@@ -135,8 +168,12 @@ void Follower::read_rank(RankId id, Clock::time_point now) {
 
 /// A rank holds a lock on its definitions for as long as it lives. Only its own kernel is sure to know of that.
 Follower::Lock Follower::lock_of(RankId id) const {
-    const support::Descriptor file(
-        open(directory_.definition_log(number(id)).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+    otf2writer::Directory place = directory_;
+    if (const otf2writer::MirrorReader* mirror = mirror_of(number(id))) {
+        if (mirror->contents().is_last) return Lock::free;
+        place.scratch = mirror->contents().station.path;
+    }
+    const support::Descriptor file(open(place.definition_log(number(id)).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
     struct flock lock {};
     lock.l_type = F_RDLCK;
     if (!file || fcntl(file.get(), F_GETLK, &lock) != 0) return Lock::unknown;
@@ -147,7 +184,7 @@ RankState Follower::state_of(RankId id) {
     const RankView& rank = job_.ranks[id];
     if (!rank.status) return rank.age < longest_start ? RankState::starting : RankState::silent;
     const Status& status = *rank.status;
-    const double overdue = rank.age - seconds_of(status.interval);
+    const double overdue = rank.age - seconds_of(status.interval) - (mirror_of(number(id)) ? delay_of_mirror : 0);
     const RankState alive = status.ending == Ending::finalized ? RankState::finishing : RankState::running;
     // Not at once: a program may still call MPI_Finalize after exit, and a file system may grant no locks.
     if (overdue <= 0) return alive;
@@ -190,8 +227,9 @@ Job& Follower::look(Clock::time_point now) {
     refresh_parent(directory_.path);
     // The anchor is made before the journals are removed, so it is looked for last.
     const bool has_journals = open_directory(directory_.path) && open_directory(directory_.journals());
-    const bool has_trace = exists(directory_.anchor());
-    if (!has_journals || (has_trace && ranks_with(directory_, ".defs", 1).empty())) {
+    read_mirrors();
+    const bool has_trace = !directory_.finished().empty();
+    if (!has_journals || (has_trace && ranks_with(".defs", 1).empty())) {
         job_ = {directory_.path, has_trace ? JobState::finished : JobState::absent};
         journals_seen_.reset();
     } else {

@@ -4,7 +4,7 @@
 
 #include "analyzer/apps/watch/job.hpp"
 #include "analyzer/base/team/team.hpp"
-#include "otf2writer/directory.hpp"
+#include "otf2writer/mirror.hpp"
 
 namespace analyzer::watch {
 
@@ -22,6 +22,9 @@ public:
     /// Throws std::runtime_error if the directory is there and cannot be read.
     Job& look(Clock::time_point now);
 
+    /// The mirror that has the rank's files, if they are not in the directory itself.
+    const otf2writer::MirrorReader* mirror_of(std::uint32_t rank) const;
+
     /// Whether it is known of each rank if it is alive.
     bool is_settled() const;
     /// Whether there is no point in looking again.
@@ -36,6 +39,10 @@ private:
         Lock lock = Lock::unknown;
     };
 
+    void read_mirrors();
+    /// At most that many ranks that have a file with that extension, in no order.
+    std::vector<std::uint32_t> ranks_with(std::string_view extension, std::size_t most) const;
+    std::string status_bytes(std::uint32_t rank) const;
     otf2writer::Status read_status(std::uint32_t rank) const;
     bool discover(Clock::time_point now);
     void read_rank(RankId id, Clock::time_point now);
@@ -48,6 +55,8 @@ private:
     Team readers_;
     Job job_;
     IdVector<RankId, Track> tracks_;
+    std::map<otf2writer::NodeKey, otf2writer::MirrorReader> mirrors_;  // of the nodes that keep their own journals
+    std::map<std::uint32_t, const otf2writer::MirrorReader*> mirror_of_rank_;
     std::optional<Clock::time_point> journals_seen_;
 };
 

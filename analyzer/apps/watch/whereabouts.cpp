@@ -24,11 +24,7 @@ constexpr std::chrono::milliseconds budget(100);
 /// The definitions of one rank, by its own ids.
 class RankDefinitions {
 public:
-    explicit RankDefinitions(const std::string& path) {
-        constexpr std::uint64_t largest = 64 << 20;
-        const support::Descriptor file = support::open_file(path, O_RDONLY | O_NONBLOCK);
-        std::string bytes(std::min(support::file_size(file.get()), largest), '\0');
-        bytes.resize(support::read_at(file.get(), bytes.data(), bytes.size(), 0));
+    explicit RankDefinitions(const std::string& bytes) {
         std::string_view rest = otf2writer::DefinitionLog::body_of(bytes);
         while (std::optional<Definition> next = otf2writer::deserialize(rest))
             all_[next->kind].push_back(std::move(*next));
@@ -71,10 +67,25 @@ std::string Whereabouts::describe(const std::string& code_address) {
     return place.brief() + (place.function.empty() ? "" : " in " + place.function);
 }
 
+std::string Whereabouts::definition_log(const Job& job, std::uint32_t rank) {
+    if (const otf2writer::MirrorReader* statuses = follower_.mirror_of(rank)) {
+        if (!node_ || node_->files().node != statuses->files().node)
+            node_.emplace(statuses->files(), otf2writer::BlockKind::journals);
+        const auto& files = node_->read().files;
+        if (const auto found = files.find(std::to_string(rank) + ".defs"); found != files.end()) return found->second;
+    }
+    constexpr std::uint64_t largest = 64 << 20;
+    const support::Descriptor file =
+        support::open_file(otf2writer::Directory{job.directory}.definition_log(rank), O_RDONLY | O_NONBLOCK);
+    std::string bytes(std::min(support::file_size(file.get()), largest), '\0');
+    bytes.resize(support::read_at(file.get(), bytes.data(), bytes.size(), 0));
+    return bytes;
+}
+
 Whereabouts::Answer Whereabouts::find(const Job& job, const Status& status) {
     Answer answer{question_of(status), {}, {}};
     try {
-        const RankDefinitions definitions(otf2writer::Directory{job.directory}.definition_log(status.rank));
+        const RankDefinitions definitions(definition_log(job, status.rank));
         if (const Definition* site = definitions.find(Kind::string, status.site)) answer.where = describe(site->text);
         for (const Awaited& awaited : status.awaited) {
             const std::optional<std::uint64_t> peer = definitions.world_rank(awaited, status.rank);

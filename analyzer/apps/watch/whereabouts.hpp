@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "analyzer/apps/watch/job.hpp"
+#include "analyzer/apps/watch/follower.hpp"
 #include "analyzer/import/symbols/module.hpp"
 
 namespace analyzer::watch {
@@ -14,6 +14,8 @@ namespace analyzer::watch {
 /// status does: answers are kept, and a look takes on only as many ranks as fit into a fraction of a second.
 class Whereabouts {
 public:
+    explicit Whereabouts(const Follower& follower) : follower_(follower) {}
+
     /// Sets RankView::where and RankView::waits_for.
     void locate(Job& job);
 
@@ -25,9 +27,12 @@ private:
     };
 
     Answer find(const Job& job, const otf2writer::Status& status);
+    std::string definition_log(const Job& job, std::uint32_t rank);
     std::string describe(const std::string& code_address);
 
-    std::map<std::uint32_t, Answer> answers_;  // the last for each rank
+    const Follower& follower_;
+    std::optional<otf2writer::MirrorReader> node_;  // the last that was needed
+    std::map<std::uint32_t, Answer> answers_;       // the last for each rank
     Modules modules_;
 };
 

@@ -14,6 +14,7 @@
 #include "analyzer/core/clocks/domains.hpp"
 #include "analyzer/import/otf2/location.hpp"
 #include "otf2_records.hpp"
+#include "otf2writer/compact.hpp"
 #include "otf2writer/directory.hpp"
 #include "otf2writer/names.hpp"
 
@@ -181,12 +182,13 @@ OTF2_CallbackCode copy_rank_property(void* data, OTF2_LocationGroupRef group, OT
 
 class Exporter {
 public:
-    Exporter(const Trace& trace, const Clocks& clocks, Time lift, const std::string& directory)
-        : definitions_(trace.definitions),
+    Exporter(const Trace& trace, const Clocks& clocks, Time lift, std::string original, const std::string& directory)
+        : original_(std::move(original)),
+          definitions_(trace.definitions),
           clocks_(clocks),
           timer_(definitions_.ticks_per_second),
           events_{timer_, clocks.correction, lift} {
-        reader_.reset(errors_.check(OTF2_Reader_Open(definitions_.anchor.c_str())));
+        reader_.reset(errors_.check(OTF2_Reader_Open(original_.c_str())));
         errors_.check(OTF2_Reader_SetSerialCollectiveCallbacks(reader_.get()));
 
         std::uint64_t definition_chunk = 0;
@@ -277,7 +279,7 @@ private:
     }
 
     std::uint64_t count_sound_events(OTF2_LocationRef location) const {
-        const std::filesystem::path folder = std::filesystem::path(definitions_.anchor).replace_extension();
+        const std::filesystem::path folder = std::filesystem::path(original_).replace_extension();
         std::uint64_t count = 0;
         try {
             RecordFile file(folder / (std::to_string(location) + ".evt"), RecordFile::Kind::events, event_chunk_);
@@ -391,6 +393,7 @@ private:
     }
 
     Errors errors_;
+    std::string original_;  // its anchor
     const Definitions& definitions_;
     const Clocks& clocks_;
     Timer timer_;
@@ -423,7 +426,7 @@ std::uint64_t export_otf2(const Trace& trace, const Clocks& clocks, const std::s
     const otf2writer::Directory place{directory};
     const std::string parts[] = {place.anchor(), place.global_definitions(), place.locations()};
     std::error_code ignored;
-    for (const std::string& part : {parts[0], parts[1], parts[2], place.journals()}) {
+    for (const std::string& part : {parts[0], parts[1], parts[2], place.journals(), place.compact_anchor()}) {
         if (std::filesystem::exists(std::filesystem::symlink_status(part, ignored))) {
             throw std::runtime_error(
                 fmt::format("cannot export to {}: {} exists. Name another directory.", directory, part));
@@ -431,7 +434,14 @@ std::uint64_t export_otf2(const Trace& trace, const Clocks& clocks, const std::s
     }
     otf2writer::make_directories(directory);
     try {
-        return Exporter(trace, clocks, lift, directory).write(events);
+        const std::string& anchor = trace.definitions.anchor;
+        std::optional<otf2writer::Scratch> plain;
+        if (otf2writer::is_compact_anchor(anchor)) {
+            otf2writer::unpack_compact_anchor(anchor, plain.emplace(directory + "/unpacked.").directory());
+            otf2writer::CompactArchive(std::filesystem::path(anchor).replace_extension())
+                .expand_into(plain->directory());
+        }
+        return Exporter(trace, clocks, lift, plain ? plain->directory().anchor() : anchor, directory).write(events);
     } catch (const std::runtime_error& error) {
         for (const std::string& part : parts) std::filesystem::remove_all(part, ignored);
         throw std::runtime_error("cannot export to " + directory + ": " + error.what());

@@ -9,6 +9,7 @@
 
 #include "analyzer/import/otf2/declarations.hpp"
 #include "analyzer/import/otf2/record_file.hpp"
+#include "otf2writer/compact.hpp"
 #include "otf2writer/names.hpp"
 #include "support/file.hpp"
 
@@ -210,7 +211,9 @@ std::vector<fs::path> anchors_in(const fs::path& directory) {
     std::vector<fs::path> anchors;
     std::error_code ignored;
     for (const fs::directory_entry& entry : fs::directory_iterator(directory, ignored)) {
-        if (entry.path().extension() == ".otf2" && entry.is_regular_file(ignored)) anchors.push_back(entry.path());
+        if ((entry.path().extension() == ".otf2" || entry.path().filename() == "trace.compact") &&
+            entry.is_regular_file(ignored))
+            anchors.push_back(entry.path());
     }
     return anchors;
 }
@@ -242,6 +245,16 @@ std::string find_anchor(const std::string& path) {
 }
 
 Archive open_archive(const std::string& anchor, Definitions& definitions, Anomalies& anomalies) {
+    if (otf2writer::is_compact_anchor(anchor)) {
+        // libotf2 reads definitions only from files.
+        const otf2writer::Scratch plain(otf2writer::temporary_directory() + "/mpianalyze-");
+        otf2writer::unpack_compact_anchor(anchor, plain.directory());
+        Archive archive = open_archive(plain.directory().anchor(), definitions, anomalies);
+        definitions.anchor = anchor;
+        archive.stem = fs::path(anchor).replace_extension();
+        archive.compact = std::make_shared<otf2writer::CompactArchive>(archive.stem);
+        return archive;
+    }
     // libotf2 would print each level of a failure.
     OTF2_Error_RegisterCallback(
         [](void*, const char*, std::uint64_t, const char*, OTF2_ErrorCode code, const char*, va_list) { return code; },

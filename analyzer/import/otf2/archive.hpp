@@ -2,12 +2,17 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "analyzer/base/store/flat_map.hpp"
 #include "analyzer/model/anomalies.hpp"
 #include "analyzer/model/definitions.hpp"
+
+namespace otf2writer {
+class CompactArchive;
+}
 
 namespace analyzer {
 
@@ -34,6 +39,7 @@ struct Archive {
     };
 
     std::string stem;  // the anchor's path without ".otf2", which is also the directory of the event files
+    std::shared_ptr<const otf2writer::CompactArchive> compact;  // has those files, unless it is null
     std::uint64_t event_chunk_size = 0;
     std::uint64_t definition_chunk_size = 0;
 

@@ -3,6 +3,8 @@
 #include <otf2/OTF2_IdMap.h>
 #include <unistd.h>
 
+#include "analyzer/import/otf2/compact_files.hpp"
+
 namespace analyzer {
 
 Timer::Timer(std::uint64_t ticks_per_second) {
@@ -20,8 +22,9 @@ void LocalDefinitions::read(const Archive& archive, std::uint64_t location, cons
     constexpr std::uint8_t mapping_record = 5;
     constexpr std::uint8_t clock_offset_record = 6;
     const std::string path = archive.file_of(location, ".def");
-    if (access(path.c_str(), F_OK) != 0) return;
-    RecordFile file(path, RecordFile::Kind::definitions, archive.definition_chunk_size);
+    if (!archive.compact && access(path.c_str(), F_OK) != 0) return;
+    RecordFile file = archive.compact ? compact_definitions(archive, location)
+                                      : RecordFile(path, RecordFile::Kind::definitions, archive.definition_chunk_size);
     for (Record record; file.next(record);) {
         if (record.type == mapping_record) read_mapping(record.fields);
         if (record.type != clock_offset_record) continue;

@@ -39,6 +39,15 @@ RecordFile::RecordFile(std::string path, Kind kind, std::uint64_t chunk_size, st
     }
     if (!S_ISREG(status.st_mode)) throw DamagedFile("is not a regular file");
     file_size_ = status.st_size;
+    expect(kind);
+}
+
+RecordFile::RecordFile(Chunks chunks, std::uint64_t count, Kind kind, std::uint64_t chunk_size)
+    : chunks_(std::move(chunks)), chunk_size_(chunk_size), file_size_(count * chunk_size) {
+    expect(kind);
+}
+
+void RecordFile::expect(Kind kind) {
     if (kind == Kind::definitions) return;
     using enum EventType;
     timestamp_type_ = static_cast<int>(timestamp);
@@ -51,6 +60,15 @@ RecordFile::RecordFile(std::string path, Kind kind, std::uint64_t chunk_size, st
 /// Tries to have `wanted` bytes of the current chunk in the buffer.
 void RecordFile::load(std::uint64_t wanted) {
     const std::uint64_t from = position();
+    if (chunks_) {
+        if (from != chunk_end_ - chunk_size_) return;
+        const std::span<const std::uint8_t> chunk = chunks_(from / chunk_size_);
+        if (chunk.size() > chunk_size_) throw_corrupted();
+        next_ = chunk.data();
+        end_ = next_ + chunk.size();
+        loaded_until_ = from + chunk.size();
+        return;
+    }
     const std::size_t size =
         std::min(std::max<std::uint64_t>(wanted, buffer_size_), std::min(chunk_end_, file_size_) - from);
     if (from + size <= loaded_until_) return;

@@ -7,7 +7,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <functional>
 #include <memory>
+#include <span>
 #include <stdexcept>
 #include <string>
 
@@ -131,6 +133,10 @@ public:
     enum class Kind : std::uint8_t { events, definitions };
 
     RecordFile(std::string path, Kind kind, std::uint64_t chunk_size, std::size_t buffer_size = std::size_t{128} << 10);
+    /// Gives the chunk with a number, and 16 readable bytes after it, until the next call. Throws DamagedFile.
+    using Chunks = std::function<std::span<const std::uint8_t>(std::uint64_t number)>;
+    /// For records that are not in a file of their own.
+    RecordFile(Chunks chunks, std::uint64_t count, Kind kind, std::uint64_t chunk_size);
 
     /// False at the end mark. Throws DamagedFile.
     bool next(Record& record) {
@@ -156,6 +162,7 @@ private:
     /// A time stamp, or one of the events that consist of one compressed integer.
     bool lacks_length(std::uint8_t type) const { return type < 64 && (lacking_length_ >> type & 1) != 0; }
 
+    void expect(Kind kind);
     bool next_slowly(Record& record);
     void load(std::uint64_t wanted);
     void require(std::uint64_t size);
@@ -167,11 +174,12 @@ private:
     bool big_endian_ = false;
 
     std::string path_;
+    Chunks chunks_;
     std::uint64_t chunk_size_;
     std::uint64_t file_size_ = 0;
     std::uint64_t chunk_end_ = 0;
     std::uint64_t loaded_until_ = 0;
-    std::size_t buffer_size_;
+    std::size_t buffer_size_ = 0;
     std::size_t capacity_ = 0;
     std::unique_ptr<std::uint8_t[]> buffer_;
 };

@@ -2,6 +2,7 @@
 
 #include <otf2/OTF2_Events.h>
 
+#include "analyzer/import/otf2/compact_files.hpp"
 #include "otf2writer/names.hpp"
 
 namespace analyzer {
@@ -64,6 +65,10 @@ ThreadReader::ThreadReader(const ReadPlan& plan, Rank& rank, std::uint16_t index
     const std::size_t buffer_size =
         std::clamp<std::size_t>((std::size_t{2} << 20) / rank_.threads.size(), 4 << 10, 128 << 10);
     in_event_file_ = true;
+    if (plan_.archive.compact) {
+        file_.emplace(compact_events(plan_.archive, location));
+        return;
+    }
     file_.emplace(plan_.archive.file_of(location, ".evt"), RecordFile::Kind::events, plan_.archive.event_chunk_size,
                   buffer_size);
 }

@@ -1,0 +1,42 @@
+#include "analyzer/import/otf2/compact_files.hpp"
+
+#include <system_error>
+
+#include "otf2writer/compact.hpp"
+
+namespace analyzer {
+namespace {
+
+template <class Read>
+auto read_blocks(Read read) {
+    try {
+        return read();
+    } catch (const otf2writer::DamagedBlock& damage) {
+        throw DamagedFile(damage.what());
+    } catch (const std::system_error& error) {
+        const bool is_missing = error.code() == std::errc::no_such_file_or_directory;
+        throw DamagedFile(is_missing ? "is missing" : "cannot be read: " + error.code().message());
+    }
+}
+
+}  // namespace
+
+RecordFile compact_definitions(const Archive& archive, std::uint64_t location) {
+    std::string bytes = read_blocks([&] { return archive.compact->local_definitions(location); });
+    const std::uint64_t size = bytes.size(), chunk_size = archive.definition_chunk_size;
+    bytes.append(otf2writer::Unpacker::slack, '\0');
+    const auto chunk = [bytes = std::move(bytes), size, chunk_size](std::uint64_t number) {
+        const std::uint64_t begin = number * chunk_size;
+        return std::span(reinterpret_cast<const std::uint8_t*>(&bytes[begin]), std::min(chunk_size, size - begin));
+    };
+    return {chunk, (size + chunk_size - 1) / chunk_size, RecordFile::Kind::definitions, chunk_size};
+}
+
+RecordFile compact_events(const Archive& archive, std::uint64_t location) {
+    const auto reader =
+        std::make_shared<otf2writer::ChunkReader>(read_blocks([&] { return archive.compact->events(location); }));
+    const auto chunk = [reader](std::uint64_t number) { return read_blocks([&] { return reader->read(number); }); };
+    return {chunk, reader->chunks().size(), RecordFile::Kind::events, archive.event_chunk_size};
+}
+
+}  // namespace analyzer
