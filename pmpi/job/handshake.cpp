@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <optional>
 #include <thread>
 
 #include "otf2writer/definitions.hpp"
@@ -42,28 +43,49 @@ std::string hydra_job() {
 /// A key is a symbolic link, which appears with its value in one step.
 class DirectoryStore final : public KeyValueStore {
 public:
-    explicit DirectoryStore(fs::path folder) : folder_(std::move(folder)) {}
+    DirectoryStore(std::string output, std::string job) : output_(std::move(output)), job_(std::move(job)) {}
 
     bool put(const std::string& key, const std::string& value) override {
-        mkdir(folder_.c_str(), 0777);
-        return symlink(value.c_str(), (folder_ / key).c_str()) == 0;
+        mkdir(folder().c_str(), 0777);
+        return symlink(value.c_str(), (folder() / key).c_str()) == 0;
     }
     std::string get(const std::string& key) override {
         // NFS remembers that a name was missing, until its directory is opened.
-        const support::Descriptor parent(open(folder_.parent_path().c_str(), O_RDONLY | O_CLOEXEC));
-        const support::Descriptor folder(open(folder_.c_str(), O_RDONLY | O_CLOEXEC));
+        const support::Descriptor parent(open(folder().parent_path().c_str(), O_RDONLY | O_CLOEXEC));
+        const support::Descriptor own(open(folder().c_str(), O_RDONLY | O_CLOEXEC));
         std::error_code missing;
-        return fs::read_symlink(folder_ / key, missing);
+        return fs::read_symlink(folder() / key, missing);
     }
     void erase(const std::string& key) override {
-        unlink((folder_ / key).c_str());
-        rmdir(folder_.c_str());
+        unlink((folder() / key).c_str());
+        rmdir(folder().c_str());
     }
-    std::string doubt() const override { return "the ranks do not share " + folder_.parent_path().string(); }
+    std::string doubt() const override { return "the ranks do not share " + folder().parent_path().string(); }
 
 private:
-    fs::path folder_;
+    /// Found at its first use, so that ranks that meet in the name service leave the file system alone.
+    const fs::path& folder() const {
+        if (!folder_.empty()) return folder_;
+        std::error_code ignored;
+        const fs::path wanted =
+            fs::weakly_canonical(fs::absolute(output_.empty() ? "default" : output_, ignored), ignored);
+        fs::path parent = (wanted.has_filename() ? wanted : wanted.parent_path()).parent_path();
+        while (parent.has_relative_path() && !fs::is_directory(parent, ignored)) parent = parent.parent_path();
+        if (access(parent.c_str(), W_OK) != 0 && !output_.empty()) parent = wanted;
+        return folder_ = parent / (".mpirecord-handshake-" + job_);
+    }
+
+    std::string output_;
+    std::string job_;
+    mutable fs::path folder_;
 };
+
+bool works(KeyValueStore& store, const std::string& key) {
+    if (!store.put(key, "1")) return false;
+    const bool found = !store.get(key).empty();
+    store.erase(key);
+    return found;
+}
 
 /// Looks less and less often, since all ranks of a large job ask the same server.
 template <class Test>
@@ -89,12 +111,7 @@ std::string job_identity() {
 }
 
 std::unique_ptr<KeyValueStore> store_in_directory(const std::string& output, const std::string& job) {
-    std::error_code ignored;
-    const fs::path wanted = fs::weakly_canonical(fs::absolute(output.empty() ? "default" : output, ignored), ignored);
-    fs::path parent = (wanted.has_filename() ? wanted : wanted.parent_path()).parent_path();
-    while (parent.has_relative_path() && !fs::is_directory(parent, ignored)) parent = parent.parent_path();
-    if (access(parent.c_str(), W_OK) != 0 && !output.empty()) parent = wanted;
-    return std::make_unique<DirectoryStore>(parent / (".mpirecord-handshake-" + job));
+    return std::make_unique<DirectoryStore>(output, job);
 }
 
 Handshake::Handshake(Stores stores, std::uint32_t rank, std::uint32_t ranks, std::chrono::milliseconds patience)
@@ -156,9 +173,14 @@ bool Handshake::invite() {
 
 bool Handshake::accept() {
     std::string nonce;
+    std::optional<bool> first_works;
     const auto is_invited = [&](std::chrono::nanoseconds waited) {
-        // The file system is spared while the invitation may still turn up in the first store.
-        for (std::size_t at = 0; at < (waited < 20ms ? 1 : stores_.size()) && at < stores_.size(); ++at) {
+        // The file system is spared while the invitation may still turn up in the first store, and for longer if that
+        // works.
+        if (waited >= 20ms && !first_works)
+            first_works = stores_.size() > 1 && works(*stores_[0], "test." + std::to_string(rank_));
+        const bool spared = !first_works || (*first_works && waited < patience_ / 4);
+        for (std::size_t at = 0; at < (spared ? 1 : stores_.size()) && at < stores_.size(); ++at) {
             nonce = stores_[at]->get(invitation);
             if (!nonce.empty()) return store_ = stores_[at].get(), true;
         }
