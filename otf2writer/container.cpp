@@ -9,7 +9,7 @@
 namespace otf2writer {
 namespace {
 
-constexpr std::string_view block_mark = "MPIB";
+constexpr std::string_view container_mark = "MPIB";
 
 struct BlockHeader {
     std::array<char, 4> mark;
@@ -23,7 +23,9 @@ struct BlockHeader {
     std::uint32_t own_checksum;
 
     std::uint32_t sum() const { return checksum(this, offsetof(BlockHeader, own_checksum)); }
-    bool is_sound() const { return std::string_view(mark.data(), mark.size()) == block_mark && own_checksum == sum(); }
+    bool is_sound() const {
+        return std::string_view(mark.data(), mark.size()) == container_mark && own_checksum == sum();
+    }
     BlockLabel label() const { return {kind, subject, position, time}; }
 };
 static_assert(sizeof(BlockHeader) == block_header_size);
@@ -31,11 +33,11 @@ static_assert(sizeof(BlockHeader) == block_header_size);
 /// Where the mark next occurs, or `end`.
 std::uint64_t find_mark(int file, std::uint64_t offset, std::uint64_t end) {
     std::string piece;
-    for (; offset + block_header_size <= end; offset += piece.size() - block_mark.size()) {
+    for (; offset + block_header_size <= end; offset += piece.size() - container_mark.size()) {
         piece.resize(16 << 10);
         piece.resize(support::read_at(file, piece.data(), piece.size(), offset));
         if (piece.size() < block_header_size) break;
-        if (const std::size_t found = piece.find(block_mark); found != std::string::npos) return offset + found;
+        if (const std::size_t found = piece.find(container_mark); found != std::string::npos) return offset + found;
     }
     return end;
 }
@@ -53,7 +55,7 @@ void append_block(std::string& bytes, const BlockLabel& label, std::string_view 
                        checksum(payload.data(), payload.size()),
                        static_cast<std::uint32_t>(payload.size()),
                        0};
-    block_mark.copy(header.mark.data(), header.mark.size());
+    container_mark.copy(header.mark.data(), header.mark.size());
     header.own_checksum = header.sum();
     bytes.append(reinterpret_cast<const char*>(&header), sizeof header).append(payload);
 }

@@ -9,6 +9,7 @@
 
 #include "otf2writer/journal.hpp"
 #include "otf2writer/salvage.hpp"
+#include "otf2writer/sums.hpp"
 
 namespace otf2writer {
 namespace {
@@ -31,10 +32,17 @@ void keep_checkpoint_only(std::string& bytes) {
     const auto image = std::make_unique_for_overwrite<JournalImage>();
     std::memcpy(static_cast<void*>(image.get()), bytes.data(), offsetof(JournalImage, ring));
     const MergeState& state = image->checkpoints[image->generation & 1].state;
-    if (state.closed != 0) return;
-    if (std::exchange(image->head, state.consumed) != state.consumed) image->awaited_count = 0;
+    std::uint64_t consumed = state.consumed;
+    if (state.closed != 0) {
+        // A summary may go on in the place of the chunk.
+        const char* const sums = &bytes[offsetof(JournalImage, chunk)];
+        if (std::memcmp(sums, &Sums::current_magic, sizeof Sums::current_magic) != 0) return;
+        std::memcpy(&consumed, sums + offsetof(Sums, consumed), sizeof consumed);
+    }
+    if (std::exchange(image->head, consumed) != consumed) image->awaited_count = 0;
     std::memcpy(bytes.data(), image.get(), offsetof(JournalImage, ring));
     std::memset(&bytes[offsetof(JournalImage, ring)], 0, sizeof image->ring);
+    if (state.closed != 0) return;
     const std::size_t used = state.file.size % EventFile::chunk_size;
     std::memset(&bytes[offsetof(JournalImage, chunk) + used], 0, EventFile::chunk_size - used);
 }

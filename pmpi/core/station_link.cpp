@@ -106,10 +106,10 @@ void StationLink::finish() {
     if (!leads_) return;
     const char byte = 0;
     if (send(connection_.get(), &byte, 1, MSG_DONTWAIT | MSG_NOSIGNAL) == 1) {
-        courier_has_gone(patience_ms);
-    } else {
-        remove_station_and_mirror(station_, files_);
+        // One that was killed a moment ago has taken the byte and done nothing.
+        if (!courier_has_gone(patience_ms) || !station_.sign()) return;
     }
+    remove_station_and_mirror(station_, files_);
 }
 
 }  // namespace pmpi
