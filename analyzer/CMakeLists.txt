@@ -2,6 +2,7 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(Boost REQUIRED COMPONENTS program_options)
 find_package(HDF5 REQUIRED COMPONENTS C)
+find_package(SQLite3 3.31 REQUIRED)
 
 # add_layer(NAME LIBRARY...) makes the library analyzer-NAME of every source below the folder NAME. It can include its
 # own headers and those of the libraries, so an include against the order of the layers does not compile.
@@ -23,7 +24,7 @@ add_layer(export analyzer-analyses)
 add_layer(apps analyzer-export probes)
 
 target_link_libraries(analyzer-base PRIVATE nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
-target_link_libraries(analyzer-analyses PRIVATE public_headers Boost::headers)
+target_link_libraries(analyzer-analyses PRIVATE public_headers Boost::headers SQLite::SQLite3)
 target_link_libraries(analyzer-export PRIVATE HDF5::HDF5 Boost::headers)
 target_link_libraries(analyzer-apps PRIVATE Boost::program_options)
 # The times of a damaged trace can be anything. Their sums may be nonsense, but must not be undefined.

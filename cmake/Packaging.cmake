@@ -19,5 +19,6 @@ if(DPKG_SHLIBDEPS)
     set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS "${PROJECT_BINARY_DIR}/lib/mpirecord")
     # PAPI and libomp are loaded on demand, so no binary names them.
     set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "papi-tools, libomp5, openmpi-bin | mpich")
+    set(CPACK_DEBIAN_PACKAGE_SUGGESTS "python3-pandas")
 endif()
 include(CPack)

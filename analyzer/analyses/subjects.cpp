@@ -7,11 +7,14 @@
 #define EACH_SUBJECT(DO) \
     DO(run)              \
     DO(contexts)         \
+    DO(patterns)         \
     DO(findings)         \
     DO(time)             \
     DO(efficiency)       \
     DO(traffic)          \
     DO(waits)            \
+    DO(tails)            \
+    DO(events)           \
     DO(openmp)           \
     DO(kernel)           \
     DO(counters)         \

@@ -73,6 +73,8 @@ Command compare_command();
 Command scaling_command();
 Command chain_command();
 Command export_command();
+Command query_command();
+Command events_command();
 Command watch_command();
 Command probe_command();
 

@@ -14,8 +14,8 @@ namespace {
 /// The first is taken when no other is named.
 std::vector<Command> all_commands() {
     return {
-        report_command(), predict_command(), compare_command(), scaling_command(),
-        chain_command(),  export_command(),  watch_command(),   probe_command(),
+        report_command(), predict_command(), compare_command(), scaling_command(), chain_command(),
+        export_command(), query_command(),   events_command(),  watch_command(),   probe_command(),
     };
 }
 

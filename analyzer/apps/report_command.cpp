@@ -1,6 +1,6 @@
 // mpianalyze TRACE
 #include "analyzer/analyses/plugins/plugins.hpp"
-#include "analyzer/apps/session.hpp"
+#include "analyzer/apps/query.hpp"
 #include "analyzer/export/report.hpp"
 
 namespace analyzer::cli {
@@ -13,8 +13,10 @@ ExitStatus run_report(const Arguments& arguments, Session& session) {
         session.clear_progress();
         say(warning);
     });
+    const patterns::UserPatterns patterns = requested_patterns(arguments, session);
     const std::unique_ptr<Results> results = session.analyze(arguments.operands[0], [&](Results& all) {
         all.provide(plugins);
+        all.provide(patterns);
         all.make_all();
     });
     const std::optional<std::string> json = arguments.value("json");
@@ -38,12 +40,12 @@ Command report_command() {
             "Say what made a run as long as it was",
             1,
             1,
-            with_page_options({
+            with_page_options(with_pattern_options({
                 {"json", "FILE", "also write the results as JSON; with -, in place of the text"},
                 {"hdf5", "FILE", "also write tables of the profile, every wait and message, and the critical path"},
                 {"plugin", "FILE[:ARGS]",
                  "add the findings and tables of a plugin, such as trend or ./mine.so:KEY=VALUE", true},
-            }),
+            })),
             run_report};
 }
 

@@ -13,6 +13,7 @@
 #include <thread>
 
 #include "analyzer/analyses/catalogue/catalogue.hpp"
+#include "analyzer/analyses/sql/database.hpp"
 #include "analyzer/core/logs/logs.hpp"
 #include "analyzer/import/otf2/archive.hpp"
 #include "otf2writer/directory.hpp"
@@ -76,6 +77,7 @@ constexpr std::uint64_t mebibyte = 1 << 20;
 constexpr std::uint64_t least_memory = mebibyte;
 /// What a thread needs for its buffers and sorting, with room to spare.
 constexpr std::uint64_t memory_per_thread = 32 * mebibyte;
+constexpr std::uint64_t least_memory_of_sql = 16 * mebibyte;
 
 SyncMethod sync_method(const std::string& text) {
     const auto& names = sync_method_names;
@@ -212,6 +214,7 @@ Session::Session(const Arguments& arguments)
     threads = std::max<std::size_t>(1, std::min(threads, memory / memory_per_thread));
     // The rest is for the threads' buffers, the definitions and the results.
     store::configure(memory / 8 * 7 - std::min(memory / 4, threads * memory_per_thread / 4), spill_directory_);
+    sql::configure(std::max(least_memory_of_sql, memory / 16), spill_directory_);
     keep_heap_pages();
     team_ = std::make_unique<Team>(threads, std::move(transport));
 

@@ -52,6 +52,7 @@ _mpianalyze() {
         --kernel) _mpianalyze_offer "$word" default all none sched faults samples wakeups irq syscalls block tcp ;;
         --allow) _mpianalyze_offer "$word" all wakeups irq syscalls block tcp ;;
         --action) _mpianalyze_offer "$word" count time counters ;;
+        --format) _mpianalyze_offer "$word" table csv json arrays ;;
         --sync) _mpianalyze_offer "$word" auto hull regression recorded none ;;
         --sync-from) _mpianalyze_offer "$word" messages collectives exchange tcp ;;
         --exclude | --include)

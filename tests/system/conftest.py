@@ -5,6 +5,7 @@ import pytest
 from harness import MPIS
 
 os.environ.pop("DEBUGINFOD_URLS", None)  # some distributions set it for everybody
+os.environ.pop("MPIANALYZE_PATTERNS", None)
 
 
 @pytest.fixture(params=MPIS)

@@ -12,7 +12,9 @@ DOCUMENTED = ["bin/mpirecord", "bin/mpianalyze", "sbin/mpirecordd", "lib/libmpir
               "include/mpirecord/plugin.h", "lib/cmake/mpianalyze/mpianalyzeConfig.cmake",
               "lib/mpirecord/plugins/memory.so", "share/mpianalyze/examples/plugins/CMakeLists.txt",
               "include/mpirecord/sections.h", "share/mpianalyze/slurm/prolog", "share/mpianalyze/slurm/epilog",
-              "share/mpianalyze/slurm/task-prolog", "lib/slurm/mpirecord-spank.so"]
+              "share/mpianalyze/slurm/task-prolog", "lib/slurm/mpirecord-spank.so",
+              "lib/python3/dist-packages/mpianalyze/__init__.py", "share/mpianalyze/examples/first_look.ipynb",
+              "share/mpianalyze/examples/patterns/setup_in_loop.sql"]
 
 
 @pytest.fixture(scope="module")

@@ -4,11 +4,15 @@
 #include "analyzer/analyses/catalogue/catalogue.hpp"
 #include "analyzer/analyses/efficiency/efficiency.hpp"
 #include "analyzer/analyses/findings/search.hpp"
+#include "analyzer/analyses/findings/user_findings.hpp"
 #include "analyzer/analyses/logs/beside.hpp"
 #include "analyzer/core/clocks/clocks.hpp"
 
 namespace analyzer {
 namespace {
+
+/// A run whose findings all cost less than this part of it may be called balanced.
+constexpr double small_share = 0.05;
 
 /// A finding is in doubt if the clocks' errors could make up its worst instance, and half of its cost.
 void doubt_if_within_clock_error(Finding& finding, const Clocks& clocks) {
@@ -29,7 +33,6 @@ double gain_of(const Finding& finding, const Trace& trace) {
 void judge(const PatternSearch& search, const Efficiency& efficiency, Findings& findings) {
     constexpr int too_short_factor = 10;
     constexpr double healthy_efficiency = 0.9;
-    constexpr double small_share = 0.05;
     if (!findings.list.empty() && (efficiency.parallel < healthy_efficiency ||
                                    gain_of(findings.list[0], search.trace) >= small_share * seconds(search.length)))
         return;
@@ -58,11 +61,22 @@ void judge(const PatternSearch& search, const Efficiency& efficiency, Findings& 
     }
 }
 
+/// Every one of them is listed. Small ones leave the verdict standing, as they would if they were the analyzer's own.
+void add_user_findings(const PatternSearch& search, const UserFindings& users, Findings& findings) {
+    if (users.list.empty()) return;
+    findings.list.insert(findings.list.end(), users.list.begin(), users.list.end());
+    std::stable_sort(findings.list.begin() + (search.failure ? 1 : 0), findings.list.end(),
+                     [](const Finding& a, const Finding& b) { return a.cost > b.cost; });
+    if (users.list[0].cost < small_share * search.rank_time()) return;
+    findings.verdict.clear();
+    findings.healthy = false;
+}
+
 /// Tries each pattern of the catalogue. The findings are the leader's.
 Findings find_problems(Results& results, const Catalogue& all, const Trace& trace, Symbols& symbols,
                        const Profile& profile, const Summary& summary, const DelayCosts& costs,
                        const SampledCauses& causes, const Efficiency& efficiency, const Clocks& clocks,
-                       const Settings& settings) {
+                       const UserFindings& users, const Settings& settings) {
     for (const auto& [cause, find] : all.patterns) results.make(find.needs());
     settings.progress("looking for what to fix", 0);
     Findings findings;
@@ -83,6 +97,7 @@ Findings find_problems(Results& results, const Catalogue& all, const Trace& trac
             findings.verdict.clear();
             findings.healthy = false;
         }
+        add_user_findings(search, users, findings);
     }
     return findings;
 }
@@ -128,12 +143,19 @@ void write_finding(JsonWriter& json, const Finding& finding, const Trace& trace,
 
 void write_findings(Page& page, const Trace& trace, const Efficiency& efficiency, const Findings& findings,
                     const Logs& logs) {
-    if (findings.list.empty()) {
-        page.heading(findings.verdict);
-        return;
+    if (!findings.verdict.empty()) page.heading(findings.verdict);
+    if (findings.list.empty()) return;
+    // A finding without a cost is a risk, which its place in the list does not measure. Each user's pattern shows its
+    // costliest row.
+    std::map<std::string_view, std::size_t> first_of_kind;
+    for (std::size_t at = 0; at < findings.list.size(); ++at) {
+        if (findings.list[at].variant == user_variant) first_of_kind.emplace(findings.list[at].kind, at);
     }
-    // A finding without a cost is a risk, which its place in the list does not measure.
-    const auto is_shown = [&](std::size_t at) { return at < most_findings_in_text || findings.list[at].cost == 0; };
+    const auto is_shown = [&](std::size_t at) {
+        const Finding& finding = findings.list[at];
+        return at < most_findings_in_text ||
+               (finding.variant == user_variant ? first_of_kind[finding.kind] == at : finding.cost == 0);
+    };
     std::size_t shown = 0;
     for (std::size_t at = 0; at < findings.list.size(); ++at) shown += is_shown(at) ? 1 : 0;
     page.heading(shown == findings.list.size()
@@ -145,8 +167,11 @@ void write_findings(Page& page, const Trace& trace, const Efficiency& efficiency
         const double gain = gain_of(finding, trace, efficiency);
         const std::string cost = fmt::format(", costing {} of the run ({})",
                                              percent_text(gain, seconds(efficiency.length)), time_text(gain));
-        page.line(fmt::format("  {}. ", at + 1), fmt::format("{}{}{}{}", finding.title, finding.cost == 0 ? "" : cost,
-                                                             finding.where.empty() ? "" : ": ", finding.where));
+        // The analyzer's own messages name their ranks.
+        const bool names_ranks = finding.variant == user_variant && !finding.ranks.empty();
+        page.line(fmt::format("  {}. ", at + 1),
+                  fmt::format("{}{}{}{}{}", finding.title, names_ranks ? " (" + name_ranks(finding.ranks) + ")" : "",
+                              finding.cost == 0 ? "" : cost, finding.where.empty() ? "" : ": ", finding.where));
         page.line("     ", finding.caveat.empty() ? finding.message : finding.message + " " + finding.caveat);
         if (const Occurrence& worst = finding.worst; worst.rank != none<RankId>)
             write_lines_beside(page, trace, logs, worst.rank, worst.interval);

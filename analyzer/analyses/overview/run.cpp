@@ -116,18 +116,23 @@ const Table<ThreadProfileRow> profile_table(
      {"short_term_delay", &ThreadProfileRow::short_term, Unit::seconds, "The waiting that it caused directly"},
      {"long_term_delay", &ThreadProfileRow::long_term, Unit::seconds, "The waiting that this caused in turn"}});
 
-void write_profile(TableSink& sink, const Trace& trace, Symbols& symbols, const Profile& profile) {
+void write_call_paths(TableSink& sink, const Trace& trace, Symbols& symbols) {
     if (!trace.team.leads()) return;
     std::vector<PathRow> paths;
-    ThreadProfileRow widest{};
     for (PathId id{}; number(id) < trace.paths.size(); id = PathId{number(id) + 1}) {
         const SourceLocation place = symbols.locate(id);
-        const std::string& region = trace.region_of(id).name;
-        paths.push_back(
-            {id, trace.paths[id].parent, region, symbols.describe(id), place.function, place.file, place.line});
-        if (region.size() > widest.region.size()) widest.region = region;
+        paths.push_back({id, trace.paths[id].parent, trace.region_of(id).name, symbols.describe(id), place.function,
+                         place.file, place.line});
     }
     sink.write(call_paths_table, paths);
+}
+
+void write_profile(TableSink& sink, const Trace& trace, const Profile& profile) {
+    ThreadProfileRow widest{};
+    for (const CallPath& path : trace.paths) {
+        const std::string& region = trace.definitions.regions[path.region].name;
+        if (region.size() > widest.region.size()) widest.region = region;
+    }
     const auto each_row = [&](const auto& add) {
         for (const ProfileRow& row : profile.rows) {
             add({row.rank, trace.definitions.index_in_rank(row.thread), row.path, trace.region_of(row.path).name,
@@ -142,7 +147,8 @@ void write_profile(TableSink& sink, const Trace& trace, Symbols& symbols, const 
 void add_run(Catalogue& all) {
     all.add_text(write_title, Position::opening);
     all.add_json(write_run);
-    all.add_tables({&call_paths_table, &profile_table}, write_profile);
+    all.add_tables({&call_paths_table}, write_call_paths);
+    all.add_tables({&profile_table}, write_profile);
 }
 
 void add_anomalies(Catalogue& all) {

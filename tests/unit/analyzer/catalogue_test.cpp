@@ -59,15 +59,18 @@ TEST(Stages, TheCriticalPathNeedsNoDelayCosts) {
 std::string reference_of_tables() {
     constexpr std::array units{"id", "text", "count", "bytes", "seconds", "fraction", ""};
     std::map<std::string, std::string> sections;
-    for (const auto& [schemas, write] : catalogue().tables) {
-        for (const TableSchema* table : schemas) {
-            std::string& text = sections[table->name];
-            EXPECT_EQ(text, "") << "two tables are named " << table->name;
-            text = fmt::format("\n### `{}`\n\n{}\n\n| Column | Unit | Meaning |\n|---|---|---|\n", table->name,
-                               table->rows);
-            for (const Field& field : table->fields)
-                text += fmt::format("| `{}` | {} | {} |\n", field.name, units.at(static_cast<std::size_t>(field.unit)),
-                                    field.meaning);
+    for (const auto* list : {&catalogue().tables, &catalogue().query_tables}) {
+        const char* only = list == &catalogue().tables ? "" : " (SQL only)";
+        for (const auto& [schemas, write] : *list) {
+            for (const TableSchema* table : schemas) {
+                std::string& text = sections[table->name + std::string(only)];
+                EXPECT_EQ(text, "") << "two tables are named " << table->name;
+                text = fmt::format("\n### `{}`{}\n\n{}\n\n| Column | Unit | Meaning |\n|---|---|---|\n", table->name,
+                                   only, table->rows);
+                for (const Field& field : table->fields)
+                    text += fmt::format("| `{}` | {} | {} |\n", field.name,
+                                        units.at(static_cast<std::size_t>(field.unit)), field.meaning);
+            }
         }
     }
     std::string all;

@@ -144,8 +144,8 @@ export function findingCards(run, advised, first, end) {
 }
 
 /** @param {Run} run */
-export function noFindings({ report, verdict }) {
-    return report.findings.every(({ plugin }) => plugin) && verdict && div('card verdict', verdict);
+export function noFindings({ verdict }) {
+    return verdict && div('card verdict', verdict);
 }
 
 /** @param {RunReport} report */
