@@ -119,6 +119,7 @@ void listen_for_measures(OTF2_GlobalDefReaderCallbacks* callbacks) {
     on(OTF2_GlobalDefReaderCallbacks_SetClockPropertiesCallback, callbacks,
        [](Reading& r, std::uint64_t resolution, std::uint64_t start, std::uint64_t, std::uint64_t date) {
            r.definitions.ticks_per_second = resolution;
+           r.archive.first_tick = start;
            if (resolution == 0 || date == 0 || date == OTF2_UNDEFINED_TIMESTAMP) return;
            const auto start_time = static_cast<std::uint64_t>(__uint128_t{start} * 1'000'000'000 / resolution);
            r.definitions.utc_offset = static_cast<Duration>(date - start_time);

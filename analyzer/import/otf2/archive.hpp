@@ -40,6 +40,7 @@ struct Archive {
 
     std::string stem;  // the anchor's path without ".otf2", which is also the directory of the event files
     std::shared_ptr<const otf2writer::CompactArchive> compact;  // has those files, unless it is null
+    std::uint64_t first_tick = 0;                               // of any location, on the first rank's clock
     std::uint64_t event_chunk_size = 0;
     std::uint64_t definition_chunk_size = 0;
 

@@ -2,6 +2,7 @@
 
 #include <system_error>
 
+#include "analyzer/import/otf2/limits.hpp"
 #include "otf2writer/compact.hpp"
 
 namespace analyzer {
@@ -32,10 +33,24 @@ RecordFile compact_definitions(const Archive& archive, std::uint64_t location) {
     return {chunk, (size + chunk_size - 1) / chunk_size, RecordFile::Kind::definitions, chunk_size};
 }
 
-RecordFile compact_events(const Archive& archive, std::uint64_t location) {
+RecordFile compact_events(const Archive& archive, std::uint64_t location,
+                          std::function<bool(const ChunkAhead&)> pass_over) {
     const auto reader =
         std::make_shared<otf2writer::ChunkReader>(read_blocks([&] { return archive.compact->events(location); }));
-    const auto chunk = [reader](std::uint64_t number) { return read_blocks([&] { return reader->read(number); }); };
+    const auto chunk = [reader, pass_over = std::move(pass_over), next = std::size_t{0}](std::uint64_t) mutable {
+        const std::vector<otf2writer::ChunkPlace>& chunks = reader->chunks();
+        // mpirecord's ticks are nanoseconds.
+        const auto time = [&](std::size_t at) {
+            return at < chunks.size() ? static_cast<Time>(std::min<std::uint64_t>(chunks[at].time, limits::time))
+                                      : latest_time;
+        };
+        const auto outline = [&] { return read_blocks([&] { return reader->read(next, false); }); };
+        while (pass_over && next > 0 && next + 1 < chunks.size() &&
+               pass_over({{time(next), time(next + 1)}, {time(next - 1), time(next + 2)}, outline}))
+            ++next;
+        if (next == chunks.size()) throw DamagedFile("is cut short");
+        return read_blocks([&] { return reader->read(next++); });
+    };
     return {chunk, reader->chunks().size(), RecordFile::Kind::events, archive.event_chunk_size};
 }
 

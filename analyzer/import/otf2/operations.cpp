@@ -1,5 +1,6 @@
 #include "analyzer/import/otf2/operations.hpp"
 
+#include "analyzer/import/otf2/gaps.hpp"
 #include "analyzer/import/otf2/limits.hpp"
 
 namespace analyzer {
@@ -81,6 +82,12 @@ bool OperationTracker::close_request(std::uint64_t id, Request& request, Request
     return false;
 }
 
+void OperationTracker::note_unknown_start(const RecordPlace& place) {
+    const Gaps* gaps = rank_.parts.find<Gaps>();
+    if (gaps != nullptr && gaps->chunks > 0 && place.enter <= gaps->window.end && place.time >= gaps->window.begin)
+        rank_.parts.get<Gaps>().in_doubt = true;
+}
+
 void OperationTracker::send(const RecordPlace& place, const Address& to, std::uint64_t bytes) {
     if (!valid(to)) return;
     Transfer transfer = transfer_at(place, to, limited(bytes));
@@ -101,6 +108,8 @@ void OperationTracker::start_send(const RecordPlace& place, const Address& to, s
 void OperationTracker::complete_send(const RecordPlace& place, std::uint64_t request) {
     if (Request open{}; close_request(request, open, Request::Kind::send)) {
         rank_.sends.update(open.row, [&](Transfer& transfer) { complete_at(transfer, place); });
+    } else {
+        note_unknown_start(place);
     }
 }
 
@@ -124,7 +133,10 @@ void OperationTracker::post_receive(const RecordPlace& place, std::uint64_t requ
 void OperationTracker::complete_receive(const RecordPlace& place, const Address& from, std::uint64_t bytes,
                                         std::uint64_t request) {
     Request open{};
-    if (!close_request(request, open, Request::Kind::receive)) return receive(place, from, bytes);
+    if (!close_request(request, open, Request::Kind::receive)) {
+        note_unknown_start(place);
+        return receive(place, from, bytes);
+    }
     const bool is_valid = valid(from);
     rank_.receives.update(open.row, [&](Transfer& transfer) {
         complete_at(transfer, place);
@@ -318,6 +330,8 @@ void OperationTracker::finish() {
     std::uint64_t open = 0;
     requests_.each(
         [&](std::uint64_t, const Request& request) { open += request.kind == Request::Kind::receive ? 1 : 0; });
+    // Their other halves are in the gaps.
+    if (const Gaps* gaps = rank_.parts.find<Gaps>(); gaps != nullptr && gaps->chunks > 0) open = unknown_requests_ = 0;
     rank_.anomalies.add(open_receives, open);
     rank_.anomalies.add(invalid_peers, invalid_addresses_);
     rank_.anomalies.add(unknown_requests, unknown_requests_);

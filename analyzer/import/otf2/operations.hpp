@@ -105,6 +105,7 @@ private:
     std::uint64_t limited(std::uint64_t bytes);
     void open_request(std::uint64_t id, std::uint64_t row, Request::Kind kind, bool follows_probe = false);
     bool close_request(std::uint64_t id, Request& request, Request::Kind kind);
+    void note_unknown_start(const RecordPlace& place);
     bool posted_in(const RecordPlace& place) const;
     void explain_probe(std::uint64_t row, const Address& from);
     void date_receives(PerThread& thread, Time leave);

@@ -1,4 +1,5 @@
 #include "analyzer/import/otf2/read.hpp"
+#include "analyzer/import/otf2/gaps.hpp"
 
 #include <atomic>
 #include <charconv>
@@ -207,9 +208,8 @@ void name_program(Trace& trace, const std::vector<ReadRank>& read) {
     if (!name.empty()) trace.definitions.regions[program_region].name = name;
 }
 
-}  // namespace
-
-Trace read_trace(const Team& team, const std::string& anchor, const Settings& settings) {
+/// Nothing if it has tried to read only the window, and that has left a doubt.
+std::optional<Trace> read_once(const Team& team, const std::string& anchor, const Settings& settings, bool whole) {
     Trace trace{team};
     settings.progress("reading", 0);
     const Archive archive = open_archive(anchor, trace.definitions, trace.anomalies);
@@ -219,6 +219,7 @@ Trace read_trace(const Team& team, const std::string& anchor, const Settings& se
                      memory_for_clock_pairs(trace.definitions.nodes.size()));
 
     const ReadPlan plan(archive, trace.definitions, settings.window.is_set());
+    const std::optional<Interval> wanted = whole ? std::nullopt : wanted_part(archive, settings);
     ReadProgress progress(settings.progress, trace.ranks.size());
     std::vector<ReadRank> read(trace.ranks.size());
     team.parallel(trace.ranks.size(), [&](std::size_t at) {
@@ -228,8 +229,10 @@ Trace read_trace(const Team& team, const std::string& anchor, const Settings& se
         rank.threads.resize(defined.threads);
         for (std::uint32_t index = 0; index < defined.threads; ++index)
             rank.threads[index].id = ThreadId{number(defined.first_thread) + index};
+        if (wanted) rank.parts.get<Gaps>().wanted = *wanted;
         read[at] = read_rank(plan, rank, progress);
     });
+    if (wanted && !bridge_gaps(trace)) return std::nullopt;
     unify_paths(trace, read);
     share_sources(trace, read);
     name_program(trace, read);
@@ -237,6 +240,13 @@ Trace read_trace(const Team& team, const std::string& anchor, const Settings& se
     const auto is_call = [&](const CallPath& path) { return trace.definitions.regions[path.region].is_call(); };
     if (!trace.paths.empty() && std::ranges::none_of(trace.paths, is_call)) trace.anomalies.add(no_mpi);
     return trace;
+}
+
+}  // namespace
+
+Trace read_trace(const Team& team, const std::string& anchor, const Settings& settings) {
+    if (std::optional<Trace> trace = read_once(team, anchor, settings, false)) return std::move(*trace);
+    return *read_once(team, anchor, settings, true);
 }
 
 }  // namespace analyzer

@@ -114,7 +114,7 @@ void RecordFile::require(std::uint64_t size) {
     const std::uint8_t type = next_[0];
     if (type == end_of_file) {
         // Only the mark of the buffer's end follows.
-        if (file_size_ - position() > chunk_size_) throw_corrupted();
+        if (!chunks_ && file_size_ - position() > chunk_size_) throw_corrupted();
         return false;
     }
     if (type < first_record_type) throw_corrupted();

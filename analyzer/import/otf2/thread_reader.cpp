@@ -2,7 +2,7 @@
 
 #include <otf2/OTF2_Events.h>
 
-#include "analyzer/import/otf2/compact_files.hpp"
+#include "analyzer/import/otf2/gaps.hpp"
 #include "otf2writer/names.hpp"
 
 namespace analyzer {
@@ -65,8 +65,12 @@ ThreadReader::ThreadReader(const ReadPlan& plan, Rank& rank, std::uint16_t index
     const std::size_t buffer_size =
         std::clamp<std::size_t>((std::size_t{2} << 20) / rank_.threads.size(), 4 << 10, 128 << 10);
     in_event_file_ = true;
+    if (const Gaps* gaps = rank_.parts.find<Gaps>(); gaps != nullptr && index_ == 0)
+        rank_.parts.get<Gaps>().window = local_window(gaps->wanted, thread_.clock_offsets);
     if (plan_.archive.compact) {
-        file_.emplace(compact_events(plan_.archive, location));
+        std::function<bool(const ChunkAhead&)> filter;
+        if (rank_.parts.find<Gaps>() != nullptr) filter = [this](const ChunkAhead& chunk) { return pass_over(chunk); };
+        file_.emplace(compact_events(plan_.archive, location, filter));
         return;
     }
     file_.emplace(plan_.archive.file_of(location, ".evt"), RecordFile::Kind::events, plan_.archive.event_chunk_size,
@@ -454,6 +458,41 @@ void ThreadReader::add_instant(ParameterId parameter, std::uint64_t value, bool 
         ++instant.attributes;
     }
     thread_.instants.push_back(instant);
+}
+
+/// Makes a gap of a chunk that is not next to the window, unless it has something that the window may depend on.
+bool ThreadReader::pass_over(const ChunkAhead& chunk) {
+    Gaps& gaps = rank_.parts.get<Gaps>();
+    const auto touches = [&](Interval time) { return time.begin <= gaps.window.end && time.end >= gaps.window.begin; };
+    const bool in_call = timeline_.in_call();
+    if (touches(chunk.span) && in_call && timeline_.step() == call_from_gap_) gaps.in_doubt = true;
+    if (touches(chunk.around) || (in_call && touches({timeline_.step_begin(), time_})) || !recording_ ||
+        time_ == earliest_time)
+        return false;
+    const std::optional<Outline> outline = outline_of(chunk.outline(), plan_, *this);
+    if (!outline || (index_ != 0 && outline->operations.size() > 0)) return false;
+
+    for (const std::uint32_t region : outline->left) leave(region);
+    outline->operations.each([&](const WideKey& key, std::uint64_t count) {
+        const Channel local = Channel::of(key);
+        const Address to = local.kind == Channel::collective
+                               ? Address{peers_of(local.communicator).communicator, RankId{0}, 0}
+                               : address(local.peer, local.communicator, local.tag);
+        if (to.communicator != none<CommId>)
+            gaps.add(rank_, {local.kind, number(to.peer), number(to.communicator), to.tag}, count);
+    });
+    timeline_.pause(time_, unrecorded_region);
+    flush_end_ = time_;  // so it resumes
+    set_time(chunk.span.end);
+    for (const Outline::Entered& entered : outline->entered) {
+        attributes_ = entered.attributes;
+        enter_region(entered.region);
+    }
+    attributes_.clear();
+    call_from_gap_ = timeline_.step();
+    thread_.events += outline->events;
+    ++gaps.chunks;
+    return true;
 }
 
 std::vector<CallPath> ThreadReader::finish() {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "analyzer/import/otf2/compact_files.hpp"
 #include "analyzer/import/otf2/operations.hpp"
 #include "analyzer/import/otf2/subject_reader.hpp"
 #include "analyzer/import/otf2/team_reader.hpp"
@@ -41,6 +42,7 @@ private:
     };
 
     void open();
+    bool pass_over(const ChunkAhead& chunk);
     void set_time(Time time);
     void read_attributes(Fields fields);
     void read_event(EventType type, Fields& fields);
@@ -78,6 +80,7 @@ private:
     std::optional<RecordFile> file_;
 
     Time first_time_ = 0;
+    StepIndex call_from_gap_ = no_step;  // whose Enter was in the last chunk that was passed over
     Time flush_end_ = latest_time;
     Duration flushing_ = 0;
     std::uint32_t local_call_site_ = UINT32_MAX;  // the attribute's id, once it has been seen
