@@ -10,6 +10,7 @@
     DO(patterns)         \
     DO(findings)         \
     DO(time)             \
+    DO(files)            \
     DO(efficiency)       \
     DO(traffic)          \
     DO(waits)            \

@@ -89,6 +89,7 @@ Scenario parse_scenario(const Arguments& arguments) {
         if (scenario.latency < 0 || scenario.latency > most_latency)
             throw UsageError("--latency takes a time from 0 to 100 s, such as 5us, not '" + *text + "'");
     }
+    scenario.without_io = arguments.has("without-io");
     scenario.shared_memory = arguments.has("shared-memory");
     if (const std::optional<std::string> text = arguments.value("bandwidth"))
         scenario.bandwidth = parse_bandwidth(*text);
@@ -160,6 +161,9 @@ ExitStatus run_predict(const Arguments& arguments, Session& session) {
     if (lacks_noise)
         say("this trace does not show when ranks were preempted, so there is no such noise to remove. mpirecord "
             "records it by default.");
+    const auto does_io = [](const Region& region) { return region.does == Does::file_io; };
+    if (scenario.without_io && std::ranges::none_of(trace.definitions.regions, does_io))
+        say("this trace shows no file I/O, so there is none to remove. mpirecord records it by default.");
     const bool complete = results->get<AnomalyReport>().complete;
     write_reports(arguments, session, prediction_text(trace.rank_count(), complete, scenario, prediction),
                   prediction_json(trace.rank_count(), complete, scenario, prediction));
@@ -232,6 +236,7 @@ Command predict_command() {
                 {"balance", "FUNCTION", "give each rank the mean rank's time in it, callees included", true},
                 {"without-noise", nullptr, "take away preemption and interrupts"},
                 {"latency", "TIME", "add this to every message: 5us"},
+                {"without-io", nullptr, "let the calls that read and write files take no time"},
                 {"ideal-network", nullptr, "let communication take no time"},
                 {"bandwidth", "RATE", "move all data at this rate, on a link for each rank: 10GB/s, 100Gbit/s"},
                 {"shared-memory", nullptr, "let the ranks of a node pass their messages by pointer"},

@@ -30,6 +30,7 @@ std::string scenario_text(const Scenario& scenario) {
     }
     for (const std::string& name : scenario.balanced) parts.push_back(name + " shared evenly among the ranks");
     if (scenario.without_noise) parts.emplace_back("no noise from the operating system");
+    if (scenario.without_io) parts.emplace_back("no time in the calls of file I/O");
     if (scenario.ideal_network) parts.emplace_back("an ideal network");
     if (scenario.latency > 0) parts.push_back(time_text(seconds(scenario.latency)) + " more latency");
     if (scenario.bandwidth > 0) parts.push_back("a bandwidth of " + rate_text(scenario.bandwidth));

@@ -4,6 +4,7 @@
 #include "analyzer/analyses/catalogue/catalogue.hpp"
 #include "analyzer/analyses/contexts/context_profile.hpp"
 #include "analyzer/analyses/findings/finding.hpp"
+#include "analyzer/core/profile/file_profile.hpp"
 
 namespace analyzer {
 namespace {
@@ -135,8 +136,22 @@ std::string trunk_text(const ContextProfile& contexts, const std::vector<Branch>
     return "";
 }
 
+/// A sentence on the files that the branch reads and writes, or nothing.
+std::string files_text(const Trace& trace, const FileProfile& files, const ContextProfile& contexts,
+                       const Branch& branch) {
+    if (files.rows.empty()) return "";
+    const IdVector<FrameId, std::uint32_t> owners = branch_of_nodes(contexts.tree, {branch});
+    std::vector<PathId> paths;
+    for (const ContextProfile::Piece& piece : contexts.pieces) {
+        if (owners[piece.node] != no_branch && contexts.tree[piece.node].kind == Kind::call)
+            paths.push_back(piece.path);
+    }
+    std::ranges::sort(paths);
+    return describe_transfers(trace, files, paths);
+}
+
 HotSpots find_hot_spots(const Trace& trace, const Profile& profile, const CriticalPath& path,
-                        const ContextProfile& contexts) {
+                        const ContextProfile& contexts, const FileProfile& files) {
     std::vector<Branch> branches = choose_branches(contexts.tree, contexts.on_path, contexts.on_path);
     std::erase_if(branches,
                   [&](const Branch& one) { return one.time < least_listed * seconds(path.interval.length()); });
@@ -156,8 +171,9 @@ HotSpots find_hot_spots(const Trace& trace, const Profile& profile, const Critic
         std::vector<SourceLocation> stack = contexts.stack_of(branch);
         const std::string name = node.kind == Kind::state ? state_text(node.function) : contexts.name_of(branch);
         const std::size_t idle = std::ranges::count(by_rank[at], 0.0);
-        const std::string details =
-            node.function == kernel_state ? near_kernel_text(contexts, branches) : contexts.underneath_text(branch);
+        const std::string details = node.function == kernel_state
+                                        ? near_kernel_text(contexts, branches)
+                                        : contexts.underneath_text(branch) + files_text(trace, files, contexts, branch);
         const std::string description =
             fmt::format("{}{}{}{}{}{}", branch.own_code_only && node.kind == Kind::program ? "the own code of " : "",
                         name, contexts.caller_text(branch),

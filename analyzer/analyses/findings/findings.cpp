@@ -123,6 +123,7 @@ void write_finding(JsonWriter& json, const Finding& finding, const Trace& trace,
         json.key("file").value(finding.source.file);
         json.key("line").value(finding.source.line);
     }
+    if (!finding.file.empty()) json.key("path").value(finding.file);
     json.key("message").value(finding.message);
     json.key("advice").value(finding.advice);
     if (!finding.settings.empty()) {

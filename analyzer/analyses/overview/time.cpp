@@ -36,7 +36,8 @@ std::pair<double, double> write_blocking_calls(Page& page, const Trace& trace, c
 
 void write_time(Page& page, const Trace& trace, const Waits& waits, const Profile& profile, const Summary& summary,
                 const ContextProfile& contexts) {
-    const double whole = summary.computing + summary.communicating + summary.waiting + summary.starting_and_ending;
+    const double whole =
+        summary.computing + summary.communicating + summary.file_io + summary.waiting + summary.starting_and_ending;
     double among_threads = 0;
     for (const WaitKind kind : {WaitKind::omp_barrier, WaitKind::omp_lock, WaitKind::omp_task})
         among_threads += summary.wait(kind).sum.total();
@@ -50,10 +51,11 @@ void write_time(Page& page, const Trace& trace, const Waits& waits, const Profil
                                                        {lost.in_kernel, "in the kernel, outside MPI"},
                                                        {lost.spinning, "spinning in the OpenMP runtime"}};
     std::erase_if(states, [&](const auto& state) { return state.first <= least_named_share * whole; });
-    double computing = summary.computing;
+    double computing = summary.computing + (summary.file_io > least_named_share * whole ? 0 : summary.file_io);
     for (const auto& [time, words] : states) computing -= time;
     page.line(time_and_percent(std::max(0.0, computing), whole), "computing");
     for (const auto& [time, words] : states) page.line(time_and_percent(time, whole), words);
+    if (summary.file_io > least_named_share * whole) page.line(time_and_percent(summary.file_io, whole), "in file I/O");
     if (among_threads > 0) page.line(time_and_percent(among_threads, whole), "waiting in OpenMP for other threads");
     const auto [blocked, passing] = write_blocking_calls(page, trace, profile, summary, whole);
     if (summary.calls.empty() || !has_mpi_ranks(trace.definitions)) return;
@@ -71,6 +73,7 @@ void write_time(JsonWriter& json, const Summary& summary, const ContextProfile& 
     json.key("time").object([&] {
         json.key("computing").value(summary.computing);
         json.key("communicating").value(summary.communicating);
+        json.key("file_io").value(summary.file_io);
         json.key("waiting").value(summary.waiting);
         json.key("starting_and_ending").value(summary.starting_and_ending);
     });

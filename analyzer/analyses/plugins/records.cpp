@@ -37,7 +37,7 @@ public:
         ByStep<Poll> polls(thread.polls);
         for (StepIndex step = 0; step < timeline.size(); ++step) {
             const PathId path = timeline.path(step);
-            if (!trace_.region_of(path).is_call()) continue;
+            if (trace_.region_of(path).kind != RegionKind::mpi) continue;
             const Interval whole{timeline.begin_of(step), timeline.end_of(step)};
             const Interval part = whole.within(trace_.window);
             const bool begins = timeline.step(step).entered && trace_.window.contains(whole.begin);

@@ -17,7 +17,7 @@ constexpr std::size_t longest_list = 4;
 constexpr double negligible = 0.01;
 
 bool waiting_matters(const Summary& summary) {
-    return summary.waiting > negligible / 10 * (summary.computing + summary.communicating);
+    return summary.waiting > negligible / 10 * (summary.computing + summary.communicating + summary.file_io);
 }
 
 /// ", on rank 3" or ", most on rank 3"; nothing if no rank stands out.

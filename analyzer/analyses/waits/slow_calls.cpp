@@ -30,6 +30,7 @@ void find_slow_calls(PatternSearch& search, const Endings& endings) {
     }
     for (const Place& place : search.calls()) {
         if (search.trace.region_of(place.path).does == Does::synchronize) continue;
+        if (search.trace.region_of(place.path).kind == RegionKind::file_call) continue;
         std::uint64_t calls = 0;
         double own = 0;
         double on_path = 0;

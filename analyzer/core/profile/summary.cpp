@@ -94,10 +94,11 @@ void summarize_regions(const Trace& trace, const Profile& profile, Summary& summ
         if (region.does == Does::idle) continue;
         const bool is_frame =
             region.does == Does::start_or_end || region.does == Does::unknown || region.does == Does::record;
-        (is_frame           ? summary.starting_and_ending
-         : region.is_call() ? summary.communicating
-                            : summary.computing) += seconds(total.work);
-        if (!region.is_call()) continue;
+        (is_frame                       ? summary.starting_and_ending
+         : region.does == Does::file_io ? summary.file_io
+         : region.is_call()             ? summary.communicating
+                                        : summary.computing) += seconds(total.work);
+        if (!region.is_call() || region.kind == RegionKind::file_call) continue;
         CallTotal& call = calls.try_emplace(region.name, CallTotal{region.name, 0, 0}).first->second;
         call.count += total.visits;
         call.time += total.time;

@@ -62,6 +62,11 @@ struct Stretch {
     }
 };
 
+/// A function's file I/O is part of it, even where its other calls are not.
+bool is_own_work(const Region& region) {
+    return !region.is_call() || region.kind == RegionKind::file_call;
+}
+
 }  // namespace
 
 NamedCode::NamedCode(const Trace& trace, Symbols& symbols, const std::string& name, bool with_calls)
@@ -81,7 +86,7 @@ bool NamedCode::find_paths(Symbols& symbols, const std::string& name) {
     bool found = false;
     for (PathId id{}; number(id) < paths_.size(); id = PathId{number(id) + 1}) {
         const CallPath& path = trace_.paths[id];
-        const bool inherited = path.parent != none<PathId> && holds(path.parent) && !trace_.region_of(id).is_call();
+        const bool inherited = path.parent != none<PathId> && holds(path.parent) && is_own_work(trace_.region_of(id));
         const bool leads_to_line = is_line && path.leads_to != none<RegionId> && path.site != none<StringId> &&
                                    is_at_line(symbols.locate(id), name);
         paths_[id] =
@@ -113,7 +118,7 @@ bool NamedCode::find_callers(Symbols& symbols, const std::string& name, bool wit
     for (PathId id{}; number(id) < paths_.size(); id = PathId{number(id) + 1}) {
         const bool leads_up = trace_.paths[id].leads_to != none<RegionId>;
         if ((!leads_up && !trace_.region_of(id).is_call()) || !has_frame(symbols.stack(id), name)) continue;
-        paths_[id] = leads_up ? !has_samples : with_calls;
+        paths_[id] = leads_up ? !has_samples : with_calls || is_own_work(trace_.region_of(id));
         found = true;
     }
     return found;

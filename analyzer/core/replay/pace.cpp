@@ -38,6 +38,9 @@ Changes::Changes(const Trace& trace, Symbols& symbols, const Scenario& scenario)
     for (std::uint32_t path = 0; path < by_path_.size() && scenario.ideal_network; ++path) {
         if (trace_.region_of(PathId{path}).does == Does::communicate) by_path_[PathId{path}] = 0;
     }
+    for (std::uint32_t path = 0; path < by_path_.size() && scenario.without_io; ++path) {
+        if (trace_.region_of(PathId{path}).does == Does::file_io) by_path_[PathId{path}] = 0;
+    }
     if (!scenario.without_noise) return;
     namespace kernel = otf2writer::names::kernel_region;
     for (const Region& region : trace_.definitions.regions) {

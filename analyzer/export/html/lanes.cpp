@@ -16,7 +16,7 @@ Piece::Code code_of(const Trace& trace, PathId path) {
     const Region& region = trace.region_of(path);
     if (region.does == Does::start_or_end || region.does == Does::unknown || region.does == Does::idle)
         return Piece::starting_or_ending;
-    return region.is_call() ? Piece::mpi : Piece::computing;
+    return region.is_call() && region.kind != RegionKind::file_call ? Piece::mpi : Piece::computing;
 }
 
 /// `piece` over another interval, all of it in the piece's state.

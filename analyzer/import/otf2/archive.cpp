@@ -110,8 +110,17 @@ void listen_for_processes(OTF2_GlobalDefReaderCallbacks* callbacks) {
            r.declared.window_communicators.emplace(self, communicator);
        });
     on(OTF2_GlobalDefReaderCallbacks_SetIoHandleCallback, callbacks,
-       [](Reading& r, Ref self, Ref, Ref, auto, auto, Ref communicator, Ref) {
+       [](Reading& r, Ref self, Ref, Ref file, auto paradigm, auto, Ref communicator, Ref) {
            r.declared.file_communicators.emplace(self, communicator);
+           r.declared.io_handles.insert({self, {file, paradigm}});
+       });
+    on(OTF2_GlobalDefReaderCallbacks_SetIoRegularFileCallback, callbacks,
+       [](Reading& r, Ref self, Ref name, Ref) { r.declared.file_names.emplace(self, name); });
+    on(OTF2_GlobalDefReaderCallbacks_SetIoDirectoryCallback, callbacks,
+       [](Reading& r, Ref self, Ref name, Ref) { r.declared.file_names.emplace(self, name); });
+    on(OTF2_GlobalDefReaderCallbacks_SetIoParadigmCallback, callbacks,
+       [](Reading& r, auto self, Ref identification, auto...) {
+           r.declared.io_paradigm_names.emplace(self, identification);
        });
 }
 

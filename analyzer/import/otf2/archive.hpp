@@ -38,6 +38,11 @@ struct Archive {
         double scale;
     };
 
+    struct IoHandle {
+        StringId file;
+        bool of_mpi;
+    };
+
     std::string stem;  // the anchor's path without ".otf2", which is also the directory of the event files
     std::shared_ptr<const otf2writer::CompactArchive> compact;  // has those files, unless it is null
     std::uint64_t first_tick = 0;                               // of any location, on the first rank's clock
@@ -52,6 +57,8 @@ struct Archive {
     RefMap<CommId> communicators;
     RefMap<CommId> windows;
     RefMap<CommId> file_handles;
+    RefMap<StringId> files;
+    FlatMap<std::uint64_t, IoHandle> io_handles;
     RefMap<TriggerId> triggers;
     RefMap<ParameterId> parameters;
     RefMap<AttributeId> attributes;

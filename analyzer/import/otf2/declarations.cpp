@@ -72,6 +72,7 @@ Construct construct_of(OTF2_RegionRole role, std::string_view name) {
 Does what_it_does(const Region& region) {
     if (region.role == CallRole::init || region.role == CallRole::finalize) return Does::start_or_end;
     if (region.kind == RegionKind::mpi) return region.role == CallRole::file ? Does::file_io : Does::communicate;
+    if (region.kind == RegionKind::file_call) return Does::file_io;
     if (region.kind == RegionKind::blocking) return Does::synchronize;
     const bool waits = region.construct == Construct::barrier || region.construct == Construct::lock ||
                        region.construct == Construct::task_wait;
@@ -245,6 +246,20 @@ public:
         }
     }
 
+    void resolve_files() {
+        // A path may be defined more than once.
+        std::map<std::string, StringId> paths;
+        for (const auto& [ref, name] : declared_.file_names) {
+            if (const std::string path = text(name); !path.empty())
+                archive_.files.define(ref, paths.try_emplace(path, archive_.strings[name]).first->second);
+        }
+        for (const auto& [ref, handle] : declared_.io_handles) {
+            const auto paradigm = declared_.io_paradigm_names.find(handle.paradigm);
+            const bool of_mpi = paradigm != declared_.io_paradigm_names.end() && text(paradigm->second) == "MPI-IO";
+            archive_.io_handles.find_or_add(ref, {archive_.files[handle.file], of_mpi});
+        }
+    }
+
 private:
     [[noreturn]] void refuse(const std::string& reason) const {
         throw std::runtime_error("cannot analyze " + definitions_.anchor + ": " + reason);
@@ -286,6 +301,8 @@ private:
             region.kind = RegionKind::kernel;
         } else if (region.file == names::handover::source_file && definitions_.from_mpirecord) {
             region.kind = RegionKind::blocking;
+        } else if (declared.role == OTF2_REGION_ROLE_FILE_IO || declared.role == OTF2_REGION_ROLE_FILE_IO_METADATA) {
+            region.kind = RegionKind::file_call;
         } else if (region.file == names::source_file::section) {
             region.kind = RegionKind::section;
         } else if (declared.paradigm == OTF2_PARADIGM_OPENMP) {
@@ -403,6 +420,7 @@ void resolve(const Declarations& declared, Archive& archive, Definitions& defini
     resolver.resolve_counters();
     anomalies.add(locations_left_out, resolver.resolve_ranks());
     resolver.resolve_communicators();
+    resolver.resolve_files();
 }
 
 }  // namespace analyzer

@@ -57,6 +57,9 @@ struct Declarations {
     struct Communicator {
         Ref name, group, other_group;
     };
+    struct IoHandle {
+        Ref file, paradigm;
+    };
     struct MetricMember {
         Ref name, unit;
         OTF2_MetricMode mode;
@@ -73,6 +76,9 @@ struct Declarations {
     std::map<Ref, Communicator> communicators;
     std::map<Ref, Ref> window_communicators;
     std::map<Ref, Ref> file_communicators;
+    std::map<Ref, Ref> file_names;
+    std::map<Ref, Ref> io_paradigm_names;
+    std::map<Ref, IoHandle> io_handles;
     std::map<Ref, Ref> parameter_names;
     std::map<Ref, Ref> attribute_names;
     std::map<Ref, Context> contexts;

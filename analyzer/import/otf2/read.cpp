@@ -237,7 +237,10 @@ std::optional<Trace> read_once(const Team& team, const std::string& anchor, cons
     share_sources(trace, read);
     name_program(trace, read);
 
-    const auto is_call = [&](const CallPath& path) { return trace.definitions.regions[path.region].is_call(); };
+    const auto is_call = [&](const CallPath& path) {
+        const Region& region = trace.definitions.regions[path.region];
+        return region.is_call() && region.kind != RegionKind::file_call;
+    };
     if (!trace.paths.empty() && std::ranges::none_of(trace.paths, is_call)) trace.anomalies.add(no_mpi);
     return trace;
 }

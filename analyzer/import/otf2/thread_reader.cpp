@@ -261,7 +261,7 @@ inline void ThreadReader::leave(std::uint32_t region) {
 
 inline void ThreadReader::leave_call() {
     operations_.leave_call(index_, time_);
-    if (!attributes_.empty() && attribute(plan_.unfinished) && !timeline_.in_blocking_call())
+    if (!attributes_.empty() && attribute(plan_.unfinished) && !timeline_.in_c_library())
         thread_.last_call_unfinished = true;
     const CallRole role = timeline_.role();
     if (role == CallRole::init) thread_.after_init = timeline_.step() + 1;
@@ -380,9 +380,9 @@ void ThreadReader::read_one_sided(EventType type, Fields& fields) {
 
 void ThreadReader::read_file_operation(EventType type, Fields& fields) {
     if (!timeline_.in_call()) return;
-    call_has_outcome_ = true;
     const CommId files = plan_.archive.file_handles[local_.global(OTF2_MAPPING_IO_HANDLE, fields.number32())];
     if (files == none<CommId>) return;
+    call_has_outcome_ = true;
     if (type == EventType::io_begin) {
         fields.byte();  // the mode
         if ((fields.number32() & OTF2_IO_OPERATION_FLAG_COLLECTIVE) == 0) return;

@@ -35,6 +35,13 @@ NodeId TimelineBuilder::node_for(const CallPath& path) {
                                : none<NodeId>,
                 .region = region};
     }
+    if (defined.kind == RegionKind::file_call) {
+        if (in_call_) return {};
+        return {.kind = Entry::Kind::call,
+                .node = node_for({parent, region, none<RegionId>, entered.site, entered.stack}),
+                .region = region,
+                .is_file_call = true};
+    }
     const NodeId lead_up =
         in_call_ ? none<NodeId> : node_for({parent, paths_[number(node_)].region, region, entered.site, entered.stack});
     const NodeId call = node_for({parent, region, none<RegionId>, entered.site, entered.stack});
@@ -74,7 +81,20 @@ void TimelineBuilder::note_fork(Time fork, Time time) {
     begin_step(fork, true);
     node_ = outer;
     begin_step(time, false);
+    resume_code();
+}
+
+void TimelineBuilder::resume_code() {
+    if (step() - 2 != resumed_at_) interrupted_at_ = step() - 2;
     resumed_at_ = step();
+}
+
+void TimelineBuilder::name_interrupted_code(NodeId lead_up) {
+    for (StepIndex at = interrupted_at_; at < resumed_at_; at += 2) {
+        thread_.steps.update(at, [&](Step& before) {
+            if (before.node() == node_) before.node_number = number(lead_up);
+        });
+    }
 }
 
 void TimelineBuilder::begin_work(Time fork, Time time, NodeId under) {
@@ -118,13 +138,14 @@ void TimelineBuilder::pause(Time time, RegionId region) {
 void TimelineBuilder::resume(Time time) {
     gap_ = none<NodeId>;
     if (in_call_) return;
-    if (step() == paused_at_) resumed_at_ = paused_at_ + 1;
+    const bool was_one_step = step() == paused_at_;
     begin_step(time, false);
+    if (was_one_step) resume_code();
 }
 
 std::vector<CallPath> TimelineBuilder::finish(Time time) {
     if (thread_.times.empty()) return {};
-    if (in_call_ && !in_blocking_call()) thread_.last_call_unfinished = true;
+    if (in_call_ && !in_c_library()) thread_.last_call_unfinished = true;
     while (!open_kernel_spans_.empty()) leave_kernel(time);
     thread_.steps.push_back({number(open_node_), open_entered_});
     thread_.times.push_back(time);

@@ -26,6 +26,7 @@ public:
         NodeId node{};
         NodeId lead_up = none<NodeId>;  // of a call that no other call encloses, or of a construct
         RegionId region{};
+        bool is_file_call = false;
     };
 
     TimelineBuilder(const Definitions& definitions, Thread& thread);
@@ -53,6 +54,7 @@ public:
             in_call_ = entry->kind == Entry::Kind::call;
             begin_step(time, true);
             if (entry->is_mpi) thread_.last_call = step();
+            if (entry->is_file_call) after_file_call_ = step() + 1;
         }
         return *entry;
     }
@@ -97,6 +99,7 @@ public:
     /// The innermost region.
     const Region& region() const { return definitions_.regions[paths_[number(node_)].region]; }
     bool in_blocking_call() const { return region().kind == RegionKind::blocking; }
+    bool in_c_library() const { return in_blocking_call() || region().kind == RegionKind::file_call; }
     CallRole role() const { return role_; }
 
 private:
@@ -126,7 +129,7 @@ private:
             return;
         open_node_ = lead_up;
         if (step() == resumed_at_) [[unlikely]]
-            thread_.steps.update(resumed_at_ - 2, [&](Step& before) { before.node_number = number(lead_up); });
+            name_interrupted_code(lead_up);
     }
 
     void pop(Time time) {
@@ -139,11 +142,16 @@ private:
             role_ = frame.outer_role;
             in_call_ = frame.outer_in_call;
             begin_step(time, false);
+            if (step() == after_file_call_) [[unlikely]]
+                resume_code();
         }
     }
 
     Entry make_entry(const CallPath& entered);
     NodeId node_for(const CallPath& path);
+    /// The step that has just begun goes on with the code that the step before it interrupted.
+    void resume_code();
+    void name_interrupted_code(NodeId lead_up);
     bool names_code_before(const Region& construct) const;
     void enter_kernel(Time time, RegionId region);
     void leave_kernel(Time time);
@@ -160,7 +168,11 @@ private:
     NodeId open_node_{};
     NodeId gap_ = none<NodeId>;
     StepIndex paused_at_ = no_step;
-    StepIndex resumed_at_ = no_step;  // if the pause was one step, the step before it leads up to the same call
+    StepIndex after_file_call_ = no_step;
+    /// Every second step from the first of these to the other is one stretch of code, and leads up to the same call.
+    /// Pauses and file I/O lie between them, so a line in a log does not give a rank's work another name.
+    StepIndex interrupted_at_ = no_step;
+    StepIndex resumed_at_ = no_step;
     bool open_entered_ = true;
     bool in_call_ = false;
     CallRole role_ = CallRole::other;

@@ -48,7 +48,8 @@ interface RunReport {
     anomalies: { severity: string; message: string }[];
 }
 
-type TimeSplit = Record<'computing' | 'communicating' | 'waiting' | 'starting_and_ending', number>;
+type TimeSplit = Record<'computing' | 'communicating' | 'waiting' | 'starting_and_ending', number>
+    & { file_io?: number };
 type Sum = { total: number; per_rank: number[] };
 type ParallelRegion = Record<'visits' | 'threads' | 'time' | 'imbalance' | 'barrier_wait' | 'lock_wait', number>;
 type LogLine = { time: number; rank: number | null; source: string; text: string };

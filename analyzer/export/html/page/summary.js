@@ -44,6 +44,7 @@ export function timeSplit(time, title = 'All ranks') {
         ['waiting', 'Waiting', time.waiting],
         ['other', 'Starting and ending', time.starting_and_ending],
     ];
+    if (time.file_io) parts.splice(1, 0, ['syscalls', 'File I/O', time.file_io]);
     const whole = parts.reduce((sum, part) => sum + part[2], 0);
     const stack = div('stack', parts.map(([colour, , seconds]) => {
         const node = swatch(colour);
