@@ -10,6 +10,7 @@
 #include "otf2writer/salvage.hpp"
 #include "pmpi/core/storage.hpp"
 #include "pmpi/core/thread.hpp"
+#include "pmpi/core/thread_birth.hpp"
 #include "support/text.hpp"
 
 namespace pmpi {
@@ -65,9 +66,13 @@ Thread* Recorder::new_location(bool is_device) {
 /// Call it under `threads_mutex_`.
 Thread* Recorder::find_location(pid_t id) {
     Thread* thread = nullptr;
-    if (!free_threads_.empty()) {
-        thread = free_threads_.back();
-        free_threads_.pop_back();
+    const auto free = std::find_if(free_threads_.rbegin(), free_threads_.rend(), [](Thread* left) {
+        const otf2writer::JournalImage& journal = left->image();
+        return journal.head == 0 || journal.ring[(journal.head - 1) % journal.capacity].time < birth_of_thread;
+    });
+    if (free != free_threads_.rend()) {
+        thread = *free;
+        free_threads_.erase(std::next(free).base());
     } else {
         thread = new_location(false);
     }

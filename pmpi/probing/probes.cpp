@@ -149,7 +149,6 @@ void Probes::tend() {
     tending_ = false;
     if (mode == Mode::stopped) set_.remove([](const auto&) { return true; }, closing_);
     for (Thread* thread : recorder_.threads()) set_.cover(*thread);
-    intercept_thread_starts(recorder_.code());
 }
 
 void Probes::expect_return(ProbeId id, std::uint64_t address) {
@@ -215,7 +214,6 @@ void Probes::add(const Spec& spec, Answer& answer, ProbeSet::Events& events) {
         if (std::string done = set_.add(spec, plan, mappings, events); !done.empty())
             answer.lines.push_back(std::move(done));
     }
-    intercept_thread_starts(recorder_.code());
     // The first calls show where tail calls return to, and which threads are at work.
     learning_until_ = read_clock() + 300'000'000;
     recorder_.housekeeper().wake();

@@ -4,6 +4,7 @@
 #include "pmpi/io/file_io.hpp"
 #include "pmpi/libc/interposition.hpp"
 #include "pmpi/logs/printed_text.hpp"
+#include "pmpi/waits/blocking_calls.hpp"
 
 namespace pmpi {
 
@@ -12,14 +13,18 @@ extern "C" void core_start_libc(bool mpi_is_starting) {
     if (mode == Mode::stopped) return;
     guarded([&] {
         const bool keeps_lines = PrintedText::is_wanted();
-        FileIo::begin_early(mpi_is_starting || keeps_lines);
+        if (FileIo::begin_early(mpi_is_starting || keeps_lines)) BlockingCalls::begin_early();
         if (keeps_lines) Recorder::get().source<PrintedText>().listen();
     });
 }
 
 /// From then on, it calls this before the constructors of libraries that have just been loaded.
 extern "C" void core_follow_libraries() {
-    if (mode != Mode::stopped) guarded([] { libc::follow_libraries(); });
+    if (mode == Mode::stopped) return;
+    guarded([] {
+        libc::follow_libraries();
+        BlockingCalls::follow_libraries();
+    });
 }
 
 }  // namespace pmpi

@@ -13,13 +13,15 @@
 #include "pmpi/regions/regions.hpp"
 #include "pmpi/stacks/stacks.hpp"
 #include "pmpi/summary/summaries.hpp"
+#include "pmpi/waits/blocking_calls.hpp"
 #include "pmpi/watch/publisher.hpp"
 
 namespace pmpi {
 
 std::vector<std::unique_ptr<Source>> all_sources(Recorder& recorder) {
     return make_sources<Summaries, KeeperLink, Stacks, FileIo, PrintedText, KernelEvents, python::PythonFrames, Probes,
-                        Counters, ProgramRegions, Job, MpiVariables, openmp::Tool, Publisher, Plugins>(recorder);
+                        Counters, BlockingCalls, ProgramRegions, Job, MpiVariables, openmp::Tool, Publisher, Plugins>(
+        recorder);
 }
 
 }  // namespace pmpi

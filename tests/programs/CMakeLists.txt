@@ -50,3 +50,9 @@ mpianalyze_mpi_program(probed SOURCES probed.cpp OPTIONS -O2 -DOMPI_SKIP_MPICXX 
 mpianalyze_add_plugin(audit audit_plugin.c)
 set_target_properties(audit PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/programs")
 mpianalyze_mpi_program(wrapped SOURCES wrapped.c OPTIONS -O2)
+
+mpianalyze_mpi_program(threaded SOURCES threaded.c LIBRARIES Threads::Threads)
+add_executable(peers peers.c)
+target_link_libraries(peers PRIVATE Threads::Threads)
+target_compile_options(peers PRIVATE -g)
+set_target_properties(peers PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/programs")

@@ -1,0 +1,133 @@
+"""The critical path through pipes, sockets, children and plain threads. See tests/programs/peers.c and threaded.c."""
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from harness import BUILD, MPIANALYZE, MPIRECORD, analyze, need_program, program, record, run
+from printed_trace import PrintedTrace
+
+PEERS = BUILD / "programs/peers"
+
+
+def record_processes(*command):
+    """The seconds that each process says it worked, by name, and the process's rank."""
+    job = run(MPIRECORD, "--processes", "-o", "run", *command)
+    report = analyze()
+    ranks = {process["pid"]: rank for rank, process in enumerate(report["processes"])}
+    lines = [line.split() for line in job.stderr.splitlines() if not line.startswith("mpirecord")]
+    return job, report, {name: (ranks[int(pid)], float(seconds)) for name, pid, seconds in lines}
+
+
+def on_path(report, rank):
+    return report["critical_path"]["per_rank"][rank]
+
+
+def predicted(*flags):
+    return json.loads(run(MPIANALYZE, "predict", "run", "--json", "-", *flags).stdout)
+
+
+def the_finding(report, kind):
+    [finding] = [finding for finding in report["findings"] if finding["kind"] == kind]
+    return finding
+
+
+def test_the_path_of_a_pipeline_is_its_slow_stage():
+    for name in "abc":
+        shutil.copy(PEERS, name)
+    job, report, worked = record_processes("sh", "-c", "./a produce 400 | ./b filter 2500 | ./c consume")
+    assert job.stdout == f"{400 * 4096}\n"
+    rank, seconds = worked["filter"]
+    assert on_path(report, rank) > 0.95 * seconds
+    assert sum(report["critical_path"]["per_rank"]) == pytest.approx(report["critical_path"]["length"])
+    for kind in "wait_for_data", "wait_for_room", "wait_for_child":
+        assert report["waits"][kind]["total"] > seconds / 2
+    finding = the_finding(report, "bottleneck")
+    assert (finding["variant"], finding["ranks"]) == ("stage", [rank]) and "transform" in finding["where"]
+    assert report["delay"]["per_rank"][rank] > 2 * seconds
+    faster = predicted("--speedup", "transform=2")
+    assert 0.25 * seconds < faster["measured"] - faster["predicted"] < 0.6 * seconds
+    assert analyze("run", "-j", "3") == analyze("run", "-j", "1")
+
+
+def test_the_path_of_a_build_is_its_long_chain():
+    need_program("make")
+    chain, others = ["first", "second", "third"], ["one", "two", "three", "four"]
+    Path("Makefile").write_text(f"all: third {' '.join(others)}\nsecond: first\nthird: second\n"
+                                f"{' '.join(chain)}:\n\t@{PEERS} job $@ 500\n"
+                                f"{' '.join(others)}:\n\t@{PEERS} job $@ 30; true\n")
+    _, report, worked = record_processes("make", "-j2")
+    for name in chain:
+        assert on_path(report, worked[name][0]) > 0.95 * worked[name][1]
+    assert all(on_path(report, worked[name][0]) == 0 for name in others)
+    unchanged = predicted("--speedup", "job=1")
+    assert unchanged["predicted"] == pytest.approx(unchanged["measured"], rel=0.01)
+
+
+@pytest.mark.parametrize("medium, how", [("tcp", "read"), ("tcp", "epoll"), ("unix", "poll"), ("pair", "select")])
+def test_a_slow_request_is_blamed_on_its_handler(medium, how):
+    shutil.copy(PEERS, "server")
+    _, report, worked = record_processes(PEERS, "serve", medium, how)
+    rank, seconds = worked["server"]
+    assert report["critical_path"]["inclusive"]["handle_report"] == pytest.approx(seconds, rel=0.1)
+    assert report["waits"]["wait_for_data"]["per_rank"][0] > 0.9 * seconds
+    finding = the_finding(report, "bottleneck")
+    assert finding["ranks"] == [rank] and finding["stack"][0]["function"] == "handle_report"
+    if medium != "pair":
+        assert finding["variant"] == "server"
+        assert report["waits"]["wait_for_data"]["per_rank"][rank] == 0 and report["idle"]["total"] > 0
+
+
+def test_the_path_follows_pythons_threads_and_processes():
+    Path("script.py").write_text("""
+import multiprocessing, threading, time
+def simulate(seconds):
+    time.sleep(seconds)
+def prepare():
+    time.sleep(0.3)
+thread = threading.Thread(target=prepare)
+thread.start()
+thread.join()
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    pool.map(simulate, [0.4, 0.01], 1)
+""")
+    _, report, _ = record_processes(sys.executable, "script.py")
+    inclusive = report["critical_path"]["inclusive"]
+    assert inclusive["prepare"] > 0.28 and inclusive["simulate"] > 0.38
+
+
+def test_cancellation_signals_and_errno_are_as_without_the_recorder():
+    job = run(MPIRECORD, "--processes", "-o", "run", PEERS, "interrupt")
+    assert job.stdout == run(PEERS, "interrupt").stdout and job.stdout.count(": 1\n") == 8
+    report = analyze()
+    assert report["complete"] and report["calls"]["poll"]["count"] == 1 and report["calls"]["read"]["count"] == 3
+
+
+@pytest.mark.parametrize("library, way, kind", [("openmpi", "join", "wait_for_thread"),
+                                                ("mpich", "pool", "wait_for_signal"),
+                                                ("openmpi", "semaphore", "wait_for_signal")])
+def test_the_path_follows_the_threads_of_a_rank(library, way, kind):
+    seconds = float(record(library, 2, program(library, "threaded"), way).stdout)
+    report = analyze()
+    assert report["waits"][kind]["per_rank"][0] > 0.9 * seconds
+    assert report["critical_path"]["inclusive"]["solve"] > seconds / 4
+    by_thread = run(MPIANALYZE, "query", "run", "--format", "json",
+                    'SELECT sum("end" - "begin") AS time FROM critical_path WHERE rank = 0 AND thread > 0').stdout
+    assert json.loads(by_thread)[0]["time"] > 0.8 * seconds
+    assert report["time"]["computing"] < 2 * seconds and (way == "join" or report["idle"]["total"] > seconds / 2)
+
+
+def test_threads_that_queue_for_a_mutex_are_a_finding():
+    seconds = float(record("openmpi", 1, program("openmpi", "threaded"), "mutex").stdout)
+    report = analyze()
+    assert report["waits"]["wait_for_lock"]["total"] > seconds / 4
+    assert "work_under_lock" in the_finding(report, "lock_contention")["where"]
+
+
+def test_free_locks_and_those_inside_mpi_leave_no_events(mpi):
+    record(mpi, 2, program(mpi, "threaded"), "uncontended")
+    trace = PrintedTrace()
+    assert not [event for event in trace.events if "wait:" in event.text or event.location >> 32]
+    assert "wait_for_lock" not in analyze()["waits"]
