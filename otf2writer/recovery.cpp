@@ -154,6 +154,11 @@ void finish_from_journals(const Directory& directory) {
     std::filesystem::remove_all(directory.journals(), ignored);
 }
 
+RecoveredTrace recover_aside(const std::string& path, const std::string& scratch_parent) {
+    const Directory directory = directory_of(path);
+    return recover_elsewhere(directory, scratch_parent, is_running(directory), "recovered a temporary trace");
+}
+
 RecoveredTrace recover(const std::string& path, const std::string& scratch_parent) {
     const Directory directory = directory_of(path);
     try {

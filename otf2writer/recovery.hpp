@@ -34,5 +34,7 @@ void finish_from_journals(const Directory& directory);
 /// processes at once. If the job is still running, or the directory cannot be written, the trace is a temporary one
 /// under `scratch_parent` (by default TMPDIR). Throws std::runtime_error, with a one-line message.
 RecoveredTrace recover(const std::string& path, const std::string& scratch_parent = {});
+/// The same, but the trace is always a temporary one, so that nothing is written into the directory.
+RecoveredTrace recover_aside(const std::string& path, const std::string& scratch_parent);
 
 }  // namespace otf2writer

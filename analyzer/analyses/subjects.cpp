@@ -1,9 +1,10 @@
 #include "analyzer/analyses/catalogue/catalogue.hpp"
 
+#include "analyzer/analyses/summaries/summaries.hpp"
 #include "analyzer/core/stages.hpp"
 
 // Each subject defines `add_NAME(Catalogue&)`. This is their order in the reports. Anomalies come from all stages, and
-// plugins see all results, so those two stay last.
+// plugins see all results, so those two stay last, but for the summary that may follow a trace.
 #define EACH_SUBJECT(DO) \
     DO(run)              \
     DO(contexts)         \
@@ -23,10 +24,12 @@
     DO(probes)           \
     DO(mpit)             \
     DO(logs)             \
+    DO(rest)             \
     DO(clocks)           \
     DO(endings)          \
     DO(plugins)          \
-    DO(anomalies)
+    DO(anomalies)        \
+    DO(rest_report)
 
 namespace analyzer {
 
@@ -45,9 +48,10 @@ const Catalogue& catalogue() {
 }
 
 std::unique_ptr<Results> begin_analysis(const Team& team, const std::string& anchor, const Settings& settings) {
-    auto results = std::make_unique<Results>(catalogue().stages,
-                                             [show = settings.progress](const char* phase) { show(phase, 0); });
-    results->provide(catalogue());
+    const Catalogue& all = is_summary(anchor) ? summary_catalogue() : catalogue();
+    auto results =
+        std::make_unique<Results>(all.stages, [show = settings.progress](const char* phase) { show(phase, 0); });
+    results->provide(all);
     results->provide(team);
     results->provide(TraceFile{anchor});
     results->provide(Settings(settings));

@@ -75,6 +75,7 @@ Command chain_command();
 Command export_command();
 Command query_command();
 Command events_command();
+Command fleet_command();
 Command watch_command();
 Command probe_command();
 

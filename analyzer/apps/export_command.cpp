@@ -19,8 +19,7 @@ void say_problems(const std::vector<Anomaly>& anomalies) {
 
 void export_synchronized(const std::string& original, const std::string& directory, Session& session) {
     const Settings& settings = session.settings();
-    if (settings.window.is_set())
-        throw UsageError("--otf2 copies every event, so it takes no --from or --to");
+    if (settings.window.is_set()) throw UsageError("--otf2 copies every event, so it takes no --from or --to");
     const std::string anchor = session.resolve(original);
     Trace trace = read_trace(session.team(), anchor, settings);
     const naming::ArchiveNames names = complete_names(trace, anchor, settings);
@@ -53,6 +52,7 @@ void export_for_perfetto(const std::string& trace, const std::string& path, Sess
 
 void export_folded(const std::string& trace, const std::string& path, Session& session) {
     std::string text;
+    session.accept_summaries();
     const std::unique_ptr<Results> results = session.analyze(trace, [&](Results& some) {
         text = folded_stacks(some);
         some.get<AnomalyReport>();

@@ -8,7 +8,9 @@
 #include "analyzer/apps/session.hpp"
 #include "analyzer/core/profile/summary.hpp"
 #include "analyzer/core/replay/overlap.hpp"
+#include "analyzer/core/stages.hpp"
 #include "analyzer/export/report.hpp"
+#include "analyzer/import/summary/job_summary.hpp"
 #include "support/text.hpp"
 
 namespace analyzer::cli {
@@ -31,7 +33,10 @@ bool agree(const Session& session, bool leaders) {
 /// Collective. The result is the leader's.
 RunSummary summary_of(Session& session, const std::string& trace, Naming naming, html::Report* page = nullptr) {
     RunSummary run;
+    session.accept_summaries();
     const std::unique_ptr<Results> results = session.analyze(trace, [&](Results& some) {
+        if (page && is_summary(some.get<TraceFile>().anchor))
+            throw needs_events(trace, "the page of a comparison needs them");
         if (page) some.make_all();
         run = summarize_run(some, trace, naming);
     });

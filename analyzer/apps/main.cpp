@@ -15,7 +15,8 @@ namespace {
 std::vector<Command> all_commands() {
     return {
         report_command(), predict_command(), compare_command(), scaling_command(), chain_command(),
-        export_command(), query_command(),   events_command(),  watch_command(),   probe_command(),
+        export_command(), query_command(),   events_command(),  fleet_command(),   watch_command(),
+        probe_command(),
     };
 }
 

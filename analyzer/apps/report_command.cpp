@@ -1,7 +1,11 @@
 // mpianalyze TRACE
 #include "analyzer/analyses/plugins/plugins.hpp"
 #include "analyzer/apps/query.hpp"
+#include "analyzer/apps/session.hpp"
+#include "analyzer/core/stages.hpp"
+#include "analyzer/export/fleet_report.hpp"
 #include "analyzer/export/report.hpp"
+#include "analyzer/import/summary/job_summary.hpp"
 
 namespace analyzer::cli {
 namespace {
@@ -14,7 +18,11 @@ ExitStatus run_report(const Arguments& arguments, Session& session) {
         say(warning);
     });
     const patterns::UserPatterns patterns = requested_patterns(arguments, session);
+    session.accept_summaries();
+    bool has_events = true;
     const std::unique_ptr<Results> results = session.analyze(arguments.operands[0], [&](Results& all) {
+        has_events = !is_summary(all.get<TraceFile>().anchor);
+        if (!has_events && arguments.has("plugin")) throw needs_events(arguments.operands[0], "--plugin needs them");
         all.provide(plugins);
         all.provide(patterns);
         all.make_all();
@@ -25,7 +33,9 @@ ExitStatus run_report(const Arguments& arguments, Session& session) {
         if (json) session.write(*json, json_report(*results));
     }
     if (const std::optional<std::string> hdf5 = arguments.value("hdf5")) write_hdf5_report(*results, *hdf5);
-    if (page) {
+    if (page && !has_events) {
+        session.write(*arguments.value("html"), summary_page(*results));
+    } else if (page) {
         page->add_run(*results, arguments.operands[0]);
         session.write(*arguments.value("html"), page->page());
     }

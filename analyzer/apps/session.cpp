@@ -16,6 +16,7 @@
 #include "analyzer/analyses/sql/database.hpp"
 #include "analyzer/core/logs/logs.hpp"
 #include "analyzer/import/otf2/archive.hpp"
+#include "analyzer/import/summary/job_summary.hpp"
 #include "otf2writer/directory.hpp"
 #include "otf2writer/recovery.hpp"
 #include "support/file.hpp"
@@ -261,7 +262,22 @@ std::string Session::resolve(const std::string& trace) {
     }
     outcome = team_->broadcast(outcome);
     if (outcome[0] == '-') throw SharedFailure(outcome.substr(1));
+    refuse_summary(trace, outcome.substr(1));
     return outcome.substr(1);
+}
+
+void Session::refuse_summary(const std::string& trace, const std::string& anchor) const {
+    if (!is_summary(anchor)) return;
+    const char* needy = !accepts_summaries_         ? "this command needs them"
+                        : settings_.window.is_set() ? "--from and --to need them"
+                        : !settings_.logs.empty()   ? "--log needs them"
+                                                    : nullptr;
+    if (needy != nullptr) throw needs_events(trace, needy);
+}
+
+SharedFailure needs_events(const std::string& trace, std::string_view needy) {
+    return SharedFailure(fmt::format(
+        "{} is a summary, which keeps no events, and {}. Record with --mode trace or --mode compact.", trace, needy));
 }
 
 std::unique_ptr<Results> Session::analyze(const std::string& trace, const std::function<void(Results&)>& ask) {

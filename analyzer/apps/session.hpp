@@ -26,6 +26,9 @@ public:
     using std::runtime_error::runtime_error;
 };
 
+/// For a TRACE that is a summary. `needy` is such as "--plugin needs them".
+SharedFailure needs_events(const std::string& trace, std::string_view needy);
+
 /// Must come before any file is opened. A closed standard descriptor would go to the next file, which /dev/stdout
 /// then names. Each gets a placeholder that cannot be written.
 void reserve_standard_descriptors();
@@ -68,6 +71,9 @@ public:
     const Settings& settings() const { return settings_; }
     const Outputs& outputs() const { return outputs_; }
 
+    /// From now on TRACE may be a summary. Otherwise the user is told that the command needs events.
+    void accept_summaries() { accepts_summaries_ = true; }
+
     /// Collective. The anchor file that TRACE names. The trace of a killed or running job is recovered first.
     std::string resolve(const std::string& trace);
 
@@ -86,12 +92,15 @@ public:
     /// Takes the progress line off the terminal, to make room for other output.
     void clear_progress() const;
 
-private:
     std::string scratch_parent();
+
+private:
+    void refuse_summary(const std::string& trace, const std::string& anchor) const;
 
     Outputs outputs_;
     std::unique_ptr<ProgressLine> progress_;
     Settings settings_;
+    bool accepts_summaries_ = false;
     std::string spill_directory_;
     std::unique_ptr<Team> team_;
     std::shared_ptr<const std::string> temporary_;

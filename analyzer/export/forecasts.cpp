@@ -76,6 +76,8 @@ void write_overlapped(Page& page, const std::vector<std::string>& calls) {
 
 void warn_if_incomplete(Page& page, const RunSummary& run) {
     if (!run.complete) page.line("", fmt::format("{} is INCOMPLETE, and so are the figures.", run.trace));
+    if (run.is_summary)
+        page.line("", fmt::format("{} is a summary, so its mean rank stands in for the critical path.", run.trace));
 }
 
 void write_differences(Page& page, std::string_view heading, const Differences& differences, double least) {

@@ -211,7 +211,7 @@ void write_attributes(hid_t file, const Trace& trace, const Profile& profile, co
 }
 
 void write_tables(Results& results, Hdf5Sink sink) {
-    for (const auto& [schemas, write] : catalogue().tables) write(sink, results);
+    for (const auto& [schemas, write] : results.get<Catalogue>().tables) write(sink, results);
 }
 
 }  // namespace

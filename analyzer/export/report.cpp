@@ -6,14 +6,14 @@ namespace analyzer {
 
 std::string text_report(Results& results) {
     Page page;
-    for (const auto& [position, write] : catalogue().text) write(page, results);
+    for (const auto& [position, write] : results.get<Catalogue>().text) write(page, results);
     return page.text();
 }
 
 std::string json_report(Results& results, bool abridged) {
     JsonWriter json(abridged);
     json.object([&] {
-        for (const auto& write : catalogue().json) write(json, results);
+        for (const auto& write : results.get<Catalogue>().json) write(json, results);
     });
     return json.finish();
 }

@@ -5,6 +5,7 @@
 
 #include <string>
 
+#include "pmpi/base/site.hpp"
 #include "pmpi/core/recorder.hpp"
 #include "pmpi/core/signal_handlers.hpp"
 #include "pmpi/core/thread.hpp"
@@ -138,6 +139,8 @@ Thread* adopt_thread() noexcept {
 }
 
 void say(std::string_view sentence) noexcept {
+    // The output of a job that did not ask to be recorded stays as it was.
+    if (site_summary() != nullptr) return;
     const HarmlessWrites harmless;
     try {
         const std::string line = "mpirecord: " + support::printable(sentence) + "\n";

@@ -8,6 +8,7 @@
 
 #include "otf2writer/archive.hpp"
 #include "otf2writer/salvage.hpp"
+#include "pmpi/base/site.hpp"
 #include "pmpi/core/storage.hpp"
 #include "pmpi/core/thread.hpp"
 #include "pmpi/core/thread_birth.hpp"
@@ -50,6 +51,10 @@ std::vector<Option> Recorder::options() {
 }
 
 void Recorder::configure(const char* const* environment) {
+    if (const char* folder = site_summary()) {
+        output_ = folder;
+        read_environment(options(), std::array<const char*, 2>{"MPIRECORD_MODE=summary", nullptr}.data());
+    }
     for (const std::string& problem : read_environment(options(), environment)) warn(problem);
 }
 

@@ -9,6 +9,7 @@
 #include "otf2writer/catalog.hpp"
 #include "otf2writer/process_names.hpp"
 #include "otf2writer/process_ranks.hpp"
+#include "pmpi/base/site.hpp"
 #include "pmpi/core/recorder.hpp"
 #include "pmpi/core/storage.hpp"
 #include "pmpi/core/thread.hpp"
@@ -95,6 +96,10 @@ std::vector<Option> Job::options() {
 bool Job::meet(std::uint32_t rank, std::uint32_t ranks,
                const std::function<std::unique_ptr<KeyValueStore>(const std::string& job)>& name_service,
                const std::function<bool()>& connect) {
+    if (opts_out_of_site_summary()) {
+        mode = Mode::stopped;
+        return false;
+    }
     if (ranks == 1 || handshake_ == Way::off) return connect();
     const std::string job = job_identity();
     Handshake::Stores stores;

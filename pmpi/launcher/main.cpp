@@ -12,6 +12,7 @@
 #include <filesystem>
 #include <map>
 
+#include "pmpi/base/site.hpp"
 #include "pmpi/base/start_notice.hpp"
 #include "pmpi/base/write_signals.hpp"
 #include "pmpi/core/recorder.hpp"
@@ -203,6 +204,7 @@ void watch_for_missing_mpi(const std::string& program) {
 
 int main(int /*count*/, char** arguments) {
     using namespace pmpi;
+    unsetenv(site_summary_variable);  // whoever runs this command wants a recording of their own
     Recorder recorder(support::installation(), all_sources);
     char** program = take_options(recorder, arguments + 1);
     if (*program == nullptr) fail(wrong_usage, "no program to record. Usage: mpirun -n N mpirecord [-o DIR] PROGRAM");

@@ -2,7 +2,7 @@
 //
 // For each step that asks, it preloads the recorder and runs an mpirecordd for as long as the step. It never fails
 // a job. Nothing that the user gave reaches the daemon's command line. Its arguments in plugstack.conf are
-// daemon=no and kernel=CLASSES.
+// daemon=no, kernel=CLASSES, and summaries=DIR, with which it records every other step as a summary.
 #include <dlfcn.h>
 #include <limits.h>
 #include <slurm/slurm.h>
@@ -13,12 +13,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 SPANK_PLUGIN(mpirecord, 1)
 
 static bool requested;
+static bool declined;
 static char output[PATH_MAX];
 static char prefix[PATH_MAX];
 static char daemon_step[32];  // "JOB.STEP" while a daemon runs
@@ -32,6 +34,12 @@ static int take_option(int value, const char* directory, int remote) {
         return remote ? 0 : -1;
     }
     requested = true;
+    return 0;
+}
+
+static int take_refusal(int value, const char* nothing, int remote) {
+    (void)value, (void)nothing, (void)remote;
+    declined = true;
     return 0;
 }
 
@@ -97,21 +105,48 @@ static bool preload(spank_t spank) {
     return strpbrk(prefix, " :") == NULL && spank_setenv(spank, "LD_PRELOAD", all, 1) == ESPANK_SUCCESS;
 }
 
+static bool opts_out(spank_t spank) {
+    if (declined) spank_setenv(spank, "MPIRECORD", "off", 1);
+    char wish[8] = "";
+    spank_getenv(spank, "MPIRECORD", wish, sizeof wish);
+    return strcmp(wish, "0") == 0 || strcasecmp(wish, "no") == 0 || strcasecmp(wish, "off") == 0 ||
+           strcasecmp(wish, "false") == 0;
+}
+
+/// The job's own user makes the folder, once a program starts MPI.
+static void record_summary(spank_t spank, uint32_t job, const char* folder) {
+    char path[PATH_MAX];
+    if (folder[0] != '/' || snprintf(path, sizeof path, "%s/%u/summary", folder, job) >= (int)sizeof path) {
+        slurm_error("mpirecord: summaries= in plugstack.conf must be an absolute path");
+    } else if (!opts_out(spank) && find_prefix() && preload(spank)) {
+        spank_setenv(spank, "MPIANALYZE_SITE_SUMMARY", path, 1);
+    }
+}
+
 int slurm_spank_init(spank_t spank, int count, char** arguments) {
     (void)count, (void)arguments;
     static struct spank_option option = {"mpirecord", "DIR", "Record the job's MPI programs for mpianalyze.",
                                          2,           0,     take_option};
+    static struct spank_option refusal = {"no-mpirecord", NULL, "Do not record the job as a summary.", 0, 0,
+                                          take_refusal};
     spank_option_register(spank, &option);
+    spank_option_register(spank, &refusal);
     return ESPANK_SUCCESS;
 }
 
 int slurm_spank_init_post_opt(spank_t spank, int count, char** arguments) {
     uint32_t job = 0;
     uint32_t step = 0;
-    if (!requested || spank_context() != S_CTX_REMOTE || spank_get_item(spank, S_JOB_ID, &job) != ESPANK_SUCCESS ||
+    if (spank_context() != S_CTX_REMOTE || spank_get_item(spank, S_JOB_ID, &job) != ESPANK_SUCCESS ||
         spank_get_item(spank, S_JOB_STEPID, &step) != ESPANK_SUCCESS || step == SLURM_EXTERN_CONT) {
         return ESPANK_SUCCESS;
     }
+    if (!requested) {
+        const char* summaries = argument(count, arguments, "summaries=", NULL);
+        if (summaries != NULL) record_summary(spank, job, summaries);
+        return ESPANK_SUCCESS;
+    }
+    spank_unsetenv(spank, "MPIANALYZE_SITE_SUMMARY");
     if (!find_prefix() || !preload(spank)) {
         slurm_error("mpirecord: job %u is not recorded: LD_PRELOAD is too long, or cannot hold '%s'", job, prefix);
         return ESPANK_SUCCESS;

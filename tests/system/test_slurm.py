@@ -1,10 +1,11 @@
 """The SPANK plugin and the scripts, under a real Slurm, with jobs of an ordinary user."""
+import json
 import os
 import shlex
 
 import pytest
 
-from harness import TESTBED, analyze, need, need_program, program, run
+from harness import MPIANALYZE, TESTBED, analyze, need, need_program, program, run
 from users import OWNER, as_user, need_daemon, public_prefix
 
 STALLED = "programs/mpich/stalled"
@@ -77,6 +78,41 @@ def with_scripts(prefix):
         rmdir /run/mpirecordd; touch /run/mpirecordd
         $USER_DOES srun --comment=mpirecord echo ran >broken.out; rm /run/mpirecordd; settle broken
     """)
+
+
+@pytest.fixture(scope="module", params=["spank", "scripts"])
+def recording_all(request, prefix, with_scripts):
+    """The folder of a user, and that of the site's summaries."""
+    summaries = prefix / "work" / f"summaries-{request.param}"
+    summaries.mkdir()
+    summaries.chmod(0o1733)
+    scripts = prefix / "share/mpianalyze/slurm"
+    if request.param == "spank":
+        (prefix / "all.conf").write_text(f"required {prefix}/lib/slurm/mpirecord-spank.so summaries={summaries}\n")
+        (prefix / "all.conf").chmod(0o644)
+        setting, refusal = f"PlugStackConfig={prefix}/all.conf", "srun --no-mpirecord"
+    else:
+        (scripts / "summaries").symlink_to(summaries)
+        setting, refusal = f"TaskProlog={scripts}/task-prolog", "env MPIRECORD=Off srun"
+    work = in_slurm(prefix, f"all-{request.param}", [setting, "SchedulerParameters=batch_sched_delay=0"], f"""
+        $USER_DOES srun -n 2 "$STALLED" quiet 3 2>said
+        $USER_DOES {refusal} env >refused.env
+        $USER_DOES sbatch -o batch.out --wrap 'srun "$STALLED" quiet 3; MPIRECORD=off srun "$STALLED" quiet 3
+            {prefix}/bin/mpirecord -o own "$STALLED" quiet 3'
+        settle all
+    """)
+    (scripts / "summaries").unlink(missing_ok=True)
+    return work, summaries
+
+
+def test_one_setting_records_every_job_that_does_not_opt_out(recording_all):
+    work, summaries = recording_all
+    jobs = json.loads(run(MPIANALYZE, "fleet", summaries, "--json", "-").stdout)["jobs"]
+    assert sorted((job["job"], job["ranks"], job["mode"], job["complete"]) for job in jobs) == [
+        ("1", 2, "summary", True), ("3", 1, "summary", True)]
+    assert (summaries / "1/summary/trace.summary").stat().st_uid == OWNER
+    assert (work / "said").read_text() == "" and "libmpirecord" not in (work / "refused.env").read_text()
+    assert analyze(work / "own")["mode"] == "trace"
 
 
 def classes(trace):

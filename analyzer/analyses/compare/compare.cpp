@@ -123,7 +123,8 @@ Comparison compare(RunSummary before, RunSummary after) {
         runs.functions = differences(runs.before.functions, runs.after.functions);
     if (!runs.before.kernel.empty() && !runs.after.kernel.empty())
         runs.kernel = differences(runs.before.kernel, runs.after.kernel);
-    runs.waits = differences(runs.before.waits, runs.after.waits);
+    if (!runs.before.is_summary && !runs.after.is_summary)
+        runs.waits = differences(runs.before.waits, runs.after.waits);
     runs.settings = changed_settings(runs.before.settings, runs.after.settings);
     runs.reason = explain(runs);
     return runs;

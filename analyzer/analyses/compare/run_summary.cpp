@@ -5,6 +5,7 @@
 #include "analyzer/analyses/mpit/library.hpp"
 #include "analyzer/core/endings/endings.hpp"
 #include "analyzer/core/profile/summary.hpp"
+#include "analyzer/import/summary/job_summary.hpp"
 
 namespace analyzer {
 namespace {
@@ -25,6 +26,8 @@ std::string name_of(const Trace& trace, Symbols& symbols, PathId id, Naming nami
 RunSummary summarize_run(Results& results, const std::string& name, Naming naming) {
     const Trace& trace = results.get<Trace>();
     Symbols& symbols = results.get<Symbols>();
+    if (is_summary(trace.definitions.anchor))
+        return summarize_sums(results, name, [&](PathId path) { return name_of(trace, symbols, path, naming); });
     const Waits& waits = results.get<Waits>();
     const Profile& profile = results.get<Profile>();
     const Summary& summary = results.get<Summary>();

@@ -7,6 +7,7 @@
 #include "analyzer/analyses/contexts/call_tree.hpp"
 #include "analyzer/analyses/mpit/settings.hpp"
 #include "analyzer/base/stages.hpp"
+#include "analyzer/model/ids.hpp"
 
 namespace analyzer {
 
@@ -17,6 +18,7 @@ using NamedTimes = std::map<std::string, double>;
 struct RunSummary {
     std::string trace;
     std::size_t ranks = 0;
+    bool is_summary = false;  // its mean rank stands in for the critical path
     bool complete = true;
     bool ended_early = false;
     double duration = 0;
@@ -41,5 +43,7 @@ enum class Naming : std::uint8_t { with_lines, without_lines };
 
 /// Collective. The result is the leader's.
 RunSummary summarize_run(Results& results, const std::string& name, Naming naming);
+/// The part of that for a summary.
+RunSummary summarize_sums(Results& results, const std::string& name, const std::function<std::string(PathId)>& name_of);
 
 }  // namespace analyzer

@@ -63,7 +63,7 @@ std::string parts_text(const ContextProfile& contexts, const Branch& branch) {
     constexpr std::size_t most_parts = 3;
     constexpr double least_share_of_path = 0.05;
     if (branch.own_code_only) return "";
-    const double length = contexts.on_path[CallTree::root];
+    const double length = contexts.whole.length;
     std::vector<Branch> parts = parts_of(contexts.tree, contexts.on_path, branch);
     std::erase_if(parts, [&](const Branch& part) { return part.time < least_share_of_path * length; });
     if (parts.size() < 2) return "";
@@ -72,7 +72,7 @@ std::string parts_text(const ContextProfile& contexts, const Branch& branch) {
         text += fmt::format("{}{}{} {}", text.empty() ? "" : ", ", part.own_code_only ? "the own code of " : "",
                             contexts.tree[part.nodes[0]].function, percent_text(part.time, length));
     }
-    return " Its main parts, as shares of the path: " + text + ".";
+    return fmt::format(" Its main parts, as shares of the {}: {}.", contexts.whole.short_name, text);
 }
 
 }  // namespace

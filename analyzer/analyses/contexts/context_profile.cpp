@@ -120,6 +120,7 @@ public:
         result_.on_path.resize(result_.tree.size());
         for (const ContextProfile::Piece& piece : result_.pieces) result_.on_path[piece.node] += piece.on_path;
         result_.tree.add_callees(result_.on_path);
+        result_.whole.length = result_.on_path[CallTree::root];
         mark_phases();
         return std::move(result_);
     }

@@ -46,6 +46,13 @@ struct ContextProfile {
     CallTree::Times on_path;
     std::map<std::string, Duration> inclusive;  // on the path, for every function of any stack
 
+    /// What the reports give shares of, and their long and short name for it.
+    struct Whole {
+        double length = 0;
+        const char* name = "critical path";
+        const char* short_name = "path";
+    } whole;
+
     NotComputing not_computing;
     std::uint64_t samples = 0;
     std::uint64_t complete_samples = 0;

@@ -1,8 +1,7 @@
-// Where the time goes: the few calling contexts that hold most of the critical path.
+#include "analyzer/analyses/contexts/hot_spots.hpp"
+
 #include <fmt/core.h>
 
-#include "analyzer/analyses/catalogue/catalogue.hpp"
-#include "analyzer/analyses/contexts/context_profile.hpp"
 #include "analyzer/analyses/findings/finding.hpp"
 #include "analyzer/core/profile/file_profile.hpp"
 
@@ -19,21 +18,6 @@ constexpr std::size_t most_listed = 20;
 constexpr std::size_t most_in_text = 4;
 /// A rank runs some code if it has this part of the time that the busiest has there.
 constexpr double least_share_of_busiest = 0.1;
-
-struct HotSpot {
-    std::string function, module, description;
-    double time;
-    std::vector<RankId> ranks;
-    std::vector<SourceLocation> stack;
-    bool is_code;  // and no MPI call or state
-};
-
-struct HotSpots {
-    std::vector<HotSpot> list;
-    std::vector<std::string> advice;  // on libraries
-    std::string trunk;                // a sentence, if a phase holds nearly all of the time
-    std::string nameless;             // a module whose hot spots have no names
-};
 
 /// `only` says that the other ranks have no time there at all.
 std::string ranks_text(const std::vector<RankId>& ranks, std::size_t count, bool only) {
@@ -116,9 +100,8 @@ std::vector<std::string> advise_on_libraries(const ContextProfile& contexts) {
             std::ranges::max_element(entries, {}, [](const auto& one) { return one.second; })->first;
         const std::string entry =
             function.empty() || module.empty() ? "" : fmt::format(", above all in {} of {}", function, module);
-        advice.push_back(fmt::format("{} of the critical path is in {}{}. {}",
-                                     percent_text(sum, contexts.on_path[CallTree::root]), library->name, entry,
-                                     library->advice));
+        advice.push_back(fmt::format("{} of the {} is in {}{}. {}", percent_text(sum, contexts.whole.length),
+                                     contexts.whole.name, library->name, entry, library->advice));
     }
     return advice;
 }
@@ -129,9 +112,8 @@ std::string trunk_text(const ContextProfile& contexts, const std::vector<Branch>
         if (!contexts.tree[node].is_phase) continue;
         if (!branches.empty() && branches[0].nodes[0] == node) break;
         const Branch phase{{node}, false, 0};
-        return fmt::format("{} of the path is inside {}{}.",
-                           percent_text(contexts.on_path[node], contexts.on_path[CallTree::root]),
-                           contexts.name_of(phase), contexts.caller_text(phase));
+        return fmt::format("{} of the {} is inside {}{}.", percent_text(contexts.on_path[node], contexts.whole.length),
+                           contexts.whole.short_name, contexts.name_of(phase), contexts.caller_text(phase));
     }
     return "";
 }
@@ -152,62 +134,20 @@ std::string files_text(const Trace& trace, const FileProfile& files, const Conte
 
 HotSpots find_hot_spots(const Trace& trace, const Profile& profile, const CriticalPath& path,
                         const ContextProfile& contexts, const FileProfile& files) {
-    std::vector<Branch> branches = choose_branches(contexts.tree, contexts.on_path, contexts.on_path);
-    std::erase_if(branches,
-                  [&](const Branch& one) { return one.time < least_listed * seconds(path.interval.length()); });
-    branches.resize(std::min(branches.size(), most_listed));
+    const std::vector<Branch> branches = hot_branches(contexts, seconds(path.interval.length()));
     std::vector<IdVector<RankId, double>> by_rank = contexts.time_by_rank(trace, path.interval, branches);
     add_measured_times(profile, contexts, branches, by_rank);
-
-    HotSpots spots{{}, advise_on_libraries(contexts), trunk_text(contexts, branches), ""};
-    for (std::size_t at = 0; at < branches.size(); ++at) {
-        const Branch& branch = branches[at];
-        const CallTree::Node& node = contexts.tree[branch.nodes[0]];
-        const double most = std::ranges::max(by_rank[at]);
-        std::vector<RankId> ranks;
-        for (std::uint32_t rank = 0; rank < trace.rank_count(); ++rank) {
-            if (by_rank[at][RankId{rank}] > least_share_of_busiest * most) ranks.push_back(RankId{rank});
-        }
-        std::vector<SourceLocation> stack = contexts.stack_of(branch);
-        const std::string name = node.kind == Kind::state ? state_text(node.function) : contexts.name_of(branch);
-        const std::size_t idle = std::ranges::count(by_rank[at], 0.0);
-        const std::string details = node.function == kernel_state
-                                        ? near_kernel_text(contexts, branches)
-                                        : contexts.underneath_text(branch) + files_text(trace, files, contexts, branch);
-        const std::string description =
-            fmt::format("{}{}{}{}{}{}", branch.own_code_only && node.kind == Kind::program ? "the own code of " : "",
-                        name, contexts.caller_text(branch),
-                        ranks_text(ranks, trace.rank_count(), idle + ranks.size() == trace.rank_count()),
-                        details.empty() ? "" : ".", details);
-        const std::string module = stack[0].module;
-        const SourceLocation* code = contexts.details[branch.nodes[0]].code;
-        if (spots.nameless.empty() && at < most_in_text && node.kind == Kind::program && code->function.empty())
-            spots.nameless = code->module_name();
-        spots.list.push_back({node.function, module, description, branch.time, std::move(ranks), std::move(stack),
-                              node.kind != Kind::state && node.kind != Kind::call});
-    }
-    return spots;
+    return describe_hot_spots(contexts, branches, by_rank,
+                              [&](const Branch& branch) { return files_text(trace, files, contexts, branch); });
 }
 
 void write_hot_spots(Page& page, const Summary& summary, const HotSpots& spots, const Findings& findings) {
     const double length = seconds(summary.critical_path.interval.length());
-    const auto is_shown = [&](const HotSpot& spot) { return spot.time >= least_in_text * length; };
-    if (std::ranges::none_of(spots.list, [&](const HotSpot& spot) { return spot.is_code && is_shown(spot); })) return;
     // The time of a job that hung went to the deadlock.
     if (!findings.list.empty() && findings.list[0].kind == "deadlock") return;
-    page.heading(fmt::format("Where the time goes: the {} of the critical path, callees included", time_text(length)));
-    double rest = length;
-    for (const HotSpot& spot : first_few(spots.list, most_in_text)) {
-        if (!is_shown(spot)) break;
-        page.line(time_and_percent(spot.time, length), spot.description);
-        rest -= spot.time;
-    }
-    if (rest >= least_listed / 2 * length) page.line(time_and_percent(rest, length), "is in smaller parts");
-    if (!spots.trunk.empty()) page.line("  ", spots.trunk);
-    for (const std::string& advice : spots.advice) page.line("  Try: ", advice);
-    if (!spots.nameless.empty())
-        page.line("  ", spots.nameless +
-                            " is stripped. For names, install its debug package or record a build with symbols.");
+    list_hot_spots(page,
+                   fmt::format("Where the time goes: the {} of the critical path, callees included", time_text(length)),
+                   spots, length, length);
 }
 
 void write_hot_spots(JsonWriter& json, const ContextProfile& contexts, const HotSpots& spots) {
@@ -239,6 +179,68 @@ void write_hot_spots(TableSink& sink, const HotSpots& spots) {
 
 }  // namespace
 
+std::vector<Branch> hot_branches(const ContextProfile& contexts, double length) {
+    std::vector<Branch> branches = choose_branches(contexts.tree, contexts.on_path, contexts.on_path);
+    std::erase_if(branches, [&](const Branch& one) { return one.time < least_listed * length; });
+    branches.resize(std::min(branches.size(), most_listed));
+    return branches;
+}
+
+HotSpots describe_hot_spots(const ContextProfile& contexts, const std::vector<Branch>& branches,
+                            const std::vector<IdVector<RankId, double>>& by_rank,
+                            const std::function<std::string(const Branch&)>& files_of) {
+    HotSpots spots{{}, advise_on_libraries(contexts), trunk_text(contexts, branches), ""};
+    for (std::size_t at = 0; at < branches.size(); ++at) {
+        const Branch& branch = branches[at];
+        const CallTree::Node& node = contexts.tree[branch.nodes[0]];
+        const std::size_t ranks_in_all = by_rank[at].size();
+        const double most = std::ranges::max(by_rank[at]);
+        std::vector<RankId> ranks;
+        for (std::uint32_t rank = 0; rank < ranks_in_all; ++rank) {
+            if (by_rank[at][RankId{rank}] > least_share_of_busiest * most) ranks.push_back(RankId{rank});
+        }
+        std::vector<SourceLocation> stack = contexts.stack_of(branch);
+        const std::string name = node.kind == Kind::state ? state_text(node.function) : contexts.name_of(branch);
+        const std::size_t idle = std::ranges::count(by_rank[at], 0.0);
+        const std::string details =
+            node.function == kernel_state ? near_kernel_text(contexts, branches) : contexts.underneath_text(branch) + (files_of ? files_of(branch) : "");
+        const std::string description = fmt::format(
+            "{}{}{}{}{}{}", branch.own_code_only && node.kind == Kind::program ? "the own code of " : "", name,
+            contexts.caller_text(branch), ranks_text(ranks, ranks_in_all, idle + ranks.size() == ranks_in_all),
+            details.empty() ? "" : ".", details);
+        const std::string module = stack[0].module;
+        const SourceLocation* code = contexts.details[branch.nodes[0]].code;
+        if (spots.nameless.empty() && at < most_in_text && node.kind == Kind::program && code->function.empty())
+            spots.nameless = code->module_name();
+        spots.list.push_back({node.function, module, description, branch.time, std::move(ranks), std::move(stack),
+                              node.kind != Kind::state && node.kind != Kind::call});
+    }
+    return spots;
+}
+
+void list_hot_spots(Page& page, std::string_view heading, const HotSpots& spots, double length, double listed) {
+    const auto is_shown = [&](const HotSpot& spot) { return spot.time >= least_in_text * length; };
+    if (std::ranges::none_of(spots.list, [&](const HotSpot& spot) { return spot.is_code && is_shown(spot); })) return;
+    page.heading(heading);
+    double rest = listed;
+    for (const HotSpot& spot : first_few(spots.list, most_in_text)) {
+        if (!is_shown(spot)) break;
+        page.line(time_and_percent(spot.time, length), spot.description);
+        rest -= spot.time;
+    }
+    if (rest >= least_listed / 2 * length) page.line(time_and_percent(rest, length), "is in smaller parts");
+    if (!spots.trunk.empty()) page.line("  ", spots.trunk);
+    for (const std::string& advice : spots.advice) page.line("  Try: ", advice);
+    if (!spots.nameless.empty())
+        page.line("  ", spots.nameless +
+                            " is stripped. For names, install its debug package or record a build with symbols.");
+}
+
+void add_hot_spot_data(Catalogue& all) {
+    all.add_json(write_hot_spots);
+    all.add_tables({&hot_spots_table}, write_hot_spots);
+}
+
 SampledCauses find_sampled_causes(const Trace&, const Profile&, const CriticalPath&, const ContextProfile&);
 
 void add_contexts(Catalogue& all) {
@@ -247,8 +249,7 @@ void add_contexts(Catalogue& all) {
     all.stages.add(find_sampled_causes);
     all.stages.add(find_hot_spots);
     all.add_text(write_hot_spots);
-    all.add_json(write_hot_spots);
-    all.add_tables({&hot_spots_table}, write_hot_spots);
+    add_hot_spot_data(all);
 }
 
 }  // namespace analyzer

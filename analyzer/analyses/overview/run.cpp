@@ -29,6 +29,7 @@ void write_title(Page& page, const Trace& trace, const Profile& profile, const A
 
 void write_run(JsonWriter& json, const Trace& trace, const Profile& profile, const AnomalyReport& anomalies) {
     json.key("schema").value(schema);
+    json.key("mode").value(trace.definitions.anchor.ends_with(".compact") ? "compact" : "trace");
     json.key("program").value(trace.definitions.regions[program_region].name);
     json.key("ranks").value(trace.rank_count());
     json.key("threads").value(trace.definitions.cpu_threads());

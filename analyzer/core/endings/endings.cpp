@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "otf2writer/names.hpp"
+#include "otf2writer/summary.hpp"
 
 namespace analyzer {
 namespace {
@@ -13,6 +14,7 @@ namespace names = otf2writer::names;
 
 constexpr AnomalyKind ended_early{"ended_early", Severity::loss, "The recording ends before MPI_Finalize does:"};
 constexpr AnomalyKind recorder_loss{"recorder_loss", Severity::loss, ""};
+constexpr AnomalyKind cut_short{"cut_short", Severity::loss, "The events end early, because"};
 constexpr AnomalyKind recorder_warning{"recorder_warning", Severity::note, ""};
 constexpr AnomalyKind excluded_calls{"excluded_calls", Severity::note, "Some MPI calls were not recorded, as asked:"};
 
@@ -53,9 +55,10 @@ std::string_view ending_of(const Definitions& definitions, RankId rank, const La
 }
 
 void pass_on_properties(const Definitions& definitions, Rank& rank) {
-    for (const auto& [name, kind] : {std::pair(names::rank_property::loss, &recorder_loss),
-                                     std::pair(names::rank_property::warning, &recorder_warning),
-                                     std::pair(names::rank_property::excluded, &excluded_calls)}) {
+    for (const auto& [name, kind] :
+         {std::pair(names::rank_property::loss, &recorder_loss), std::pair(names::rank_property::cut_short, &cut_short),
+          std::pair(names::rank_property::warning, &recorder_warning),
+          std::pair(names::rank_property::excluded, &excluded_calls)}) {
         for (const std::string_view text : definitions.properties(rank.id, name))
             rank.anomalies.add(*kind, text.empty() ? 0 : 1, text);
     }

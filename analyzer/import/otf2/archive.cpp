@@ -221,9 +221,9 @@ std::vector<fs::path> anchors_in(const fs::path& directory) {
     std::vector<fs::path> anchors;
     std::error_code ignored;
     for (const fs::directory_entry& entry : fs::directory_iterator(directory, ignored)) {
-        if ((entry.path().extension() == ".otf2" || entry.path().filename() == "trace.compact") &&
-            entry.is_regular_file(ignored))
-            anchors.push_back(entry.path());
+        const fs::path name = entry.path().filename();
+        const bool is_anchor = name.extension() == ".otf2" || name == "trace.compact" || name == "trace.summary";
+        if (is_anchor && entry.is_regular_file(ignored)) anchors.push_back(entry.path());
     }
     return anchors;
 }

@@ -1,0 +1,218 @@
+#include "analyzer/analyses/fleet/fleet.hpp"
+
+#include <pwd.h>
+#include <sys/stat.h>
+
+#include <atomic>
+#include <filesystem>
+#include <set>
+
+#include "analyzer/analyses/efficiency/efficiency.hpp"
+#include "analyzer/analyses/summaries/summaries.hpp"
+#include "otf2writer/directory.hpp"
+#include "otf2writer/names.hpp"
+#include "otf2writer/recovery.hpp"
+#include "support/text.hpp"
+
+namespace analyzer {
+namespace {
+
+namespace fs = std::filesystem;
+namespace property = otf2writer::names::rank_property;
+
+constexpr double seconds_per_hour = 3600;
+constexpr const char* no_cause = "none";
+
+struct Recording {
+    std::string path;    // its directory, or its anchor if that has another name than the recorder gives
+    std::string anchor;  // empty if it is unfinished
+    std::shared_ptr<otf2writer::Scratch> scratch{};
+    std::optional<FleetJob> job{};
+    std::string failure{};
+};
+
+/// Adds the recordings in one folder, and returns the folders in it that are no part of one.
+std::vector<fs::path> look_into(const fs::path& folder, std::vector<Recording>& recordings) {
+    std::vector<fs::path> folders;
+    std::set<fs::path> stems;
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+        const fs::path& path = entry.path();
+        std::error_code ignored;
+        const fs::path extension = path.extension();
+        if (entry.is_directory(ignored)) {
+            if (!entry.is_symlink(ignored)) folders.push_back(path);
+        } else if (extension == ".otf2" || path.filename() == "trace.compact" || extension == ".summary") {
+            recordings.push_back({path.stem() == "trace" || path.stem() == "traces" ? folder : path, path});
+            stems.insert(path.stem());
+        }
+    }
+    const bool has_journals = std::erase(folders, folder / "trace.journal") > 0;
+    if (has_journals && stems.insert("trace").second) recordings.push_back({folder, ""});
+    std::erase_if(folders, [&](const fs::path& one) { return stems.contains(one.filename()); });
+    return folders;
+}
+
+std::vector<Recording> find_recordings(const std::string& top) {
+    std::vector<Recording> recordings;
+    std::vector<fs::path> pending{fs::path(top).lexically_normal()};
+    for (bool is_top = true; !pending.empty(); is_top = false) {
+        const fs::path folder = std::move(pending.back());
+        pending.pop_back();
+        try {
+            for (fs::path& inner : look_into(folder, recordings)) pending.push_back(std::move(inner));
+        } catch (const fs::filesystem_error& error) {
+            const std::string failure = "cannot read " + folder.string() + ": " + error.code().message();
+            if (is_top) throw std::runtime_error(failure);
+            recordings.push_back({.path = folder, .anchor = "", .failure = failure});
+        }
+    }
+    std::ranges::stable_sort(recordings, {}, [](const Recording& one) { return std::tie(one.path, one.anchor); });
+    return recordings;
+}
+
+/// Adds a part of the run, and takes its cause if it lost the most.
+void add_part(FleetJob& job, double duration, double lost, std::string_view cause) {
+    const double hours = static_cast<double>(job.cores) / seconds_per_hour;
+    if (job.cause.empty() || lost * hours > job.lost_core_hours) job.cause = cause;
+    job.duration += duration;
+    job.core_hours += duration * hours;
+    job.lost_core_hours += std::min(lost, duration) * hours;
+}
+
+void add_sums(FleetJob& job, const JobSummary& summary) {
+    const JobTimes times = measure_times(summary);
+    std::uint64_t cores = 0;
+    for (const RankTimes& rank : times.ranks) cores += rank.cores;
+    job.ranks = summary.rank_count();
+    job.cores = cores * job.ranks / summary.ranks.size();
+    double lost = 0;
+    for (const Loss& loss : times.losses) lost += loss.time;
+    const std::vector<Loss> notable = times.notable_losses();
+    add_part(job, times.duration, lost, notable.empty() ? no_cause : times.kind_of(notable[0]));
+}
+
+FleetJob weigh_summary(const std::string& anchor) {
+    const JobSummary summary = read_job_summary(anchor);
+    const otf2writer::RankSummary& first = summary.ranks[0];
+    FleetJob job{"", std::string(first.text(first.head.program)), "summary", "",
+                 std::string(first.property(property::job))};
+    job.complete =
+        summary.ranks.size() == summary.rank_count() && std::ranges::all_of(summary.ranks, [](const auto& rank) {
+            return rank.property(property::ending) == otf2writer::names::ending::finalized;
+        });
+    add_sums(job, summary);
+    return job;
+}
+
+FleetJob weigh_trace(const std::string& anchor, const Team& team) {
+    const std::unique_ptr<Results> results = begin_analysis(team, anchor, {});
+    const Findings& findings = results->get<Findings>();
+    const Trace& trace = results->get<Trace>();
+    const Definitions& definitions = trace.definitions;
+    FleetJob job{"", definitions.regions[program_region].name, anchor.ends_with(".otf2") ? "trace" : "compact", "",
+                 std::string(definitions.property(RankId{0}, property::job))};
+    job.complete = results->get<AnomalyReport>().complete;
+    job.ranks = trace.rank_count();
+    for (const Rank& rank : trace.ranks) {
+        const auto given = support::parse_number<std::uint16_t>(definitions.property(rank.id, property::cores));
+        const auto taking_part =
+            std::ranges::count_if(rank.threads, [&](const Thread& one) { return one.takes_part(definitions); });
+        job.cores += std::max<std::uint64_t>(1, given ? *given : taking_part);
+    }
+    // As in a summary, time in MPI and time without a core are lost. The findings also know of files and threads.
+    const Efficiency& efficiency = results->get<Efficiency>();
+    const auto ranks = static_cast<double>(job.ranks);
+    double found = 0;
+    for (const Finding& finding : findings.list) found += finding.gain > 0 ? finding.gain : finding.cost / ranks;
+    const double length = seconds(efficiency.length);
+    const double preempted = results->get<ContextProfile>().not_computing.preempted / static_cast<double>(job.cores);
+    add_part(job, seconds(trace.extent.length()),
+             std::min(length, std::max(found, (1 - efficiency.parallel) * length + preempted)),
+             findings.list.empty() ? no_cause : findings.list[0].kind);
+    if (const std::string rest = rest_of(anchor); !rest.empty()) add_sums(job, read_job_summary(rest));
+    return job;
+}
+
+/// Whatever is wrong with one recording concerns that one alone.
+template <class Work>
+void try_reading(Recording& recording, Work work) {
+    if (recording.job || !recording.failure.empty()) return;
+    try {
+        work();
+    } catch (const std::bad_alloc&) {
+        recording.failure = "it needs more memory than there is";
+    } catch (const std::exception& failure) {
+        recording.failure = failure.what();
+    }
+}
+
+std::string owner_of(const std::string& path, std::map<uid_t, std::string>& known) {
+    struct stat status {};
+    if (stat(path.c_str(), &status) != 0) return {};
+    const auto [entry, is_new] = known.try_emplace(status.st_uid);
+    if (is_new) {
+        const passwd* user = getpwuid(status.st_uid);
+        entry->second = user != nullptr ? user->pw_name : std::to_string(status.st_uid);
+    }
+    return entry->second;
+}
+
+std::vector<FleetProgram> total_programs(const std::vector<FleetJob>& jobs) {
+    std::map<std::string_view, std::pair<FleetProgram, std::map<std::string_view, double>>> by_name;
+    for (const FleetJob& job : jobs) {
+        auto& [sum, causes] = by_name[job.program];
+        sum = {job.program, sum.jobs + 1, sum.core_hours + job.core_hours, sum.lost_core_hours + job.lost_core_hours};
+        causes[job.cause] += job.cause == no_cause ? -1 : job.lost_core_hours;
+    }
+    std::vector<FleetProgram> programs;
+    for (auto& [name, entry] : by_name) {
+        entry.first.cause =
+            std::ranges::max_element(entry.second, {}, [](const auto& one) { return one.second; })->first;
+        programs.push_back(std::move(entry.first));
+    }
+    sort_descending(programs, &FleetProgram::lost_core_hours);
+    return programs;
+}
+
+}  // namespace
+
+Fleet survey_fleet(const std::string& folder, const Team& team, const Settings& settings, const std::string& scratch) {
+    settings.progress("looking for recordings", 0);
+    std::vector<Recording> recordings = find_recordings(folder);
+    std::atomic<std::size_t> done = 0;
+    const auto weigh = [&](Recording& recording, bool takes_traces) {
+        if (recording.anchor.empty() && !takes_traces) return;
+        if (recording.anchor.empty()) {
+            const otf2writer::RecoveredTrace recovered = otf2writer::recover_aside(recording.path, scratch);
+            recording.anchor = recovered.anchor;
+            recording.scratch = recovered.scratch;
+        }
+        if (!takes_traces && !is_summary(recording.anchor)) return;
+        recording.job =
+            is_summary(recording.anchor) ? weigh_summary(recording.anchor) : weigh_trace(recording.anchor, team);
+        settings.progress("reading", static_cast<double>(++done) / static_cast<double>(recordings.size()));
+    };
+    // Finished summaries are read side by side. A trace takes all the threads, and all the memory.
+    team.parallel(recordings.size(),
+                  [&](std::size_t at) { try_reading(recordings[at], [&] { weigh(recordings[at], false); }); });
+    Fleet fleet{folder};
+    std::map<uid_t, std::string> users;
+    for (Recording& recording : recordings) {
+        try_reading(recording, [&] { weigh(recording, true); });
+        recording.scratch.reset();
+        if (!recording.job) {
+            fleet.unread.push_back({recording.path, recording.failure});
+            continue;
+        }
+        FleetJob& job = fleet.jobs.emplace_back(std::move(*recording.job));
+        job.path = recording.path;
+        job.user = owner_of(recording.path, users);
+        fleet.core_hours += job.core_hours;
+        fleet.lost_core_hours += job.lost_core_hours;
+    }
+    sort_descending(fleet.jobs, &FleetJob::lost_core_hours);
+    fleet.programs = total_programs(fleet.jobs);
+    return fleet;
+}
+
+}  // namespace analyzer

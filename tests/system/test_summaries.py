@@ -1,0 +1,175 @@
+"""--mode summary, --max-size and fleet, on real jobs."""
+import json
+import os
+import shutil
+import signal
+import struct
+from pathlib import Path
+
+import pytest
+
+from harness import MPIANALYZE, MPIRECORD, analyze, launcher, need_root, program, record, run
+from users import background, wait_until
+
+SUMMARY = ["--mode", "summary"]
+WITHOUT_NOISE = ["--kernel", "none"]
+
+
+def size_of(folder):
+    return sum(path.stat().st_size for path in Path(folder).rglob("*") if path.is_file())
+
+
+def counts(report):
+    return {name: call["count"] for name, call in report["calls"].items()}
+
+
+@pytest.fixture(scope="module")
+def jobs(tmp_path_factory):
+    """A run in which rank 2 is late, as a summary and as a trace, and one that is bound by its sort."""
+    folder = tmp_path_factory.mktemp("jobs")
+    for name, flags in (("summary", SUMMARY), ("trace", [])):
+        record("openmpi", 4, program("openmpi", "planted_plain"), "nxn", output=folder / name,
+               flags=[*flags, *WITHOUT_NOISE])
+    record("openmpi", 2, program("openmpi", "walkers"), output=folder / "walkers", flags=SUMMARY)
+    return folder
+
+
+def test_a_summary_agrees_with_a_trace(jobs):
+    summary, trace = analyze(jobs / "summary"), analyze(jobs / "trace")
+    assert (summary["mode"], trace["mode"]) == ("summary", "trace")
+    assert summary["complete"] and counts(summary) == counts(trace)
+    assert summary["efficiency"]["load_balance"] == pytest.approx(trace["efficiency"]["load_balance"], abs=0.15)
+    [ours], [theirs] = ([one for one in report["findings"] if one["kind"] == "load_imbalance"][:1]
+                        for report in (summary, trace))
+    assert (ours["ranks"], ours["where"]) == (theirs["ranks"], theirs["where"])
+    assert sum(part["calls"] for part in summary["series"]) == pytest.approx(sum(counts(summary).values()))
+    assert "What only a trace could tell" in run(MPIANALYZE, jobs / "summary").stdout
+    assert sorted(os.listdir(jobs / "summary")) == ["trace", "trace.summary"]
+
+
+def test_samples_name_the_hot_code(jobs):
+    report = analyze(jobs / "walkers")
+    assert any("sort" in frame["function"] for spot in report["hot_spots"] for frame in spot["stack"])
+    assert "sort" in run(MPIANALYZE, "export", jobs / "walkers", "--folded", "-").stdout
+
+
+def test_messages_are_summed_by_peer_and_the_size_stays(mpi):
+    record(mpi, 3, program(mpi, "counted"), "20000", flags=SUMMARY)
+    report = analyze()
+    assert report["traffic"]["matrix"] == [
+        {"from": rank, "to": (rank + 1) % 3, "messages": 20000, "bytes": 80000} for rank in range(3)]
+    assert size_of("run") < 64 << 10
+
+
+def test_files_are_summed():
+    script = """from mpi4py import MPI
+for line in range(3000):
+    with open("out.csv", "a") as file:
+        file.write("1234567\\n")"""
+    record("openmpi", 1, "/usr/bin/python3", "-c", script, flags=SUMMARY)
+    [file] = [one for one in analyze()["io"]["files"] if one["path"].endswith("/out.csv")]
+    assert (file["opens"], file["writes"], file["bytes_written"], file["ranks"]) == (3000, 3000, 24000, [0])
+
+
+@pytest.mark.parametrize("flags", [SUMMARY, [*SUMMARY, "--scratch", "."], ["--max-size", "3M"]])
+def test_a_kill_loses_no_finished_call(flags):
+    def progress(rank):
+        path = Path(f"count.{rank}")
+        return struct.unpack("2l", path.read_bytes()) if path.exists() and path.stat().st_size else (0, 0)
+
+    with background(*launcher("openmpi", 2), MPIRECORD, "-o", "run", *flags, program("openmpi", "counted"),
+                    10**9) as job:
+        wait_until(lambda: progress(1)[0] > 30000)
+        assert analyze()["calls"]["MPI_Sendrecv_replace"]["count"] > 0
+        for rank in range(2):
+            os.kill(progress(rank)[1], signal.SIGKILL)
+        job.wait(30)
+    finished = progress(0)[0] + progress(1)[0]
+    wait_until(lambda: analyze()["endings"][0]["how"] == "killed")
+    report = analyze()
+    assert not report["complete"]
+    # Each rank may be in a call, and may be killed while it adds one.
+    assert finished <= report["calls"]["MPI_Sendrecv_replace"]["count"] <= finished + 4
+
+
+@pytest.mark.parametrize("mode", ["trace", "compact"])
+def test_past_the_limit_all_ranks_go_on_as_a_summary(mpi, mode):
+    limit = 4 << 20 if mode == "trace" else 2 << 20
+    job = record(mpi, 2, program(mpi, "counted"), "200000", flags=["--mode", mode, "--max-size", limit])
+    assert job.stdout == "done\n" and job.stderr.count("goes on as a summary") == 1
+    report = analyze()
+    assert size_of("run") <= limit
+    assert report["mode"] == mode and 0 < report["summary_from"] <= report["duration"]
+    assert report["calls"]["MPI_Sendrecv_replace"]["count"] == 400000
+    assert [rank["rank"] for rank in report["summary"]["rank_times"]] == [0, 1]
+    assert "went on as a summary, because the recording reached" in " ".join(run(MPIANALYZE, "run").stdout.split())
+
+
+def test_by_default_half_of_the_free_space_is_left():
+    need_root("mount a file system")
+    Path("disk").mkdir()
+    script = 'mount -t tmpfs -o size=24m tmpfs disk; "$@"; cp -r disk/run .; head -c 12M /dev/zero >disk/result'
+    job = run("unshare", "--mount", "sh", "-ec", script, "sh", *launcher("openmpi", 2), MPIRECORD, "-o", "disk/run",
+              program("openmpi", "counted"), "400000")
+    assert "reserve of free space" in job.stderr and size_of("run") > 4 << 20
+    assert analyze()["calls"]["MPI_Sendrecv_replace"]["count"] == 800000
+
+
+@pytest.mark.parametrize("words", [["predict", "TRACE"], ["export", "TRACE", "--otf2", "copy"], ["events", "TRACE"],
+                                   ["export", "TRACE", "--perfetto", "-"], ["chain", "TRACE", "TRACE"],
+                                   ["TRACE", "--from", "1ms"], ["TRACE", "--plugin", "trend"]])
+def test_what_needs_events_says_so(jobs, words):
+    said = run(MPIANALYZE, *(jobs / "summary" if word == "TRACE" else word for word in words), status=1).stderr
+    assert "is a summary, which keeps no events" in said and "--mode compact" in said
+
+
+def test_the_other_commands_take_a_summary(jobs):
+    summary = jobs / "summary"
+    run(MPIANALYZE, summary, "--html", "page.html", "--hdf5", "tables.h5")
+    assert "Load imbalance" in Path("page.html").read_text() and Path("tables.h5").stat().st_size > 0
+    assert "is a summary" in run(MPIANALYZE, "compare", summary, jobs / "trace").stdout
+    assert "On 8 ranks" in run(MPIANALYZE, "scaling", summary, jobs / "walkers", "--ranks", "8").stdout
+    rows = run(MPIANALYZE, "query", summary, "SELECT count(*) AS n FROM rank_times", "--format", "json").stdout
+    assert json.loads(rows) == [{"n": 4}]
+    assert "finished" in run(MPIANALYZE, "watch", summary, "--once").stdout
+    assert "a part of the trace" in run(MPIANALYZE, summary, "--json", summary / "trace.summary", status=1).stderr
+
+
+def test_a_summary_that_is_cut_short_gives_the_ranks_that_are_whole(jobs):
+    shutil.copytree(jobs / "summary", "run")
+    file = Path("run/trace.summary")
+    file.write_bytes(file.read_bytes()[:-20])
+    report = analyze()
+    assert not report["complete"] and len(report["rank_times"]) == 3
+    assert [(one["ranks"], one["how"]) for one in report["endings"]] == [([0, 1, 2], "finalized"), ([3], "missing")]
+
+
+def test_fleet_ranks_what_it_can_read_and_lists_the_rest(jobs):
+    hostile = "<img src=x>\x1b[2J"
+    shutil.copytree(jobs, "all/a")
+    shutil.copytree(jobs / "summary", f"all/{hostile}")
+    record("mpich", 2, program("mpich", "die"), "kill", output="all/killed", flags=SUMMARY, status=None)
+    for name, contents in (("empty", b""), ("later", b"mpirecord summary 2\n"), ("cut", b"mpirecord summary 1\n\n")):
+        Path("all", name).mkdir()
+        Path("all", name, "trace.summary").write_bytes(contents)
+    Path("all/pipe").mkdir()
+    os.mkfifo("all/pipe/trace.summary")
+    Path("all/a/trace.otf2").write_text("no trace")
+    Path("all/a/trace").rename("all/events")
+    Path("all/loop").symlink_to(".")
+
+    text = run(MPIANALYZE, "fleet", "all", "--json", "fleet.json", "--html", "fleet.html").stdout
+    fleet = json.loads(Path("fleet.json").read_text())
+    by_path = {job["path"]: job for job in fleet["jobs"]}
+    assert set(by_path) == {"all/a/summary", "all/a/walkers", "all/events", "all/killed", f"all/{hostile}"}
+    assert {one["path"] for one in fleet["unread"]} == {"all/a", "all/cut", "all/empty", "all/later", "all/pipe"}
+    lost = [job["lost_core_hours"] for job in fleet["jobs"]]
+    assert lost == sorted(lost, reverse=True)
+    for path in ("all/a/summary", "all/events"):
+        job = by_path[path]
+        assert (job["program"], job["cause"], job["cores"]) == ("planted_plain", "load_imbalance", 4)
+        assert job["core_hours"] == pytest.approx(4 * analyze(path)["duration"] / 3600)
+        assert 0.4 < job["lost_core_hours"] * 3600 < job["core_hours"] * 3600
+    assert {one["program"]: one["jobs"] for one in fleet["programs"]} == {"planted_plain": 3, "walkers": 1, "die": 1}
+    assert not by_path["all/killed"]["complete"] and os.listdir("all/killed") == ["trace.journal"]
+    assert "\x1b" not in text and "<img" not in Path("fleet.html").read_text()
