@@ -21,6 +21,7 @@ list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(Toolchain)
 include(Modules)
 include(Dependencies)
+include(Gpu)
 include(MpiLibraries)
 include(Plugins)
 

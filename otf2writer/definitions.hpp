@@ -25,7 +25,7 @@ enum class Kind : std::uint8_t {
     file,          // name
     io_handle,     // file, communicator               the same
     rank,          // host, boot id                    rank, number of ranks, clock time, UTC at that time
-    property,      // name, value                      rank
+    property,      // name, value                      rank, and the thread if it is a location's
     clock_offset,  //                                  rank, time, what to add for rank 0's clock
     location,      //                                  rank, thread, events, first time, last time
     team_member,   // communicator                     position in the team, rank, thread

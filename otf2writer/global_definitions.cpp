@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "otf2writer/archive.hpp"
+#include "otf2writer/gpu_names.hpp"
 #include "otf2writer/io_names.hpp"
 #include "otf2writer/names.hpp"
 
@@ -113,9 +114,25 @@ private:
                                                     OTF2_LOCATION_GROUP_TYPE_PROCESS, node->second,
                                                     OTF2_UNDEFINED_LOCATION_GROUP);
         }
+        write_locations();
+    }
+
+    void write_locations() {
+        const std::uint32_t stream_property = string(names::gpu::stream_property);
+        std::map<std::pair<std::uint64_t, std::uint64_t>, std::uint32_t> streams;
+        for_each(Kind::property, [&](std::uint32_t, const Definition& property) {
+            if (property.references[0] == stream_property && property.numbers.size() > 1)
+                streams[{property.numbers[0], property.numbers[1]}] = property.references[1];
+        });
         for (const Definition& definition : sorted_by_numbers(Kind::location)) {
             const Location location{static_cast<std::uint32_t>(definition.numbers[0]),
                                     static_cast<std::uint32_t>(definition.numbers[1])};
+            if (const auto stream = streams.find({location.rank, location.thread}); stream != streams.end()) {
+                OTF2_GlobalDefWriter_WriteLocation(writer_, location.id(), stream->second,
+                                                   OTF2_LOCATION_TYPE_ACCELERATOR_STREAM, definition.numbers[2],
+                                                   location.rank);
+                continue;
+            }
             const std::string name =
                 location.thread == 0 ? "Master thread" : "Thread " + std::to_string(location.thread);
             OTF2_GlobalDefWriter_WriteLocation(writer_, location.id(), string(name), OTF2_LOCATION_TYPE_CPU_THREAD,
@@ -257,6 +274,7 @@ private:
         const std::uint32_t warning = string(names::rank_property::warning);
         std::map<std::pair<std::uint64_t, std::uint32_t>, std::vector<std::uint32_t>> values;
         for_each(Kind::property, [&](std::uint32_t, const Definition& property) {
+            if (property.numbers.size() > 1) return;  // a location's
             values[{property.numbers[0], property.references[0]}].push_back(property.references[1]);
         });
         for (auto& [key, strings] : values) {

@@ -79,7 +79,8 @@ std::optional<ProgramRun> describe_run(std::uint32_t number, const ParsedLog& lo
                    {origin[0], origin[1], origin[2], origin[3], origin[4]},
                    rank->numbers[3] - rank->numbers[2] + origin[4],
                    std::nullopt};
-    const auto after = std::upper_bound(listing.locations.begin(), listing.locations.end(), Location{number, UINT32_MAX});
+    const auto after =
+        std::upper_bound(listing.locations.begin(), listing.locations.end(), Location{number, UINT32_MAX});
     if (after != listing.locations.begin() && (after - 1)->rank == number) run.threads = (after - 1)->thread + 1;
     const std::vector<std::uint64_t> world = numbers_in(log.property(names::process_property::world));
     if (world.size() == 3 && world[1] < world[2] && world[2] <= max_ranks) run.world = {world[0], world[1], world[2]};
@@ -196,19 +197,21 @@ std::string Placement::renumber(std::string log) const {
             for (std::uint64_t& member : numbers) member += first_of_world;
         } else if (definition.kind == Kind::property) {
             numbers[0] = rank;
+            if (numbers.size() > 1) numbers[1] += first_thread;
             const std::uint32_t value = definition.references[1];
             if (parsed.string(definition.references[0]) == names::rank_property::clock_pairs &&
                 value < parsed.strings.size())
-                parsed.definitions[parsed.strings[value]].text = shift_clock_pairs(parsed.string(value), first_of_world);
+                parsed.definitions[parsed.strings[value]].text =
+                    shift_clock_pairs(parsed.string(value), first_of_world);
         }
     }
     log.clear();
     for (const Definition& definition : parsed.definitions) {
         // The offsets of a later job lead to another clock than rank 0's.
-        const bool dropped = (definition.kind == Kind::rank && !is_last) ||
-                             (definition.kind == Kind::clock_offset && first_of_world != 0) ||
-                             (definition.kind == Kind::property &&
-                              !outlives_program(parsed.string(definition.references[0]), is_last));
+        const bool dropped =
+            (definition.kind == Kind::rank && !is_last) ||
+            (definition.kind == Kind::clock_offset && first_of_world != 0) ||
+            (definition.kind == Kind::property && !outlives_program(parsed.string(definition.references[0]), is_last));
         if (!dropped) serialize(definition, log);
     }
     return log;

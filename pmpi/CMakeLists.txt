@@ -6,7 +6,7 @@ target_compile_options(pmpi_base PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-exceptio
 
 # The core and the sources. A new folder is picked up by itself.
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
-list(FILTER sources EXCLUDE REGEX "/pmpi/(base|front|launcher|mpi)/[^/]+$|/(tied_tasks|main)\\.cpp$")
+list(FILTER sources EXCLUDE REGEX "/pmpi/(base|front|launcher|mpi|vendors)/[^/]+$|/(tied_tasks|main)\\.cpp$")
 add_library(pmpi_core OBJECT ${sources} libc/vfork.S)
 mpianalyze_compile_by_folder(pmpi_core)
 target_link_libraries(pmpi_core PUBLIC pmpi_base kernelbridge otf2writer Threads::Threads ${CMAKE_DL_LIBS})
@@ -57,6 +57,26 @@ add_library(mpirecord-tied MODULE openmp/tied_tasks.cpp)
 target_compile_options(mpirecord-tied PRIVATE -O2 -fno-sanitize=all)
 target_link_libraries(mpirecord-tied PRIVATE ${CMAKE_DL_LIBS})
 mpianalyze_recorder_part(mpirecord-tied openmp)
+
+# For --gpu. A vendor's library loads its module, which links nothing of the vendor's.
+function(mpianalyze_vendor name)
+    add_library(mpirecord-${name} MODULE ${ARGN})
+    target_include_directories(mpirecord-${name} PRIVATE $<TARGET_PROPERTY:pmpi_core,INCLUDE_DIRECTORIES>)
+    target_link_libraries(mpirecord-${name} PRIVATE mpirecord-core ${CMAKE_DL_LIBS})
+    mpianalyze_compile_by_folder(mpirecord-${name})
+    mpianalyze_recorder_part(mpirecord-${name} vendors)
+endfunction()
+
+mpianalyze_vendor(nvtx vendors/nvtx.cpp)
+if(OPENCL_LAYER_INCLUDE_DIR)
+    mpianalyze_vendor(opencl vendors/opencl.cpp vendors/opencl_queues.cpp)
+    target_include_directories(mpirecord-opencl SYSTEM PRIVATE "${OPENCL_LAYER_INCLUDE_DIR}")
+endif()
+if(CUPTI_INCLUDE_DIRS)
+    mpianalyze_vendor(cuda vendors/cuda.cpp vendors/cuda_calls.cpp)
+    target_include_directories(mpirecord-cuda SYSTEM PRIVATE ${CUPTI_INCLUDE_DIRS})
+    target_compile_definitions(mpirecord-cuda PRIVATE "PMPI_CUDA_TOOLKIT=\"${CUDA_TOOLKIT}\"")
+endif()
 
 set(generator "${CMAKE_CURRENT_SOURCE_DIR}/generator/generate.py")
 set(generator_sources "${generator}" "${CMAKE_CURRENT_SOURCE_DIR}/generator/calls.py")

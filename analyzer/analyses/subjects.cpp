@@ -18,6 +18,7 @@
     DO(tails)            \
     DO(events)           \
     DO(openmp)           \
+    DO(gpu)              \
     DO(kernel)           \
     DO(counters)         \
     DO(samples)          \

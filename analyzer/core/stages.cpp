@@ -5,6 +5,7 @@
 #include "analyzer/core/clocks/clocks.hpp"
 #include "analyzer/core/endings/endings.hpp"
 #include "analyzer/core/logs/logs.hpp"
+#include "analyzer/core/profile/devices.hpp"
 #include "analyzer/core/profile/summary.hpp"
 #include "analyzer/import/otf2/read.hpp"
 #include "analyzer/import/symbols/complete_names.hpp"
@@ -85,6 +86,7 @@ void add_core_stages(Stages& stages) {
     stages.add(charge_delays, "tracing waits to their causes");
     stages.add(build_profile, "adding up");
     stages.add(summarize);
+    stages.add(measure_device_use);
 }
 
 }  // namespace analyzer

@@ -9,6 +9,7 @@
 
 #include "analyzer/base/text/json_writer.hpp"
 #include "analyzer/core/match/messages.hpp"
+#include "analyzer/model/devices.hpp"
 
 namespace analyzer {
 namespace {
@@ -56,6 +57,7 @@ public:
             for (const Interval& segment : thread.critical_path) add_slice(path_track(), segment, label);
         }
         add_messages(rank, messages);
+        add_launches(rank);
     }
 
     Track path_track() const { return {trace_.rank_count() + 1, 2 * trace_.definitions.threads.size() + 1}; }
@@ -92,7 +94,9 @@ private:
         const Region& region = trace_.region_of(path);
         const std::string place = symbols_.locate(path).brief();
         members = fmt::format(R"("name":{},"cat":"{}")", quoted(region.name),
-                              region.kind == RegionKind::mpi ? "mpi" : "program");
+                              region.kind == RegionKind::mpi   ? "mpi"
+                              : region.does == Does::on_device ? "gpu"
+                                                               : "program");
         if (!place.empty()) members += fmt::format(R"(,"args":{{"at":{}}})", quoted(place));
         return members;
     }
@@ -111,10 +115,12 @@ private:
             const Interval interval = Interval{timeline.begin_of(step), timeline.end_of(step)}.within(trace_.window);
             wanted.clear();
             for (PathId path = timeline.path(step); path != none<PathId>; path = trace_.paths[path].parent) {
-                if (trace_.paths[path].leads_to == none<RegionId>) wanted.push_back(path);
+                const CallPath& place = trace_.paths[path];
+                if (place.leads_to == none<RegionId> && place.region != trace_.definitions.idle_stream_region)
+                    wanted.push_back(path);
             }
             std::reverse(wanted.begin(), wanted.end());
-            const auto may_stay = wanted.end() - (timeline.step(step).entered ? 1 : 0);
+            const auto may_stay = wanted.end() - (timeline.step(step).entered && !wanted.empty() ? 1 : 0);
             const std::size_t staying =
                 std::mismatch(open.begin(), open.end(), wanted.begin(), may_stay).first - open.begin();
             for (; open.size() > staying; open.pop_back()) add('E', track, interval.begin);
@@ -181,6 +187,24 @@ private:
             add('f', track_of(message.receive.thread), std::min(message.received, message.receive.leave - 1),
                 flow + R"(,"bp":"e")");
         });
+    }
+
+    /// An arrow from each launch to its kernel or copy.
+    void add_launches(const Rank& rank) {
+        const DeviceWork* work = rank.parts.find<DeviceWork>();
+        if (!work) return;
+        std::vector<Timeline> timelines = timelines_of(rank);
+        std::uint64_t id = number(rank.id);
+        for (const DeviceOperation& operation : work->operations) {
+            const Call launch = timelines[operation.launch.thread].call(operation.launch.step);
+            const Call run = timelines[operation.place.thread].call(operation.place.step);
+            if (!launch.exists() || !trace_.window.contains(launch.enter) || !trace_.window.contains(run.enter))
+                continue;
+            const std::string flow = fmt::format(R"("name":"launch","cat":"launch","id":{})", id);
+            id += trace_.rank_count();
+            add('s', track_of(launch.thread), launch.enter + 1, flow);
+            add('f', track_of(run.thread), run.enter + 1, flow + R"(,"bp":"e")");
+        }
     }
 
     Symbols& symbols_;

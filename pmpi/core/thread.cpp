@@ -48,7 +48,7 @@ void Thread::make_room() noexcept {
         limit_ = room.image != nullptr ? room.limit : UINT64_MAX;
         if (was_assigned != assigned_) return make_room();
         if (resuming_.exchange(false)) append<Type::measurement>(read_ticks(), OTF2_MEASUREMENT_ON);
-        if (!was_assigned || room.image == nullptr || std::exchange(started_, true)) return;
+        if (is_device_ || !was_assigned || room.image == nullptr || std::exchange(started_, true)) return;
         for (const auto& source : recorder_.sources()) source->start_thread(*this);
     });
 }

@@ -1,5 +1,6 @@
 // The one list of the recorder's sources. They are told of each step in this order.
 #include "pmpi/counters/counters.hpp"
+#include "pmpi/gpu/gpu.hpp"
 #include "pmpi/io/file_io.hpp"
 #include "pmpi/job/job.hpp"
 #include "pmpi/kernel/kernel_events.hpp"
@@ -20,7 +21,8 @@ namespace pmpi {
 
 std::vector<std::unique_ptr<Source>> all_sources(Recorder& recorder) {
     return make_sources<Summaries, KeeperLink, Stacks, FileIo, PrintedText, KernelEvents, python::PythonFrames, Probes,
-                        Counters, BlockingCalls, ProgramRegions, Job, MpiVariables, openmp::Tool, Publisher, Plugins>(
+                        Counters, BlockingCalls, ProgramRegions, Job, MpiVariables, openmp::Tool, gpu::Gpu, Publisher,
+                        Plugins>(
         recorder);
 }
 

@@ -75,6 +75,7 @@ struct Publisher::State {
     void measure(std::span<Thread* const> threads, Recorder& recorder) {
         meter.begin(recorder.log().named_regions());
         for (Thread* thread : threads) {
+            if (thread->is_device()) continue;
             thread->stream().inspect([&](const auto& state, const auto& tally, otf2writer::JournalImage& image) {
                 meter.add(state, tally, awaited_in(image));
             });

@@ -51,6 +51,7 @@ std::string state_text(const std::string& state) {
         {asleep_state, "asleep: waiting for I/O, a lock or a timer"},
         {kernel_state, "in the kernel, for system calls and page faults, which samples do not reach"},
         {spinning_state, "spinning in the OpenMP runtime, while it waits for other threads"},
+        {"(device idle)", "on a GPU, from a launch until its kernel or copy starts"},
         {"(recorder)", "in the recorder, which writes out its events"},
         {unsampled_state, "outside MPI, in code of which there are no samples"}};
     const auto found = words.find(state);

@@ -3,6 +3,7 @@
 
 #include "analyzer/analyses/catalogue/catalogue.hpp"
 #include "analyzer/analyses/efficiency/efficiency.hpp"
+#include "analyzer/core/profile/devices.hpp"
 
 namespace analyzer {
 namespace {
@@ -17,6 +18,15 @@ const Table<Efficiency> efficiency_table(
      {"serialization", &Efficiency::serialization, Unit::fraction,
       "Largest useful time over the time on an ideal network"},
      {"transfer", &Efficiency::transfer, Unit::fraction, "Time on an ideal network over the length of the run"}});
+
+const Table<DeviceUse::Efficiency> device_efficiency_table(
+    "gpu_efficiency", "The GPUs of the run, in one row.",
+    {{"device", &DeviceUse::Efficiency::parallel, Unit::fraction, "Mean time in kernels over the length of the run"},
+     {"device_load_balance", &DeviceUse::Efficiency::load_balance, Unit::fraction, "Mean over largest time in kernels"},
+     {"device_copies", &DeviceUse::Efficiency::copies, Unit::fraction,
+      "Largest time in kernels over largest busy time"},
+     {"device_orchestration", &DeviceUse::Efficiency::orchestration, Unit::fraction,
+      "Largest busy time over the length of the run"}});
 
 const Table<Section> sections_table(
     "sections", "Each named section, with all that it calls.",
@@ -46,12 +56,16 @@ void write_efficiency(Page& page, const Efficiency& efficiency) {
     }
 }
 
-void write_efficiency(JsonWriter& json, const Efficiency& efficiency) {
-    json.key("efficiency").object([&] { json.members(efficiency_table, efficiency); });
+void write_efficiency(JsonWriter& json, const Efficiency& efficiency, const DeviceUse& devices) {
+    json.key("efficiency").object([&] {
+        json.members(efficiency_table, efficiency);
+        if (!devices.ranks.empty()) json.members(device_efficiency_table, devices.efficiency);
+    });
     json.key("sections").rows_by_name(sections_table, efficiency.sections);
 }
 
-void write_efficiency(TableSink& sink, const Efficiency& efficiency) {
+void write_efficiency(TableSink& sink, const Efficiency& efficiency, const DeviceUse& devices) {
+    if (!devices.ranks.empty()) sink.write(device_efficiency_table, {devices.efficiency});
     sink.write(efficiency_table, {efficiency});
     sink.write(sections_table, efficiency.sections);
 }
@@ -62,7 +76,7 @@ void add_efficiency(Catalogue& all) {
     all.stages.add(measure_efficiency);
     all.add_text(write_efficiency);
     all.add_json(write_efficiency);
-    all.add_tables({&efficiency_table, &sections_table}, write_efficiency);
+    all.add_tables({&efficiency_table, &device_efficiency_table, &sections_table}, write_efficiency);
 }
 
 }  // namespace analyzer

@@ -58,8 +58,10 @@ void write_time(Page& page, const Trace& trace, const Waits& waits, const Profil
     if (summary.file_io > least_named_share * whole) page.line(time_and_percent(summary.file_io, whole), "in file I/O");
     if (among_threads > 0) page.line(time_and_percent(among_threads, whole), "waiting in OpenMP for other threads");
     const auto [blocked, passing] = write_blocking_calls(page, trace, profile, summary, whole);
+    const double for_devices = summary.wait(WaitKind::gpu_wait).sum.total();
+    if (for_devices > 0) page.line(time_and_percent(for_devices, whole), "waiting for the GPU");
     if (summary.calls.empty() || !has_mpi_ranks(trace.definitions)) return;
-    page.line(time_and_percent(std::max(0.0, summary.waiting - among_threads - blocked), whole),
+    page.line(time_and_percent(std::max(0.0, summary.waiting - for_devices - among_threads - blocked), whole),
               "waiting in MPI for other ranks");
     page.line(time_and_percent(std::max(0.0, summary.communicating - passing), whole),
               fmt::format("communicating ({}, {})", count_text(waits.messages.matched, "message"),

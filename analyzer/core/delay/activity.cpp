@@ -39,7 +39,7 @@ Activity::Activity(const Thread& thread, std::size_t buffer_size)
     const std::uint64_t first_wait = first_wait_after(interval.begin);
     return wait_sums_.add(first_wait, first_wait_after(interval.end), -sign, work, [this](std::uint64_t index) {
         const Wait& wait = waits_[index];
-        return std::pair(wait.node, wait.cause == none<ThreadId> ? 0 : wait.amount);
+        return std::pair(wait.node, !is_wait_state(wait) ? 0 : wait.amount);
     });
 }
 
@@ -54,7 +54,7 @@ Duration Activity::measure_change(Interval from, Interval to, NodeTimes& change)
 Duration Activity::waiting_ended_at(Time time) {
     Duration waiting = 0;
     for (std::uint64_t at = first_wait_after(time - 1); at < waits_.size() && waits_[at].end == time; ++at) {
-        if (waits_[at].cause != none<ThreadId>) waiting += waits_[at].amount;
+        if (is_wait_state(waits_[at])) waiting += waits_[at].amount;
     }
     return waiting;
 }

@@ -10,6 +10,11 @@
 
 namespace analyzer {
 
+/// Any other wait counts as work. For that of a GPU, see devices.hpp.
+inline bool is_wait_state(const Wait& wait) {
+    return wait.cause != none<ThreadId> && wait.kind != WaitKind::gpu_wait;
+}
+
 /// A duration for each call path of a thread, which is cheap to clear when few are used.
 class NodeTimes {
 public:

@@ -7,6 +7,7 @@
 
 #include "analyzer/base/team/sweep.hpp"
 #include "analyzer/core/delay/costs.hpp"
+#include "analyzer/core/delay/devices.hpp"
 
 namespace analyzer {
 namespace {
@@ -326,11 +327,13 @@ DelayCosts charge_delays(Trace& trace, const CriticalPath&) {
 
     trace.team.parallel(kept.size(),
                         [&](std::size_t at) { charge_long_term(trace, trace.ranks[at], costs, kept[at]); });
-    return {gather_rows<DelayDetail>(trace, [&](const Rank& rank, std::vector<DelayDetail>& rows) {
+    DelayCosts result{gather_rows<DelayDetail>(trace, [&](const Rank& rank, std::vector<DelayDetail>& rows) {
         const RankDelays threads = std::move(kept[&rank - trace.ranks.data()]);
         for (std::size_t index = 0; index < threads.size(); ++index)
             add_details(trace, rank.threads[index], threads[index].details, rows);
     })};
+    charge_devices(trace, result);
+    return result;
 }
 
 }  // namespace analyzer

@@ -174,7 +174,7 @@ void post_wait_states(const Trace& trace, const Thread& thread, const SmallPathT
     std::uint64_t passed = 0;
     std::uint64_t next = ended.partition_point(0, [&](const SyncPoint& point) { return point.thread < thread.id; });
     for (const Wait& wait : thread.waits) {
-        if (wait.cause == none<ThreadId>) continue;
+        if (!is_wait_state(wait)) continue;
         for (; next < ended.size() && ended[next].thread == thread.id && ended[next].time <= wait.begin; ++next)
             history.note(ended[next]);
         Time since = std::min(history.last_with(wait.cause), wait.begin);
@@ -213,7 +213,7 @@ WaitStates::WaitStates(const Trace& trace)
     send_from_each_rank(trace, points, [&](const Rank& rank, auto& outbox) {
         for (const Thread& thread : rank.threads) {
             for (const Wait& wait : thread.waits) {
-                if (wait.cause != none<ThreadId>)
+                if (is_wait_state(wait))
                     outbox.post(trace.definitions.rank_of(wait.cause), sync_point_of(wait, wait.cause, thread.id));
             }
         }

@@ -87,7 +87,7 @@ void add_rows(const Trace& trace, const Thread& thread, std::vector<ProfileRow>&
     for (ProfileRow& row : rows) {
         // Outside its regions, a thread that the analysis does not follow may just as well be idle.
         const RegionId region = trace.paths[row.path].region;
-        if (region != idle_region && (region != thread_region || row.takes_part)) continue;
+        if (trace.region_of(row.path).does != Does::idle && (region != thread_region || row.takes_part)) continue;
         row.visits = 0;
         row.time = row.on_path;
     }

@@ -75,6 +75,7 @@ IdVector<RegionId, RegionTotal> total_by_region(const Trace& trace, const Profil
         RegionTotal& total = totals[trace.paths[row.path].region];
         total.visits += row.visits;
         total.time += row.time;
+        if (trace.region_of(row.path).does == Does::on_device) total.work_of_ranks += row.time;
         if (!row.takes_part) continue;
         total.work += row.time - row.waiting;
         total.work_of_ranks += (row.time - row.waiting) / row.team_size;

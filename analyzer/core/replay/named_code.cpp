@@ -165,7 +165,7 @@ PerStep NamedCode::shares(const Thread& thread) const {
 double NamedCode::time_of(const Rank& rank) const {
     double sum = 0;
     for (const Thread& thread : rank.threads) {
-        if (!thread.takes_part(trace_.definitions)) continue;
+        if (!thread.takes_part(trace_.definitions) && !trace_.definitions.threads[thread.id].is_stream) continue;
         const PerStep parts = shares(thread);
         Timeline timeline(thread);
         timeline.each_piece({thread.start(), thread.extent().end}, [&](StepIndex step, Interval piece) {

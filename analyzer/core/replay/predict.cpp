@@ -60,7 +60,8 @@ public:
     const Pace& finish() {
         if (!targets_.empty()) wait_for_dependencies();
         work_until(span_.end);
-        if (!thread_.is_helper || thread_.acts_for_rank(trace_.definitions))
+        const bool only_serves = thread_.is_helper || trace_.definitions.threads[thread_.id].is_stream;
+        if (!only_serves || (thread_.is_helper && thread_.acts_for_rank(trace_.definitions)))
             post(Vertex{pace_.now(), pace_.own_time(), 0, thread_.id, 0, Vertex::Kind::end});
         return pace_;
     }
@@ -306,7 +307,8 @@ Savings replay_rank(const Trace& trace, const Rank& rank, Time run_end, const Ch
         for (; next != rank.threads.end() && next->id <= wanted; ++next) {
             finish_thread();
             const Time end = end_of_work(trace, *next, run_end);
-            if (!next->takes_part(trace.definitions) || next->extent().begin > end) continue;
+            const bool is_stream = trace.definitions.threads[next->id].is_stream;
+            if ((!next->takes_part(trace.definitions) && !is_stream) || next->extent().begin > end) continue;
             const Interval span{std::min(std::max(next->start(), trace.window.begin), end), end};
             replay.emplace(trace, changes, *next, span, latency, sweep, vertices);
             if (!is_spawned(trace, rank, *next))

@@ -80,6 +80,7 @@ Matcher openmp_matcher(const Trace& trace);
 Matcher channel_matcher(const Trace& trace);
 /// For fork, exec and wait.
 Matcher process_matcher(const Trace& trace);
+Matcher device_matcher(const Trace& trace);
 /// For MPI_Finalize, and for calls that never returned.
 Matcher ending_matcher(const Trace& trace);
 

@@ -20,7 +20,7 @@ constexpr AnomalyKind inconsistent_collectives{
 std::vector<MatchCounts> match_all(Trace& trace, Mail<Dependency>& dependencies) {
     const std::array matchers{message_matcher(trace), collective_matcher(trace), window_lock_matcher(trace),
                               openmp_matcher(trace),  channel_matcher(trace),    process_matcher(trace),
-                              ending_matcher(trace)};
+                              device_matcher(trace),  ending_matcher(trace)};
     return per_rank(trace, [&](Rank& rank) {
         Matches found{trace.definitions, {dependencies, rank.id}};
         for (const Matcher& match : matchers) match(rank, found);

@@ -108,8 +108,8 @@ void write_names(JsonWriter& json, const Trace& trace, Symbols& symbols, PathId 
     if (before_call && region.kind == RegionKind::artificial) {
         label = location.function.empty() ? name : name + " in " + location.function;
     }
-    json.key("kind").value(before_call ? "before_call" : region.is_call() ? "call" : "region");
-    json.key("idle").value(trace.paths[path].region == idle_region);
+    json.key("kind").value(before_call ? "before_call" : region.has_call_site() ? "call" : "region");
+    json.key("idle").value(region.does == Does::idle);
     json.key("name").value(shortened(name));
     json.key("label").value(shortened(label));
     json.key("description").value(shortened(symbols.describe(path)));

@@ -2,6 +2,7 @@
 
 #include <tuple>
 
+#include "analyzer/import/otf2/device_regions.hpp"
 #include "analyzer/import/otf2/limits.hpp"
 #include "otf2writer/handover_names.hpp"
 #include "otf2writer/names.hpp"
@@ -74,6 +75,8 @@ Does what_it_does(const Region& region) {
     if (region.kind == RegionKind::mpi) return region.role == CallRole::file ? Does::file_io : Does::communicate;
     if (region.kind == RegionKind::file_call) return Does::file_io;
     if (region.kind == RegionKind::blocking) return Does::synchronize;
+    if (region.kind == RegionKind::gpu_call) return Does::drive_device;
+    if (region.kind == RegionKind::gpu_kernel || region.kind == RegionKind::gpu_copy) return Does::on_device;
     const bool waits = region.construct == Construct::barrier || region.construct == Construct::lock ||
                        region.construct == Construct::task_wait;
     return waits ? Does::wait_for_threads : Does::compute;
@@ -311,6 +314,9 @@ private:
             if (names::CodeAddress::parse(text(declared.description)))
                 region.address = archive_.strings[declared.description];
             return region;
+        } else if (const std::optional<RegionKind> kind = device_kind_of(region, declared.paradigm)) {
+            region.kind = *kind;
+            if (kind == RegionKind::gpu_kernel) region.name = kernel_name(region.name);
         } else if (declared.role == OTF2_REGION_ROLE_ARTIFICIAL) {
             region.kind = RegionKind::artificial;
         } else {
@@ -378,7 +384,8 @@ private:
         for (const std::uint64_t location : locations) {
             const Declarations::Location& declared = declared_.locations.at(location);
             definitions_.threads.add({location, rank, declared.type == OTF2_LOCATION_TYPE_CPU_THREAD,
-                                      archive_.strings[declared.name], declared.events});
+                                      archive_.strings[declared.name], declared.events,
+                                      declared.type == OTF2_LOCATION_TYPE_ACCELERATOR_STREAM});
         }
     }
 
@@ -421,6 +428,7 @@ void resolve(const Declarations& declared, Archive& archive, Definitions& defini
     anomalies.add(locations_left_out, resolver.resolve_ranks());
     resolver.resolve_communicators();
     resolver.resolve_files();
+    define_streams(definitions);
 }
 
 }  // namespace analyzer

@@ -6,6 +6,7 @@
 #include <deque>
 #include <queue>
 
+#include "analyzer/import/otf2/device_notes.hpp"
 #include "analyzer/import/otf2/thread_reader.hpp"
 
 namespace analyzer {
@@ -234,6 +235,7 @@ std::optional<Trace> read_once(const Team& team, const std::string& anchor, cons
     });
     if (wanted && !bridge_gaps(trace)) return std::nullopt;
     unify_paths(trace, read);
+    each_rank(trace, [&](Rank& rank) { tie_device_work(trace, rank); });
     share_sources(trace, read);
     name_program(trace, read);
 

@@ -24,7 +24,7 @@ ReadPlan::ReadPlan(const Archive& opened, const Definitions& defined, bool keep_
       lost(defined.parameter(otf2writer::names::parameter::lost)) {}
 
 // Each stands for a function NAME_reader, which returns null if the trace has nothing for it.
-#define ANALYZER_SUBJECT_READERS(DO) DO(sample) DO(file) DO(handover) DO(log)
+#define ANALYZER_SUBJECT_READERS(DO) DO(sample) DO(file) DO(handover) DO(log) DO(device)
 
 #define ANALYZER_DECLARE(name) std::unique_ptr<SubjectReader> name##_reader(const ReadPlan& plan, Rank& rank);
 ANALYZER_SUBJECT_READERS(ANALYZER_DECLARE)

@@ -6,9 +6,14 @@ TimelineBuilder::TimelineBuilder(const Definitions& definitions, Thread& thread)
     : definitions_(definitions), thread_(thread) {}
 
 void TimelineBuilder::start(Time time) {
-    node_for({.region = definitions_.index_in_rank(thread_.id) == 0 ? program_region : thread_region});
+    const bool is_stream = definitions_.threads[thread_.id].is_stream;
+    node_for({.region = is_stream                                     ? definitions_.idle_stream_region
+                        : definitions_.index_in_rank(thread_.id) == 0 ? program_region
+                                                                      : thread_region});
     thread_.times.push_back(time);
     step_begin_ = time;
+    // A thread's first step stands for its start, so the pause before the first operation needs another.
+    if (is_stream) split(time);
 }
 
 NodeId TimelineBuilder::node_for(const CallPath& path) {
@@ -25,6 +30,15 @@ NodeId TimelineBuilder::node_for(const CallPath& path) {
     const Region& defined = definitions_.regions[region];
     const auto parent = static_cast<PathId>(node_);
     if (defined.kind == RegionKind::kernel) return {.kind = Entry::Kind::kernel, .region = region};
+    // A call of a GPU's driver is one step, and so is a pause of a stream.
+    if (this->region().kind == RegionKind::gpu_call && defined.kind != RegionKind::mpi) return {};
+    if (definitions_.threads[thread_.id].is_stream && defined.does != Does::on_device) return {};
+    if (defined.kind == RegionKind::gpu_call && !in_call_) {
+        return {.kind = Entry::Kind::region,
+                .node = node_for({parent, region, none<RegionId>, entered.site, entered.stack}),
+                .lead_up = node_for({parent, paths_[number(node_)].region, region, entered.site, entered.stack}),
+                .region = region};
+    }
     if (!defined.is_call()) {
         if (in_call_) return {};
         return {.kind = Entry::Kind::region,

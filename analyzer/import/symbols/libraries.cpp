@@ -44,6 +44,10 @@ constexpr Library libraries[] = {
      .role = mpi},
     {.module = "libhdf5*", .name = "HDF5", .does = "HDF5's own work", .serves_io = true},
     {.module = "lib?(p)netcdf*", .name = "netCDF", .does = "netCDF's own work", .serves_io = true},
+    {.module = "lib@(cuda|cudart|cupti|OpenCL|pocl|nvidia-*).so*", .name = "the GPU's driver"},
+    // CUDA's runtime is mostly linked statically.
+    {.function = "@(cuda[A-Z]|cudart::|__cudart|libcudart_static_|__device_stub_)*", .name = "the GPU's driver"},
+    {.path = "*-packages/cupy*", .name = "CuPy"},
     {.path = "*/mpi4py/*",
      .name = "mpi4py, outside MPI",
      .does = "pickling objects or checking arguments in mpi4py",

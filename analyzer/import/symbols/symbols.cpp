@@ -66,7 +66,7 @@ const std::string& Symbols::function_at(StringId address) {
 SourceLocation Symbols::locate(PathId path) {
     if (const SourceLocation* site = site_of(trace_.paths[path])) return *site;
     // Without a call site, the function that makes the call is the nearest place.
-    while (trace_.region_of(path).is_call()) path = trace_.paths[path].parent;
+    while (trace_.region_of(path).has_call_site()) path = trace_.paths[path].parent;
     const Region& region = trace_.region_of(path);
     if (region.address != none<StringId>) return locate(region.address);
     return {region.name, region.line > 0 ? region.file : "", region.line, "", 0};
@@ -75,7 +75,7 @@ SourceLocation Symbols::locate(PathId path) {
 std::string Symbols::call_site(PathId path, bool exact) {
     const CallPath& place = trace_.paths[path];
     const Region& call = trace_.definitions.regions[place.leads_to == none<RegionId> ? place.region : place.leads_to];
-    if (!call.is_call()) return {};
+    if (!call.has_call_site()) return {};
     const SourceLocation* site = site_of(place);
     if (!site) {
         const Region& caller = trace_.region_of(place.parent);

@@ -15,7 +15,10 @@ function describePiece(run, lane, at) {
         if (!isSummary(lane.pieces, at)) return [`Polling for ${length}`, description, split];
         return [`A summary of ${countText(extras[at], 'interval')} in ${length}`, split, `Longest: ${description}`];
     }
-    if (run.paths[paths[at]].idle) return [`Idle for ${length}`, 'Between parallel regions'];
+    if (run.paths[paths[at]].idle) {
+        return [`Idle for ${length}`, lane.name ? 'Between kernels and copies' : 'Between parallel regions'];
+    }
+    if (lane.name && codes[at] < Code.wait) return [`On the device for ${length}`, description];
     if (codes[at] < Code.wait) return [`${['Computing', 'In MPI', 'Starting or ending'][codes[at]]} for ${length}`,
         description];
     const cause = run.lanes[run.laneOfThread.get(extras[at]) ?? -1];

@@ -1,0 +1,32 @@
+# The headers for mpirecord --gpu. All are optional, and none of these libraries is linked.
+
+option(MPIANALYZE_OPENCL "Record OpenCL if its headers are found" ON)
+option(MPIANALYZE_CUDA "Record CUDA if the headers of CUPTI are found" ON)
+
+if(MPIANALYZE_OPENCL)
+    find_path(OPENCL_LAYER_INCLUDE_DIR CL/cl_layer.h)
+else()
+    set(OPENCL_LAYER_INCLUDE_DIR "")
+endif()
+
+if(MPIANALYZE_CUDA)
+    set(toolkits ${CUDAToolkit_ROOT} $ENV{CUDAToolkit_ROOT} $ENV{CUDA_HOME} $ENV{CUDA_PATH} /usr/local/cuda)
+    find_path(CUDA_INCLUDE_DIR cuda.h HINTS ${toolkits} PATH_SUFFIXES include)
+    find_path(CUPTI_INCLUDE_DIR cupti.h HINTS ${toolkits} PATH_SUFFIXES include extras/CUPTI/include)
+endif()
+if(MPIANALYZE_CUDA AND CUDA_INCLUDE_DIR AND CUPTI_INCLUDE_DIR)
+    file(STRINGS "${CUDA_INCLUDE_DIR}/cuda.h" version REGEX "^#define CUDA_VERSION [0-9]+")
+    string(REGEX MATCH "[0-9]+" version "${version}")
+    if(version GREATER_EQUAL 12000)
+        math(EXPR CUDA_MAJOR_VERSION "${version} / 1000")
+        set(CUPTI_INCLUDE_DIRS "${CUDA_INCLUDE_DIR}" "${CUPTI_INCLUDE_DIR}")
+        cmake_path(GET CUDA_INCLUDE_DIR PARENT_PATH CUDA_TOOLKIT)
+    endif()
+endif()
+
+if(NOT OPENCL_LAYER_INCLUDE_DIR)
+    message(STATUS "OpenCL will not be recorded: that needs its headers (opencl-c-headers).")
+endif()
+if(NOT CUPTI_INCLUDE_DIRS)
+    message(STATUS "CUDA will not be recorded: that needs a toolkit from version 12 on, in CUDA_HOME.")
+endif()

@@ -1,0 +1,50 @@
+#include "pmpi/gpu/call.hpp"
+
+#include "pmpi/stacks/call_stacks.hpp"
+
+namespace pmpi::gpu {
+
+void Call::begin(const WrappedFunction& function, const void* return_address, const void* caller_stack,
+                 std::uintptr_t caller_frame) noexcept {
+    thread_ = nullptr;
+    is_tracked_ = mode.load(std::memory_order_relaxed) == Mode::recording;
+    if (!is_tracked_ || here.active != nullptr) return;
+    here.active = this;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    Thread* const thread = here.thread != nullptr ? here.thread : adopt_thread();
+    if (thread == nullptr) return;
+    if (const auto stack = reinterpret_cast<std::uintptr_t>(caller_stack); thread->regions().has_unwound(stack))
+        thread->unwind({stack});
+    const Site& site = thread->sites().at(return_address, &function, this);
+    if (site.region == otf2writer::no_id) return;
+    thread_ = thread;
+    CallStacks* const stacks = thread->call_stacks();
+    thread->enter(site.region, site.text, function.pace,
+                  stacks != nullptr ? stacks->at(return_address, caller_stack, caller_frame, site) : otf2writer::no_id);
+}
+
+void Call::end() noexcept {
+    if (here.active != this) return;
+    // After a fork from inside the call, the child has no thread.
+    if (thread_ != nullptr && thread_ == here.thread) thread_->leave(read_ticks(), true);
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    here.active = nullptr;
+}
+
+void Call::note(std::uint32_t parameter, std::span<const Launch> launches) {
+    if (thread_ == nullptr || thread_ != here.thread) return;
+    for (const Launch launch : launches)
+        thread_->append<otf2writer::Type::parameter_unsigned>(read_ticks(), parameter, launch);
+}
+
+void Call::note_launch(Gpu& gpu, Launch number, const Launches& follows) {
+    const Gpu::Parameters& parameters = gpu.parameters();
+    note(parameters.launch, {&number, 1});
+    note(parameters.follows, follows);
+}
+
+void Call::note_wait(Gpu& gpu, const Launches& awaited) {
+    note(gpu.parameters().awaits, awaited);
+}
+
+}  // namespace pmpi::gpu
