@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
+#include <algorithm>
 #include <chrono>
 #include <filesystem>
 #include <thread>
@@ -51,12 +52,20 @@ ArchiveNames::ArchiveNames(const std::string& anchor) : stem_(std::filesystem::p
 
 std::vector<std::string> ArchiveNames::other_paths(const std::string& path) const {
     const std::string name = "/" + held_name(path);
-    return {NamesFolder{stem_}.held() + name, NamesFolder{stem_ + ".journal"}.held() + name};
+    std::vector paths{NamesFolder{stem_}.held() + name, NamesFolder{stem_ + ".journal"}.held() + name};
+    for (const ArchiveNames& other : joined_) std::ranges::move(other.other_paths(path), std::back_inserter(paths));
+    return paths;
 }
 
 KeptNames ArchiveNames::read() const {
     const support::Descriptor file(open(NamesFolder{stem_}.file().c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
-    return read_names(file.get());
+    KeptNames names = read_names(file.get());
+    for (const ArchiveNames& other : joined_) {
+        KeptNames more = other.read();
+        for (auto& [key, module] : more.modules) names.modules[key].add(module);
+        names.sources.merge(more.sources);
+    }
+    return names;
 }
 
 void ArchiveNames::copy_to(const std::string& anchor) const {

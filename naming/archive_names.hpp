@@ -19,6 +19,9 @@ public:
     /// lacking, adds them for the strings that `each_string` visits, as far as the archive can be written.
     void complete(const std::function<void(const Visit&)>& each_string, const std::function<void()>& waiting) const;
 
+    /// Has `read` and `other_paths` cover another archive too.
+    void join(const std::string& anchor) { joined_.emplace_back(anchor); }
+
     KeptNames read() const;
     /// Gives them to another archive of the same run.
     void copy_to(const std::string& anchor) const;
@@ -28,6 +31,7 @@ public:
 
 private:
     std::string stem_;
+    std::vector<ArchiveNames> joined_;
 };
 
 }  // namespace naming

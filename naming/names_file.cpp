@@ -124,6 +124,16 @@ std::optional<NamedAddress> KeptModule::find(std::uint64_t address) const {
     return named;
 }
 
+void KeptModule::add(const KeptModule& other) {
+    for (const auto& [address, entry] : other.entries_)
+        entries_.try_emplace(address,
+                             Entry{entry.function_start, frames_.size() + entry.first_frame, entry.frame_count});
+    for (const StoredFrame& frame : other.frames_)
+        frames_.push_back({strings_.size() + frame.function, strings_.size() + frame.file, frame.line});
+    strings_.insert(strings_.end(), other.strings_.begin(), other.strings_.end());
+    has_lines_ = has_lines_ || other.has_lines_;
+}
+
 KeptNames KeptNames::parse(std::string_view bytes) {
     KeptNames names;
     if (!bytes.starts_with(otf2writer::names_heading)) return names;

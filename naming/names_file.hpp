@@ -47,6 +47,8 @@ public:
 
     /// Takes the numbers of a record, after its type. False, with no address added, if they are malformed.
     bool add(std::span<const std::uint64_t> numbers, std::span<const std::string_view> strings);
+    /// Takes the addresses that it lacks.
+    void add(const KeptModule& other);
 
 private:
     struct Entry {

@@ -1,7 +1,7 @@
 #include "otf2writer/process_ranks.hpp"
 
 #include <algorithm>
-#include <optional>
+#include <map>
 #include <set>
 #include <tuple>
 
@@ -67,6 +67,9 @@ struct ProgramRun {
     ProcessOrigin origin;
     std::uint64_t started;  // UTC
     std::optional<WorldPlace> world;
+    std::string clock;
+
+    std::uint64_t date_of_zero() const { return started - origin.start; }
 };
 
 std::optional<ProgramRun> describe_run(std::uint32_t number, const ParsedLog& log, const Directory::Listing& listing) {
@@ -78,7 +81,8 @@ std::optional<ProgramRun> describe_run(std::uint32_t number, const ParsedLog& lo
                    std::string(log.string(rank->references[1])),
                    {origin[0], origin[1], origin[2], origin[3], origin[4]},
                    rank->numbers[3] - rank->numbers[2] + origin[4],
-                   std::nullopt};
+                   std::nullopt,
+                   std::string(log.property(names::rank_property::clock))};
     const auto after =
         std::upper_bound(listing.locations.begin(), listing.locations.end(), Location{number, UINT32_MAX});
     if (after != listing.locations.begin() && (after - 1)->rank == number) run.threads = (after - 1)->thread + 1;
@@ -132,7 +136,8 @@ std::uint32_t give_ranks(std::vector<RecordedProcess>& processes) {
     return std::min<std::uint64_t>(count, UINT32_MAX);
 }
 
-void place_process(const RecordedProcess& process, std::uint32_t ranks, std::vector<Placement>& placements) {
+void place_process(const RecordedProcess& process, const ProgramRun& reference, std::uint32_t ranks,
+                   std::vector<Placement>& placements) {
     namespace property = names::process_property;
     const std::size_t last = placements.size();
     std::vector<std::uint32_t> main_threads(process.runs.size());
@@ -142,6 +147,8 @@ void place_process(const RecordedProcess& process, std::uint32_t ranks, std::vec
         placements.push_back({process.runs[at]->number, process.rank, main_threads[at], process.first_of_world, ranks,
                               process.world.has_value()});
     }
+    if (const ProgramRun& run = *process.runs.back(); run.clock != reference.clock && !process.world)
+        placements[last].offset_by_date = {run.origin.start, run.date_of_zero() - reference.date_of_zero()};
     auto& properties = placements[last].properties;
     properties = {{property::pid, std::to_string(process.runs[0]->origin.pid)},
                   {property::started, std::to_string(process.runs[0]->started)},
@@ -197,7 +204,7 @@ std::string Placement::renumber(std::string log) const {
             for (std::uint64_t& member : numbers) member += first_of_world;
         } else if (definition.kind == Kind::property) {
             numbers[0] = rank;
-            if (numbers.size() > 1) numbers[1] += first_thread;
+            if (numbers.size() > 1) numbers[1] += first_thread;  // it is a location's
             const std::uint32_t value = definition.references[1];
             if (parsed.string(definition.references[0]) == names::rank_property::clock_pairs &&
                 value < parsed.strings.size())
@@ -214,6 +221,7 @@ std::string Placement::renumber(std::string log) const {
             (definition.kind == Kind::property && !outlives_program(parsed.string(definition.references[0]), is_last));
         if (!dropped) serialize(definition, log);
     }
+    if (offset_by_date) serialize({Kind::clock_offset, {}, {rank, offset_by_date->first, offset_by_date->second}}, log);
     return log;
 }
 
@@ -233,7 +241,8 @@ std::vector<Placement> place_journals(const Directory::Listing& listing,
     std::ranges::stable_sort(runs, {}, &ProgramRun::started);
     std::vector<RecordedProcess> processes = group_into_processes(runs);
     const std::uint32_t ranks = give_ranks(processes);
-    for (const RecordedProcess& process : processes) place_process(process, ranks, placements);
+    const ProgramRun& reference = *std::ranges::min_element(processes, {}, &RecordedProcess::rank)->runs.back();
+    for (const RecordedProcess& process : processes) place_process(process, reference, ranks, placements);
     std::ranges::stable_sort(placements, {}, &Placement::rank);
     return placements;
 }

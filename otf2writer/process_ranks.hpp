@@ -7,7 +7,7 @@
 
 #include <cstdint>
 #include <functional>
-#include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -47,6 +47,8 @@ struct Placement {
     bool is_mpi_rank = false;
     /// Only the last program of a process has these.
     std::vector<std::pair<std::string_view, std::string>> properties{};
+    /// A time, and what to add to it for rank 0's clock, if the process has another clock and no better measure.
+    std::optional<std::pair<std::uint64_t, std::uint64_t>> offset_by_date{};
 
     /// The serialized definitions, with the trace's numbers. Every id that an event can name stays as it is.
     std::string renumber(std::string log) const;

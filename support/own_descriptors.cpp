@@ -33,6 +33,7 @@ void keep_descriptors_aside() {
     rlimit limit{};
     if (first_aside >= 0 || getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
     first_aside = static_cast<int>(std::min(limit.rlim_cur, usual_descriptor_limit) / 4 * 3);
+    open_aside([] { return open("/", O_PATH | O_CLOEXEC); });  // which enlarges the table
 }
 
 DescriptorTurn::DescriptorTurn(Side side) : side_(side), taken_(first_aside.load(std::memory_order_relaxed) >= 0) {

@@ -10,6 +10,7 @@
     DO(contexts)         \
     DO(patterns)         \
     DO(findings)         \
+    DO(processes)        \
     DO(time)             \
     DO(files)            \
     DO(efficiency)       \

@@ -21,8 +21,8 @@ void export_synchronized(const std::string& original, const std::string& directo
     const Settings& settings = session.settings();
     if (settings.window.is_set()) throw UsageError("--otf2 copies every event, so it takes no --from or --to");
     const std::string anchor = session.resolve(original);
-    Trace trace = read_trace(session.team(), anchor, settings);
-    const naming::ArchiveNames names = complete_names(trace, anchor, settings);
+    Trace trace = read_trace(session.team(), {anchor}, settings);
+    const naming::ArchiveNames names = complete_names(trace, {anchor}, settings);
     settings.progress("synchronizing clocks", 0);
     const Clocks clocks = synchronize_clocks(trace, settings.clocks);
     const std::vector<Anomaly> anomalies = collect_anomalies(trace);

@@ -14,9 +14,8 @@ namespace {
 /// The first is taken when no other is named.
 std::vector<Command> all_commands() {
     return {
-        report_command(), predict_command(), compare_command(), scaling_command(), chain_command(),
-        export_command(), query_command(),   events_command(),  fleet_command(),   watch_command(),
-        probe_command(),
+        report_command(), predict_command(), compare_command(), scaling_command(), chain_command(), export_command(),
+        query_command(),  events_command(),  fleet_command(),   watch_command(),   probe_command(),
     };
 }
 
@@ -36,8 +35,8 @@ void print_help(const Command& chosen, const std::vector<Command>& commands, con
 
 void check_operands(const Command& command, const std::vector<Command>& commands,
                     const std::vector<std::string>& operands) {
-    if (operands.size() >= command.fewest_operands && operands.size() <= command.most_operands) return;
-    if (command.name.empty() && commands.size() > 1 && !operands.empty() && access(operands[0].c_str(), F_OK) != 0) {
+    if (command.name.empty() && operands.size() > 1 && operands[0].find('/') == std::string::npos &&
+        access(operands[0].c_str(), F_OK) != 0) {
         std::vector<std::string_view> names(commands.size() - 1);
         std::transform(commands.begin() + 1, commands.end(), names.begin(),
                        [](const Command& other) { return other.name; });
@@ -45,6 +44,7 @@ void check_operands(const Command& command, const std::vector<Command>& commands
         throw UsageError(
             fmt::format("unknown command '{}'.{}", operands[0], hint.empty() ? " --help lists them all." : hint));
     }
+    if (operands.size() >= command.fewest_operands && operands.size() <= command.most_operands) return;
     throw UsageError(fmt::format("too {} arguments. Usage: {} (--help says more)",
                                  operands.size() < command.fewest_operands ? "few" : "many", usage_of(command)));
 }

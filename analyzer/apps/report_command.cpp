@@ -1,4 +1,4 @@
-// mpianalyze TRACE
+// mpianalyze TRACE [TRACE...]
 #include "analyzer/analyses/plugins/plugins.hpp"
 #include "analyzer/apps/query.hpp"
 #include "analyzer/apps/session.hpp"
@@ -23,6 +23,12 @@ ExitStatus run_report(const Arguments& arguments, Session& session) {
     const std::unique_ptr<Results> results = session.analyze(arguments.operands[0], [&](Results& all) {
         has_events = !is_summary(all.get<TraceFile>().anchor);
         if (!has_events && arguments.has("plugin")) throw needs_events(arguments.operands[0], "--plugin needs them");
+        for (const std::string& other : std::span(arguments.operands).subspan(1)) {
+            const std::string anchor = session.resolve(other);
+            if (!has_events || is_summary(anchor))
+                throw needs_events(has_events ? other : arguments.operands[0], "joining recordings needs them");
+            all.get<TraceFile>().joined.push_back(anchor);
+        }
         all.provide(plugins);
         all.provide(patterns);
         all.make_all();
@@ -46,10 +52,10 @@ ExitStatus run_report(const Arguments& arguments, Session& session) {
 
 Command report_command() {
     return {"",
-            "TRACE [OPTION...]",
-            "Say what made a run as long as it was",
+            "TRACE [TRACE...] [OPTION...]",
+            "Say what made a run as long as it was. Several recordings are joined by their connections.",
             1,
-            1,
+            SIZE_MAX,
             with_page_options(with_pattern_options({
                 {"json", "FILE", "also write the results as JSON; with -, in place of the text"},
                 {"hdf5", "FILE", "also write tables of the profile, every wait and message, and the critical path"},

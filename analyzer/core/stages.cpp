@@ -23,11 +23,11 @@ struct RawClocks : Clocks {};
 struct Extent {};
 
 RawTrace read_file(const Team& team, const TraceFile& file, const Settings& settings) {
-    return {read_trace(team, file.anchor, settings)};
+    return {read_trace(team, file.all(), settings)};
 }
 
 Symbols name_regions(RawTrace& trace, const TraceFile& file, const Settings& settings) {
-    Symbols symbols(trace, Modules(complete_names(trace, file.anchor, settings)));
+    Symbols symbols(trace, Modules(complete_names(trace, file.all(), settings)));
     symbols.name_regions(trace.definitions);
     return symbols;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "analyzer/base/stages.hpp"
 
@@ -9,6 +10,13 @@ namespace analyzer {
 
 struct TraceFile {
     std::string anchor;
+    std::vector<std::string> joined{};  // the anchors of more recordings
+
+    std::vector<std::string> all() const {
+        std::vector<std::string> anchors = joined;
+        anchors.insert(anchors.begin(), anchor);
+        return anchors;
+    }
 };
 
 /// Their inputs are a Team, a TraceFile and Settings.

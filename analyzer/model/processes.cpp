@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analyzer/model/anomalies.hpp"
+#include "otf2writer/names.hpp"
 #include "otf2writer/process_names.hpp"
 #include "support/text.hpp"
 
@@ -46,6 +47,22 @@ std::vector<ThreadId> main_threads(const Definitions& definitions, RankId rank) 
 std::string program_of(const Definitions& definitions, RankId rank) {
     const std::string_view program = definitions.property(rank, process_property::program);
     return program.empty() ? definitions.regions[program_region].name : std::string(program);
+}
+
+RegionId root_region_of(const Definitions& definitions, ThreadId thread) {
+    if (definitions.index_in_rank(thread) > 0) return thread_region;
+    const std::string_view program = definitions.property(definitions.rank_of(thread), process_property::program);
+    for (std::uint32_t id = 1; !program.empty() && id < definitions.regions.size(); ++id) {
+        if (definitions.regions[RegionId{id}].name == program && is_program(definitions, RegionId{id}))
+            return RegionId{id};
+    }
+    return program_region;
+}
+
+bool is_program(const Definitions& definitions, RegionId region) {
+    const Region& defined = definitions.regions[region];
+    return region == program_region ||
+           (defined.kind == RegionKind::artificial && defined.file == otf2writer::names::source_file::program);
 }
 
 std::string rank_name(const Definitions& definitions, RankId rank) {

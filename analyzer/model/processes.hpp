@@ -26,6 +26,10 @@ std::vector<ThreadId> main_threads(const Definitions& definitions, RankId rank);
 
 /// The last that the process ran, without its folder.
 std::string program_of(const Definitions& definitions, RankId rank);
+/// Where a thread's call paths begin. In a recording of processes, each program is the root of its main thread.
+RegionId root_region_of(const Definitions& definitions, ThreadId thread);
+/// Whether it is the root of a main thread.
+bool is_program(const Definitions& definitions, RegionId region);
 /// "rank 3", or for a process without MPI "gzip (rank 3)".
 std::string rank_name(const Definitions& definitions, RankId rank);
 /// "ranks 0-3", or with processes among them "cc1 (ranks 2, 5)" and "sh, sort and others (ranks 1-6)". They ascend.

@@ -9,6 +9,7 @@
 #include <climits>
 #include <cstdio>
 #include <cstring>
+#include <ctime>
 
 #include "pmpi/base/back_end.hpp"
 #include "pmpi/base/own_stack.hpp"
@@ -102,6 +103,12 @@ bool looks_like_rank() {
     find_own_path();
     follow_loader();
     if (mpi_library().path == nullptr && is_linked_for_mpi()) load_dropped_mpi();
+    if (const char* processes = std::getenv("MPIRECORD_PROCESSES"); processes != nullptr && *processes != '\0') {
+        timespec now{};
+        clock_gettime(CLOCK_MONOTONIC_RAW, &now);
+        if (const auto start_process = from_core<void(std::uint64_t)>("core_start_process"))
+            start_process(now.tv_sec * std::uint64_t{1'000'000'000} + now.tv_nsec);
+    }
     if (looks_like_rank()) start_libc(false);
     // Probes are to see the program's start too. Shells and launchers link no MPI, and are left alone.
     const char* probes = std::getenv("MPIRECORD_PROBE");

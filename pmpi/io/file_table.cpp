@@ -53,12 +53,12 @@ FileTable::FileTable(int process) : process_(process) {
 
 FileTable* FileTable::get() noexcept {
     FileTable* table = current_table.load(std::memory_order_acquire);
-    if (table != nullptr && table->process_ == libc::process->id) [[likely]] {
+    if (table != nullptr && table->process_ == libc::process->generation) [[likely]] {
         return table;
     }
     FileTable* found = nullptr;
     slowly([&] {
-        std::unique_ptr<FileTable> made(new FileTable(libc::process->id));
+        std::unique_ptr<FileTable> made(new FileTable(libc::process->generation));
         made->of_parent_ = table;
         found = current_table.compare_exchange_strong(table, made.get()) ? made.release() : table;
     });

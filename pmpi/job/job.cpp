@@ -124,6 +124,7 @@ void Job::start(Peers& peers) {
         mode = Mode::stopped;
         return;
     }
+    guarded([&] { recorder_.note(names::process_property::pid, std::to_string(getpid())); });
     // Before kernel events are opened, which would make the exchange slower and so less exact.
     const std::string clock = clock_identity();
     clocks_.emplace(peers, otf2writer::checksum(clock.data(), clock.size()));

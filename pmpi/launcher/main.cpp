@@ -17,6 +17,8 @@
 #include "pmpi/base/write_signals.hpp"
 #include "pmpi/core/recorder.hpp"
 #include "pmpi/job/call_classes.hpp"
+#include "pmpi/launcher/processes.hpp"
+#include "pmpi/processes/processes.hpp"
 #include "support/file.hpp"
 #include "support/text.hpp"
 
@@ -48,8 +50,9 @@ void print_check(Recorder& recorder) {
 
 void print_help(std::span<const Option> options) {
     std::puts(
-        "usage: mpirun -n N mpirecord [OPTION...] PROGRAM [ARGUMENT...]\n\n"
-        "Records an unmodified MPI program. Read the result with mpianalyze.\n");
+        "usage: mpirun -n N mpirecord [OPTION...] PROGRAM [ARGUMENT...]\n"
+        "       mpirecord --processes [OPTION...] COMMAND [ARGUMENT...]\n\n"
+        "Records an unmodified MPI program, or all processes of a command. Read the result with mpianalyze.\n");
     for (const Option& option : options) {
         const std::string usage = std::string(option.name) + " " + std::string(option.value);
         std::printf("  --%-20s%s\n", usage.c_str(), std::string(option.help).c_str());
@@ -193,10 +196,19 @@ void watch_for_missing_mpi(const std::string& program) {
     }
     if (!wait_for_notice(notices.get(), pidfd.get(), process)) {
         dprintf(STDERR_FILENO,
-                "mpirecord: no trace: %s ended without calling MPI_Init on this node, or has MPI linked statically.\n",
+                "mpirecord: no trace: %s ended without calling MPI_Init on this node, or has MPI linked statically. "
+                "--processes records a program without MPI.\n",
                 support::printable(program).c_str());
     }
     _exit(0);
+}
+
+[[noreturn]] void become(char** program) {
+    execvp(*program, program);
+    if (errno == ENOENT) execv(*program, program);
+    const std::string reason = std::strerror(errno);
+    send_start_notice();
+    fail(cannot_run, "cannot run " + std::string(*program) + ": " + reason + ".");
 }
 
 }  // namespace
@@ -213,10 +225,11 @@ int main(int /*count*/, char** arguments) {
     for (const auto& source : recorder.sources()) {
         if (const std::string notice = source->prepare_launch(path); !notice.empty()) complain(notice);
     }
-    if (preload_recorder() && is_first_rank()) watch_for_missing_mpi(*program);
-    execvp(*program, program);
-    if (errno == ENOENT) execv(*program, program);
-    const std::string reason = std::strerror(errno);
-    send_start_notice();
-    fail(cannot_run, "cannot run " + std::string(*program) + ": " + reason + ".");
+    if (!preload_recorder()) become(program);
+    if (recorder.source<Processes>().wanted()) {
+        record_processes(recorder, *program, [&] { become(program); });
+    } else if (is_first_rank()) {
+        watch_for_missing_mpi(*program);
+    }
+    become(program);
 }

@@ -21,6 +21,7 @@ namespace {
 
 std::recursive_mutex held_over_fork;
 Phase phase_at_fork;
+int generations;
 pid_t owner;  // of the mutex and the tables
 
 /// Another handler of fork may call `begin` in the child before ours has run.
@@ -28,10 +29,14 @@ void notice_fork() {
     if (owner == getpid()) return;
     owner = getpid();
     new (&held_over_fork) std::recursive_mutex;
+    ++generations;
     // For kernels before 4.14, which do not wipe it.
     if (process->id != 0) madvise(process, sizeof(Process), MADV_DONTNEED);
     // A child of a process that has not started MPI may do so itself.
-    if (phase_at_fork == Phase::early) process->id = owner, process->phase = Phase::early;
+    if (phase_at_fork != Phase::early) return;
+    process->id = owner;
+    process->generation = generations;
+    process->phase = Phase::early;
 }
 
 void lock_for_fork() {
@@ -51,6 +56,11 @@ bool is_vfork_child() noexcept {
     return this_thread().has_vforked = getpid() != process->id;
 }
 
+void forget_process() noexcept {
+    ++generations;
+    madvise(process, sizeof(Process), MADV_DONTNEED);
+}
+
 void begin(Phase phase) {
     if (process == nullptr) {
         void* const memory =
@@ -65,6 +75,7 @@ void begin(Phase phase) {
     }
     notice_fork();
     process->id = owner;
+    process->generation = generations;
     process->phase = std::max(process->phase.load(), phase);
     interpose({{"vfork", reinterpret_cast<void*>(mpirecord_vfork), [](void* to) { mpirecord_real_vfork = to; }}});
 }

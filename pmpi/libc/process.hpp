@@ -29,6 +29,7 @@ struct Process {
 
     std::atomic<Phase> phase;
     int id;
+    int generation;  // changes whenever the tables start afresh
     std::atomic<unsigned> descriptors_used;
     OpenDescriptor descriptors[max_descriptors];  // only the pages that are used take memory
 };
@@ -59,6 +60,9 @@ inline bool is_watching() {
 
 /// Goes on to that phase, unless the process is past it. Call it under `guarded`, before `interpose`.
 void begin(Phase phase);
+
+/// Empties the tables as a fork does, for a process that is to attach a new recorder.
+void forget_process() noexcept;
 
 /// For slow paths. It is held over fork.
 std::recursive_mutex& fork_mutex();

@@ -85,24 +85,24 @@ void KeeperLink::attach() {
         otf2writer::begin_names(folder, kept_ == Kept::source && !is_summary(recorder_));
         if (is_summary(recorder_)) rmdir(folder.held().c_str());
         if (support::adopts_orphans()) throw std::runtime_error("rank 0 is process 1 or a subreaper");
-        start_keeper();
+        start_keeper(recorder_.directory(), recorder_.ranks());
     } catch (const std::runtime_error& failure) {
         recorder_.warn(std::string("Names are not kept, so leave the program as it is until it has been analyzed: ") +
                        failure.what());
     }
 }
 
-void KeeperLink::start_keeper() {
+void KeeperLink::start_keeper(const otf2writer::Directory& directory, std::uint32_t ranks) {
     const std::string program = recorder_.installation() + "/lib/mpirecord/mpirecord-keeper";
     std::array<int, 2> ends{};
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
         support::throw_errno("cannot start " + program);
     support::Descriptor ours(ends[0]);
     const support::Descriptor theirs(ends[1]);
-    errno = support::spawn_orphan({program, recorder_.directory().path, std::to_string(recorder_.ranks()),
-                                   std::to_string(getpid()), recorder_.installation(), in_slurm_step() ? "all" : "own",
-                                   std::string(name_of(recorder_.storage().mode())), recorder_.directory().scratch},
-                                  theirs.get(), otf2writer::keeper_connection);
+    errno = support::spawn_orphan(
+        {program, directory.path, std::to_string(ranks), std::to_string(getpid()), recorder_.installation(),
+         in_slurm_step() ? "all" : "own", std::string(name_of(recorder_.storage().mode())), directory.scratch},
+        theirs.get(), otf2writer::keeper_connection);
     if (errno != 0) support::throw_errno("cannot start " + program);
     connection_ = std::move(ours);
 }
@@ -115,18 +115,37 @@ void KeeperLink::after_end(bool finished) {
     rename(from.file().c_str(), to.file().c_str());
     rename(from.held().c_str(), to.held().c_str());
     rmdir(from.path.c_str());
-    const char byte = 0;
-    struct stat identity {};
-    if (fstat(connection.get(), &identity) != 0 || send(connection.get(), &byte, 1, MSG_DONTWAIT | MSG_NOSIGNAL) != 1) {
-        rmdir(to.held().c_str());
-        return;
-    }
-    const auto deadline =
-        std::chrono::steady_clock::now() + (in_slurm_step() ? wait_in_slurm_step : wait_for_own_files);
-    farewell = new Farewell{getpid(), connection.release(), identity, deadline, in_slurm_step(), to.held()};
+    if (!tell_of_end(std::move(connection), recorder_.directory())) return;
     std::atexit([] {
         if (getpid() == farewell->process) guarded(wait_for_keeper);
     });
+}
+
+bool KeeperLink::tell_of_end(support::Descriptor connection, const otf2writer::Directory& directory) {
+    const NamesFolder names{directory.locations()};
+    const char byte = 0;
+    struct stat identity {};
+    if (fstat(connection.get(), &identity) != 0 || send(connection.get(), &byte, 1, MSG_DONTWAIT | MSG_NOSIGNAL) != 1) {
+        rmdir(names.held().c_str());
+        return false;
+    }
+    const auto deadline =
+        std::chrono::steady_clock::now() + (in_slurm_step() ? wait_in_slurm_step : wait_for_own_files);
+    farewell = new Farewell{getpid(), connection.release(), identity, deadline, in_slurm_step(), names.held()};
+    return true;
+}
+
+void KeeperLink::begin_for_command(const otf2writer::Directory& directory) {
+    if (kept_ != Kept::nothing) otf2writer::begin_names({directory.journals()}, kept_ == Kept::source);
+}
+
+void KeeperLink::end_for_command(const otf2writer::Directory& directory) {
+    try {
+        if (kept_ != Kept::nothing) start_keeper(directory, 1);
+    } catch (const std::system_error&) {
+        // The analyzer adds the names.
+    }
+    if (tell_of_end(std::move(connection_), directory)) wait_for_keeper();
 }
 
 }  // namespace pmpi

@@ -18,10 +18,16 @@ public:
     /// MPI_Finalize does not wait for the keeper. The process does as it exits, within a limit.
     void after_end(bool finished) override;
 
+    /// For the mpirecord command, in a recording of processes. Its keeper runs only once the trace is finished.
+    void begin_for_command(const otf2writer::Directory& directory);
+    void end_for_command(const otf2writer::Directory& directory);
+
 private:
     enum class Kept : std::uint8_t { source, lines, nothing };
 
-    void start_keeper();
+    void start_keeper(const otf2writer::Directory& directory, std::uint32_t ranks);
+    /// False if there is no keeper to wait for.
+    bool tell_of_end(support::Descriptor connection, const otf2writer::Directory& directory);
 
     Kept kept_ = Kept::source;
     bool begun_ = false;

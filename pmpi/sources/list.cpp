@@ -10,6 +10,7 @@
 #include "pmpi/openmp/tool.hpp"
 #include "pmpi/plugins/plugins.hpp"
 #include "pmpi/probing/probes.hpp"
+#include "pmpi/processes/processes.hpp"
 #include "pmpi/python/python_frames.hpp"
 #include "pmpi/regions/regions.hpp"
 #include "pmpi/stacks/stacks.hpp"
@@ -22,8 +23,7 @@ namespace pmpi {
 std::vector<std::unique_ptr<Source>> all_sources(Recorder& recorder) {
     return make_sources<Summaries, KeeperLink, Stacks, FileIo, PrintedText, KernelEvents, python::PythonFrames, Probes,
                         Counters, BlockingCalls, ProgramRegions, Job, MpiVariables, openmp::Tool, gpu::Gpu, Publisher,
-                        Plugins>(
-        recorder);
+                        Plugins, Processes>(recorder);
 }
 
 }  // namespace pmpi

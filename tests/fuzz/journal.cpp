@@ -6,6 +6,9 @@
 #include <stdexcept>
 
 #include "otf2writer/catalog.hpp"
+#include "otf2writer/names.hpp"
+#include "otf2writer/process_names.hpp"
+#include "otf2writer/process_ranks.hpp"
 
 namespace {
 
@@ -60,10 +63,35 @@ void try_definitions(std::string_view input) {
     }
 }
 
+/// Each three lines are what a program says of its process, its MPI job and its clock.
+void try_processes(std::string_view input) {
+    std::vector<std::string> logs;
+    Directory::Listing listing;
+    while (!input.empty()) {
+        Catalog log;
+        log.add({Kind::rank, {log.string("node"), log.string("boot")}, {logs.size(), 0, 0, 0}});
+        for (const std::string_view name :
+             {names::process_property::origin, names::process_property::world, names::rank_property::clock_pairs}) {
+            const std::string_view line = input.substr(0, input.find('\n'));
+            input.remove_prefix(std::min(input.size(), line.size() + 1));
+            log.add({Kind::property, {log.string(name), log.string(line)}, {logs.size()}});
+        }
+        listing.ranks.push_back(logs.size());
+        logs.push_back(log.serialized());
+    }
+    for (const Placement& place : place_journals(listing, [&](std::uint32_t number) { return logs[number]; })) {
+        const std::string renumbered = place.renumber(logs[place.number]);
+        std::string_view rest = renumbered;
+        Catalog().merge(rest);
+        if (!rest.empty()) std::abort();
+    }
+}
+
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
     try_journal({data, size});
     try_definitions({data, size});
+    try_processes({data, size});
     return 0;
 }

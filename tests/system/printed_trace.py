@@ -57,7 +57,7 @@ class PrintedTrace:
 
     def properties(self, name):
         """The values of a rank property, as (rank, value)."""
-        pattern = rf'"MPI Rank (\d+)" <\d+>, Name: "MPIRECORD::{name}" <\d+>, Type: STRING, Value: "(.*)" <'
+        pattern = rf'"[^"]* (\d+)" <\d+>, Name: "MPIRECORD::{name}" <\d+>, Type: STRING, Value: "(.*)" <'
         definitions = run("otf2-print", "-G", self.anchor).stdout
         return sorted((int(rank), value) for rank, value in re.findall(pattern, definitions))
 

@@ -6,6 +6,7 @@
 #include "analyzer/core/endings/endings.hpp"
 #include "analyzer/core/profile/summary.hpp"
 #include "analyzer/import/summary/job_summary.hpp"
+#include "analyzer/model/processes.hpp"
 
 namespace analyzer {
 namespace {
@@ -15,7 +16,7 @@ std::string name_of(const Trace& trace, Symbols& symbols, PathId id, Naming nami
     const Region& region = trace.region_of(id);
     if (region.kind != RegionKind::artificial) return region.name;
     // The root is named after the program, whose file may have another name in another run.
-    if (path.leads_to == none<RegionId>) return path.region == program_region ? "other code" : region.name;
+    if (path.leads_to == none<RegionId>) return is_program(trace.definitions, path.region) ? "other code" : region.name;
     if (naming == Naming::with_lines) return symbols.describe(id);
     const std::string function = path.site == none<StringId> ? "" : symbols.locate(id).function;
     return "code before " + trace.definitions.regions[path.leads_to].name + (function.empty() ? "" : " in " + function);

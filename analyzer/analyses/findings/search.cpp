@@ -4,6 +4,8 @@
 
 #include <numeric>
 
+#include "analyzer/model/processes.hpp"
+
 namespace analyzer {
 namespace {
 
@@ -31,7 +33,8 @@ std::vector<RankId> leading_ranks(std::vector<std::pair<RankId, double>> costs, 
 /// The recorder's own work, or a pause in the recording. Neither is the program's to fix.
 bool is_measurement(const Trace& trace, PathId path) {
     const RegionId region = trace.paths[path].region;
-    return trace.region_of(path).kind == RegionKind::artificial && region != program_region && region != thread_region;
+    return trace.region_of(path).kind == RegionKind::artificial && !is_program(trace.definitions, region) &&
+           region != thread_region;
 }
 
 Load spread(IdVector<RankId, double> per_rank) {

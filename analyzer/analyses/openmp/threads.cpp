@@ -3,6 +3,7 @@
 #include <map>
 
 #include "analyzer/analyses/kernel/states.hpp"
+#include "analyzer/model/processes.hpp"
 #include "otf2writer/names.hpp"
 
 namespace analyzer {
@@ -37,8 +38,8 @@ void add_serial_rows(const Trace& trace, const IdVector<PathId, RegionId>& paral
     for (std::uint32_t node = 0; node < times.size(); ++node) {
         const PathId path = first.paths[NodeId{node}];
         const Region& region = trace.region_of(path);
-        const bool is_code =
-            !region.is_call() && (region.kind != RegionKind::artificial || trace.paths[path].region == program_region);
+        const bool is_code = !region.is_call() && (region.kind != RegionKind::artificial ||
+                                                   is_program(trace.definitions, trace.paths[path].region));
         if (is_code && parallel[path] == none<RegionId> && times[NodeId{node}] > 0)
             rows.push_back({rank.id, path, times[NodeId{node}]});
     }

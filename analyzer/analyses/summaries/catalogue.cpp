@@ -35,7 +35,7 @@ Trace& trace_of_summary(SummaryCode& code, const JobTimes& times) {
 }
 
 Symbols name_summary_code(const Trace& trace, const TraceFile& file, const Settings& settings) {
-    return {trace, Modules(complete_names(trace, file.anchor, settings))};
+    return {trace, Modules(complete_names(trace, file.all(), settings))};
 }
 
 Efficiency efficiency_of_summary(const JobTimes& times) {

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstdlib>
 #include <filesystem>
+#include <unordered_map>
 
 #include "analyzer/import/otf2/declarations.hpp"
 #include "analyzer/import/otf2/record_file.hpp"
@@ -26,6 +27,12 @@ struct Reading {
     Archive& archive;
     Definitions& definitions;
     Declarations declared{};
+    std::unordered_map<std::string, StringId> earlier_strings{};  // of the archives that this one joins
+
+    StringId add_string(const char* text) {
+        const auto known = earlier_strings.empty() ? earlier_strings.end() : earlier_strings.find(text);
+        return known != earlier_strings.end() ? known->second : definitions.strings.add(text);
+    }
 };
 
 /// Turns a lambda that takes (Reading&, fields...) into a callback of libotf2, which no exception may cross.
@@ -49,7 +56,7 @@ double scale_of(OTF2_Base base, std::int64_t exponent) {
 
 void listen_for_code(OTF2_GlobalDefReaderCallbacks* callbacks) {
     on(OTF2_GlobalDefReaderCallbacks_SetStringCallback, callbacks,
-       [](Reading& r, Ref self, const char* text) { r.archive.strings.define(self, r.definitions.strings.add(text)); });
+       [](Reading& r, Ref self, const char* text) { r.archive.strings.define(self, r.add_string(text)); });
     on(OTF2_GlobalDefReaderCallbacks_SetRegionCallback, callbacks,
        [](Reading& r, Ref self, Ref name, Ref, Ref description, auto role, auto paradigm, auto, Ref file, auto line,
           auto) {
@@ -287,6 +294,8 @@ Archive open_archive(const std::string& anchor, Definitions& definitions, Anomal
     listen_for_processes(callbacks.get());
     listen_for_measures(callbacks.get());
     Reading reading{archive, definitions};
+    for (std::uint32_t id = 0; id < definitions.strings.size(); ++id)
+        reading.earlier_strings.try_emplace(definitions.strings[StringId{id}], StringId{id});
     OTF2_Reader_SetSerialCollectiveCallbacks(reader.get());
     OTF2_GlobalDefReader* definition_reader = OTF2_Reader_GetGlobalDefReader(reader.get());
     std::uint64_t count = 0;

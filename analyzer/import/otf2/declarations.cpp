@@ -82,18 +82,19 @@ Does what_it_does(const Region& region) {
     return waits ? Does::wait_for_threads : Does::compute;
 }
 
+/// It adds to the definitions of earlier archives, if several are joined.
 class Resolver {
 public:
     Resolver(const Declarations& declared, Archive& archive, Definitions& definitions)
         : declared_(declared), archive_(archive), definitions_(definitions) {}
 
     void resolve_regions() {
-        for (const char* name : {"(program)", "(thread)", "(not recorded)", "(recorder)", "(idle)", "(waking threads)"})
-            definitions_.regions.add({name, RegionKind::artificial});
-        definitions_.regions[unrecorded_region].does = Does::unknown;
-        definitions_.regions[recorder_region].does = Does::record;
-        definitions_.regions[idle_region].does = Does::idle;
         std::map<std::tuple<std::string, RegionKind, std::string, std::uint32_t, StringId>, RegionId> known;
+        for (std::uint32_t id = number(waking_region) + 1; id < definitions_.regions.size(); ++id) {
+            const Region& region = definitions_.regions[RegionId{id}];
+            known.try_emplace({region.name, region.kind, region.file, region.line, region.address}, RegionId{id});
+        }
+        if (definitions_.regions.empty()) add_own_regions();
         for (const auto& [ref, declared] : declared_.regions) {
             Region region = make_region(declared);
             region.does = what_it_does(region);
@@ -107,6 +108,8 @@ public:
     }
 
     void resolve_names() {
+        remember_names(definitions_.parameters);
+        remember_names(definitions_.attributes);
         for (const auto& [ref, name] : declared_.parameter_names)
             archive_.parameters.define(ref, unique(definitions_.parameters, name));
         for (const auto& [ref, name] : declared_.attribute_names)
@@ -146,6 +149,7 @@ public:
         for (const auto& [ref, trigger] : declared_.triggers)
             archive_.triggers.define(ref, definitions_.triggers.add({text(trigger.name), trigger.period}));
         std::map<std::string, CounterId> known;
+        for (const Counter& counter : definitions_.counters) known.try_emplace(counter.name, CounterId(known.size()));
         for (const auto& [ref, members] : declared_.metric_classes) {
             archive_.metrics.find_or_add(ref, archive_.metric_classes.size());
             std::vector<Archive::MetricMember>& resolved = archive_.metric_classes.emplace_back();
@@ -171,12 +175,13 @@ public:
     std::uint64_t resolve_ranks() {
         const std::vector<std::uint64_t> first_locations = first_location_of_each_rank();
         if (first_locations.empty()) refuse("it defines no process");
-        if (first_locations.size() > limits::ranks)
+        if (first_rank_ + first_locations.size() > limits::ranks)
             refuse("it has too many ranks. " + limits::explain(limits::Limit::most_ranks));
 
-        IdVector<RankId, std::vector<std::uint64_t>> locations;
+        IdVector<RankId, std::vector<std::uint64_t>> locations(first_rank_);
         RefMap<RankId> rank_of_location;
         std::map<std::string, std::uint32_t> nodes;
+        for (const std::string& node : definitions_.nodes) nodes.try_emplace(node, nodes.size());
         for (const std::uint64_t location : first_locations) {
             const auto found = declared_.locations.find(location);
             if (found == declared_.locations.end() || rank_of_location[location] != none<RankId>) {
@@ -204,7 +209,7 @@ public:
                 locations[rank].push_back(ref);
             }
         }
-        for (RankId rank{}; number(rank) < locations.size(); rank = RankId{number(rank) + 1})
+        for (RankId rank{first_rank_}; number(rank) < locations.size(); rank = RankId{number(rank) + 1})
             add_threads(rank, locations[rank]);
         for (const auto& [process, name, value] : declared_.properties) {
             const RankId rank = rank_of_process_[process];
@@ -223,7 +228,8 @@ public:
             if (!groups.emplace(group.ref, &group).second) continue;
             std::vector<RankId> members;
             members.reserve(group.members.size());
-            for (const std::uint64_t member : group.members) members.push_back(static_cast<RankId>(member));
+            for (const std::uint64_t member : group.members)
+                members.push_back(static_cast<RankId>(first_rank_ + member));
             archive_.groups.define(group.ref, definitions_.groups.add(Group(std::move(members))));
         }
         for (const auto& [ref, declared] : declared_.communicators) {
@@ -264,6 +270,14 @@ public:
     }
 
 private:
+    void add_own_regions() {
+        for (const char* name : {"(program)", "(thread)", "(not recorded)", "(recorder)", "(idle)", "(waking threads)"})
+            definitions_.regions.add({name, RegionKind::artificial});
+        definitions_.regions[unrecorded_region].does = Does::unknown;
+        definitions_.regions[recorder_region].does = Does::record;
+        definitions_.regions[idle_region].does = Does::idle;
+    }
+
     [[noreturn]] void refuse(const std::string& reason) const {
         throw std::runtime_error("cannot analyze " + definitions_.anchor + ": " + reason);
     }
@@ -271,6 +285,10 @@ private:
     std::string text(Ref ref) const {
         const StringId id = archive_.strings[ref];
         return id == none<StringId> ? "" : definitions_.strings[id];
+    }
+
+    void remember_names(const std::vector<std::string>& table) {
+        for (std::uint32_t id = 0; id < table.size(); ++id) unique_names_.try_emplace({&table, table[id]}, id);
     }
 
     template <class Id>
@@ -319,6 +337,7 @@ private:
             if (kind == RegionKind::gpu_kernel) region.name = kernel_name(region.name);
         } else if (declared.role == OTF2_REGION_ROLE_ARTIFICIAL) {
             region.kind = RegionKind::artificial;
+            if (region.file == names::source_file::program) return region;
         } else {
             if (names::CodeAddress::parse(text(declared.description)))
                 region.address = archive_.strings[declared.description];
@@ -394,8 +413,8 @@ private:
         if (group.paradigm != OTF2_PARADIGM_MPI && group.paradigm != OTF2_PARADIGM_UNKNOWN &&
             group.paradigm != OTF2_PARADIGM_NONE)
             return false;
-        return std::ranges::all_of(group.members,
-                                   [&](std::uint64_t member) { return member < definitions_.ranks.size(); });
+        return std::ranges::all_of(
+            group.members, [&](std::uint64_t member) { return member < definitions_.ranks.size() - first_rank_; });
     }
 
     CommId derive(Ref communicator, Communicator::Kind kind) {
@@ -409,6 +428,7 @@ private:
     const Declarations& declared_;
     Archive& archive_;
     Definitions& definitions_;
+    const std::uint32_t first_rank_ = definitions_.ranks.size();
     RefMap<RankId> rank_of_process_;
     std::map<std::pair<const void*, std::string>, std::uint32_t> unique_names_;
 };

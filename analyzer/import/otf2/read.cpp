@@ -7,7 +7,10 @@
 #include <queue>
 
 #include "analyzer/import/otf2/device_notes.hpp"
+#include "analyzer/import/otf2/join.hpp"
 #include "analyzer/import/otf2/thread_reader.hpp"
+#include "analyzer/model/processes.hpp"
+#include "otf2writer/process_names.hpp"
 
 namespace analyzer {
 namespace {
@@ -204,23 +207,28 @@ void name_program(Trace& trace, const std::vector<ReadRank>& read) {
     }
     names = trace.team.all_gather(names);
     if (names.empty()) return;
-    const std::string& path = trace.definitions.strings[names[0]];
+    const std::string_view stated = trace.definitions.property(RankId{0}, otf2writer::names::process_property::program);
+    const std::string path = stated.empty() ? trace.definitions.strings[names[0]] : std::string(stated);
     const std::string name = path.substr(path.rfind('/') + 1);
     if (!name.empty()) trace.definitions.regions[program_region].name = name;
 }
 
 /// Nothing if it has tried to read only the window, and that has left a doubt.
-std::optional<Trace> read_once(const Team& team, const std::string& anchor, const Settings& settings, bool whole) {
+std::optional<Trace> read_once(const Team& team, const std::vector<std::string>& anchors, const Settings& settings,
+                               bool whole) {
     Trace trace{team};
     settings.progress("reading", 0);
-    const Archive archive = open_archive(anchor, trace.definitions, trace.anomalies);
+    const JoinedArchives archives(anchors, trace.definitions, trace.anomalies);
     const Team::Share share = team.share(trace.rank_count());
     trace.ranks.resize(share.end - share.first);
     store::set_aside(trace.definitions.threads.size() * bookkeeping_per_thread / team.processes() +
                      memory_for_clock_pairs(trace.definitions.nodes.size()));
 
-    const ReadPlan plan(archive, trace.definitions, settings.window.is_set());
-    const std::optional<Interval> wanted = whole ? std::nullopt : wanted_part(archive, settings);
+    std::deque<ReadPlan> plans;
+    for (const Archive& archive : archives.all())
+        plans.emplace_back(archive, trace.definitions, settings.window.is_set());
+    const std::optional<Interval> wanted =
+        whole || anchors.size() > 1 ? std::nullopt : wanted_part(archives.all().front(), settings);
     ReadProgress progress(settings.progress, trace.ranks.size());
     std::vector<ReadRank> read(trace.ranks.size());
     team.parallel(trace.ranks.size(), [&](std::size_t at) {
@@ -231,7 +239,8 @@ std::optional<Trace> read_once(const Team& team, const std::string& anchor, cons
         for (std::uint32_t index = 0; index < defined.threads; ++index)
             rank.threads[index].id = ThreadId{number(defined.first_thread) + index};
         if (wanted) rank.parts.get<Gaps>().wanted = *wanted;
-        read[at] = read_rank(plan, rank, progress);
+        read[at] = read_rank(plans[archives.archive_of(rank.id)], rank, progress);
+        archives.align_by_date(rank);
     });
     if (wanted && !bridge_gaps(trace)) return std::nullopt;
     unify_paths(trace, read);
@@ -243,15 +252,16 @@ std::optional<Trace> read_once(const Team& team, const std::string& anchor, cons
         const Region& region = trace.definitions.regions[path.region];
         return region.is_call() && region.kind != RegionKind::file_call;
     };
-    if (!trace.paths.empty() && std::ranges::none_of(trace.paths, is_call)) trace.anomalies.add(no_mpi);
+    if (!trace.paths.empty() && has_mpi_ranks(trace.definitions) && std::ranges::none_of(trace.paths, is_call))
+        trace.anomalies.add(no_mpi);
     return trace;
 }
 
 }  // namespace
 
-Trace read_trace(const Team& team, const std::string& anchor, const Settings& settings) {
-    if (std::optional<Trace> trace = read_once(team, anchor, settings, false)) return std::move(*trace);
-    return *read_once(team, anchor, settings, true);
+Trace read_trace(const Team& team, const std::vector<std::string>& anchors, const Settings& settings) {
+    if (std::optional<Trace> trace = read_once(team, anchors, settings, false)) return std::move(*trace);
+    return *read_once(team, anchors, settings, true);
 }
 
 }  // namespace analyzer

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "analyzer/model/settings.hpp"
 #include "analyzer/model/trace.hpp"
@@ -9,7 +10,8 @@
 namespace analyzer {
 
 /// Collective. Reads this process's share of the ranks, with their raw times. Damage to a rank's files becomes an
-/// anomaly. Damage to the anchor or the global definitions throws, with one line for the user.
-Trace read_trace(const Team& team, const std::string& anchor, const Settings& settings);
+/// anomaly. Damage to the anchor or the global definitions throws, with one line for the user. Several archives are
+/// joined.
+Trace read_trace(const Team& team, const std::vector<std::string>& anchors, const Settings& settings);
 
 }  // namespace analyzer

@@ -1,5 +1,7 @@
 #include "analyzer/import/otf2/timeline_builder.hpp"
 
+#include "analyzer/model/processes.hpp"
+
 namespace analyzer {
 
 TimelineBuilder::TimelineBuilder(const Definitions& definitions, Thread& thread)
@@ -7,9 +9,7 @@ TimelineBuilder::TimelineBuilder(const Definitions& definitions, Thread& thread)
 
 void TimelineBuilder::start(Time time) {
     const bool is_stream = definitions_.threads[thread_.id].is_stream;
-    node_for({.region = is_stream                                     ? definitions_.idle_stream_region
-                        : definitions_.index_in_rank(thread_.id) == 0 ? program_region
-                                                                      : thread_region});
+    node_for({.region = is_stream ? definitions_.idle_stream_region : root_region_of(definitions_, thread_.id)});
     thread_.times.push_back(time);
     step_begin_ = time;
     // A thread's first step stands for its start, so the pause before the first operation needs another.

@@ -9,6 +9,7 @@
 namespace analyzer {
 
 /// Collective. The names that the trace keeps, once the leader has waited for them or added those that were lacking.
-naming::ArchiveNames complete_names(const Trace& trace, const std::string& anchor, const Settings& settings);
+naming::ArchiveNames complete_names(const Trace& trace, const std::vector<std::string>& anchors,
+                                    const Settings& settings);
 
 }  // namespace analyzer
