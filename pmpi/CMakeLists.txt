@@ -83,19 +83,15 @@ set(generator "${CMAKE_CURRENT_SOURCE_DIR}/generator/generate.py")
 set(generator_sources "${generator}" "${CMAKE_CURRENT_SOURCE_DIR}/generator/calls.py")
 set(back_ends "")
 file(GLOB back_end CONFIGURE_DEPENDS mpi/*.cpp)
-foreach(mpi IN LISTS MPI_LIBRARIES_FOUND)
+
+# Makes libmpirecord-NAME.so for the types of the header `own`. It wraps the functions of all `headers` that fit them.
+function(mpianalyze_back_end mpi own includes definitions)
     set(generated "${CMAKE_CURRENT_BINARY_DIR}/${mpi}")
     file(MAKE_DIRECTORY "${generated}")
-    get_target_property(includes mpi::${mpi} INTERFACE_INCLUDE_DIRECTORIES)
-    get_target_property(definitions mpi::${mpi} INTERFACE_COMPILE_DEFINITIONS)
-    find_file(${mpi}_HEADER mpi.h PATHS ${includes} NO_DEFAULT_PATH)
-    list(TRANSFORM includes PREPEND -I OUTPUT_VARIABLE include_flags)
-    add_custom_command(OUTPUT "${generated}/mpi.i" "${generated}/wrappers.cpp" "${generated}/real_functions.hpp"
-        COMMAND "${CMAKE_C_COMPILER}" -E -P ${include_flags} -x c "${${mpi}_HEADER}" -o "${generated}/mpi.i"
-        COMMAND Python3::Interpreter -B "${generator}" wrappers "${generated}" "${generated}/mpi.i"
-        DEPENDS ${generator_sources} "${${mpi}_HEADER}"
+    add_custom_command(OUTPUT "${generated}/wrappers.cpp" "${generated}/real_functions.hpp"
+        COMMAND Python3::Interpreter -B "${generator}" wrappers "${generated}" "${own}" ${headers}
+        DEPENDS ${generator_sources} "${own}" ${headers} mpi-headers
         VERBATIM)
-    list(APPEND headers "${generated}/mpi.i")
 
     # It links no MPI, so that it serves any library with the same ABI, whatever that one's file is called.
     add_library(mpirecord-${mpi} MODULE "${generated}/wrappers.cpp" ${back_end})
@@ -106,10 +102,31 @@ foreach(mpi IN LISTS MPI_LIBRARIES_FOUND)
     # This also lets the files that every message passes through inline each other.
     mpianalyze_compile_by_folder(mpirecord-${mpi})
     mpianalyze_recorder_part(mpirecord-${mpi} mpi)
+endfunction()
+
+foreach(mpi IN LISTS MPI_LIBRARIES_FOUND)
+    get_target_property(includes mpi::${mpi} INTERFACE_INCLUDE_DIRECTORIES)
+    find_file(${mpi}_HEADER mpi.h PATHS ${includes} NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH)
+    list(TRANSFORM includes PREPEND -I OUTPUT_VARIABLE include_flags)
+    add_custom_command(OUTPUT ${mpi}.i
+        COMMAND "${CMAKE_C_COMPILER}" -E -P ${include_flags} -x c "${${mpi}_HEADER}" -o ${mpi}.i
+        DEPENDS "${${mpi}_HEADER}"
+        VERBATIM)
+    list(APPEND headers "${CMAKE_CURRENT_BINARY_DIR}/${mpi}.i")
+endforeach()
+add_custom_target(mpi-headers DEPENDS ${headers})
+
+if(MPI_LIBRARIES_FOUND)
+    mpianalyze_back_end(abi "${CMAKE_CURRENT_SOURCE_DIR}/mpi/abi/mpi.h" "${CMAKE_CURRENT_SOURCE_DIR}/mpi/abi" "")
+endif()
+foreach(mpi IN LISTS MPI_LIBRARIES_FOUND)
+    get_target_property(includes mpi::${mpi} INTERFACE_INCLUDE_DIRECTORIES)
+    get_target_property(definitions mpi::${mpi} INTERFACE_COMPILE_DEFINITIONS)
+    mpianalyze_back_end(${mpi} "${CMAKE_CURRENT_BINARY_DIR}/${mpi}.i" "${includes}" "${definitions}")
 
     get_target_property(library mpi::${mpi} IMPORTED_LOCATION)
     execute_process(COMMAND "${CMAKE_OBJDUMP}" -p "${library}" OUTPUT_VARIABLE dump COMMAND_ERROR_IS_FATAL ANY)
-    if(NOT dump MATCHES "SONAME +([^ \n]+\\.([0-9]+))\n")
+    if(NOT dump MATCHES "SONAME +([^ \n]+(\\.[0-9]+))\n")
         message(FATAL_ERROR "${library} is not a shared library with a version in its soname.")
     endif()
     set(soname "${CMAKE_MATCH_1}")
@@ -122,9 +139,9 @@ endforeach()
 file(CONFIGURE OUTPUT back_ends.inc CONTENT "${back_ends}")
 add_custom_command(OUTPUT mpi_exports.inc
     COMMAND Python3::Interpreter -B "${generator}" exports mpi_exports.inc ${headers}
-    DEPENDS ${generator_sources} ${headers}
+    DEPENDS ${generator_sources} ${headers} mpi-headers
     VERBATIM)
-add_library(mpirecord-front SHARED front/front.cpp front/interposition.cpp front/openmp.cpp front/slots.S mpi_exports.inc)
+add_library(mpirecord-front SHARED front/families.cpp front/front.cpp front/interposition.cpp front/openmp.cpp front/slots.S mpi_exports.inc)
 set_source_files_properties(front/slots.S PROPERTIES OBJECT_DEPENDS "${CMAKE_CURRENT_BINARY_DIR}/mpi_exports.inc")
 mpianalyze_expose_headers(mpirecord-front PRIVATE)
 target_include_directories(mpirecord-front PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")

@@ -110,6 +110,16 @@ Elf64_Sym* LoadedModule::find(const char* name, unsigned type) const {
     return nullptr;
 }
 
+std::span<Elf64_Sym> LoadedModule::symbols() const {
+    if (gnu_hash_ == nullptr) return {symbols_, sysv_hash_ != nullptr ? sysv_hash_[1] : 0};
+    const std::uint32_t bucket_count = gnu_hash_[0], first_symbol = gnu_hash_[1];
+    const std::uint32_t* buckets = gnu_hash_ + 4 + 2 * std::size_t{gnu_hash_[2]};
+    std::uint32_t last = bucket_count > 0 ? *std::max_element(buckets, buckets + bucket_count) : 0;
+    if (last == 0) return {symbols_, first_symbol};
+    while ((buckets[bucket_count + last - first_symbol] & 1) == 0) ++last;
+    return {symbols_, last + 1};
+}
+
 bool LoadedModule::is_import(const Elf64_Rela& relocation) {
     // The types of the two architectures have different numbers.
     constexpr std::array<std::uint32_t, 6> types{R_X86_64_JUMP_SLOT,  R_X86_64_GLOB_DAT,  R_X86_64_64,

@@ -34,6 +34,9 @@ public:
     /// Its exported symbol of that name and type, or null.
     Elf64_Sym* find(const char* name, unsigned type) const;
     Elf64_Sym* function(const char* name) const { return find(name, STT_FUNC); }
+    /// Its table of exported and imported symbols.
+    std::span<Elf64_Sym> symbols() const;
+    const char* name_of(const Elf64_Sym& symbol) const { return strings_ + symbol.st_name; }
     /// Whether it takes a symbol from elsewhere for which `test(name)` holds.
     template <class Test>
     bool imports(Test test) const {

@@ -36,8 +36,8 @@ inline void send_start_notice() {
 inline constexpr const char* libomp_variable = "MPIANALYZE_PRELOADED_LIBOMP";
 
 /// Where launchers put the rank. A process may inherit later ones from the job that started its launcher.
-inline constexpr std::array rank_variables{"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "PALS_RANKID",
-                                           "SLURM_PROCID"};
+inline constexpr std::array rank_variables{"OMPI_COMM_WORLD_RANK", "PMIX_RANK",           "PMI_RANK",    "PALS_RANKID",
+                                           "ALPS_APP_PE",          "MV2_COMM_WORLD_RANK", "SLURM_PROCID"};
 
 /// As far as launchers tell before MPI has started: rank 0, or a process that is no rank.
 inline bool is_first_rank() {

@@ -20,7 +20,7 @@
 namespace pmpi {
 namespace {
 
-/// A back end serves every library of its family that has the same ABI version, the end of the soname.
+/// The library that a back end was built against, and the end of its soname.
 struct BackEnd {
     const char* family;
     const char* abi_version;
@@ -119,18 +119,17 @@ bool looks_like_rank() {
     errno = saved;
 }
 
-const BackEnd* back_end_for(void* library) {
-    const char* version = std::strrchr(mpi_library().soname, '.');
-    // Only Open MPI has the first, and only MPICH and its derivatives have the second.
-    const char* family = dlsym(library, "ompi_mpi_comm_world") != nullptr ? "openmpi"
-                         : dlsym(library, "MPIR_Dup_fn") != nullptr       ? "mpich"
-                                                                          : "";
+/// The name of its back end, or null.
+const char* back_end_for(void* library) {
+    const char* open_mpi_version = "";
     for (const BackEnd& back_end : back_ends) {
-        if (equal(back_end.family, family) && version != nullptr && equal(version + 1, back_end.abi_version)) {
-            return &back_end;
-        }
+        if (equal(back_end.family, "openmpi")) open_mpi_version = back_end.abi_version;
     }
-    return nullptr;
+    const char* family = family_of(library, open_mpi_version);
+    for (const BackEnd& back_end : back_ends) {
+        if (equal(back_end.family, family)) return family;
+    }
+    return equal(family, "abi") ? family : nullptr;
 }
 
 void* find_real(const char* name) {
@@ -153,12 +152,13 @@ FindWrapper load_back_end(bool starting) {
 
     // It is never closed, since slots point into the library.
     void* library = dlopen(mpi_library().path, RTLD_LAZY | RTLD_NOLOAD);
-    const BackEnd* back_end = library != nullptr ? back_end_for(library) : nullptr;
-    void* part = back_end != nullptr ? load_part(back_end->family) : nullptr;
+    const char* back_end = library != nullptr ? back_end_for(library) : nullptr;
+    void* part = back_end != nullptr ? load_part(back_end) : nullptr;
     if (part != nullptr) loaded = reinterpret_cast<FindWrapper>(dlsym(part, find_wrapper_symbol));
     const char* failure = dlerror();
     if (part == nullptr && starting)
-        say_unrecorded(back_end != nullptr ? failure : "build mpianalyze against it if it is Open MPI or MPICH");
+        say_unrecorded(back_end != nullptr ? failure
+                                           : "build mpianalyze against it if it is Open MPI or derived from MPICH");
     return loaded;
 }
 
@@ -200,7 +200,7 @@ void* fill_mpi_slot(Slot& slot) {
         start_libc(true);
     }
     const FindWrapper find_wrapper = load_back_end(starting);
-    void* wrapper = find_wrapper != nullptr ? find_wrapper(name, find_real) : nullptr;
+    void* wrapper = find_wrapper != nullptr ? find_wrapper(name, find_real, may_communicate(name)) : nullptr;
     return slot.target = wrapper != nullptr ? wrapper : slot.real;
 }
 

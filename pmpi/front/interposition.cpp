@@ -18,7 +18,8 @@
 
 extern "C" {
 /// In slots.S, sorted by name.
-[[gnu::visibility("hidden")]] extern pmpi::Slot mpirecord_mpi_slots[], mpirecord_mpi_slots_end[];
+[[gnu::visibility("hidden")]] extern pmpi::Slot mpirecord_mpi_slots[], mpirecord_mpi_slots_end[],
+    mpirecord_spare_slots_end[];
 [[gnu::visibility("hidden")]] void mpirecord_first_call();
 }
 
@@ -27,6 +28,35 @@ namespace {
 
 std::span<Slot> mpi_slots() {
     return {mpirecord_mpi_slots, mpirecord_mpi_slots_end};
+}
+
+/// The spare slots follow the others. Those in use are sorted by name too.
+std::span<Slot> newer_slots(mpirecord_mpi_slots_end, std::size_t{0});
+
+std::span<Slot> all_slots() {
+    return {mpirecord_mpi_slots, mpi_slots().size() + newer_slots.size()};
+}
+
+Slot* find_slot(std::span<Slot> slots, const char* name) {
+    const auto slot = std::ranges::partition_point(slots, [&](const Slot& s) { return std::strcmp(s.name, name) < 0; });
+    return slot != slots.end() && std::strcmp(slot->name, name) == 0 ? &*slot : nullptr;
+}
+
+/// No back end can record these, but through a slot it learns that the program calls them.
+void add_newer_functions(const LoadedModule& library) {
+    const std::span<Slot> spare(mpirecord_mpi_slots_end, mpirecord_spare_slots_end);
+    std::size_t used = 0;
+    newer_slots = spare.first(0);
+    for (const Elf64_Sym& symbol : library.symbols()) {
+        const char* name = library.name_of(symbol);
+        if (used == spare.size() || symbol.st_shndx == SHN_UNDEF || mpi_slot(name) != nullptr || !may_communicate(name))
+            continue;
+        std::size_t place = used++;
+        for (; place > 0 && std::strcmp(spare[place - 1].name, name) > 0; --place)
+            spare[place].name = spare[place - 1].name;
+        spare[place].name = name;
+    }
+    newer_slots = spare.first(used);
 }
 
 bool is_ours(const LoadedModule& module) {
@@ -59,7 +89,8 @@ std::optional<LoadedModule> redirected_library() {
 /// False if the system forbids it.
 bool redirect_symbols(const LoadedModule& library) {
     const bool allowed = library.unprotect_symbols(true);
-    for (Slot& slot : mpi_slots()) {
+    add_newer_functions(library);
+    for (Slot& slot : all_slots()) {
         Elf64_Sym* symbol = library.function(slot.name);
         slot.target = reinterpret_cast<void*>(mpirecord_first_call);
         slot.real = symbol != nullptr ? reinterpret_cast<void*>(library.address_of(*symbol)) : nullptr;
@@ -112,9 +143,9 @@ MpiLibrary redirected;
 }  // namespace
 
 Slot* mpi_slot(const char* name) {
-    const std::span<Slot> slots = mpi_slots();
-    const auto slot = std::ranges::partition_point(slots, [&](const Slot& s) { return std::strcmp(s.name, name) < 0; });
-    return slot != slots.end() && std::strcmp(slot->name, name) == 0 ? &*slot : nullptr;
+    if (std::strncmp(name + (*name == 'P' ? 1 : 0), "MPI", 3) != 0) return nullptr;
+    Slot* const slot = find_slot(mpi_slots(), name);
+    return slot != nullptr ? slot : find_slot(newer_slots, name);
 }
 
 void* find_other(const char* name) {
@@ -147,7 +178,10 @@ bool is_linked_for_mpi() {
 void follow_loader() {
     const LoaderCounts counts = LoaderCounts::now();
     if (counts == seen) return;
-    if (std::exchange(seen, counts).unloaded != counts.unloaded && !redirected_library()) redirected = {};
+    if (std::exchange(seen, counts).unloaded != counts.unloaded && !redirected_library()) {
+        redirected = {};
+        newer_slots = newer_slots.first(0);
+    }
     if (redirected.path == nullptr) {
         const auto library = find_module(is_mpi_library);
         if (library) redirected = {library->path(), library->soname()};
@@ -165,8 +199,8 @@ extern "C" [[gnu::visibility("default")]] int dladdr(const void* address, Dl_inf
     static std::atomic<void*> real;
     if (real == nullptr) real = find_other("dladdr");
     const auto place = reinterpret_cast<std::uintptr_t>(address);
-    const auto slot = std::ranges::lower_bound(mpi_slots(), place, {}, &Slot::entry);
-    const bool is_slot = slot != mpi_slots().end() && slot->entry == place && slot->real != nullptr;
+    const auto slot = std::ranges::lower_bound(all_slots(), place, {}, &Slot::entry);
+    const bool is_slot = slot != all_slots().end() && slot->entry == place && slot->real != nullptr;
     const int found = reinterpret_cast<decltype(&dladdr)>(real.load())(is_slot ? slot->real : address, info);
     if (found != 0 && is_slot) {
         info->dli_sname = slot->name;

@@ -15,7 +15,8 @@ struct Slot {
     void* real;            // the MPI library's function of that name, or null
 };
 
-/// Null if it is not the name of an MPI function, or of its profiling twin.
+/// Null if it is not the name of an MPI function, or of its profiling twin. One that no mpi.h of the build had gets a
+/// slot only if the program's library has it, and it may communicate.
 Slot* mpi_slot(const char* name);
 
 /// Loads lib/mpirecord/libmpirecord-PART.so. Null if that fails.
@@ -48,6 +49,11 @@ struct MpiLibrary {
     const char* soname = "";
 };
 MpiLibrary mpi_library();
+/// Which back end serves the library with that handle: openmpi, mpich, abi, or empty. The soname of an Open MPI must
+/// end as that of the build did.
+const char* family_of(void* library, const char* open_mpi_version);
+/// Whether the name is that of a function of MPI, or of an extension, that the analysis would miss.
+bool may_communicate(const char* function);
 
 /// Whether MPIRECORD_OPENMP is set. The core reads its value.
 bool openmp_may_be_wanted();

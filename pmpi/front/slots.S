@@ -95,6 +95,7 @@ mpirecord_first_call:
 SHARE mpirecord_first_call
 SHARE mpirecord_mpi_slots
 SHARE mpirecord_mpi_slots_end
+SHARE mpirecord_spare_slots_end
 
 .data
 .balign 32
@@ -108,5 +109,23 @@ mpirecord_mpi_slots:
 #include "mpi_exports.inc"
 .data
 mpirecord_mpi_slots_end:
+
+// For the functions of a newer library.
+.macro SPARE
+    .data
+.Lspare\@:
+    .quad mpirecord_first_call, 0, .Lspare_entry\@, 0
+    .text
+    .balign 16
+.Lspare_entry\@:
+    .cfi_startproc
+    JUMP .Lspare\@
+    .cfi_endproc
+.endm
+.rept 768
+SPARE
+.endr
+.data
+mpirecord_spare_slots_end:
 
 .section .note.GNU-stack, "", %progbits

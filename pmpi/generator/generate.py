@@ -1,7 +1,7 @@
 """Generates the recorder's wrappers from a preprocessed mpi.h.
 
-usage: generate.py wrappers DIRECTORY HEADER    writes wrappers.cpp and real_functions.hpp for one MPI library
-       generate.py exports FILE HEADER...       lists the functions of all of them, for libmpirecord.so
+usage: generate.py wrappers DIRECTORY HEADER...  writes wrappers.cpp and real_functions.hpp for the first
+       generate.py exports FILE HEADER...        lists the functions of all of them, for libmpirecord.so
 """
 import re
 import sys
@@ -13,6 +13,8 @@ from calls import pace_of, treatment_of
 NOTICE = "// Generated from mpi.h by pmpi/generator/generate.py.\n"
 ATTRIBUTE = re.compile(r"__attribute__\s*\((?:[^()]|\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\))*\)")
 PROTOTYPE = re.compile(r"(\w+)\s+P(MPI_\w+)\s*\(([^()]*)\)\s*;")
+MPI_NAME = re.compile(r"\bMPI_\w+")
+CALLBACK = re.compile(r"MPI_\w+_function(_c)?(?= \*)")
 
 
 class Function(NamedTuple):
@@ -43,8 +45,24 @@ def parse(header: Path) -> list[Function]:
         declarations = [part.strip() for part in parameters.split(",") if part.strip() not in ("", "void")]
         named = [rename(part, f"a{i + 1}") for i, part in enumerate(declarations) if part != "..."]
         functions[name] = Function(name, result, named, "..." in declarations)
+    return list(functions.values())
+
+
+def functions_for(own: Path, others: list[Path]) -> list[Function]:
+    """Those of one header, and those of the others that its types can express.
+
+    The standard gives a function one prototype, so a later version of the library may have any of them."""
+    types = set(MPI_NAME.findall(own.read_text()))
+    functions = {function.name: function for function in parse(own)}
+    for function in (function for header in others for function in parse(header)):
+        parameters = [CALLBACK.sub(lambda match: match[0] if match[0] in types else "void", parameter)
+                      for parameter in function.parameters]
+        if set(MPI_NAME.findall(" ".join([function.result, *parameters]))) <= types:
+            functions.setdefault(function.name, function._replace(parameters=parameters))
+    if "MPI_Session_init" not in functions:
+        functions.pop("MPI_Comm_create_from_group", None)
     if "MPI_Init" not in functions:
-        sys.exit(f"{header} does not declare PMPI_Init")
+        sys.exit(f"{own} does not declare PMPI_Init")
     return [functions[name] for name in sorted(functions)]
 
 
@@ -84,7 +102,10 @@ def wrappers_source(functions: list[Function]) -> Iterator[str]:
 
 
 def real_functions_header(functions: list[Function]) -> Iterator[str]:
-    yield "#pragma once\n\n#include <mpi.h>\n\nnamespace pmpi {\n\nstruct RealFunctions {"
+    yield "#pragma once\n\n#include <mpi.h>\n"
+    if any(function.name == "MPI_Session_init" for function in functions):
+        yield "#define PMPI_HAS_SESSIONS\n"
+    yield "namespace pmpi {\n\nstruct RealFunctions {"
     for function in functions:
         parameters = ", ".join(function.parameters + ["..."] * function.variadic)
         yield f"    {function.result} (*{function.short_name})({parameters});"
@@ -97,7 +118,7 @@ def write(path: Path, lines: Iterator[str]) -> None:
 
 def main(command: str, target: Path, headers: list[Path]) -> None:
     if command == "wrappers":
-        functions = parse(headers[0])
+        functions = functions_for(headers[0], headers[1:])
         write(target / "wrappers.cpp", wrappers_source(functions))
         write(target / "real_functions.hpp", real_functions_header(functions))
     else:

@@ -76,13 +76,17 @@ struct Buffer {
     }
 };
 
-/// The fields are part of each family's ABI, and reading them saves a call on every receive.
+/// The fields are part of each family's ABI, and reading them saves a call on every receive. The standard's hides them.
 inline std::uint64_t bytes_in(const MPI_Status& status) {
 #ifdef MPICH_VERSION
     return std::uint64_t{static_cast<unsigned>(status.count_hi_and_cancelled) >> 1} << 32 |
            static_cast<unsigned>(status.count_lo);
-#else
+#elif defined(OPEN_MPI)
     return status._ucount;
+#else
+    MPI_Count bytes = 0;
+    real.Get_elements_x(&status, MPI_BYTE, &bytes);
+    return std::max<MPI_Count>(0, bytes);
 #endif
 }
 

@@ -27,7 +27,7 @@ struct State {
     bool world_ended = false;
     Call* finalizing = nullptr;
     std::atomic<Thread*> paused_by = nullptr;
-#ifdef MPI_SESSION_NULL
+#ifdef PMPI_HAS_SESSIONS
     /// While the program has sessions, the recorder has one of its own, which it ends with the last of them.
     std::mutex sessions_mutex;
     std::optional<MPI_Session> own_session;
@@ -75,7 +75,7 @@ void start_job(Recorder& recorder) {
     MpiVariables::of(recorder).settle_writes(*state.peers);
 }
 
-#ifdef MPI_SESSION_NULL
+#ifdef PMPI_HAS_SESSIONS
 
 MPI_Group own_world() {
     MPI_Group world = MPI_GROUP_NULL;
@@ -220,7 +220,7 @@ int control(Call& /*call*/, int level, Forward forward) {
     return forward();
 }
 
-#ifdef MPI_SESSION_NULL
+#ifdef PMPI_HAS_SESSIONS
 
 int initialize_session(Call& /*call*/, Forward forward) {
     const int result = forward();

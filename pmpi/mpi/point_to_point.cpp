@@ -84,8 +84,8 @@ int start_send_receive(Call& call, Buffer sent, Envelope to, Buffer received, En
     Request begun = receiving(from);
     if (begun.kind == Request::silent) return start_send(call, sent, to, request, forward);
     if (out.kind == Request::send) begun.kind = Request::exchange;
-#ifdef MPICH_VERSION
-    begun.blind = true;  // it leaves the status of this call unset
+#ifndef OPEN_MPI
+    begun.blind = true;  // MPICH leaves the status of this call unset
 #endif
     begun.received = received.bytes();
     begin_request(call, begun);

@@ -15,7 +15,7 @@ struct Access {
 
 }  // namespace
 
-#ifdef MPICH_VERSION
+#ifndef OPEN_MPI
 
 bool open_tools() {
     if (tool_access.has_reference || real.T_init_thread == nullptr) return tool_access.usable;

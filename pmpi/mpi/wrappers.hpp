@@ -35,7 +35,7 @@ int abort_job(Call& call, Forward forward);
 /// Level 0 pauses, 2 writes out the journal, and any other resumes.
 int control(Call& call, int level, Forward forward);
 
-#ifdef MPI_SESSION_NULL
+#ifdef PMPI_HAS_SESSIONS
 int initialize_session(Call& call, Forward forward);
 /// Starting a session is local, so the ranks first act together when they make a communicator of them all.
 int create_from_group(Call& call, MPI_Group group, const char* tag, const MPI_Comm* created, Forward forward);
