@@ -21,7 +21,8 @@ const char* family_of(void* library, const char* open_mpi_version) {
     // Only MPICH and its derivatives have the first, which is part of their ABI. That has been fixed since MPICH 3.1,
     // whose soname most of them keep. The second came just after it.
     if (has("MPIR_Dup_fn")) return soname.ends_with(".12") || has("PMPI_Aint_add") ? "mpich" : "";
-    if (major == 1) return "abi";
+    // Libraries from a draft of the standard give the same version, but have other values and lack this function.
+    if (major == 1) return has("PMPI_Abi_set_fortran_info") ? "abi" : "";
     return has("ompi_mpi_comm_world") && soname.ends_with(open_mpi_version) ? "openmpi" : "";
 }
 

@@ -104,7 +104,7 @@ std::string job_identity() {
     constexpr auto variable = support::environment_variable;
     std::string job = variable("PMIX_NAMESPACE") + variable("OMPI_MCA_orte_precondition_transports");
     if (job.empty()) job = hydra_job();
-    if (job.empty()) job = variable("PALS_APID");
+    if (job.empty()) job = variable("I_MPI_HYDRA_UUID") + variable("PALS_APID") + variable("ALPS_APP_ID");
     if (job.empty() && !variable("SLURM_STEP_ID").empty())
         job = variable("SLURM_JOB_ID") + "." + variable("SLURM_STEP_ID") + "." + variable("SLURM_RESTART_COUNT");
     return job.empty() ? job : std::to_string(otf2writer::checksum(job.data(), job.size()));

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from other_mpis import OTHER_MPIS
+
 SOURCE = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("MPIANALYZE_BUILD", SOURCE / "build"))
 TESTBED = SOURCE / "tests/testbed"
@@ -15,7 +17,7 @@ MPIRECORD = BUILD / "bin/mpirecord"
 MPIANALYZE = BUILD / "bin/mpianalyze"
 LIBRARY = BUILD / "lib/libmpirecord.so"
 MPICH_AID = BUILD / "programs/mpich_aid.so"
-MPIS = ["openmpi", "mpich"]
+MPIS = os.environ.get("MPIANALYZE_TEST_MPIS", "openmpi mpich").split()
 
 
 def need(condition, reason):
@@ -33,8 +35,20 @@ def need_program(name):
 
 def program(mpi, name):
     """A program from tests/programs or benchmarks, built for that MPI library."""
+    if mpi in OTHER_MPIS:
+        return built_for_other(mpi, name)
     need((BUILD / "programs" / mpi).is_dir(), f"{mpi} was not found at build time")
     return BUILD / "programs" / mpi / name
+
+
+def built_for_other(mpi, name):
+    source, target = SOURCE / f"tests/programs/{name}.c", BUILD / "other-mpis" / mpi / name
+    if not target.exists() or target.stat().st_mtime < source.stat().st_mtime:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        instrumented = ["-finstrument-functions"] if name in ("planted", "regions") else []
+        run("gcc", "-g", "-O1", "-w", *instrumented, f"-I{SOURCE}/pmpi/include", source, "-o", target,
+            *OTHER_MPIS[mpi].flags())
+    return target
 
 
 def run(*command, status=0, env=None, timeout=120, **options):
@@ -49,6 +63,8 @@ def run(*command, status=0, env=None, timeout=120, **options):
 
 def launcher(mpi, ranks):
     """The words that start `ranks` ranks, which may be more than there are cores."""
+    if mpi in OTHER_MPIS:
+        return OTHER_MPIS[mpi].launcher(ranks)
     mpirun = shutil.which(f"mpirun.{mpi}") or "mpirun"
     if mpi == "mpich":
         return [mpirun, "-n", str(ranks), "-genv", "LD_PRELOAD", str(MPICH_AID)]
