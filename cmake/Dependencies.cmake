@@ -25,7 +25,7 @@ if(OTF2_CONFIG)
     cmake_path(GET OTF2_CONFIG PARENT_PATH otf2_bin)
     cmake_path(GET otf2_bin PARENT_PATH otf2_prefix)
 endif()
-mpianalyze_find_library(OTF2 HEADER otf2/otf2.h NAMES otf2 open-trace-format2
+mpianalyze_find_library(OTF2 HEADER otf2/otf2.h NAMES otf2 open-trace-format2 open_trace_format2
     PACKAGE libopen-trace-format2-dev HINTS ${otf2_prefix})
 mpianalyze_find_library(DW HEADER elfutils/libdwfl.h NAMES dw PACKAGE libdw-dev)
 mpianalyze_find_library(ELF HEADER gelf.h NAMES elf PACKAGE libelf-dev)

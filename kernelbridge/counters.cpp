@@ -6,9 +6,11 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <deque>
 #include <set>
 
 #include "kernelbridge/generic_events.hpp"
+#include "kernelbridge/multiplexing.hpp"
 #include "kernelbridge/perf.hpp"
 #include "support/text.hpp"
 
@@ -23,12 +25,12 @@ public:
         const bool leads = events_.empty();
         perf_event_attr attributes = event_attributes(generic.type, generic.config);
         attributes.sample_period = 0;
-        attributes.read_format = PERF_FORMAT_GROUP;
+        attributes.read_format = PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
         attributes.exclude_kernel = !generic.occurs_in_kernel();
         attributes.disabled = leads;
-        // A pinned group is never multiplexed: it counts all the time, or reading it fails.
-        attributes.pinned = leads;
         support::Descriptor event = open_event(attributes, 0, -1, leads ? -1 : events_[0].get());
+        // The kernel checks that a group fits the CPU's counters all at once.
+        is_full_ = !event && !leads && errno == EINVAL;
         if (!event) return explain(errno, generic);
         events_.push_back(std::move(event));
         const bool is_clock = generic.type == PERF_TYPE_SOFTWARE && generic.config <= PERF_COUNT_SW_TASK_CLOCK;
@@ -36,15 +38,21 @@ public:
         return {};
     }
 
+    /// Whether the last event might have fitted into a group of its own.
+    bool is_full() const { return is_full_; }
+
     std::string start() override {
-        reply_.resize(1 + events_.size());
+        reply_.resize(first_count + events_.size());
+        totals_.resize(events_.size());
         return ioctl(events_[0].get(), PERF_EVENT_IOC_ENABLE, 0) == 0 ? "" : explain_failure(errno);
     }
 
     bool read(std::int64_t* values) override {
         const std::size_t size = reply_.size() * sizeof reply_[0];
         if (::read(events_[0].get(), reply_.data(), size) != static_cast<ssize_t>(size)) return false;
-        std::copy(reply_.begin() + 1, reply_.end(), values);
+        for (std::size_t i = 0; i < totals_.size(); ++i)
+            values[i] = totals_[i].total(reply_[first_count + i], reply_[1], reply_[2]);
+        is_estimated = is_estimated || reply_[2] < reply_[1];
         return true;
     }
 
@@ -55,15 +63,16 @@ private:
             return "it occurs in the kernel, where counting needs CAP_PERFMON or a perf_event_paranoid of 1 or less; "
                    "--kernel sched records switches and migrations without that";
         }
-        if (error == EINVAL && generic.type != PERF_TYPE_SOFTWARE && !events_.empty())
-            return "the CPU lacks it, or has no counter left for it; ask for fewer events";
         if (error == ENOENT || error == EOPNOTSUPP || error == ENODEV || error == EINVAL)
             return "perf_event does not have it on this machine, as in many virtual machines";
         return explain_failure(error);
     }
 
     std::vector<support::Descriptor> events_;
-    std::vector<std::int64_t> reply_;  // the number of events, and then their counts
+    static constexpr std::size_t first_count = 3;
+    std::vector<std::uint64_t> reply_;  // the number of events, the times enabled and running, and then the counts
+    std::vector<Multiplexed> totals_;
+    bool is_full_ = false;
 };
 
 /// perf_event counts context switches only with privilege. getrusage gives any thread its own count.
@@ -101,13 +110,14 @@ struct Counters::Sources {
         if (!papi) papi = std::make_unique<PapiCounters>();
         std::string papi_reason = papi->add(name);
         if (papi_reason.empty() || !generic) return papi_reason;
-        const std::string reason = hardware.add(name, *generic);
+        std::string reason = hardware.back().add(name, *generic);
+        if (hardware.back().is_full()) reason = hardware.emplace_back().add(name, *generic);
         return reason.empty() || reason == papi_reason ? reason : reason + "; and " + papi_reason;
     }
 
     // Software events have a group of their own, so that a lack of hardware counters cannot stop them.
     PerfGroup software;
-    PerfGroup hardware;
+    std::deque<PerfGroup> hardware{1};  // the kernel lets several take turns
     ContextSwitches switches;
     std::unique_ptr<PapiCounters> papi;
 };
@@ -138,7 +148,7 @@ Counters::Counters(std::string_view events) : sources_(std::make_unique<Sources>
     };
     start(&sources_->software);
     start(&sources_->switches);
-    start(&sources_->hardware);
+    for (PerfGroup& group : sources_->hardware) start(&group);
     if (!sources_->papi) return;
     for (CounterSet* set : sources_->papi->sets()) reads_through_papi_ |= start(set);
 }
@@ -147,6 +157,10 @@ Counters::~Counters() {
     // PAPI lets only the thread that made an event set take it apart.
     if (owner_ != gettid()) [[maybe_unused]]
         const PapiCounters* leaked = sources_->papi.release();
+}
+
+bool Counters::has_estimates() const {
+    return std::any_of(running_.begin(), running_.end(), [](const CounterSet* set) { return set->is_estimated; });
 }
 
 bool Counters::read(std::span<std::int64_t> values) {

@@ -33,6 +33,7 @@ public:
     virtual bool read(std::int64_t* values) = 0;
 
     std::vector<CounterInfo> counters;
+    bool is_estimated = false;  // its events have had to take turns on the CPU's counters
 };
 
 /// The calling thread's event sets, one for each component of PAPI. It must be destroyed by the same thread.
@@ -75,6 +76,9 @@ public:
 
     /// Stores the totals since construction, one for each of `counters()`. Returns false if that failed.
     bool read(std::span<std::int64_t> values);
+
+    /// Whether some of the totals so far are scaled up from a part of the time.
+    bool has_estimates() const;
 
     /// Whether `read` calls PAPI, which takes several KiB of stack. Otherwise it takes less than 300 bytes.
     bool reads_through_papi() const { return reads_through_papi_; }

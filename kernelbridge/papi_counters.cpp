@@ -97,6 +97,8 @@ struct Papi {
     MPIANALYZE_BIND(cleanup_eventset);
     MPIANALYZE_BIND(destroy_eventset);
     MPIANALYZE_BIND(add_event);
+    MPIANALYZE_BIND(multiplex_init);
+    MPIANALYZE_BIND(set_multiplex);
     MPIANALYZE_BIND(start);
     MPIANALYZE_BIND(stop);
     MPIANALYZE_BIND(read);
@@ -153,24 +155,38 @@ public:
         papi().destroy_eventset(&handle_);
     }
 
-    int add(int code) {
-        const int status = handle_ == PAPI_NULL ? papi().create_eventset(&handle_) : PAPI_OK;
-        return status == PAPI_OK ? papi().add_event(handle_, code) : status;
+    int add(int code, int component) {
+        int status = handle_ == PAPI_NULL ? papi().create_eventset(&handle_) : PAPI_OK;
+        if (status == PAPI_OK) status = papi().add_event(handle_, code);
+        // perf_event's refusal of a group that is too large reaches us as any of these.
+        const bool is_full = status == PAPI_ECNFLCT || status == PAPI_ECOUNT || status == PAPI_EINVAL;
+        if (!is_full || counters.empty() || is_estimated) return status;
+        // Unless the kernel does it, PAPI multiplexes from a timer's signal, which would disturb the program.
+        const PAPI_component_info_t* info = papi().get_component_info(component);
+        if (info == nullptr || info->kernel_multiplex == 0) return status;
+        is_estimated = papi().multiplex_init() == PAPI_OK && papi().set_multiplex(handle_) == PAPI_OK;
+        return is_estimated ? papi().add_event(handle_, code) : status;
     }
 
     std::string start() override {
         const std::lock_guard lock(papi().set_up);
+        highest_.resize(counters.size());
         const int status = papi().start(handle_);
         return status == PAPI_OK ? "" : explain_rejection(counters[0].name, papi().explain(status));
     }
 
     bool read(std::int64_t* values) override {
         static_assert(sizeof(long long) == sizeof(std::int64_t));
-        return papi().read(handle_, reinterpret_cast<long long*>(values)) == PAPI_OK;
+        if (papi().read(handle_, reinterpret_cast<long long*>(values)) != PAPI_OK) return false;
+        // PAPI scales a whole count anew at each read, so an estimate can fall, which would read as a new start.
+        for (std::size_t i = 0; is_estimated && i < highest_.size(); ++i)
+            values[i] = highest_[i] = std::max(highest_[i], values[i]);
+        return true;
     }
 
 private:
     int handle_ = PAPI_NULL;
+    std::vector<std::int64_t> highest_;
 };
 
 PapiCounters::PapiCounters() : problem_(papi().problem) {
@@ -201,7 +217,7 @@ std::string PapiCounters::add(const std::string& name) {
 
     std::unique_ptr<EventSet>& set = sets_[info->component_index];
     if (!set) set = std::make_unique<EventSet>();
-    status = set->add(code);
+    status = set->add(code, info->component_index);
     if (status != PAPI_OK) return explain_rejection(name, "it is unavailable in PAPI (" + papi().explain(status) + ")");
     set->counters.push_back({name, unit_of(name, *info), info->long_descr});
     return {};

@@ -22,6 +22,7 @@
     DO(gpu)              \
     DO(kernel)           \
     DO(counters)         \
+    DO(work)             \
     DO(samples)          \
     DO(probes)           \
     DO(mpit)             \

@@ -132,20 +132,42 @@ bool names_job(std::string_view control_groups, std::string_view job_id) {
     return false;
 }
 
+std::string step_group(std::string_view control_groups) {
+    for (const std::string& line : support::split_list(control_groups)) {
+        const std::size_t scope = line.find("slurmstepd.scope/");
+        if (!line.starts_with("0::/") || scope == std::string::npos || line.find("/user.slice/") != std::string::npos)
+            continue;
+        const std::size_t step = line.find('/', line.find('/', scope) + 1);
+        if (step != std::string::npos && line.compare(step, 6, "/step_") == 0)
+            return line.substr(0, line.find('/', step + 1)).substr(3);
+    }
+    return {};
+}
+
 bool is_in_job(pid_t process, std::string_view job) {
     const std::string_view job_id = job.substr(0, job.find('.'));
     Descriptor directory = proc_directory(std::to_string(process));
-    if (names_job(ProcFile(directory, "cgroup").text, job_id)) return true;
+    const std::string control_groups = ProcFile(directory, "cgroup").text;
+    if (names_job(control_groups, job_id)) return true;
 
-    const std::string title = "slurmstepd: [" + std::string(job_id) + ".";
+    const auto runs_the_job = [title = "slurmstepd: [" + std::string(job_id) + "."](const Descriptor& other) {
+        // Any process can take that title, so it counts only if the real user is root.
+        const std::vector<std::string> users = ProcFile(other, "status").values("Uid");
+        return !users.empty() && users.front() == "0" && ProcFile(other, "cmdline").text.starts_with(title);
+    };
+    // Since Slurm 26.05 the group's name does not hold the job's id, but the step's slurmstepd is in it.
+    if (const std::string step = step_group(control_groups); !step.empty()) {
+        const std::string members = support::read_if_present("/sys/fs/cgroup" + step + "/slurm/cgroup.procs");
+        for (const std::string& member : support::split_list(members)) {
+            if (runs_the_job(proc_directory(member))) return true;
+        }
+    }
+
     constexpr int most_ancestors = 64;
     for (int count = 0; count < most_ancestors; ++count) {
-        const ProcFile status(directory, "status");
-        const std::vector<std::string> users = status.values("Uid");
-        const std::vector<std::string> parent = status.values("PPid");
-        if (users.empty() || parent.empty()) break;
-        // Any process can take that title, so it counts only if the real user is root.
-        if (users.front() == "0" && ProcFile(directory, "cmdline").text.starts_with(title)) return true;
+        const std::vector<std::string> parent = ProcFile(directory, "status").values("PPid");
+        if (parent.empty()) break;
+        if (runs_the_job(directory)) return true;
         directory = proc_directory(parent.front());
     }
     return false;

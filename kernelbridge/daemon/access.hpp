@@ -52,6 +52,8 @@ std::vector<gid_t> prepare_to_see_processes();
 /// and any step of the job will do.
 bool is_in_job(pid_t process, std::string_view job);
 
+/// The control group of the Slurm step that the text of /proc/PID/cgroup lies in; empty if there is none.
+std::string step_group(std::string_view control_groups);
 /// The control group part of that, on the text of /proc/PID/cgroup.
 bool names_job(std::string_view control_groups, std::string_view job_id);
 

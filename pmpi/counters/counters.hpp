@@ -54,11 +54,17 @@ private:
     /// A location's counts go on from where its previous thread left them.
     struct Location final : Thread::Meter {
         void read(Thread& thread, Ticks time) noexcept override {
-            static std::atomic<bool> warned;
+            static std::atomic<bool> warned, told_of_estimates;
             bool has_values = false;
             const auto take = [&] { has_values = open->read(values); };
             open->reads_through_papi() ? guarded(take) : contained(take);
             if (!has_values) return thread.recorder().warn_once(warned, "PAPI failed to read the counters at times.");
+            if (open->has_estimates()) {
+                thread.recorder().warn_once(
+                    told_of_estimates,
+                    "the events take turns on the CPU's counters, so their counts are estimates, and poor ones for "
+                    "code that lasts under 10 ms. For exact counts, ask for fewer.");
+            }
             for (std::size_t i = 0; i < metrics.size(); ++i)
                 thread.append<otf2writer::Type::counter>(time, metrics[i], OTF2_TYPE_UINT64, before[i] + values[i]);
         }

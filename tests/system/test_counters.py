@@ -3,10 +3,12 @@ import ctypes.util
 import os
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
-from harness import MPIRECORD, analyze, launch, launcher, need, need_program, need_root, program, record, run
+from harness import (BUILD, MPIANALYZE, MPIRECORD, analyze, launch, launcher, need, need_program, need_root, program,
+                     record, run)
 from users import OWNER, as_user, public_prefix
 
 UNKNOWN_CPU = {"LIBPFM_FORCE_PMU": "ix86arch"}
@@ -103,3 +105,40 @@ def test_a_tracepoint_is_counted_in_the_kernel():
     job = run("unshare", "--mount", "sh", "-c", script, "sh", *launcher("openmpi", 1), MPIRECORD, "-o", "run",
               "--papi", name, program("openmpi", "switching"))
     assert_counted_or_explained(job, analyze(), name)
+
+
+def on_counting_cpu(events, *ranks):
+    """Each rank is its milliseconds of work, and the settings of its CPU."""
+    words = [[":", "-n", 1, "env", f"LD_PRELOAD={BUILD}/programs/counting_cpu.so", *settings, MPIRECORD, "-o", "run",
+              "--papi", events, program("openmpi", "uneven"), work] for work, *settings in ranks]
+    return launch("openmpi", 1, *sum(words, [])[3:], env=UNKNOWN_CPU)
+
+
+def test_events_that_take_turns_are_scaled_up_and_called_estimates():
+    job = on_counting_cpu("cycles,instructions,cache-misses,branch-misses,task-clock", [20, "IPC=1.5", "MISSES=4"])
+    assert job.stderr.count("estimates") == 1 and "'branch-misses' is not counted" in job.stderr
+    report = analyze()
+    assert total(report, "cycles") == pytest.approx(3 * total(report, "task-clock"), rel=0.02)
+    assert total(report, "cache-misses") == pytest.approx(total(report, "instructions") * 0.004, rel=0.02)
+    text = " ".join(run(MPIANALYZE, "run").stdout.split())
+    assert re.search(r"relax.{0,60}: 1.50 instructions a cycle, 4.0 misses in 1,000 instructions", text), text
+
+
+@pytest.mark.parametrize("speed, words", [("IPC=2", r"more work(, and slower)?: 4\.0\d times the instructions"),
+                                          ("IPC=0.5", r"the same work, done more slowly.* 0.50 a cycle against 2.00")])
+def test_a_slow_rank_does_more_work_or_the_same_more_slowly(speed, words):
+    assert "estimates" not in on_counting_cpu("PAPI_TOT_CYC,PAPI_TOT_INS", [20], [80, speed]).stderr
+    [finding] = [finding for finding in analyze()["findings"] if finding["kind"] == "load_imbalance"]
+    assert finding["ranks"] == [1] and re.search(words, finding["message"])
+    assert ("NUMA" in finding["advice"]) == (speed != "IPC=2")
+
+
+@pytest.mark.parametrize("timer", [{}, {"PAPI_TIMER": "1"}], ids=["by the kernel", "by a signal"])
+def test_papi_multiplexes_only_without_signals(timer):
+    Path(ctypes.util.find_library("papi")).symlink_to(BUILD / "programs/counting_papi.so")
+    job = record("openmpi", 1, program("openmpi", "uneven"), 10, env={"LD_LIBRARY_PATH": os.getcwd(), **timer},
+                 flags=["--papi", "PAPI_FP_OPS,PAPI_L2_DCM,PAPI_L3_TCM,task-clock"])
+    report = analyze()
+    assert ("estimates" in job.stderr) == ("PAPI_L3_TCM" in report["counters"]) == (not timer)
+    assert ("'PAPI_L3_TCM' is not counted" in job.stderr) == bool(timer)
+    assert total(report, "PAPI_FP_OPS") == pytest.approx(5 * total(report, "task-clock"), rel=0.3)

@@ -1,7 +1,7 @@
 // Some ranks have more work than others: always the same ones, or each in its turn.
 #include <fmt/core.h>
 
-#include "analyzer/analyses/findings/search.hpp"
+#include "analyzer/analyses/counters/work.hpp"
 #include "analyzer/base/text/wording.hpp"
 
 namespace analyzer {
@@ -56,14 +56,21 @@ Finding rotation(PatternSearch& search, const Load& load, const Blame& blame) {
 
 }  // namespace
 
-void find_load_imbalance(PatternSearch& search) {
+void find_load_imbalance(PatternSearch& search, const WorkProfile& work) {
     for (const Place& place : search.code()) {
         const Blame blame = search.waiting_caused(place.rows);
         if (!search.matters(blame.cost())) continue;
         const Load load = search.load(place);
         const bool always_the_same = (blame.ranks.size() == 1 && !place.cause) || search.is_overload(place, blame);
-        search.report_work(always_the_same ? overload(search, load, blame) : rotation(search, load, blame), place,
-                           blame);
+        Finding finding = always_the_same ? overload(search, load, blame) : rotation(search, load, blame);
+        bool is_same_work = false;
+        if (always_the_same) finding.message += work.compare(search, place.rows, blame.ranks, is_same_work);
+        if (is_same_work) {
+            finding.advice =
+                "Moving work would only hide it. Check where these ranks run: a shared core or cache, memory "
+                "of another NUMA domain, a lower clock, or data that is slower to compute with, such as denormals.";
+        }
+        search.report_work(std::move(finding), place, blame);
     }
 }
 

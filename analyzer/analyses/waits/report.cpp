@@ -5,6 +5,7 @@
 
 #include "analyzer/analyses/catalogue/event_table.hpp"
 #include "analyzer/analyses/contexts/context_profile.hpp"
+#include "analyzer/analyses/counters/work.hpp"
 #include "analyzer/analyses/findings/search.hpp"
 #include "analyzer/analyses/kernel/report.hpp"
 #include "analyzer/core/endings/endings.hpp"
@@ -265,7 +266,9 @@ void write_critical_path(TableSink& sink, const Trace& trace, const CriticalPath
 }  // namespace
 
 using WaitPattern = void(PatternSearch& search);
-WaitPattern find_slow_node, find_polling, find_wrong_order, find_serialization, find_load_imbalance;
+WaitPattern find_polling, find_wrong_order, find_serialization;
+void find_slow_node(PatternSearch& search, const WorkProfile& work);
+void find_load_imbalance(PatternSearch& search, const WorkProfile& work);
 WaitPattern find_contended_mutexes;
 void find_slow_calls(PatternSearch& search, const Endings& endings);
 void find_bottlenecks(PatternSearch& search, const ContextProfile& contexts);

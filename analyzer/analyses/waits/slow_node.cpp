@@ -1,7 +1,7 @@
 // All ranks of one node take longer than the rest, in every major part of the work.
 #include <fmt/core.h>
 
-#include "analyzer/analyses/findings/search.hpp"
+#include "analyzer/analyses/counters/work.hpp"
 #include "analyzer/base/text/wording.hpp"
 
 namespace analyzer {
@@ -54,7 +54,7 @@ bool form_a_class(const Load& load, const std::vector<RankId>& ranks) {
 
 }  // namespace
 
-void find_slow_node(PatternSearch& search) {
+void find_slow_node(PatternSearch& search, const WorkProfile& work) {
     constexpr int slowdown_spread = 3;  // by which a major part may be less slow than the whole
     constexpr int major_one_in = 10;
     const Definitions& definitions = search.trace.definitions;
@@ -84,6 +84,9 @@ void find_slow_node(PatternSearch& search) {
         return RowCost{row.delay.total(), static_cast<Duration>(row.time * lost_share)};
     });
     const std::string& node = definitions.nodes[definitions.ranks[ranks[0]].node];
+    bool is_same_work = false;
+    const std::string counted = work.compare(search, rows, ranks, is_same_work);
+    if (!counted.empty() && !is_same_work) return;
     search.report({.kind = "slow_node",
                    .title = "Slow node",
                    .ranks = ranks,
@@ -91,7 +94,8 @@ void find_slow_node(PatternSearch& search) {
                    .message = fmt::format("{} {} longer than the ranks of other nodes, in all major parts of the "
                                           "program. Other ranks wait for {} in all.",
                                           ranks_do(ranks, "compute"), percent_text(theirs - others, others),
-                                          time_text(blame.waiting)),
+                                          time_text(blame.waiting)) +
+                              counted,
                    .advice = fmt::format("Run once without {}. If the delay goes away, have its clock speed, memory "
                                          "and load checked; if not, these ranks have more work.",
                                          node)},

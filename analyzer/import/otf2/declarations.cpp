@@ -354,7 +354,6 @@ private:
                 !group.members.empty())
                 return group.members;
         }
-        // Without MPI, each process counts as a rank.
         std::map<Ref, std::uint64_t> first_of_process;
         for (const auto& [ref, location] : declared_.locations) {
             if (location.type == OTF2_LOCATION_TYPE_CPU_THREAD) first_of_process.emplace(location.process, ref);
@@ -363,7 +362,18 @@ private:
             for (const auto& [ref, location] : declared_.locations) first_of_process.emplace(location.process, ref);
         }
         std::vector<std::uint64_t> locations;
-        locations.reserve(first_of_process.size());
+        // Since OTF2 3.2, a trace may list the processes of its ranks.
+        constexpr OTF2_GroupType of_location_groups = 7;
+        for (const Declarations::Group& group : declared_.groups) {
+            if (group.type != of_location_groups || group.paradigm != OTF2_PARADIGM_MPI || group.members.empty())
+                continue;
+            for (const std::uint64_t process : group.members) {
+                const auto first = first_of_process.find(static_cast<Ref>(process));
+                locations.push_back(first != first_of_process.end() ? first->second : OTF2_UNDEFINED_LOCATION);
+            }
+            return locations;
+        }
+        // Without MPI, each process counts as a rank.
         for (const auto& [process, location] : first_of_process) locations.push_back(location);
         return locations;
     }

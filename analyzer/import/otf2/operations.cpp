@@ -177,11 +177,37 @@ void OperationTracker::explain_probe(std::uint64_t row, const Address& from) {
     rank_.receives.update(row, [&](Transfer& transfer) { address_to(transfer, from, Transfer::probe); });
 }
 
-void OperationTracker::probed(const RecordPlace& place, const Address& from) {
+void OperationTracker::probed(const RecordPlace& place, const Address& from, std::uint64_t message) {
     // The receive that Improbe posts may come first. That probe then has no row, which would look at the next message.
     if (place.role == CallRole::immediate_probe && !posted_in(place)) begin_probe(place);
     const std::uint64_t row = std::exchange(threads_[place.thread].probe, no_row);
     if (row != no_row && valid(from)) explain_probe(row, from);
+    if (message == UINT64_MAX) return;
+    if (rows_of_messages_.size() == limits::open_requests_per_rank)
+        forgotten_requests_ += std::exchange(rows_of_messages_, {}).size();
+    rows_of_messages_[message] = rank_.receives.size();
+    Transfer receive = posted_at(place);
+    address_to(receive, from, from.communicator != none<CommId> ? Transfer::posted : Transfer::cancelled);
+    rank_.receives.push_back(receive);
+}
+
+void OperationTracker::start_matched_receive(std::uint64_t message, std::uint64_t request) {
+    if (std::uint64_t row = 0; rows_of_messages_.take(message, row)) open_request(request, row, Request::Kind::receive);
+}
+
+void OperationTracker::complete_matched_receive(const RecordPlace& place, bool is_request, std::uint64_t id,
+                                                std::uint64_t bytes) {
+    std::uint64_t row = no_row;
+    if (Request open{}; is_request && close_request(id, open, Request::Kind::receive)) row = open.row;
+    if (!is_request && !rows_of_messages_.take(id, row)) ++unknown_requests_;
+    if (row == no_row) return;
+    rank_.receives.update(row, [&](Transfer& transfer) {
+        complete_at(transfer, place);
+        // A damaged trace may complete a plain receive in this way, which names no sender.
+        transfer.state = transfer.communicator != none<CommId> ? Transfer::message : Transfer::cancelled;
+        transfer.bytes = std::min(bytes, most_message_bytes);
+    });
+    threads_[place.thread].received.push_back({row, place.time});
 }
 
 bool OperationTracker::posted_in(const RecordPlace& place) const {

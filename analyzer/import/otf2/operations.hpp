@@ -49,9 +49,13 @@ public:
     void complete_receive(const RecordPlace& place, const Address& from, std::uint64_t bytes, std::uint64_t request);
     void cancel(std::uint64_t request);
 
-    /// Only mpirecord says what a probe found. Any other is taken to have found what its thread receives next.
+    /// mpirecord and OTF2 3.2 say what a probe found. Any other is taken to have found what its thread receives next.
     void begin_probe(const RecordPlace& place);
-    void probed(const RecordPlace& place, const Address& from);
+    /// A `message` that is named is taken out of the matching, for one of the next two.
+    void probed(const RecordPlace& place, const Address& from, std::uint64_t message = UINT64_MAX);
+    void start_matched_receive(std::uint64_t message, std::uint64_t request);
+    /// `id` is that of the message, or of a request.
+    void complete_matched_receive(const RecordPlace& place, bool is_request, std::uint64_t id, std::uint64_t bytes);
 
     void begin_collective(const RecordPlace& place);
     void end_collective(const RecordPlace& place, const CollectiveOutcome& outcome);
@@ -118,6 +122,7 @@ private:
     std::vector<PerThread> threads_;
     FlatMap<std::uint64_t, Request> requests_;
     FlatMap<std::uint64_t, std::uint64_t> probes_of_receives_;
+    FlatMap<std::uint64_t, std::uint64_t> rows_of_messages_;
     FlatMap<WideKey, std::uint64_t> file_operations_;
     FlatMap<std::uint64_t, RecordPlace> open_epochs_;  // the Win_start of each window
     FlatMap<std::uint64_t, std::uint64_t> held_locks_;

@@ -126,6 +126,11 @@ enum class EventType : std::uint8_t {
     program_begin = 83,
     nonblocking_collective_request = 85,
     nonblocking_collective_complete = 86,
+    // Since OTF2 3.2.
+    probe = 89,
+    mrecv = 90,
+    imrecv_request = 91,
+    imrecv = 92,
 };
 
 /// Its fields last until the next record is read.

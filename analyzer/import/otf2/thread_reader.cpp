@@ -181,6 +181,17 @@ inline void ThreadReader::read_event(EventType type, Fields& fields) {
         const CollectiveOutcome outcome = read_outcome(fields);
         return operations_.complete_collective(place(), outcome, fields.number());
     }
+    case probe: {
+        const Address from = read_address(fields);
+        return operations_.probed(place(), from, fields.number());
+    }
+    case mrecv:
+    case imrecv_request:
+    case imrecv: {
+        const std::uint64_t id = fields.number();
+        if (type == imrecv_request) return operations_.start_matched_receive(id, fields.number());
+        return operations_.complete_matched_receive(place(), type == imrecv, id, fields.number());
+    }
     case rma_collective_end:
     case rma_group_sync:
     case rma_request_lock:

@@ -1,5 +1,8 @@
 #include <gtest/gtest.h>
 
+#include <fstream>
+
+#include "support/file.hpp"
 #include "synthetic.hpp"
 
 namespace synthetic {
@@ -121,6 +124,36 @@ TEST(Waits, WaitOnANonblockingCollectiveIsFiledAsCollective) {
     EXPECT_EQ(waits(*analysis, nonblocking_collective), (Times{40, 0}));
     EXPECT_EQ(waits(*analysis, late_sender), (Times{0, 0}));
     EXPECT_EQ(on_path(*analysis), (Times{20, 0}));
+}
+
+// libotf2 3.0 cannot write these records, so older ones with the same fields get the codes that libotf2 3.2 writes.
+TEST(Waits, MatchedProbesOfNewerTracesTakeTheirMessagesInTheOrderOfProbing) {
+    TraceWriter trace(2);
+    trace[0].send(60, 61, 1, 5, 100).send(90, 91, 1, 5, 23);
+    OTF2_EvtWriter* const events = trace[1].events();
+    const auto pair = [&](Time time, int first, int second) {
+        OTF2_EvtWriter_ParameterUnsignedInt(events, nullptr, time, first, second);
+    };
+    trace[1].region("MPI_Mprobe", 10, 62, [&] { OTF2_EvtWriter_MpiSend(events, nullptr, 62, 0, world, 5, 0x71); });
+    trace[1].region("MPI_Mprobe", 70, 92, [&] { OTF2_EvtWriter_MpiSend(events, nullptr, 92, 0, world, 5, 0x72); });
+    trace[1].region("MPI_Imrecv", 93, 94, [&] { pair(93, 0x71, 0x73); });
+    trace[1].region("MPI_Mrecv", 95, 96, [&] { pair(96, 0x72, 23); });
+    trace[1].region("MPI_Wait", 97, 98, [&] { pair(98, 0x73, 100); });
+    trace.finish();
+    std::string bytes = support::read_file(trace.event_file(1));
+    for (const auto& [start, code] : {std::pair("\x0e\x06", 89),
+                                      {"\x0e\x06", 89},
+                                      {"\x22\x04\x01\x71", 91},
+                                      {"\x22\x04\x01\x72", 90},
+                                      {"\x22\x04\x01\x73", 92}})
+        bytes.at(bytes.find(start)) = static_cast<char>(code);
+    std::ofstream(trace.event_file(1)) << bytes;
+
+    const auto analysis = trace.analyze();
+    EXPECT_EQ(waits(*analysis, wait_in_probe), (Times{0, 70}));
+    EXPECT_EQ(analysis->messages.matched, 2);
+    EXPECT_EQ(analysis->messages.bytes, 123);
+    EXPECT_EQ(analysis->messages.unmatched_sends + analysis->messages.unmatched_receives, 0);
 }
 
 TEST(Waits, ProbeWaitsForTheMessageThatItFinds) {

@@ -96,6 +96,13 @@ TEST(Access, OnlySlurmsOwnControlGroupsNameAJob) {
     EXPECT_FALSE(names_job("0::/user.slice/user-1000.slice/slurm/job_42\n", "42"));
 }
 
+TEST(Access, AStepsGroupIsFoundWhateverTheJobsIsCalled) {
+    const std::string step = "/system.slice/node7_slurmstepd.scope/sEKNKTV3WPV500/step_batch";
+    EXPECT_EQ(step_group("0::" + step + "/user/task_0/step_9\n"), step);
+    EXPECT_EQ(step_group("0::/system.slice/slurmstepd.scope/system\n"), "");
+    EXPECT_EQ(step_group("0::/user.slice/user-1000.slice" + step + "\n"), "");
+}
+
 TEST(Access, AThreadMustBeTheCallersAndHaveItsIdentity) {
     EXPECT_EQ(OwnThread({getpid(), getuid(), getgid()}, gettid()).id(), gettid());
     EXPECT_THROW(OwnThread({getpid(), getuid(), getgid()}, getppid()), Refusal);
