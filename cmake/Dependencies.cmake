@@ -30,3 +30,14 @@ mpianalyze_find_library(OTF2 HEADER otf2/otf2.h NAMES otf2 open-trace-format2 op
 mpianalyze_find_library(DW HEADER elfutils/libdwfl.h NAMES dw PACKAGE libdw-dev)
 mpianalyze_find_library(ELF HEADER gelf.h NAMES elf PACKAGE libelf-dev)
 mpianalyze_find_library(ZSTD HEADER zstd.h NAMES zstd PACKAGE libzstd-dev)
+# A static OTF2 needs it.
+set_property(TARGET OTF2::OTF2 PROPERTY INTERFACE_LINK_LIBRARIES m)
+
+# Before glibc 2.34, parts of the C library are libraries of their own, and some system calls have no wrappers.
+include(CheckFunctionExists)
+check_function_exists(closefrom HAS_CLOSEFROM)
+if(NOT HAS_CLOSEFROM)
+    add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-include${PROJECT_SOURCE_DIR}/cmake/old_glibc.h>")
+    link_libraries(dl pthread rt util)
+    add_link_options(LINKER:--as-needed)
+endif()

@@ -50,7 +50,12 @@ std::string check_classes(EventSettings settings) {
     ThreadEvents events(settings);
     std::string report = "Kernel classes (--kernel)\n";
     for (const ClassInfo& info : all_classes) report += row(info.name, events.classes().has(info.id), info.gives);
-    return report + cures(events.take_warnings());
+    std::vector<std::string> notes = events.take_warnings();
+    if (!events.classes().empty() && !perf_refusal().empty())
+        notes.emplace_back("the kernel forbids you perf_event, so mpirecordd lends these events");
+    if (support::read_if_present("/proc/self/mounts").find(",hidepid=") != std::string::npos)
+        notes.emplace_back("/proc hides other users' processes (hidepid), which takes nothing from a recording");
+    return report + cures(notes);
 }
 
 std::string check_probes(const EventSettings& settings) {

@@ -194,6 +194,34 @@ std::string DaemonClient::place_uprobes(const std::string& daemon_socket, const 
     return no_answer;
 }
 
+const std::string& DaemonClient::lender_socket(const std::string& path) {
+    static const std::string& first = *new std::string(path);
+    return first;
+}
+
+Descriptor DaemonClient::open_or_borrow(const perf_event_attr& wanted, pid_t thread) {
+    Descriptor event = open_event(wanted, thread, -1);
+    const int error = errno;
+    if (event || (error != EACCES && error != EPERM) || daemon_hangs) return event;
+    if (DaemonClient client; client.find_daemon({.daemon_socket = lender_socket()}).empty()) {
+        const protocol::Loan loan{static_cast<std::uint64_t>(thread != 0 ? thread : gettid()),
+                                  wanted.config,
+                                  wanted.sample_period,
+                                  wanted.sample_type,
+                                  wanted.sample_regs_user,
+                                  wanted.sample_stack_user,
+                                  wanted.context_switch,
+                                  wanted.watermark,
+                                  wanted.wakeup_events};
+        protocol::send(client.socket_.get(), Type::lend, {reinterpret_cast<const char*>(&loan), sizeof loan});
+        auto answer = await_message(client.socket_.get(), now() + longest_start);
+        if (!answer && errno == EAGAIN) daemon_hangs = true;
+        if (answer && answer->type == Type::source) event = std::move(answer->descriptor);
+    }
+    errno = error;
+    return event;
+}
+
 bool DaemonClient::collect(const Visitor& visit) {
     constexpr int most_messages = 256;
     for (int count = 0; socket_ && count < most_messages; ++count) {

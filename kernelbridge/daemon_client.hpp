@@ -32,6 +32,12 @@ public:
     std::string place_uprobes(const std::string& daemon_socket, const UprobeRequest& request,
                               std::vector<support::Descriptor>& events);
 
+    /// Opens a software event for a thread of this process, or borrows it from a daemon if the kernel refuses. Empty,
+    /// with the kernel's errno, on failure.
+    static support::Descriptor open_or_borrow(const perf_event_attr& attributes, pid_t thread);
+    /// Where that looks for the daemon, if not in the usual places. Only the first call counts.
+    static const std::string& lender_socket(const std::string& path = {});
+
     bool connected() const { return static_cast<bool>(socket_); }
 
     /// Visits the notes that have arrived. Returns false if the daemon has just gone.

@@ -12,6 +12,7 @@
 #include <ctime>
 #include <system_error>
 
+#include "kernelbridge/daemon_client.hpp"
 #include "support/own_descriptors.hpp"
 #include "support/text.hpp"
 
@@ -31,7 +32,9 @@ std::string read_if_present(const char* path) {
 std::string explain_denial() {
     const std::string level(support::trim(read_if_present("/proc/sys/kernel/perf_event_paranoid")));
     if (std::strtol(level.c_str(), nullptr, 10) > 2) {
-        return "perf_event_paranoid is " + level + " and must be 2 or less (sysctl kernel.perf_event_paranoid=2)";
+        return "perf_event_paranoid is " + level + 
+               ", which forbids users all of perf_event; ask the administrator for sysctl "
+               "kernel.perf_event_paranoid=2, or for an mpirecordd with lend = yes";
     }
     return "perf_event_open is forbidden by a seccomp filter or security module; in a container, allow that call or "
            "add CAP_PERFMON";
@@ -107,7 +110,7 @@ Ring::Ring(perf_event_attr attributes, pid_t thread, int cpu, std::size_t size) 
         // The mark is part of the event, so each size needs an event of its own.
         attributes.watermark = 1;
         attributes.wakeup_watermark = static_cast<std::uint32_t>(size / 4);
-        event_ = open_event(attributes, thread, cpu);
+        event_ = cpu < 0 ? DaemonClient::open_or_borrow(attributes, thread) : open_event(attributes, thread, cpu);
         if (!event_) return;
         mapping_ = support::Mapping(page + size, PROT_READ | PROT_WRITE, MAP_SHARED, event_.get());
         if (mapping_) {

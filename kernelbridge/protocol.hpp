@@ -7,6 +7,10 @@
 // Uprobes take a connection for each request:
 //
 //   recorder: probes group? place       daemon: source* granted,  or  refused
+//
+// So do the unprivileged events, where the kernel forbids users all of perf_event:
+//
+//   recorder: lend                      daemon: source,  or  refused
 #pragma once
 
 #include <sys/un.h>
@@ -47,6 +51,14 @@ enum class Type : std::uint16_t {
     probes,   // empty
     group,    // with the descriptor of the counters that each hit is to read
     place,    // "THREAD OFFSET...", with the descriptor of the file; each `source` is then empty
+    lend,     // a Loan; the `source` is empty
+};
+
+/// A software event of one of the client's threads, in user space. The fields are those of perf_event_attr.
+struct Loan {
+    std::uint64_t thread;  // as its own process sees it
+    std::uint64_t config, sample_period, sample_type, sample_regs_user, sample_stack_user;
+    std::uint64_t context_switch, watermark, wakeup;
 };
 
 /// The refusal of a message that is unexpected, or whose type is newer than the daemon.

@@ -7,6 +7,7 @@
 #include <bit>
 #include <cerrno>
 #include <utility>
+#include "kernelbridge/daemon_client.hpp"
 
 namespace kernelbridge {
 namespace {
@@ -103,7 +104,7 @@ void Sampler::ask_for(Copies copies) {
     attributes.sample_regs_user = wanted_registers;
     attributes.sample_stack_user = static_cast<std::uint32_t>(copies.size);
     attributes.wakeup_events = copies.wake ? 1 : 0;
-    support::Descriptor event = open_event(attributes, thread_, -1);
+    support::Descriptor event = DaemonClient::open_or_borrow(attributes, thread_);
     if (!event || !ring_.attach(event.get())) return;
     event_ = std::move(event);
     copies_ = copies;

@@ -99,6 +99,7 @@ void ThreadEvents::State::open(const EventSettings& settings, StackReader* stack
         for_stacks = usual_ring_size / 4;
         if (settings.ring_size == 0 && size == usual_ring_size) size /= 2;
     }
+    DaemonClient::lender_socket(settings.daemon_socket);
     ring = Ring(owner, thread_id, -1, size);
     if (!ring) {
         warnings.push_back("no kernel events: " + explain_failure(errno));
@@ -152,7 +153,7 @@ bool ThreadEvents::State::open_software_event(std::uint64_t config, Role role, s
     perf_event_attr attributes = event_attributes(PERF_TYPE_SOFTWARE, config);
     attributes.sample_type |= PERF_SAMPLE_IP;
     attributes.sample_period = static_cast<std::uint64_t>(period);
-    support::Descriptor event = open_event(attributes, thread_id, -1);
+    support::Descriptor event = DaemonClient::open_or_borrow(attributes, thread_id);
     if (!event || !ring.attach(event.get())) return false;
     decoder.add_source(event_id(event.get()), {role});
     descriptors.push_back(std::move(event));

@@ -111,8 +111,9 @@ void leave_parent(int first_descriptor) {
     }
 }
 
-/// Keeps CAP_PERFMON alone. Before Linux 5.9 its work needs CAP_SYS_ADMIN and CAP_SYS_PTRACE.
-void drop_privileges(uid_t user, const std::vector<gid_t>& groups, bool for_uprobes = false) {
+/// Keeps CAP_PERFMON alone. Before Linux 5.9 its work needs CAP_SYS_ADMIN and CAP_SYS_PTRACE. So do uprobes the
+/// first, and any event under the stricter perf_event_paranoid of Debian and Ubuntu.
+void drop_privileges(uid_t user, const std::vector<gid_t>& groups, bool keeps_sys_admin) {
     constexpr cap_value_t perfmon = 38;
     constexpr cap_value_t first_of_linux_5_9 = 40;
     std::vector<cap_value_t> kept = {perfmon};
@@ -123,7 +124,7 @@ void drop_privileges(uid_t user, const std::vector<gid_t>& groups, bool for_upro
     };
     if (cap_get_bound(first_of_linux_5_9) < 0 || !have(perfmon)) kept = {CAP_SYS_ADMIN, CAP_SYS_PTRACE};
     if (!have(kept.front())) throw std::runtime_error("it needs CAP_PERFMON; start it as root");
-    if (for_uprobes) kept.push_back(CAP_SYS_ADMIN);
+    if (keeps_sys_admin) kept.push_back(CAP_SYS_ADMIN);
     std::erase_if(kept, [&](cap_value_t capability) { return !have(capability); });
 
     if (geteuid() == 0 && have(CAP_SETUID) && have(CAP_SETGID)) {
@@ -179,7 +180,7 @@ void serve(Options options) {
     const Prober prober = options.probes && !is_private
                               ? Prober(options, [&] { drop_privileges(options.run_as, groups, true); })
                               : Prober();
-    drop_privileges(options.run_as, groups);
+    drop_privileges(options.run_as, groups, options.lend);
 
     if (ready) {
         const Descriptor null = support::open_file("/dev/null", O_RDWR);

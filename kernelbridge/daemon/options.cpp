@@ -77,6 +77,8 @@ constexpr Option all_options[] = {
          o.probes = is_on(v);
          o.probes_chosen = true;
      }},
+    {"lend", "", true, "open the unprivileged classes for users whom perf_event_paranoid forbids them",
+     [](Options& o, Text v) { o.lend = is_on(v); }},
     {"show-names", "", true, "name other users' processes", [](Options& o, Text v) { o.show_names = is_on(v); }},
     {"max-threads", "N", true, "threads that one user may have watched (default: 1024)",
      [](Options& o, Text v) { o.max_threads = number(v, "a count"); }},

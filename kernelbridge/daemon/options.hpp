@@ -23,6 +23,7 @@ struct Options {
     Classes allowed = {Class::wakeups, Class::irq, Class::syscalls, Class::block, Class::tcp};
     bool probes = true;
     bool probes_chosen = false;
+    bool lend = false;
     bool show_names = false;
     std::size_t max_threads = 1024;
 };

@@ -7,6 +7,7 @@
 #include <array>
 #include <cerrno>
 #include <charconv>
+#include <utility>
 
 #include "support/text.hpp"
 
@@ -118,6 +119,7 @@ void Server::serve(Client& client) {
                           " of the protocol; use the mpirecord that was installed with it");
         }
         if (message->type == Type::watch && !client.has_asked) return watch(client, message->body);
+        if (message->type == Type::lend && !client.has_asked) return lend(client, message->body);
         if (message->type == Type::probes && !client.has_asked) {
             client.gone = true;
             return prober_.take_over(client.socket.get());
@@ -172,6 +174,35 @@ void Server::watch(Client& client, const std::string& request) {
     }
     for (const std::string& warning : warnings) sent = sent && protocol::send(socket, Type::warning, warning);
     client.gone = !sent || !protocol::send(socket, Type::granted, granted.text());
+}
+
+/// Gives nothing that a perf_event_paranoid of 2 would not allow the client.
+void Server::lend(Client& client, const std::string& request) const {
+    if (!options_.lend) throw Refusal("it lends no events; the administrator can set 'lend'");
+    const auto loan = load<protocol::Loan>(std::as_bytes(std::span(request)), 0);
+    constexpr std::array<std::uint64_t, 5> lent{PERF_COUNT_SW_DUMMY, PERF_COUNT_SW_CPU_CLOCK, PERF_COUNT_SW_PAGE_FAULTS,
+                                                PERF_COUNT_SW_PAGE_FAULTS_MIN, PERF_COUNT_SW_PAGE_FAULTS_MAJ};
+    constexpr std::uint64_t harmless =
+        PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU | PERF_SAMPLE_IP | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    if (request.size() != sizeof loan || !std::in_range<pid_t>(loan.thread) || loan.thread == 0)
+        throw Refusal("the request is malformed");
+    if (std::ranges::count(lent, loan.config) == 0 || (loan.sample_type & ~harmless) != 0)
+        throw Refusal("it does not lend that event");
+    perf_event_attr attributes = event_attributes(PERF_TYPE_SOFTWARE, loan.config);
+    attributes.sample_period = loan.sample_period;
+    attributes.sample_type = loan.sample_type;
+    attributes.sample_regs_user = loan.sample_regs_user;
+    attributes.sample_stack_user = static_cast<std::uint32_t>(loan.sample_stack_user);
+    attributes.context_switch = loan.context_switch != 0;
+    attributes.watermark = loan.watermark != 0;
+    attributes.wakeup_events = static_cast<std::uint32_t>(loan.wakeup);
+
+    const OwnThread thread(client.peer, static_cast<pid_t>(loan.thread));
+    const support::Descriptor event = open_event(attributes, thread.id(), -1);
+    if (!event) throw Refusal(explain_failure(errno));
+    thread.verify();
+    protocol::send(client.socket.get(), Type::source, {}, event.get());
+    client.gone = true;
 }
 
 Classes Server::open_classes(const Classes& wanted, pid_t thread, ThreadSources::Sources& sources,

@@ -53,6 +53,7 @@ private:
     void admit(const ucred& peer) const;
     void serve(Client& client);
     void watch(Client& client, const std::string& request);
+    void lend(Client& client, const std::string& request) const;
     Classes open_classes(const Classes& wanted, pid_t thread, ThreadSources::Sources& sources,
                          std::vector<std::string>& warnings);
     void distribute();

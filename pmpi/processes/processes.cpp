@@ -103,7 +103,7 @@ void shrink_journals(Recorder& recorder) {
     const std::size_t kept = (offsetof(otf2writer::JournalImage, ring) + page - 1) / page * page;
     otf2writer::Location location{recorder.rank(), 0};
     for (Thread* thread : recorder.threads()) {
-        thread->stream().inspect([&](const otf2writer::Merger& /*merger*/, otf2writer::JournalImage& image) {
+        thread->stream().inspect([&](const auto& /*state*/, const auto& /*tally*/, otf2writer::JournalImage& image) {
             if (mmap(reinterpret_cast<char*>(&image) + kept, sizeof image - kept, PROT_READ | PROT_WRITE,
                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED)
                 return;

@@ -6,7 +6,7 @@ import socket
 import struct
 import threading
 
-WATCH, FINISH, SOURCE, WARNING, GRANTED, REFUSED, NOTES, PROBES, GROUP, PLACE = range(10)
+WATCH, FINISH, SOURCE, WARNING, GRANTED, REFUSED, NOTES, PROBES, GROUP, PLACE, LEND = range(11)
 
 
 class Connection:
@@ -20,7 +20,7 @@ class Connection:
     def ask(self, kind, body="", version=1, descriptors=()):
         """Returns the answer's messages as [kind, text], up to its last one."""
         try:
-            socket.send_fds(self.socket, [struct.pack("HH", version, kind) + body.encode()], descriptors)
+            socket.send_fds(self.socket, [struct.pack("HH", version, kind) + body.encode("latin-1")], descriptors)
         except (BrokenPipeError, ConnectionResetError):
             pass  # refused before we spoke
         answer = []
@@ -34,6 +34,10 @@ class Connection:
             self.descriptors += descriptors
             answer.append([struct.unpack("HH", data[:4])[1], data[4:].decode("latin-1")])
         return answer
+
+    def borrow(self, thread=None, event=9, fields=4):
+        loan = struct.pack("9Q", thread or threading.get_native_id(), event, 1, fields, 0, 0, 0, 0, 0)
+        return self.ask(LEND, loan.decode("latin-1"))
 
     def watch(self, classes, thread=None):
         return self.ask(WATCH, f"{thread or threading.get_native_id()} {classes}")

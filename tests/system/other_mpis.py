@@ -19,6 +19,10 @@ class OtherMpi(NamedTuple):
     def prefix(self):
         return CONDA / self.environment
 
+    @property
+    def fortran(self):
+        return CONDA / "gfortran/bin/x86_64-conda-linux-gnu-gfortran"
+
     def launcher(self, ranks):
         settings = {**ON_ONE_NODE, **self.settings, "PATH": f"{self.prefix}/bin:{os.environ['PATH']}"}
         return ["env", *(f"{name}={value}" for name, value in settings.items()), self.prefix / "bin/mpiexec", "-n",

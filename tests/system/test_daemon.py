@@ -49,6 +49,17 @@ def test_a_thread_is_found_from_an_inner_pid_namespace(served):
     assert answer[-1] == [GRANTED, "irq"]
 
 
+def test_only_harmless_events_of_the_clients_own_threads_are_lent(prefix):
+    with daemon(prefix, "--lend") as lender, background(*as_user(OWNER), "sleep", 60) as other:
+        assert client(lender, "answer = first.borrow()") == [[SOURCE, ""]]
+        assert_refused(client(lender, f"answer = first.borrow({other.pid})"), "not one of the caller's own")
+        assert_refused(client(lender, "answer = first.borrow(2**32 + 1)"), "malformed")
+        assert_refused(client(lender, "answer = first.ask(LEND, 'short')"), "malformed")
+        assert_refused(client(lender, "answer = first.borrow(event=10)"), "does not lend")  # BPF output
+        for fields in 1 << 5, 1 << 10, 1 << 18, 1 << 19:  # call chains, raw data, the kernel's registers, addresses
+            assert_refused(client(lender, f"answer = first.borrow(fields={fields})"), "does not lend")
+
+
 def test_another_user_is_refused(served):
     assert_refused(client(served, "answer = first.watch('irq')", STRANGER), "serves another user")
 
@@ -66,6 +77,7 @@ def test_a_thread_of_another_process_is_refused(served, victim):
     ("first.watch('../../../etc:passwd')", "unknown kernel class"),
     ("first.ask(WATCH, '1 irq', version=2)", "version 1"),
     ("first.ask(FINISH)", "out of turn"),
+    ("first.borrow()", "lends no events"),
     ("first.ask(77)", "out of turn"),
     ("first.watch('irq') and first.watch('irq')", "out of turn"),
     ("first.watch('irq') and Connection(path).watch('irq')", "watched already"),

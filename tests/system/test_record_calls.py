@@ -1,11 +1,11 @@
 """Each kind of MPI call gets the right OTF2 records, on both MPI libraries."""
 import re
-import shutil
 from collections import Counter
 
 import pytest
 
-from harness import LIBRARY, SOURCE, analyze, launch, need_program, program, record, run
+from harness import LIBRARY, SOURCE, analyze, compiler, launch, need_program, program, record, run
+from other_mpis import OTHER_MPIS
 from printed_trace import PrintedTrace
 
 NO_KERNEL = ["--kernel", "none"]
@@ -136,9 +136,10 @@ def test_filters_by_name_wildcard_and_class(mpi):
 @pytest.mark.parametrize("binding", [0, 1, 2], ids=["mpif.h", "mpi", "mpi_f08"])
 def test_fortran_calls_are_recorded_once_at_their_own_lines(mpi, binding):
     need_program("gfortran")
+    fortran = OTHER_MPIS[mpi].fortran if mpi in OTHER_MPIS else compiler(mpi, "mpifort")
     source = SOURCE / "tests/programs/bindings.F90"
-    run(shutil.which(f"mpifort.{mpi}") or "mpifort", "-g", "-w", "-fallow-argument-mismatch", f"-DBINDING={binding}",
-        source, "-o", "program")
+    run(fortran, "-g", "-w", "-fallow-argument-mismatch", f"-DBINDING={binding}", source, "-o", "program",
+        *(OTHER_MPIS[mpi].flags(fortran=True) if mpi in OTHER_MPIS else []))
     assert record(mpi, 2, "./program", flags=NO_KERNEL).stdout == launch(mpi, 2, "./program").stdout == "12 41\n"
     trace = PrintedTrace()
     assert trace.entered(rank=0) == {"MPI_Init": 1, "MPI_Allreduce": 6, "MPI_Type_create_hindexed": 1,

@@ -1,0 +1,3 @@
+repo:
+  namespace: mpianalyze
+  api: v2.0
