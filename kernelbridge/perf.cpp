@@ -32,7 +32,7 @@ std::string read_if_present(const char* path) {
 std::string explain_denial() {
     const std::string level(support::trim(read_if_present("/proc/sys/kernel/perf_event_paranoid")));
     if (std::strtol(level.c_str(), nullptr, 10) > 2) {
-        return "perf_event_paranoid is " + level + 
+        return "perf_event_paranoid is " + level +
                ", which forbids users all of perf_event; ask the administrator for sysctl "
                "kernel.perf_event_paranoid=2, or for an mpirecordd with lend = yes";
     }

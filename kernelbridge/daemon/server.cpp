@@ -182,8 +182,8 @@ void Server::lend(Client& client, const std::string& request) const {
     const auto loan = load<protocol::Loan>(std::as_bytes(std::span(request)), 0);
     constexpr std::array<std::uint64_t, 5> lent{PERF_COUNT_SW_DUMMY, PERF_COUNT_SW_CPU_CLOCK, PERF_COUNT_SW_PAGE_FAULTS,
                                                 PERF_COUNT_SW_PAGE_FAULTS_MIN, PERF_COUNT_SW_PAGE_FAULTS_MAJ};
-    constexpr std::uint64_t harmless =
-        PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU | PERF_SAMPLE_IP | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    constexpr std::uint64_t harmless = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU | PERF_SAMPLE_IP |
+                                       PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     if (request.size() != sizeof loan || !std::in_range<pid_t>(loan.thread) || loan.thread == 0)
         throw Refusal("the request is malformed");
     if (std::ranges::count(lent, loan.config) == 0 || (loan.sample_type & ~harmless) != 0)

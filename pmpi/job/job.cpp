@@ -194,7 +194,8 @@ void Job::finish(Peers& peers, const std::function<void()>& when_all_are_here) {
     print_warnings(peers);
     std::optional<std::string> failure = write_summary(peers, recorder_, definitions.has_value());
     const bool has_events = peers.all_agree(!recorder_.source<Summaries>().is_whole());
-    if (has_events && !failure) failure = unify(peers, recorder_, definitions, unfiltered);
+    if (has_events && !failure)
+        failure = unify(peers, recorder_.directory(), recorder_.storage(), definitions, unfiltered);
     for (const auto& source : recorder_.sources()) guarded([&] { source->after_end(!failure); });
     guarded([&] { recorder_.storage().close(!failure); });
 

@@ -21,8 +21,8 @@ using otf2writer::Renumbering;
 
 class Unification {
 public:
-    Unification(Peers& peers, Recorder& recorder)
-        : peers_(peers), directory_(recorder.directory()), storage_(recorder.storage()) {}
+    Unification(Peers& peers, const otf2writer::Directory& directory, Storage& storage)
+        : peers_(peers), directory_(directory), storage_(storage) {}
 
     std::optional<std::string> run(const std::optional<std::string>& definitions, bool complete) {
         good_ = definitions.has_value();
@@ -178,10 +178,10 @@ private:
 
 }  // namespace
 
-std::optional<std::string> unify(Peers& peers, Recorder& recorder, const std::optional<std::string>& definitions,
-                                 bool complete) {
+std::optional<std::string> unify(Peers& peers, const otf2writer::Directory& directory, Storage& storage,
+                                 const std::optional<std::string>& definitions, bool complete) {
     const HarmlessWrites harmless;  // libotf2 does not look at the limit
-    return Unification(peers, recorder).run(definitions, complete);
+    return Unification(peers, directory, storage).run(definitions, complete);
 }
 
 }  // namespace pmpi

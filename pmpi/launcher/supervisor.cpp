@@ -90,7 +90,10 @@ Supervisor::Supervisor(const std::function<void()>& become_command) {
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     const pid_t supervisor = getpid();
     command_ = fork();
-    if (command_ > 0) return let_go_of_descriptors();
+    if (command_ > 0) {
+        let_go_of_descriptors();
+        return;
+    }
     std::signal(SIGCHLD, on_child);
     sigprocmask(SIG_SETMASK, &mask, nullptr);
     if (command_ < 0) support::throw_errno("cannot start a process");

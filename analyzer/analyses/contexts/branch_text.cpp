@@ -79,18 +79,18 @@ std::string parts_text(const ContextProfile& contexts, const Branch& branch) {
 
 std::vector<std::pair<SourceLocation, double>> ContextProfile::lines_of(const Branch& branch) const {
     std::map<std::pair<std::string, std::uint32_t>, Duration> sums;
-    Duration whole = 0;
+    Duration in_all = 0;
     for (const FrameId node : branch.nodes) {
         for (const auto& [code, times] : details[node].lines) {
             const auto time = static_cast<Duration>(1e9 * (branch.own_code_only ? times.second : times.first));
-            whole += time;
+            in_all += time;
             if (code->line > 0 && !code->file.empty()) sums[{code->file, code->line}] += time;
         }
     }
     std::vector<std::pair<SourceLocation, double>> lines;
     lines.reserve(sums.size());
     for (const auto& [line, time] : sums)
-        lines.push_back({{"", line.first, line.second, "", 0}, whole > 0 ? seconds(time) / seconds(whole) : 0});
+        lines.push_back({{"", line.first, line.second, "", 0}, in_all > 0 ? seconds(time) / seconds(in_all) : 0});
     std::ranges::stable_sort(lines, std::greater(), [](const auto& one) { return one.second; });
     return lines;
 }
@@ -139,10 +139,10 @@ std::string ContextProfile::underneath_text(const Branch& branch) const {
     const IdVector<FrameId, std::uint32_t> owners = branch_of_nodes(tree, {branch});
     Seconds activities;
     std::map<std::string, Seconds> entries;  // by activity
-    double whole = 0;
+    double in_all = 0;
     for (const Piece& piece : pieces) {
         if (owners[piece.node] == no_branch || piece.on_path <= 0) continue;
-        whole += piece.on_path;
+        in_all += piece.on_path;
         const Activity activity = activity_of(*this, piece.node);
         if (!activity.text.empty()) activities[activity.text] += piece.on_path;
         entries[activity.text][without_template_arguments(activity.entry)] += piece.on_path;
@@ -150,7 +150,7 @@ std::string ContextProfile::underneath_text(const Branch& branch) const {
     // The deepest function that has most of the time, or else the largest callee.
     FrameId callee = none<FrameId>;
     for (FrameId node = branch.nodes[0]; !branch.own_code_only && node != none<FrameId>;) {
-        const double least = (callee == none<FrameId> ? worth_a_word : most_of_it) * whole;
+        const double least = (callee == none<FrameId> ? worth_a_word : most_of_it) * in_all;
         const FrameId caller = std::exchange(node, none<FrameId>);
         for (const FrameId child : tree[caller].children) {
             if (tree[child].kind <= Kind::nameless && on_path[child] >= least &&
@@ -161,9 +161,9 @@ std::string ContextProfile::underneath_text(const Branch& branch) const {
     }
     std::string text;
     if (callee != none<FrameId>)
-        text = fmt::format(" {} of it is in {}", percent_text(on_path[callee], whole), tree[callee].function);
-    if (const auto [activity, time] = largest_of(activities); time > 0 && time >= worth_a_word * whole) {
-        text += fmt::format("{} {} {}is {}", text.empty() ? "" : ", and", percent_text(time, whole),
+        text = fmt::format(" {} of it is in {}", percent_text(on_path[callee], in_all), tree[callee].function);
+    if (const auto [activity, time] = largest_of(activities); time > 0 && time >= worth_a_word * in_all) {
+        text += fmt::format("{} {} {}is {}", text.empty() ? "" : ", and", percent_text(time, in_all),
                             text.empty() ? "of it " : "", activity);
         if (const auto [entry, part] = largest_of(entries[activity]); !entry.empty() && part >= worth_a_word * time)
             text += ", above all in " + entry;

@@ -75,14 +75,14 @@ private:
         const TimelineBuilder& timeline = event.timeline();
         const bool in_call = timeline.in_call();
         using enum FileOperation::Layer;
-        return {.begin = in_call ? timeline.step_begin() : event.time(),
-                .step = in_call ? timeline.step() : no_step,
-                .file = file,
-                .thread = event.thread_index(),
-                .action = action,
-                .layer = of_mpi                                                 ? mpi
-                         : in_call && timeline.region().kind == RegionKind::mpi ? beneath_mpi
-                                                                                : c_library};
+        return FileOperation{.begin = in_call ? timeline.step_begin() : event.time(),
+                             .step = in_call ? timeline.step() : no_step,
+                             .file = file,
+                             .thread = event.thread_index(),
+                             .action = action,
+                             .layer = of_mpi                                                 ? mpi
+                                      : in_call && timeline.region().kind == RegionKind::mpi ? beneath_mpi
+                                                                                             : c_library};
     }
 
     FileOperation on_handle(EventAtHand& event, std::uint32_t local, FileAction action) const {

@@ -89,13 +89,14 @@ TEST(ClockExchange, OnlyTheFirstRankOfEachClockExchangesAndAllOfItsRanksAgree) {
 TEST(Unification, OneFailedRankEndsItForAllAndKeepsTheJournals) {
     const otf2writer::Scratch scratch(otf2writer::temporary_directory() + "/unify-");
     const auto directory = otf2writer::Directory::claim(scratch.directory().path);
+    Recorder recorder("/", make_sources<>);
     for (std::uint32_t failing = 0; failing < 6; ++failing) {
         std::atomic<int> failures = 0;
         on_ranks(6, [&](Peers& peers) {
             std::optional<std::string> definitions;
             if (peers.rank() != failing)
                 otf2writer::serialize({.text = std::to_string(peers.rank())}, definitions.emplace());
-            failures += unify(peers, directory, definitions, true) ? 1 : 0;
+            failures += unify(peers, directory, recorder.storage(), definitions, true) ? 1 : 0;
         });
         EXPECT_EQ(failures, 6);
         EXPECT_NE(access(directory.anchor().c_str(), F_OK), 0);
