@@ -116,7 +116,7 @@ private:
         if (worst < rank.files.size()) place_at(code_.ranks[times_.pace_setter].files[worst], finding);
         if (finding.where.empty()) finding.where = finding.file;
 
-        const FileTotal& file = *std::ranges::find(files_, finding.file, &FileTotal::path);
+        const SummedFile& file = *std::ranges::find(files_, finding.file, &SummedFile::path);
         finding.message += fmt::format(
             " {} of that is on {}, which has {}{}.", percent_text(seconds(costliest[0].time), pace_setter().in_files),
             file.path, traffic_text(file), file.ranks.size() > 1 ? " from " + name_ranks(file.ranks) : "");

@@ -26,17 +26,17 @@ struct CallSums {
 };
 
 /// One file, over all ranks and threads.
-struct FileTotal {
+struct SummedFile {
     std::string path;
     std::vector<RankId> ranks{};
     std::uint64_t opens = 0, reads = 0, writes = 0, bytes_read = 0, bytes_written = 0;
     double time = 0;
 };
-using FileTotals = std::vector<FileTotal>;  // the costliest first
+using FileTotals = std::vector<SummedFile>;  // the costliest first
 
 FileTotals total_files(const JobSummary& job);
 /// "200 opens, and 400 writes of 1.50 MiB".
-std::string traffic_text(const FileTotal& file);
+std::string traffic_text(const SummedFile& file);
 
 /// The samples of all ranks. Their time on the path is that of the mean rank's leading thread.
 SampleSums sum_summary_samples(const JobSummary& job, const SummaryCode& code);

@@ -125,15 +125,15 @@ const Table<SizeClass> summed_sizes_table("message_sizes", "Each class of sizes 
                                            {"messages", &SizeClass::messages, Unit::count, "Point-to-point messages"},
                                            {"bytes", &SizeClass::bytes, Unit::bytes, "Their total size"}});
 
-const Table<FileTotal> summed_files_table("files", "Each file, over all ranks.",
-                                          {{"path", &FileTotal::path, Unit::text, "Its name"},
-                                           {"opens", &FileTotal::opens, Unit::count, "How often it was opened"},
-                                           {"reads", &FileTotal::reads, Unit::count, "Reads"},
-                                           {"writes", &FileTotal::writes, Unit::count, "Writes"},
-                                           {"bytes_read", &FileTotal::bytes_read, Unit::bytes, "What was read"},
-                                           {"bytes_written", &FileTotal::bytes_written, Unit::bytes,
+const Table<SummedFile> summed_files_table("files", "Each file, over all ranks.",
+                                          {{"path", &SummedFile::path, Unit::text, "Its name"},
+                                           {"opens", &SummedFile::opens, Unit::count, "How often it was opened"},
+                                           {"reads", &SummedFile::reads, Unit::count, "Reads"},
+                                           {"writes", &SummedFile::writes, Unit::count, "Writes"},
+                                           {"bytes_read", &SummedFile::bytes_read, Unit::bytes, "What was read"},
+                                           {"bytes_written", &SummedFile::bytes_written, Unit::bytes,
                                             "What was written"},
-                                           {"time", &FileTotal::time, Unit::seconds, "Time in calls on it"}});
+                                           {"time", &SummedFile::time, Unit::seconds, "Time in calls on it"}});
 
 const Table<SectionTotal> summed_sections_table("sections", "Each named section, with all that it calls.",
                                                 {{"section", &SectionTotal::name, Unit::text, "Its name"},
@@ -168,7 +168,7 @@ void write_totals(Page& page, const JobTimes& times, const CallSums& calls, cons
     }
     if (!files.empty() && is_worth_a_line(files[0].time)) {
         page.heading("Files, with their time per rank");
-        for (const FileTotal& file : first_few(files, most_lines_of_totals)) {
+        for (const SummedFile& file : first_few(files, most_lines_of_totals)) {
             if (!is_worth_a_line(file.time)) break;
             page.line(time_and_percent(file.time / ranks, times.length),
                       fmt::format("{}: {}, on {}", file.path, traffic_text(file), name_ranks(file.ranks)));
@@ -194,7 +194,7 @@ void write_totals(JsonWriter& json, const CallSums& calls, const Traffic& traffi
         json.key("sizes").rows(summed_sizes_table, traffic.sizes);
     });
     json.key("io").object([&] {
-        json.key("files").objects(files, [&](const FileTotal& file) {
+        json.key("files").objects(files, [&](const SummedFile& file) {
             json.members(summed_files_table, file);
             json.key("ranks").values(file.ranks);
         });
@@ -215,11 +215,11 @@ void write_totals(TableSink& sink, const CallSums& calls, const Traffic& traffic
 }  // namespace
 
 FileTotals total_files(const JobSummary& job) {
-    std::map<std::string_view, FileTotal> by_path;
+    std::map<std::string_view, SummedFile> by_path;
     for (const RankSummary& rank : job.ranks) {
         for (const RankSummary::FileUse& use : rank.files) {
             const std::string_view path = use.path == 0 ? "(other files)" : rank.text(use.path);
-            FileTotal& file = by_path.try_emplace(path, FileTotal{std::string(path)}).first->second;
+            SummedFile& file = by_path.try_emplace(path, SummedFile{std::string(path)}).first->second;
             const auto id = static_cast<RankId>(rank.head.rank);
             if (file.ranks.empty() || file.ranks.back() != id) file.ranks.push_back(id);
             file.time += static_cast<double>(use.time) / 1e9;
@@ -231,11 +231,11 @@ FileTotals total_files(const JobSummary& job) {
     }
     FileTotals files;
     for (auto& [path, file] : by_path) files.push_back(std::move(file));
-    sort_descending(files, &FileTotal::time);
+    sort_descending(files, &SummedFile::time);
     return files;
 }
 
-std::string traffic_text(const FileTotal& file) {
+std::string traffic_text(const SummedFile& file) {
     std::string text = file.opens > 0 ? count_text(file.opens, "open") : "";
     const auto add = [&](std::uint64_t count, const char* noun, std::uint64_t bytes) {
         if (count == 0) return;
