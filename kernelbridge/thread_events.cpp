@@ -85,6 +85,7 @@ struct ThreadEvents::State {
 };
 
 void ThreadEvents::State::open(const EventSettings& settings, StackReader* stacks) {
+    DaemonClient::lender_socket(settings.daemon_socket);
     const Classes& wanted = settings.classes;
     perf_event_attr owner = event_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
     owner.sample_type |= PERF_SAMPLE_CPU;
@@ -99,7 +100,6 @@ void ThreadEvents::State::open(const EventSettings& settings, StackReader* stack
         for_stacks = usual_ring_size / 4;
         if (settings.ring_size == 0 && size == usual_ring_size) size /= 2;
     }
-    DaemonClient::lender_socket(settings.daemon_socket);
     ring = Ring(owner, thread_id, -1, size);
     if (!ring) {
         warnings.push_back("no kernel events: " + explain_failure(errno));

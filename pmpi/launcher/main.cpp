@@ -80,18 +80,23 @@ const Option& find_option(std::span<const Option> options, const std::string& na
 char** take_options(Recorder& recorder, char** words) {
     const std::vector<Option> options = recorder.options();
     std::map<std::string_view, std::string> lists;
+    bool checks = false;
     for (; *words != nullptr && **words == '-'; ++words) {
         std::string word = *words;
-        if (word == "--") return words + 1;
+        if (word == "--" && !checks) return words + 1;
+        if (word == "--") break;
         if (word.starts_with("-o") && !word.starts_with("-output") && word.size() > 2 && word[2] != '=') {
             word.insert(2, "=");
         }
         const std::string typed = word.substr(0, word.find('='));
         std::string name = support::lower_case(typed.substr(std::min(typed.find_first_not_of('-'), typed.size())));
         std::replace(name.begin(), name.end(), '_', '-');
-        if (name == "help" || name == "h" || name == "version" || name == "check") {
+        if (name == "check") {
+            checks = true;
+            continue;
+        }
+        if (name == "help" || name == "h" || name == "version") {
             if (name == "version") std::puts("mpirecord " MPIANALYZE_VERSION);
-            if (name == "check") print_check(recorder);
             if (name[0] == 'h') print_help(options);
             std::exit(0);
         }
@@ -111,7 +116,9 @@ char** take_options(Recorder& recorder, char** words) {
         }
         setenv(option.variable().c_str(), value.c_str(), 1);
     }
-    return words;
+    if (!checks) return words;
+    print_check(recorder);
+    std::exit(0);
 }
 
 void prepend(const char* variable, const std::string& item) {

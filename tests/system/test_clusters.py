@@ -8,13 +8,13 @@ import pytest
 from harness import BUILD, MPIRECORD, analyze, compiler, launch, launcher, need_root, program, record, run
 from users import OWNER, as_user, daemon, need_daemon, public_prefix
 
-PLANTED = "programs/openmpi/planted"
+BUSY = "programs/openmpi/uneven"
 
 
 @pytest.fixture(scope="module")
 def prefix():
     need_root("mount")
-    with public_prefix(PLANTED, "programs/without_perf", "bin/mpianalyze") as path:
+    with public_prefix(BUSY, "programs/without_perf", "bin/mpianalyze") as path:
         yield path
 
 
@@ -28,28 +28,29 @@ def job(prefix, name, *before):
     return [*launcher("openmpi", 2), *before, prefix / "bin/mpirecord", "-o", prefix / "work" / name]
 
 
-def assert_planted_is_found(trace, classes):
+def assert_is_whole(trace):
     report = analyze(trace)
-    assert report["complete"] and report["kernel"]["classes"] == classes
-    assert any("extra_work" in finding["where"] for finding in report["findings"])
+    assert report["complete"] and report["kernel"]["classes"] == ["sched", "faults", "samples"]
+    assert any(spot["function"] == "relax" for spot in report["hot_spots"])
 
 
 @pytest.mark.parametrize("flags", [[], ["--processes"], ["--mode", "compact", "--scratch", "scratch"]], ids=str)
 def test_without_the_system_calls_that_came_after_linux_4_18(flags):
     Path("scratch").mkdir()
-    planted = [program("openmpi", "planted"), "late_sender"]
+    busy = [program("openmpi", "uneven"), 20]
     recorder = [MPIRECORD, "-o", "run", *flags]
     ranks = launcher("openmpi", 2)
-    words = [*recorder, *ranks, *planted] if "--processes" in flags else [*ranks, *recorder, *planted]
-    assert "mpirecord:" not in re.sub("mpirecord: .*is in.*", "", run(BUILD / "programs/without_perf", 0, *words).stderr)
-    assert_planted_is_found("run", ["sched", "faults", "samples"])
+    words = [*recorder, *ranks, *busy] if "--processes" in flags else [*ranks, *recorder, *busy]
+    [said] = run(BUILD / "programs/without_perf", 0, *words).stderr.splitlines()
+    assert "trace written" in said
+    assert_is_whole("run")
 
 
 def test_hidepid_takes_nothing_from_a_recording(prefix):
     hidden = "mount -t proc -o hidepid=2 proc /proc"
     assert "(hidepid)" in on_node(prefix, hidden, prefix / "bin/mpirecord", "--check").stdout
-    on_node(prefix, hidden, *job(prefix, "hidden"), prefix / PLANTED, "late_sender")
-    assert_planted_is_found(prefix / "work/hidden", ["sched", "faults", "samples"])
+    on_node(prefix, hidden, *job(prefix, "hidden"), prefix / BUSY, 20)
+    assert_is_whole(prefix / "work/hidden")
 
 
 @pytest.mark.parametrize("level", [3, 4])
@@ -65,17 +66,16 @@ def test_where_users_are_forbidden_perf_event_a_daemon_lends_events(prefix, leve
     with daemon(prefix, "--lend") as lender:
         text = run(*strict, prefix / "bin/mpirecord", "--check", "--daemon", lender.socket, status=None).stdout
         assert "mpirecordd lends" in text and re.search(r"samples +yes", text)
-        run(*strict, *job(prefix, f"lent{level}"), "--daemon", lender.socket, prefix / PLANTED, "late_sender",
+        run(*strict, *job(prefix, f"lent{level}"), "--daemon", lender.socket, prefix / BUSY, 20,
             cwd=prefix / "work")
-    assert_planted_is_found(prefix / f"work/lent{level}", ["sched", "faults", "samples"])
-    assert analyze(prefix / f"work/lent{level}")["stacks"]["complete"] > 10
+    assert_is_whole(prefix / f"work/lent{level}")
 
 
 def test_a_container_mounts_the_installation_read_only_in_another_place(prefix):
     mounts = f"mount --bind -o ro {prefix} /opt; mount -t tmpfs none {prefix}/lib; mount -t tmpfs none {prefix}/bin"
-    on_node(prefix, mounts, *launcher("openmpi", 2), "/opt/bin/mpirecord", "-o", "mounted", f"/opt/{PLANTED}",
-            "late_sender")
-    assert "extra_work" in on_node(prefix, mounts, "/opt/bin/mpianalyze", "mounted", "--html", "page.html").stdout
+    on_node(prefix, mounts, *launcher("openmpi", 2), "/opt/bin/mpirecord", "-o", "mounted", f"/opt/{BUSY}",
+            20)
+    assert "relax" in on_node(prefix, mounts, "/opt/bin/mpianalyze", "mounted", "--html", "page.html").stdout
 
 
 def test_no_part_of_the_recorder_needs_or_offers_a_cpp_library():

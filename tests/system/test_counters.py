@@ -110,7 +110,7 @@ def test_a_tracepoint_is_counted_in_the_kernel():
 def on_counting_cpu(events, *ranks):
     """Each rank is its milliseconds of work, and the settings of its CPU."""
     words = [[":", "-n", 1, "env", f"LD_PRELOAD={BUILD}/programs/counting_cpu.so", *settings, MPIRECORD, "-o", "run",
-              "--papi", events, program("openmpi", "uneven"), work] for work, *settings in ranks]
+              "--kernel", "samples", "--papi", events, program("openmpi", "uneven"), work] for work, *settings in ranks]
     return launch("openmpi", 1, *sum(words, [])[3:], env=UNKNOWN_CPU)
 
 
