@@ -11,6 +11,7 @@
 
 #include "pmpi/base/loaded_module.hpp"
 #include "pmpi/libc/process.hpp"
+#include "pmpi/libc/symbol_versions.hpp"
 
 namespace pmpi::libc {
 namespace {
@@ -42,7 +43,7 @@ void* first_definition(const char* name) {
     void* const address = dlsym(RTLD_DEFAULT, name);
     const auto module = module_holding(address);
     if (!module || *module->path() != '\0' || module->function(name) != nullptr) return address;
-    return dlsym(RTLD_NEXT, name);
+    return next_definition(name);
 }
 
 void redirect(const LoadedModule& module) {
@@ -50,9 +51,10 @@ void redirect(const LoadedModule& module) {
     module.each_import([&](const LoadedModule::Import& import) {
         const auto chain = import.symbol.st_shndx == SHN_UNDEF ? chains.find(import.name) : chains.end();
         if (chain == chains.end() || import.target == chain->second.back()) return;
-        // One that is bound to anything else, such as an older version, stays so.
+        // One that is or will be bound to anything else, such as an older version, stays so.
         const bool is_unbound = module.contains(import.target) && import.symbol.st_value != import.target;
-        if (is_unbound || std::ranges::count(chain->second, import.target) > 0)
+        if (is_unbound ? !asks_for_older_function(module, import)
+                       : std::ranges::count(chain->second, import.target) > 0)
             module.redirect(import.target, chain->second.back());
     });
 }

@@ -61,6 +61,8 @@ void find_runtimes();
 
 /// Whether to record a call that the thread makes now, from there.
 bool is_wanted(const void* caller);
+/// The same for a call that an allocator may make while it holds a lock, even if that is linked into the program.
+bool is_wanted_under_lock(const void* caller);
 
 /// Outside a recorded call, and only if that `is_wanted`.
 void note(Action action, std::uint64_t channel, Ticks time = read_ticks()) noexcept;

@@ -41,7 +41,7 @@ int wait_for_event(Arguments... arguments) {
 template <libc::Name name, class Result, class... Arguments>
 Result rest(Arguments... arguments) {
     constexpr auto& real = libc::real<rest<name, Result, Arguments...>>;
-    if (!is_wanted(__builtin_return_address(0))) return real(arguments...);
+    if (!is_wanted_under_lock(__builtin_return_address(0))) return real(arguments...);
     const libc::Call call(blocking<name>, PMPI_CALLER);
     return real(arguments...);
 }

@@ -1,5 +1,9 @@
-"""The critical path through pipes, sockets, children and plain threads. See tests/programs/peers.c and threaded.c."""
+"""The critical path through pipes, sockets, children and plain threads.
+
+See peers.c, locking.c and threaded.c in tests/programs.
+"""
 import json
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -10,6 +14,7 @@ from harness import BUILD, MPIANALYZE, MPIRECORD, analyze, need_program, program
 from printed_trace import PrintedTrace
 
 PEERS = BUILD / "programs/peers"
+LOCKING = BUILD / "programs/locking"
 
 
 def record_processes(*command):
@@ -27,6 +32,10 @@ def on_path(report, rank):
 
 def predicted(*flags):
     return json.loads(run(MPIANALYZE, "predict", "run", "--json", "-", *flags).stdout)
+
+
+def query(statement):
+    return json.loads(run(MPIANALYZE, "query", "run", "--format", "json", statement).stdout)
 
 
 def the_finding(report, kind):
@@ -105,6 +114,33 @@ def test_cancellation_signals_and_errno_are_as_without_the_recorder():
     assert report["complete"] and report["calls"]["poll"]["count"] == 1 and report["calls"]["read"]["count"] == 3
 
 
+def test_unusual_locks_return_what_they_do_without_the_recorder():
+    job = run(MPIRECORD, "--processes", "-o", "run", LOCKING, "results", timeout=20)
+    assert job.stdout == run(LOCKING, "results").stdout and job.stdout.count("not recoverable") == 6
+    assert analyze()["calls"]["pthread_cond_timedwait"]["count"] == 2
+
+
+def test_a_program_with_an_allocator_of_its_own_has_all_waits_but_those_for_locks():
+    run(MPIRECORD, "--processes", "-o", "run", f"{LOCKING}_own_malloc", "allocate", timeout=20)
+    report = analyze()
+    assert report["waits"]["wait_for_child"]["total"] > 0.09 and "pthread_mutex_lock" not in report["calls"]
+
+
+def test_a_busy_lock_has_records_for_its_waits_and_not_for_its_uses():
+    core = str(min(os.sched_getaffinity(0)))
+    run("taskset", "-c", core, MPIRECORD, "--processes", "-o", "run", LOCKING, "busy")
+    [counts] = query("SELECT sum(action = 'wait:release') AS releases, "
+                     "sum(action IN ('wait:wake', 'wait:lock')) AS waits FROM handovers")
+    assert 0 < counts["releases"] <= 12 * counts["waits"]
+
+
+@pytest.mark.parametrize("way, kind", [("futex", "wait_for_signal"), ("rwlock", "wait_for_lock"),
+                                       ("robust", "wait_for_lock"), ("held", "wait_for_signal")])
+def test_the_path_leads_to_whoever_holds_a_lock(way, kind):
+    _, report, _ = record_processes(LOCKING, way)
+    assert report["critical_path"]["inclusive"]["hold"] > 0.19 and report["waits"][kind]["per_rank"][0] > 0.1
+
+
 @pytest.mark.parametrize("library, way, kind", [("openmpi", "join", "wait_for_thread"),
                                                 ("mpich", "pool", "wait_for_signal"),
                                                 ("openmpi", "semaphore", "wait_for_signal")])
@@ -113,9 +149,8 @@ def test_the_path_follows_the_threads_of_a_rank(library, way, kind):
     report = analyze()
     assert report["waits"][kind]["per_rank"][0] > 0.9 * seconds
     assert report["critical_path"]["inclusive"]["solve"] > seconds / 4
-    by_thread = run(MPIANALYZE, "query", "run", "--format", "json",
-                    'SELECT sum("end" - "begin") AS time FROM critical_path WHERE rank = 0 AND thread > 0').stdout
-    assert json.loads(by_thread)[0]["time"] > 0.8 * seconds
+    by_thread = query('SELECT sum("end" - "begin") AS time FROM critical_path WHERE rank = 0 AND thread > 0')
+    assert by_thread[0]["time"] > 0.8 * seconds
     assert report["time"]["computing"] < 2 * seconds and (way == "join" or report["idle"]["total"] > seconds / 2)
 
 

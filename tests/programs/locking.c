@@ -1,0 +1,205 @@
+// Threads without MPI that use locks of every kind. With OWN_MALLOC, the program has an allocator that takes one.
+//
+//   locking results                          prints what unusual locks return
+//   locking allocate                         threads allocate, while the first waits for a child
+//   locking busy                             two threads take turns at a lock and a condition
+//   locking futex|rwlock|robust|held         the first thread waits for `hold` in another, or in a child for `robust`
+#define _GNU_SOURCE
+#include <errno.h>
+#include <linux/futex.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { holding = 200000, turns = 300000 };
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t condition = PTHREAD_COND_INITIALIZER;
+static pthread_rwlock_t rwlock = PTHREAD_RWLOCK_INITIALIZER;
+static atomic_int ready;
+
+#ifdef OWN_MALLOC
+void* __libc_malloc(size_t size);
+
+void* malloc(size_t size) {
+    static pthread_mutex_t heap = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&heap);
+    if (size == turns) usleep(100);
+    void* const memory = __libc_malloc(size);
+    pthread_mutex_unlock(&heap);
+    return memory;
+}
+#endif
+
+static pthread_t start(void* (*function)(void*), void* argument) {
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, function, argument) != 0) abort();
+    return thread;
+}
+
+static pthread_mutex_t* make_robust(int protocol) {
+    pthread_mutex_t* made = mmap(NULL, sizeof *made, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    pthread_mutexattr_t kind;
+    pthread_mutexattr_init(&kind);
+    pthread_mutexattr_setrobust(&kind, PTHREAD_MUTEX_ROBUST);
+    pthread_mutexattr_setpshared(&kind, PTHREAD_PROCESS_SHARED);
+    pthread_mutexattr_setprotocol(&kind, protocol);
+    pthread_mutex_init(made, &kind);
+    return made;
+}
+
+static void* end_holding(void* held) {
+    pthread_mutex_lock(held);
+    return NULL;
+}
+
+static void say(const char* what, int result) {
+    printf("%s: %d\n", what, result);
+}
+
+#ifdef __x86_64__
+__asm__(".symver old_init, pthread_cond_init@GLIBC_2.2.5");
+__asm__(".symver old_timedwait, pthread_cond_timedwait@GLIBC_2.2.5");
+__asm__(".symver old_destroy, pthread_cond_destroy@GLIBC_2.2.5");
+int old_init(pthread_cond_t*, const pthread_condattr_t*);
+int old_timedwait(pthread_cond_t*, pthread_mutex_t*, const struct timespec*);
+int old_destroy(pthread_cond_t*);
+
+static void use_first_conditions(void) {
+    static pthread_cond_t old;
+    old_init(&old, NULL);
+    pthread_mutex_lock(&mutex);
+    say("old wait", old_timedwait(&old, &mutex, &(struct timespec){0, 0}));
+    say("old destroy", old_destroy(&old));
+}
+#else
+static void use_first_conditions(void) {}
+#endif
+
+static void print_results(void) {
+    const struct timespec past = {0, 0}, invalid = {0, -1};
+    for (int protocol = PTHREAD_PRIO_NONE; protocol <= PTHREAD_PRIO_INHERIT; ++protocol) {
+        pthread_mutex_t* const robust = make_robust(protocol);
+        pthread_join(start(end_holding, robust), NULL);
+        say("owner died", pthread_mutex_lock(robust));
+        pthread_mutex_unlock(robust);
+        for (int again = 0; again < 3; ++again) say("not recoverable", pthread_mutex_lock(robust));
+    }
+    pthread_mutex_t checked = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
+    say("not held", pthread_mutex_unlock(&checked));
+    say("wait without it", pthread_cond_timedwait(&condition, &checked, &past));
+    say("free, whatever the time", pthread_mutex_timedlock(&checked, &invalid));
+    say("twice", pthread_mutex_lock(&checked));
+    say("timeout", pthread_cond_timedwait(&condition, &checked, &past));
+    pthread_mutex_t recursive = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+    for (int depth = 0; depth < 2; ++depth) say("recursive", pthread_mutex_lock(&recursive));
+    for (int depth = 0; depth < 3; ++depth) say("unlock", pthread_mutex_unlock(&recursive));
+    say("write", pthread_rwlock_wrlock(&rwlock));
+    say("read while writing", pthread_rwlock_rdlock(&rwlock));
+    say("futex", syscall(SYS_futex, &ready, FUTEX_WAIT_PRIVATE, 1, NULL) == -1 ? errno : 0);
+    use_first_conditions();
+}
+
+static void* allocate(void* unused) {
+    for (int turn = 0; turn < 200; ++turn) {
+        void* volatile memory = malloc(turns);
+        free(memory);
+    }
+    return unused;
+}
+
+static void* consume(void* unused) {
+    pthread_mutex_lock(&mutex);
+    while (ready < turns) pthread_cond_wait(&condition, &mutex);
+    pthread_mutex_unlock(&mutex);
+    return unused;
+}
+
+static void keep_busy(void) {
+    const pthread_t consumer = start(consume, NULL);
+    usleep(10000);
+    while (ready < turns) {
+        pthread_mutex_lock(&mutex);
+        ++ready;
+        pthread_cond_signal(&condition);
+        pthread_mutex_unlock(&mutex);
+    }
+    pthread_join(consumer, NULL);
+}
+
+__attribute__((noinline)) static void hold(void) {
+    usleep(holding);
+    ready = 2;
+}
+
+/// It never ends, so only the lock can lead the critical path here.
+static void* give(void* way) {
+    if (strcmp(way, "futex") == 0) {
+        ready = 1;
+        hold();
+        syscall(SYS_futex, &ready, FUTEX_WAKE_PRIVATE, 1);
+    } else if (strcmp(way, "rwlock") == 0) {
+        pthread_rwlock_rdlock(&rwlock);
+        ready = 1;
+        hold();
+        pthread_rwlock_unlock(&rwlock);
+    } else {
+        ready = 1;
+        pthread_mutex_lock(&mutex);
+        pthread_cond_signal(&condition);
+        hold();
+        pthread_mutex_unlock(&mutex);
+    }
+    pause();
+    return NULL;
+}
+
+__attribute__((noinline)) static void take(const char* way) {
+    pthread_mutex_lock(&mutex);
+    start(give, (void*)way);
+    while (ready == 0) sched_yield();
+    if (strcmp(way, "rwlock") == 0) pthread_rwlock_wrlock(&rwlock);
+    while (strcmp(way, "futex") == 0 && ready == 1) syscall(SYS_futex, &ready, FUTEX_WAIT_PRIVATE, 1, NULL);
+    while (ready == 1) pthread_cond_wait(&condition, &mutex);
+}
+
+static void take_from_child(void) {
+    pthread_mutex_t* const robust = make_robust(PTHREAD_PRIO_NONE);
+    int ends[2];
+    char byte = 0;
+    if (pipe(ends) != 0) abort();
+    if (fork() == 0) {
+        pthread_mutex_lock(robust);
+        if (write(ends[1], &byte, 1) != 1) abort();
+        hold();
+        pthread_mutex_unlock(robust);
+        exit(0);
+    }
+    if (read(ends[0], &byte, 1) != 1) abort();
+    pthread_mutex_lock(robust);
+    wait(NULL);
+}
+
+int main(int argc, char** argv) {
+    const char* const part = argc > 1 ? argv[1] : "";
+    if (strcmp(part, "results") == 0) {
+        print_results();
+    } else if (strcmp(part, "allocate") == 0) {
+        const pthread_t threads[] = {start(allocate, NULL), start(allocate, NULL)};
+        say("child", system("sleep 0.1"));
+        for (int at = 0; at < 2; ++at) pthread_join(threads[at], NULL);
+    } else if (strcmp(part, "busy") == 0) {
+        keep_busy();
+    } else if (strcmp(part, "robust") == 0) {
+        take_from_child();
+    } else {
+        take(part);
+    }
+    return 0;
+}
