@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""What recording the waits outside MPI costs: tbench's throughput, and a lock that is free.
+"""What recording the waits outside MPI costs: tbench's throughput, and a mutex that is free or fought over.
 
 tbench and its server are both recorded, with 2 clients. They run in a network namespace of their own, since the server
 listens on every address. Recorded and unrecorded runs take turns, and the figure is the median ratio of such pairs.
@@ -28,6 +28,12 @@ def throughput(recorder: list[str], seconds: int) -> float:
     return float(re.findall(r"Throughput ([\d.]+) MB/sec", output)[0])
 
 
+def lock_times(command: list[str]) -> list[float]:
+    launcher = ["mpirun.openmpi", "--allow-run-as-root", "--bind-to", "none", "-n", "1"]
+    runs = [map(float, output_of([*launcher, *command]).split()) for _ in range(3)]
+    return [statistics.median(times) for times in zip(*runs)]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=SOURCE / "build")
@@ -47,10 +53,10 @@ def main() -> None:
         ratios.append(recorded / plain)
     print(f"tbench keeps {statistics.median(ratios):.1%} of its throughput ({min(ratios):.1%} to {max(ratios):.1%})")
 
-    launcher = ["mpirun.openmpi", "--allow-run-as-root", "-n", "1"]
-    plain, recorded = (float(output_of([*launcher, *words, str(build / "programs/openmpi/locks")]))
-                       for words in ([], recorder))
-    print(f"A free mutex takes {plain:.1f} ns to lock and unlock, and {recorded:.1f} ns recorded: {recorded / plain:.2f}")
+    locks = str(build / "programs/openmpi/locks")
+    for state, (plain, recorded) in zip(["free", "contended"], zip(lock_times([locks]), lock_times([*recorder, locks]))):
+        print(f"A {state} mutex takes {plain:.1f} ns to lock and unlock, and {recorded:.1f} ns recorded: "
+              f"{recorded / plain:.2f}")
 
 
 if __name__ == "__main__":
