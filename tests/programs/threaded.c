@@ -1,10 +1,11 @@
 // A rank's work is done by plain threads. Rank 0 has the most, and prints the seconds that it took.
 //
-//   threaded join | pool | semaphore | mutex | uncontended
+//   threaded join | pool | semaphore | mutex | uncontended | command
 #include <mpi.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
@@ -92,6 +93,7 @@ int main(int argc, char** argv) {
             pthread_create(&threads[0], NULL, solve, NULL);
             pthread_join(threads[0], NULL);
         }
+        if (strcmp(way, "command") == 0 && rank == 0 && system("sleep 0.05") != 0) abort();
         if (helper == work_in_pool) use_pool();
         if (helper == work_when_told && sem_post(&go) == 0) sem_wait(&finished);
         for (int turn = 0; strcmp(way, "uncontended") == 0 && turn < 1000; ++turn) {

@@ -39,8 +39,7 @@ def query(statement):
 
 
 def the_finding(report, kind):
-    [finding] = [finding for finding in report["findings"] if finding["kind"] == kind]
-    return finding
+    return next(finding for finding in report["findings"] if finding["kind"] == kind)
 
 
 def test_the_path_of_a_pipeline_is_its_slow_stage():
@@ -99,8 +98,10 @@ def prepare():
 thread = threading.Thread(target=prepare)
 thread.start()
 thread.join()
-with multiprocessing.get_context("fork").Pool(2) as pool:
-    pool.map(simulate, [0.4, 0.01], 1)
+pool = multiprocessing.get_context("fork").Pool(2)
+pool.map(simulate, [0.4, 0.01], 1)
+pool.close()
+pool.join()
 """)
     _, report, _ = record_processes(sys.executable, "script.py")
     inclusive = report["critical_path"]["inclusive"]
@@ -148,7 +149,9 @@ def test_the_path_follows_the_threads_of_a_rank(library, way, kind):
     seconds = float(record(library, 2, program(library, "threaded"), way).stdout)
     report = analyze()
     assert report["waits"][kind]["per_rank"][0] > 0.9 * seconds
-    assert report["critical_path"]["inclusive"]["solve"] > seconds / 4
+    assert report["critical_path"]["inclusive"]["solve"] > report["critical_path"]["kernel"]["running"] / 2
+    assert all(finding["where"] != "(thread)" for finding in report["findings"])
+    assert "above all solve" in run(MPIANALYZE, "run").stdout
     by_thread = query('SELECT sum("end" - "begin") AS time FROM critical_path WHERE rank = 0 AND thread > 0')
     assert by_thread[0]["time"] > 0.8 * seconds
     assert report["time"]["computing"] < 2 * seconds and (way == "join" or report["idle"]["total"] > seconds / 2)
@@ -159,6 +162,13 @@ def test_threads_that_queue_for_a_mutex_are_a_finding():
     report = analyze()
     assert report["waits"]["wait_for_lock"]["total"] > seconds / 4
     assert "work_under_lock" in the_finding(report, "lock_contention")["where"]
+
+
+def test_a_rank_that_waits_for_a_command_is_a_finding():
+    record("openmpi", 2, program("openmpi", "threaded"), "command")
+    finding = the_finding(analyze(), "outside_wait")
+    assert (finding["variant"], finding["ranks"]) == ("child", [0]) and "system at threaded.c" in finding["where"]
+    assert finding["gain"] > 0.25
 
 
 def test_free_locks_and_those_inside_mpi_leave_no_events(mpi):

@@ -2,6 +2,7 @@
 // in it, so the measure holds whether the same ranks are always late or they take turns.
 #include "analyzer/analyses/contexts/context_profile.hpp"
 #include "analyzer/analyses/findings/finding.hpp"
+#include "analyzer/model/processes.hpp"
 
 namespace analyzer {
 namespace {
@@ -42,6 +43,13 @@ std::vector<Branch> branches_with_excess(const CallTree& tree, const SampledTime
     std::erase_if(branches, [&](const Branch& branch) { return branch.time < least; });
     branches.resize(std::min(branches.size(), most_causes));
     return branches;
+}
+
+/// Whether the path is code that has no name of its own: that before a call, or the rest of a thread or process that
+/// others wait for.
+bool needs_name(const Definitions& definitions, const CallPath& path) {
+    return path.leads_to != none<RegionId> ||
+           (definitions.has_blocking_calls && (path.region == thread_region || is_program(definitions, path.region)));
 }
 
 }  // namespace
@@ -90,7 +98,7 @@ SampledCauses find_sampled_causes(const Trace& trace, const Profile& profile, co
     }
     const IdVector<PathId, RegionId> parallel = parallel_regions(trace);
     for (const auto& [id, by_branch] : sampled) {
-        if (trace.paths[id].leads_to == none<RegionId> || parallel[id] != none<RegionId>) continue;
+        if (!needs_name(trace.definitions, trace.paths[id]) || parallel[id] != none<RegionId>) continue;
         double all = 0;
         for (const auto& [branch, time] : by_branch) all += time;
         // An excess that explains the waiting comes first, and else the branch with the most time.

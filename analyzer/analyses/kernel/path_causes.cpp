@@ -70,6 +70,17 @@ Column<Interval> off_cpu_times(const KernelVocabulary& vocabulary, const Thread&
     return times;
 }
 
+/// Between the end of one thread and the start of the next that has its location.
+Column<Interval> vacant_times(const Trace& trace, const Thread& thread) {
+    Column<Interval> times;
+    if (!thread.is_helper || thread.is_worker || thread.steps.empty()) return times;
+    Timeline timeline(thread);
+    timeline.each_piece(thread.extent(), [&](StepIndex step, Interval part) {
+        if (trace.paths[timeline.path(step)].region == idle_region) times.push_back(part);
+    });
+    return times;
+}
+
 struct Preemption {
     Interval interval;
     RankId rank;
@@ -121,11 +132,14 @@ std::vector<SharedCore> find_shared_cores(const Trace& trace, const KernelVocabu
         for (const Thread& thread : rank.threads) {
             const Column<Stay> stay_column = stays_of(vocabulary, thread);
             const Column<Interval> off_column = off_cpu_times(vocabulary, thread);
+            const Column<Interval> vacant_column = vacant_times(trace, thread);
             Overlaps<Stay> stays(stay_column);
             Overlaps<Interval> off_cpu(off_column);
+            Overlaps<Interval> vacant(vacant_column);
             for (auto next = first; next != all.end() && next->node == node; ++next) {
                 stays.each(next->interval, [&](Interval part, const Stay& stay) {
-                    Duration ran = stay.cpu == next->cpu ? part.length() - off_cpu.covered(part) : 0;
+                    Duration ran =
+                        stay.cpu == next->cpu ? part.length() - off_cpu.covered(part) - vacant.covered(part) : 0;
                     // Threads that spin yield to each other so often that the switches take much of the time.
                     if (ran > 0 && part.length() - ran < two_switches) ran = part.length();
                     if (ran > 0) taken[{next->rank, stay.cpu}] += ran * static_cast<Duration>(sample.stride);

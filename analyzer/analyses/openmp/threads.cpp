@@ -184,7 +184,9 @@ void add_regions_of_others(const Trace& trace, const Profile& profile, OtherThre
     ThreadId last = none<ThreadId>;
     for (const ProfileRow& row : profile.rows) {
         const Region& region = trace.region_of(row.path);
-        if (region.kind == RegionKind::artificial || !std::ranges::binary_search(threads, row.thread)) continue;
+        if (region.kind == RegionKind::artificial || region.kind == RegionKind::blocking ||
+            !std::ranges::binary_search(threads, row.thread))
+            continue;
         others.with_regions += std::exchange(last, row.thread) == row.thread ? 0 : 1;
         others.in_regions += seconds(row.time);
         regions[region.name] += row.time;

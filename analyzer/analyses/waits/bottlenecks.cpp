@@ -78,13 +78,21 @@ std::string processes_text(const std::string& program, const std::vector<RankId>
 
 void examine_program(PatternSearch& search, const ContextProfile& contexts, const std::string& name,
                      const Program& program) {
-    const Blame blame = search.waiting_caused(program.rows);
+    const auto waiting_behind = [&](const ProfileRow& row) {
+        return row.delay.total() > 0 ? row.delay.total() - search.detail(row).among_threads : 0;
+    };
+    // A finding on its core or its files may have claimed all the waiting, but only a part of the work.
+    const Blame work = search.weigh(program.rows, [&](const ProfileRow& row) {
+        return RowCost{0, waiting_behind(row) > 0 && row.on_path > 0 ? row.time - row.waiting : 0};
+    });
+    double waiting = 0;
     std::map<PathId, Duration> held;
     double on_path = 0;
     double asleep = 0;
-    for (const auto& [index, claim] : blame.parts) {
+    for (const auto& [index, claim] : work.parts) {
         const ProfileRow& row = search.row(index);
-        const Duration time = std::min(row.on_path, claim.waiting);
+        const Duration time = scaled(std::min(row.on_path, waiting_behind(row)), claim.own, row.time - row.waiting);
+        waiting += seconds(waiting_behind(row));
         held[row.path] += time;
         on_path += seconds(time);
         asleep += sleeps(search.trace.region_of(row.path)) ? seconds(time) : 0;
@@ -92,19 +100,20 @@ void examine_program(PatternSearch& search, const ContextProfile& contexts, cons
     const double gain = std::min(on_path, seconds(search.length) - busiest_other(search, program.rows));
     if (gain < least_bottleneck_share * seconds(search.length)) return;
 
-    const std::string who = processes_text(name, blame.ranks);
+    const std::string who = processes_text(name, work.ranks);
     Finding finding{
         .kind = "bottleneck",
         .variant = program.serves ? "server" : "stage",
         .title = program.serves ? "Slow requests" : "Slow stage",
+        .ranks = work.ranks,
+        .path = work.path,
         .message = fmt::format("{} holds up the run for {}, while {} for {} in all.", who, time_text(on_path),
                                program.serves ? "its clients wait for replies"
                                               : "the processes at the other ends of its pipes and sockets wait",
-                               time_text(blame.waiting)),
+                               time_text(waiting)),
         .advice = program.serves ? "Make this code faster, keep its results for later requests, or let the "
                                    "clients go on with other work until the reply comes."
-                                 : "Make this code faster, or run several copies of this stage side by "
-                                   "side. Making the other stages faster gains nothing.",
+                                 : "Make this code faster, or run several copies of this stage side by side.",
         .gain = gain};
     if (asleep > majority * on_path) finding.advice = "Sleep less there, or wait for the event itself.";
     if (const std::optional<Branch> function = busiest_function(search, contexts, held)) {
@@ -115,6 +124,8 @@ void examine_program(PatternSearch& search, const ContextProfile& contexts, cons
                                        percent_text(std::min(function->time, on_path), on_path));
     }
     if (asleep > majority * on_path) finding.message += fmt::format(" It sleeps for {}.", time_text(asleep));
+    const Blame blame = search.waiting_caused(program.rows);
+    finding.cost = std::max(0.0, gain - blame.cost());
     search.report(std::move(finding), blame);
 }
 

@@ -9,6 +9,7 @@
 #include "analyzer/analyses/findings/search.hpp"
 #include "analyzer/analyses/kernel/report.hpp"
 #include "analyzer/core/endings/endings.hpp"
+#include "analyzer/model/processes.hpp"
 
 namespace analyzer {
 namespace {
@@ -59,9 +60,12 @@ void write_paths(Page& page, const Trace& trace, Symbols& symbols, const std::ve
     for (const PathTotal& total : totals) rest += seconds(total.time);
     for (const PathTotal& total : first_few(totals, most_merged)) {
         const auto cause = causes.of_path.find(total.path);
-        const std::string name = cause == causes.of_path.end() ? symbols.describe(total.path)
-                                                               : "code between MPI calls, above all " +
-                                                                     causes.list[cause->second].stack[0].function;
+        const bool calls_mpi =
+            is_mpi_rank(trace.definitions, total.leading_rank) && trace.paths[total.path].region != thread_region;
+        const std::string name = cause == causes.of_path.end()
+                                     ? symbols.describe(total.path)
+                                     : (calls_mpi ? "code between MPI calls, above all " : "code, above all ") +
+                                           causes.list[cause->second].stack[0].function;
         auto entry = std::ranges::find(entries, name, &Entry::name);
         if (entry == entries.end()) entry = entries.insert(entry, {name, 0, {}});
         entry->time += total.time;

@@ -117,9 +117,14 @@ const SourceLocation* Symbols::site_of(const CallPath& path) {
     if (path.stack == none<ContextId>) return site;
     const auto [place, is_new] = sites_.try_emplace(path.stack, site);
     if (is_new && !(site && is_named_program_code(frames_at(path.site).back()))) {
+        const SourceLocation* named = nullptr;
+        // Even an address in a stripped program says more than the inside of stdio.
+        const bool is_in_c_library = site && site->module_name().starts_with("libc.");
         for (const SourceLocation* frame : stack(SampledCode{path.stack, none<StringId>}).frames) {
-            if (is_named_program_code(*frame)) place->second = frame;
+            if (is_named_program_code(*frame)) named = frame;
+            if (is_in_c_library && !frame->library) place->second = frame;
         }
+        if (named) place->second = named;
     }
     return place->second;
 }
