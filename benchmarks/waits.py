@@ -23,7 +23,8 @@ def output_of(command: list[str]) -> str:
 
 
 def throughput(recorder: list[str], seconds: int) -> float:
-    apart = ["unshare", "--net", "--map-current-user", "--keep-caps", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+    apart = ["unshare", "--net", "--map-current-user", "--keep-caps",
+             "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
     output = output_of([*apart, *recorder, "sh", "-c", JOB.format(seconds=seconds)])
     return float(re.findall(r"Throughput ([\d.]+) MB/sec", output)[0])
 
@@ -54,7 +55,7 @@ def main() -> None:
     print(f"tbench keeps {statistics.median(ratios):.1%} of its throughput ({min(ratios):.1%} to {max(ratios):.1%})")
 
     locks = str(build / "programs/openmpi/locks")
-    for state, (plain, recorded) in zip(["free", "contended"], zip(lock_times([locks]), lock_times([*recorder, locks]))):
+    for state, plain, recorded in zip(["free", "contended"], lock_times([locks]), lock_times([*recorder, locks])):
         print(f"A {state} mutex takes {plain:.1f} ns to lock and unlock, and {recorded:.1f} ns recorded: "
               f"{recorded / plain:.2f}")
 
