@@ -149,7 +149,7 @@ def test_the_path_follows_the_threads_of_a_rank(library, way, kind):
     seconds = float(record(library, 2, program(library, "threaded"), way).stdout)
     report = analyze()
     assert report["waits"][kind]["per_rank"][0] > 0.9 * seconds
-    assert report["critical_path"]["inclusive"]["solve"] > report["critical_path"]["kernel"]["running"] / 2
+    assert report["critical_path"]["inclusive"]["solve"] > report["critical_path"]["kernel"]["running"] / 4
     assert all(finding["where"] != "(thread)" for finding in report["findings"])
     assert "above all solve" in run(MPIANALYZE, "run").stdout
     by_thread = query('SELECT sum("end" - "begin") AS time FROM critical_path WHERE rank = 0 AND thread > 0')

@@ -91,9 +91,10 @@ void examine_program(PatternSearch& search, const ContextProfile& contexts, cons
     double asleep = 0;
     for (const auto& [index, claim] : work.parts) {
         const ProfileRow& row = search.row(index);
-        const Duration time = scaled(std::min(row.on_path, waiting_behind(row)), claim.own, row.time - row.waiting);
+        const Duration awaited = std::min(row.on_path, waiting_behind(row));
+        const Duration time = scaled(awaited, claim.own, row.time - row.waiting);
         waiting += seconds(waiting_behind(row));
-        held[row.path] += time;
+        held[row.path] += awaited;
         on_path += seconds(time);
         asleep += sleeps(search.trace.region_of(row.path)) ? seconds(time) : 0;
     }
