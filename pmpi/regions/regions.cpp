@@ -20,6 +20,10 @@ void enter(Thread& thread, std::uint32_t region, bool is_section, const RegionSt
 
 }  // namespace
 
+ProgramRegions& ProgramRegions::of(Recorder& recorder) {
+    return recorder.source<ProgramRegions>();
+}
+
 void ProgramRegions::begin_functions() noexcept {
     if (!has_functions_.exchange(true)) guarded([this] { load_libraries(); });
 }

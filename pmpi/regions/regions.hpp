@@ -16,6 +16,8 @@ public:
     static constexpr std::size_t max_sections = 16384;
 
     using Source::Source;
+    /// For other libraries than the core, in which Recorder::source does not know the sources.
+    static ProgramRegions& of(Recorder& recorder);
 
     void load_libraries() override;
 
