@@ -139,38 +139,49 @@ void Merger::count_leave() {
 
 /// The same as `write`, for the records that make up nearly all of a journal. A store of a byte may change any
 /// member as far as the compiler knows, so this loop works on copies. Returns the index at which it stopped.
-std::uint64_t Merger::write_common(std::span<const Record> ring, std::uint64_t index, std::uint64_t head,
-                                   std::uint64_t until) {
+[[gnu::flatten, gnu::noinline]] std::uint64_t Merger::write_common(std::span<const Record> ring, std::uint64_t index,
+                                                                   std::uint64_t head, std::uint64_t until) {
     Encoder encoder = file_.encoder();
     const std::uint8_t* const limit = file_.limit();
     const TickScale to_time = state_.scale;
+    const std::span<const Record> unwrapped = ring.subspan(index & (ring.size() - 1));
+    const Record* record = unwrapped.data();
+    const Record* const end = record + std::min<std::uint64_t>(unwrapped.size(), head - index);
     std::uint32_t depth = state_.depth;
-    for (; index != head && encoder.cursor < limit; ++index) {
-        const Record& record = ring[index & (ring.size() - 1)];
-        const std::uint64_t time = to_time(record.time);
-        if (time >= until) break;
-        const auto begun = [&]() __attribute__((always_inline))->Encoder& {
-            encoder.begin(time);
-            return encoder;
-        };
-        if (record.type == Type::enter && depth < MergeState::max_depth) {
-            const std::uint32_t region = record.words[0], site = record.words[1], stack = record.words[2];
+    std::uint64_t time = 0;
+    const auto is_due = [&] {
+        return record != end && encoder.cursor < limit && (time = to_time(record->time)) < until;
+    };
+    const auto begun = [&]() -> Encoder& {
+        encoder.begin(time);
+        return encoder;
+    };
+    // Most calls are an Enter, one other record and a Leave. A branch for each is predicted better than one for all.
+    while (is_due()) {
+        if (record->type == Type::enter) {
+            if (depth == MergeState::max_depth) break;
+            const auto [region, site, stack] = record->words;
             state_.last_enter = time;
             tally_.open[depth] = {begun().last_time, site, stack};
             state_.open_regions[depth++] = region;
-            stack != no_id ? write_call(encoder, record) : write_enter(encoder, region, site, stack);
-        } else if (record.type == Type::leave && depth > 0) {
-            const std::uint32_t region = state_.open_regions[depth - 1];
-            if (region >= tally_.regions.size()) break;
+            stack != no_id ? write_call(encoder, *record) : write_enter(encoder, region, site, stack);
+            if (++record; !is_due()) break;
+        }
+        if (record->type != Type::enter && record->type != Type::leave) {
+            if (!write_plain(*record, tally_, begun)) break;
+            if (++record; !is_due()) break;
+        }
+        if (record->type == Type::leave) {
+            if (depth == 0 || state_.open_regions[depth - 1] >= tally_.regions.size()) break;
+            const std::uint32_t region = state_.open_regions[--depth];
             begun().leave(region);
-            count_visit(tally_.regions[region], tally_.open[--depth].enter, encoder.last_time);
-        } else if (!write_plain(record, tally_, begun)) {
-            break;
+            count_visit(tally_.regions[region], tally_.open[depth].enter, encoder.last_time);
+            ++record;
         }
     }
     state_.depth = depth;
     file_.encoder() = encoder;
-    return index;
+    return index + (record - unwrapped.data());
 }
 
 void Merger::write(const Record& record, std::uint64_t time) {

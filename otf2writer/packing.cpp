@@ -29,33 +29,46 @@ template <class T>
     return value;
 }
 
-/// The first `size` bytes, and then zeros.
-[[gnu::always_inline]] inline Shape::Bytes first_bytes(const void* bytes, std::size_t size) {
+/// The lane at byte `at` of some bytes, with zeros past their first `size`.
+[[gnu::always_inline]] inline Shape::Lane lane_of(const std::uint8_t* bytes, std::size_t size, std::size_t at) {
     static constexpr auto ones_then_zeros = [] {
         std::array<std::uint8_t, 2 * longest_phrase> mask{};
         std::fill_n(mask.begin(), longest_phrase, 0xff);
         return mask;
     }();
-    const auto lane = [&](std::size_t at) {
-        return load_at<Shape::Lane>(static_cast<const std::uint8_t*>(bytes) + at) &
-               load_at<Shape::Lane>(&ones_then_zeros[longest_phrase - size + at]);
+    return load_at<Shape::Lane>(bytes + at) & load_at<Shape::Lane>(&ones_then_zeros[longest_phrase - size + at]);
+}
+
+Shape::Bytes first_bytes(const std::uint8_t* bytes, std::size_t size) {
+    return {lane_of(bytes, size, 0), lane_of(bytes, size, 16), lane_of(bytes, size, 32)};
+}
+
+/// Calls `work` with the numbers of the lanes that the shape uses, as constants. Most shapes use one or two.
+template <class Work>
+[[gnu::always_inline]] inline auto with_lanes(const Shape& shape, Work work) {
+    if (shape.size <= sizeof(Shape::Lane)) return work(std::make_index_sequence<1>());
+    if (shape.size <= 2 * sizeof(Shape::Lane)) return work(std::make_index_sequence<2>());
+    return work(std::make_index_sequence<3>());
+}
+
+/// For an occurrence that is as predicted.
+template <std::size_t... lane>
+[[gnu::always_inline]] inline void confirm(Shape& shape, std::index_sequence<lane...> /*lanes*/) {
+    ((shape.last[lane] += shape.stride[lane], shape.change[lane] = shape.stride[lane]), ...);
+}
+
+/// Confirms the occurrence at `bytes` if it is as predicted.
+template <std::size_t... lane>
+[[gnu::always_inline]] inline bool try_to_confirm(Shape& shape, const std::uint8_t* bytes,
+                                                  std::index_sequence<lane...> lanes) {
+    const auto found = [&](std::size_t at) __attribute__((always_inline)) {
+        return at + 1 < lanes.size() ? load_at<Shape::Lane>(bytes + 16 * at) : lane_of(bytes, shape.size, 16 * at);
     };
-    return {lane(0), lane(16), lane(32)};
-}
-
-[[gnu::always_inline]] inline Shape::Bytes prediction(const Shape& shape) {
-    return {shape.last[0] + shape.stride[0], shape.last[1] + shape.stride[1], shape.last[2] + shape.stride[2]};
-}
-
-[[gnu::always_inline]] inline bool are_equal(const Shape::Bytes& a, const Shape::Bytes& b) {
-    const auto words = std::bit_cast<std::array<std::uint64_t, 2>>((a[0] ^ b[0]) | (a[1] ^ b[1]) | (a[2] ^ b[2]));
-    return (words[0] | words[1]) == 0;
-}
-
-/// For an occurrence that was as predicted.
-[[gnu::always_inline]] inline void confirm(Shape& shape, const Shape::Bytes& bytes) {
-    shape.last = bytes;
-    shape.change = shape.stride;
+    const auto wrong =
+        std::bit_cast<std::array<std::uint64_t, 2>>((((shape.last[lane] + shape.stride[lane]) ^ found(lane)) | ...));
+    if ((wrong[0] | wrong[1]) != 0) return false;
+    confirm(shape, lanes);
+    return true;
 }
 
 /// For any other.
@@ -179,7 +192,7 @@ struct Packer::Position {
 };
 
 /// Nearly all of a chunk passes here. A store of a byte may change any member, so the loop works on copies.
-void Packer::follow_predictions(Position& position, const std::uint8_t* limit) {
+[[gnu::flatten, gnu::noinline]] void Packer::follow_predictions(Position& position, const std::uint8_t* limit) {
     Position local = position;
     Shape* const shapes = shapes_.data();
     for (std::uint16_t next = shapes[local.shape].next; next != 0 && local.at < limit; ++local.run) {
@@ -192,11 +205,9 @@ void Packer::follow_predictions(Position& position, const std::uint8_t* limit) {
             if (*body != time_code || !local.times.can_reach(time)) break;
             body += stamp_size;
         }
-        const Shape::Bytes bytes = prediction(shape);
-        if (!are_equal(bytes, first_bytes(body, shape.size))) break;
+        if (!with_lanes(shape, [&](auto lanes) { return try_to_confirm(shape, body, lanes); })) break;
         local.at = body + shape.size;
         local.shape = std::exchange(next, shape.next);
-        confirm(shape, bytes);
         if (timed) local.times.add(shape, time);
     }
     position = local;
@@ -293,7 +304,8 @@ const PackedChunk& Packer::pack(std::span<const std::uint8_t> chunk) {
     return packed_;
 }
 
-std::size_t Unpacker::unpack(std::string_view outline, std::string_view times, std::span<std::uint8_t> chunk) {
+[[gnu::flatten]] std::size_t Unpacker::unpack(std::string_view outline, std::string_view times,
+                                              std::span<std::uint8_t> chunk) {
     // A phrase of two bytes takes at most 7 of steps.
     const std::size_t largest_part = 4 * chunk.size();
     ByteReader parts(outline);
@@ -310,7 +322,7 @@ std::size_t Unpacker::unpack(std::string_view outline, std::string_view times, s
     if (chunk.size() < slack) throw DamagedBlock();
     std::uint8_t* at = chunk.data();
     const std::uint8_t* const limit = at + chunk.size() - slack;
-    const auto write = [&](Shape & shape, const Shape::Bytes& bytes) __attribute__((always_inline)) {
+    const auto write = [&](Shape & shape, std::size_t lanes) __attribute__((always_inline)) {
         const std::size_t size = shape.size;
         if (shape.timed) {
             const std::uint64_t time = clock.next(shape);
@@ -318,7 +330,7 @@ std::size_t Unpacker::unpack(std::string_view outline, std::string_view times, s
             std::memcpy(at + 1, &time, sizeof time);
             at += stamp_size;
         }
-        std::memcpy(at, &bytes, sizeof bytes);
+        std::memcpy(at, &shape.last, lanes * sizeof(Shape::Lane));
         at += size;
         if (at > limit) [[unlikely]]
             throw DamagedBlock();
@@ -332,9 +344,11 @@ std::size_t Unpacker::unpack(std::string_view outline, std::string_view times, s
             current = shapes[current].next;
             if (current == 0) [[unlikely]]
                 throw DamagedBlock();
-            const Shape::Bytes bytes = prediction(shapes[current]);
-            confirm(shapes[current], bytes);
-            write(shapes[current], bytes);
+            Shape& shape = shapes[current];
+            with_lanes(shape, [&](auto lanes) {
+                confirm(shape, lanes);
+                write(shape, lanes.size());
+            });
         }
         const std::uint64_t step = steps.varint();
         if (step == literal_step) {
@@ -362,7 +376,7 @@ std::size_t Unpacker::unpack(std::string_view outline, std::string_view times, s
             }
             learn(shapes[id], std::bit_cast<Shape::Bytes>(change));
         }
-        write(shapes_[id], shapes_[id].last);
+        write(shapes_[id], shapes_[id].last.size());
         shapes_[std::exchange(current, id)].next = id;
     }
     return at - chunk.data();

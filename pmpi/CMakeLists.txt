@@ -99,8 +99,11 @@ function(mpianalyze_back_end mpi own includes definitions)
     target_include_directories(mpirecord-${mpi} SYSTEM PRIVATE "${generated}" ${includes})
     target_compile_definitions(mpirecord-${mpi} PRIVATE ${definitions})
     target_link_libraries(mpirecord-${mpi} PRIVATE mpirecord-core)
-    # This also lets the files that every message passes through inline each other.
+    # This also lets the wrappers inline the files that every message passes through.
     mpianalyze_compile_by_folder(mpirecord-${mpi})
+    set_source_files_properties("${generated}/wrappers.cpp" PROPERTIES UNITY_GROUP mpi)
+    # Packing a record's fields into vectors takes more instructions than storing them.
+    target_compile_options(mpirecord-${mpi} PRIVATE -fno-tree-vectorize -fno-tree-slp-vectorize)
     mpianalyze_recorder_part(mpirecord-${mpi} mpi)
 endfunction()
 

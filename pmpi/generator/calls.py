@@ -191,6 +191,11 @@ def treatment_of(name: str) -> Treatment:
     return next((treatment for pattern, treatment in TABLE if re.fullmatch(pattern, base)), Treatment("other"))
 
 
+def is_frequent(name: str) -> bool:
+    """Whether programs call it so often that its wrapper is worth a copy of the whole hot path."""
+    return re.fullmatch("MPI_(Send|Recv|Isend|Irecv|Sendrecv|Wait|Waitall|Test)", name) is not None
+
+
 def pace_of(name: str) -> str:
     """The function's value of the C++ enumeration Pace."""
     if treatment_of(name).call_class == "poll":

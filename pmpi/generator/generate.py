@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from typing import Iterator, NamedTuple
 
-from calls import pace_of, treatment_of
+from calls import is_frequent, pace_of, treatment_of
 
 NOTICE = "// Generated from mpi.h by pmpi/generator/generate.py.\n"
 ATTRIBUTE = re.compile(r"__attribute__\s*\((?:[^()]|\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\))*\)")
@@ -72,6 +72,8 @@ def wrapper(function: Function) -> Iterator[str]:
     forward = f"real.{name}({', '.join(f'a{i + 1}' for i in range(count))})"
     yield (f'constexpr WrappedFunction about_{name}{{"{function.name}", "{treatment.call_class}", '
            f"OTF2_REGION_ROLE_{treatment.role}, Pace::{pace_of(function.name)}, mpi_library}};")
+    if is_frequent(function.name):
+        yield "[[gnu::flatten]]"
     yield f"{function.result} wrap_{name}({', '.join(function.parameters + ['...'] * function.variadic)}) {{"
     yield f"    Call call(about_{name}, __builtin_return_address(0), __builtin_dwarf_cfa(),"
     yield "              *static_cast<const std::uintptr_t*>(__builtin_frame_address(0)));"

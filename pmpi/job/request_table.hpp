@@ -47,7 +47,8 @@ public:
     std::size_t size() const { return size_; }
 
     void insert(Key key, const Request& request) {
-        if (free_ == none) grow();
+        if (free_ == none) [[unlikely]]
+            grow();
         const Slot slot = free_;
         Node& node = nodes_[slot];
         free_ = node.older;
@@ -60,15 +61,19 @@ public:
 
     /// Among the entries for the handle that are older than `before`: one for the same variable, or else the newest.
     Slot find(Key key, std::uint64_t before) const {
-        if (size_ == 0) return none;
+        if (size_ == 0) [[unlikely]]
+            return none;
         const Slot newest = buckets_[bucket(key.handle)];
-        if (newest == none) return none;
+        if (newest == none) [[unlikely]]
+            return none;
         const auto fits = [&](Slot slot) {
             return nodes_[slot].key.handle == key.handle && nodes_[slot].sequence < before;
         };
         // Programs wait in the order that they started in, or in reverse; looking at both ends keeps either O(1).
         const Slot oldest = nodes_[newest].newer;
-        if (fits(oldest) && nodes_[oldest].key.variable == key.variable) return oldest;
+        const Node& first = nodes_[oldest];
+        if (first.key.handle == key.handle && first.key.variable == key.variable && first.sequence < before) [[likely]]
+            return oldest;
         Slot best = none;
         int candidates = 0;
         for (Slot slot = newest; candidates < longest_search; slot = nodes_[slot].older) {

@@ -32,10 +32,11 @@ void sample_around_calls(MpiVariables& variables) {
 }
 
 [[gnu::always_inline]] inline void Call::finish() noexcept {
-    if (!outermost()) return;
+    if (!outermost()) [[unlikely]]
+        return;
     // After a fork from inside the call, the child has no thread.
-    if (thread_ != nullptr && thread_ == here.thread) {
-        if (failed_poll_) {
+    if (thread_ != nullptr && thread_ == here.thread) [[likely]] {
+        if (failed_poll_) [[unlikely]] {
             thread_->append<otf2writer::Type::failed_poll>(end());
         } else {
             thread_->leave(end(), !polls_);
@@ -49,7 +50,8 @@ void sample_around_calls(MpiVariables& variables) {
 Call::Call(const WrappedFunction& function, const void* return_address, const void* caller_stack,
            std::uintptr_t caller_frame) noexcept
     : polls_(function.pace == Pace::polls) {
-    if (here.active != nullptr) return;
+    if (here.active != nullptr) [[unlikely]]
+        return;
     here.active = this;
     std::atomic_signal_fence(std::memory_order_seq_cst);
     if (calls_have_extras.load(std::memory_order_relaxed)) [[unlikely]] {
@@ -61,19 +63,23 @@ Call::Call(const WrappedFunction& function, const void* return_address, const vo
 
     const Mode now = mode.load(std::memory_order_relaxed);
     tracked_ = now != Mode::stopped;
-    if (!tracked_) return;
-    Thread* thread = here.thread != nullptr ? here.thread : adopt_thread();
-    if (thread == nullptr || now == Mode::paused) return;
+    Thread* thread = here.thread;
+    if (thread == nullptr || now != Mode::recording) [[unlikely]] {
+        if (thread == nullptr && tracked_) thread = adopt_thread();
+        if (thread == nullptr || now != Mode::recording) return;
+    }
     if (const auto stack = reinterpret_cast<std::uintptr_t>(caller_stack); thread->regions().has_unwound(stack))
         [[unlikely]] {
         thread->unwind({stack});
     }
     const Site& site = thread->sites().at(return_address, &function, this);
-    if (site.region == otf2writer::no_id) return;
+    if (site.region == otf2writer::no_id) [[unlikely]]
+        return;
     thread_ = thread;
     CallStacks* const stacks = thread->call_stacks();
-    const std::uint32_t stack =
-        stacks != nullptr ? stacks->at(return_address, caller_stack, caller_frame, site) : otf2writer::no_id;
+    std::uint32_t stack = otf2writer::no_id;
+    if (stacks != nullptr) [[likely]]
+        stack = stacks->at(return_address, caller_stack, caller_frame, site);
     start_ = thread->enter(site.region, site.text, function.pace, stack);
 }
 

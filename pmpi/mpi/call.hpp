@@ -24,22 +24,22 @@ public:
     /// Made by the program, and not by MPI from inside another call.
     bool outermost() const { return here.active == this; }
     /// Requests and communicators are tracked even in calls that a filter or a pause leaves out.
-    bool tracked() const { return tracked_; }
-    bool recorded() const { return thread_ != nullptr; }
+    bool tracked() const { return __builtin_expect(tracked_, 1); }
+    bool recorded() const { return __builtin_expect(thread_ != nullptr, 1); }
 
     template <otf2writer::Type type, class... Values>
     void at_start(Values... values) {
-        if (thread_ != nullptr) thread_->append<type>(start_, values...);
+        if (recorded()) thread_->append<type>(start_, values...);
     }
 
     /// The first of these fixes the time at which the call ends.
     template <otf2writer::Type type, class... Values>
     void at_end(Values... values) {
-        if (thread_ != nullptr) thread_->append<type>(end(), values...);
+        if (recorded()) thread_->append<type>(end(), values...);
     }
 
     void await(otf2writer::Awaited::Kind kind, std::uint32_t communicator, std::uint32_t peer, std::uint32_t tag) {
-        if (thread_ != nullptr) thread_->await({kind, communicator, peer, tag});
+        if (recorded()) thread_->await({kind, communicator, peer, tag});
     }
 
     void mark_failed_poll() { failed_poll_ = true; }

@@ -138,7 +138,7 @@ Request handle_operation(OTF2_CollectiveOp operation, std::uint32_t communicator
         .kind = Request::collective, .operation = operation, .scope = communicator, .peer = OTF2_COLLECTIVE_ROOT_NONE};
 }
 
-[[gnu::noinline]] Communicator look_up(MPI_Comm handle) noexcept {
+[[gnu::cold, gnu::noinline]] const Communicator& look_up(MPI_Comm handle) noexcept {
     const std::lock_guard lock(registry.mutex);
     Entry* entry = registry.find(handle);
     if (entry != nullptr && std::exchange(entry->unused_duplicate, false))
@@ -176,12 +176,13 @@ void define_predefined_communicators(Recorder& recorder) noexcept {
     });
 }
 
-Communicator find_communicator(MPI_Comm handle) noexcept {
+const Communicator& find_communicator(MPI_Comm handle) noexcept {
     const std::uint32_t current = generation.load(std::memory_order_relaxed);
-    for (const Recent& entry : recent) {
-        if (entry.handle == handle && entry.generation == current) return entry.communicator;
+    const Recent* entry = recent.data();
+    while (__builtin_expect(entry->handle != handle, 0) || __builtin_expect(entry->generation != current, 0)) {
+        if (++entry == recent.data() + recent.size()) return look_up(handle);
     }
-    return look_up(handle);
+    return entry->communicator;
 }
 
 std::optional<std::uint32_t> define_group(otf2writer::DefinitionLog& log, MPI_Group group) {

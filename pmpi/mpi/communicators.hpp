@@ -29,7 +29,8 @@ void set_world_group(MPI_Group world) noexcept;
 void define_predefined_communicators(Recorder& recorder) noexcept;
 void free_world_group() noexcept;
 
-Communicator find_communicator(MPI_Comm handle) noexcept;
+/// The result lasts until this thread's next look-up.
+const Communicator& find_communicator(MPI_Comm handle) noexcept;
 
 /// The id of the group's definition; nothing if a member is outside the world.
 std::optional<std::uint32_t> define_group(otf2writer::DefinitionLog& log, MPI_Group group);

@@ -71,6 +71,8 @@ struct Buffer {
     std::uint64_t bytes() const {
         MPI_Count size = 0;
         if (count <= 0 || !may_be_datatype(type)) return 0;
+        if (type == MPI_DOUBLE) return count * sizeof(double);
+        if (type == MPI_BYTE) return count;
         real.Type_size_x(type, &size);
         return static_cast<std::uint64_t>(size) * count;
     }
@@ -93,8 +95,10 @@ inline std::uint64_t bytes_in(const MPI_Status& status) {
 /// A truncated message has still been received.
 inline bool has_received(int result) {
     int error_class = result;
-    if (result != MPI_SUCCESS) real.Error_class(result, &error_class);
-    return error_class == MPI_SUCCESS || error_class == MPI_ERR_TRUNCATE;
+    if (result == MPI_SUCCESS) [[likely]]
+        return true;
+    real.Error_class(result, &error_class);
+    return error_class == MPI_ERR_TRUNCATE;
 }
 
 /// A rank or tag as the trace has it. Wildcards are negative in both families.

@@ -11,9 +11,11 @@ using otf2writer::Type;
 
 /// Silent for MPI_PROC_NULL, and for arguments that MPI is about to reject.
 Request sending(Buffer buffer, Envelope to) {
-    const Communicator communicator = find_communicator(to.communicator);
-    if (!communicator.has_peer(to.peer) || to.tag < 0 || buffer.count < 0) return {};
-    if (buffer.count > 0 && !may_be_datatype(buffer.type)) return {};
+    const Communicator& communicator = find_communicator(to.communicator);
+    if (!communicator.has_peer(to.peer) || to.tag < 0 || buffer.count < 0) [[unlikely]]
+        return {};
+    if (buffer.count > 0 && !may_be_datatype(buffer.type)) [[unlikely]]
+        return {};
     return {.kind = Request::send,
             .scope = communicator.id,
             .peer = or_any(to.peer),
@@ -22,8 +24,9 @@ Request sending(Buffer buffer, Envelope to) {
 }
 
 Request receiving(Envelope from) {
-    const Communicator communicator = find_communicator(from.communicator);
-    if (!communicator || (!communicator.has_peer(from.peer) && from.peer != MPI_ANY_SOURCE)) return {};
+    const Communicator& communicator = find_communicator(from.communicator);
+    if (!communicator || (!communicator.has_peer(from.peer) && from.peer != MPI_ANY_SOURCE)) [[unlikely]]
+        return {};
     return {.kind = Request::receive, .scope = communicator.id, .peer = or_any(from.peer), .tag = or_any(from.tag)};
 }
 
@@ -36,7 +39,7 @@ void write_send(Call& call, Buffer buffer, Envelope to) {
 
 int finish_starting(Call& call, const Request& begun, const MPI_Request* request, Forward forward) {
     const int result = forward();
-    if (result == MPI_SUCCESS) {
+    if (result == MPI_SUCCESS) [[likely]] {
         remember_request(request, begun);
     } else {
         withdraw_request(call, begun);

@@ -18,11 +18,19 @@ struct Pending {
     std::vector<std::pair<MPI_Request, Request>> freed;
 };
 
-Pending& pending = *new Pending;
+/// Never destroyed, since MPI may be called while the process exits. It is not on the heap, which would cost a load.
+union KeptPending {
+    Pending value;
+    KeptPending() : value() {}
+    ~KeptPending() {}  // NOLINT(modernize-use-equals-default): that one would be deleted
+} kept_pending;
+Pending& pending = kept_pending.value;
 
 /// Never held during a call into MPI that may block.
 std::unique_lock<std::mutex> lock_pending() {
-    return pending.concurrent ? std::unique_lock(pending.mutex) : std::unique_lock<std::mutex>();
+    if (pending.concurrent) [[unlikely]]
+        return std::unique_lock(pending.mutex);
+    return {};
 }
 
 RequestTable::Slot find_now(const MPI_Request* variable) {
@@ -51,11 +59,13 @@ class Completion {
 public:
     Completion(Call& call, int count, const MPI_Request* variables, bool blocks)
         : call_(call), variables_(variables), handles_(count) {
-        if (variables == nullptr || handles_.data() == nullptr || count <= 0) return;
+        if (variables == nullptr || handles_.data() == nullptr || count <= 0) [[unlikely]]
+            return;
         count_ = count;
         for (int i = 0; i < count; ++i) handles_.data()[i] = variables[i];
         const auto lock = lock_pending();
         before_ = pending.requests.sequence();
+        if (count == 1 && !lock) only_ = find(0);
         if (blocks && call.recorded()) note_awaited();
     }
 
@@ -63,11 +73,12 @@ public:
         if (index < 0 || index >= count_ || handles_.data()[index] == MPI_REQUEST_NULL) return;
         const auto lock = lock_pending();
         const RequestTable::Slot slot = find(index);
-        if (slot == RequestTable::none) return;
+        if (slot == RequestTable::none) [[unlikely]]
+            return;
         Request& request = pending.requests[slot];
         complete_request(call_, request, status);
         request.active = false;
-        if (!request.persistent || was_cleared(index)) {
+        if (!request.persistent || was_cleared(index)) [[likely]] {
             pending.requests.erase(slot);
         } else if (variables_[index] != handles_.data()[index]) {
             pending.requests.change_handle(slot, {key_of(variables_[index]), variables_ + index});
@@ -79,6 +90,7 @@ public:
 
 private:
     RequestTable::Slot find(int index) const {
+        if (only_ != RequestTable::none) return only_;
         return pending.requests.find({key_of(handles_.data()[index]), variables_ + index}, before_);
     }
 
@@ -101,6 +113,7 @@ private:
     Temporary<MPI_Request> handles_;
     int count_ = 0;
     std::uint64_t before_ = 0;
+    RequestTable::Slot only_ = RequestTable::none;  // of a single request, if no other thread can change the table
 };
 
 /// Stands in for an array of statuses that the program ignores.
@@ -146,7 +159,8 @@ void allow_concurrent_requests() {
 }
 
 std::uint64_t new_operation_id() {
-    if (pending.concurrent) return pending.next_id.fetch_add(2, std::memory_order_relaxed);
+    if (pending.concurrent) [[unlikely]]
+        return pending.next_id.fetch_add(2, std::memory_order_relaxed);
     const std::uint64_t id = pending.next_id.load(std::memory_order_relaxed);
     pending.next_id.store(id + 2, std::memory_order_relaxed);
     return id;
@@ -252,7 +266,7 @@ void wait_for_freed_receives(Call& call, std::uint32_t communicator) {
     const int result = forward();
     if (result == MPI_SUCCESS && flag != nullptr && *flag == 0) {
         call.mark_failed_poll();
-    } else if (result == MPI_SUCCESS || (status != nullptr && completion.was_cleared(0))) {
+    } else if (result == MPI_SUCCESS || (status != nullptr && completion.was_cleared(0))) [[likely]] {
         completion.complete(0, *seen);
     }
     return result;
