@@ -15,6 +15,8 @@ RegionGroups::RegionGroups(const Trace& trace, const Thread& thread)
 
 Activity::Activity(const Thread& thread, std::size_t buffer_size)
     : timeline_(thread, buffer_size),
+      times_(thread.times, buffer_size),
+      steps_(thread.steps, buffer_size),
       waits_(thread.waits, buffer_size),
       step_sums_(thread.steps.size(), thread.paths.size()),
       wait_sums_(thread.waits.size(), thread.paths.size()) {}
@@ -29,18 +31,27 @@ Activity::Activity(const Thread& thread, std::size_t buffer_size)
     };
     add_part(first);
     if (last > first) {
-        step_sums_.add(first + 1, last, sign, work, [this](StepIndex step) {
-            const Time begin = timeline_.begin_of(step);
-            return std::pair(timeline_.node(step), timeline_.end_of(step) - begin);
+        step_sums_.add(first + 1, last, sign, work, [this](std::uint64_t from, std::uint64_t to, auto visit) {
+            for (Time begin = times_[from]; from < to;) {
+                const std::span<const Step> steps = steps_.run(from, to);
+                const std::span<const Time> ends = times_.run(from + 1, from + 1 + steps.size());
+                for (std::size_t at = 0; at < ends.size(); ++at) {
+                    visit(steps[at].node(), ends[at] - begin);
+                    begin = ends[at];
+                }
+                from += ends.size();
+            }
         });
         add_part(last);
     }
 
     const std::uint64_t first_wait = first_wait_after(interval.begin);
-    return wait_sums_.add(first_wait, first_wait_after(interval.end), -sign, work, [this](std::uint64_t index) {
-        const Wait& wait = waits_[index];
-        return std::pair(wait.node, !is_wait_state(wait) ? 0 : wait.amount);
-    });
+    const auto each_wait = [this](std::uint64_t from, std::uint64_t to, auto visit) {
+        for (; from < to; ++from) {
+            if (const Wait& wait = waits_[from]; is_wait_state(wait)) visit(wait.node, wait.amount);
+        }
+    };
+    return wait_sums_.add(first_wait, first_wait_after(interval.end), -sign, work, each_wait);
 }
 
 Duration Activity::measure_change(Interval from, Interval to, NodeTimes& change) {

@@ -22,7 +22,10 @@ public:
 
     [[gnu::always_inline]] void add(NodeId node, Duration amount) {
         Entry& entry = entries_[node];
-        if (!std::exchange(entry.used, true)) used_[count_++] = node;
+        if (!entry.used) {
+            entry.used = true;
+            used_[count_++] = node;
+        }
         entry.time += amount;
     }
     Duration operator[](NodeId node) const { return entries_[node].time; }
@@ -51,25 +54,21 @@ class RangeSums {
 public:
     RangeSums(std::uint64_t items, std::size_t nodes) : items_(items), stride_(std::max<std::size_t>(64, 4 * nodes)) {}
 
-    /// Adds `sign` times the items from `first` to before `end`, which `item(index)` returns. Returns their total.
-    template <class Item>
-    Duration add(std::uint64_t first, std::uint64_t end, int sign, NodeTimes& sums, Item item) {
+    /// Adds `sign` times the items from `first` to before `end`, and returns their total. `each(from, to, visit)` calls
+    /// `visit(node, amount)` for such a range.
+    template <class Each>
+    Duration add(std::uint64_t first, std::uint64_t end, int sign, NodeTimes& sums, Each each) {
         Duration total = 0;
         const auto add_one = [&](NodeId node, Duration amount) {
             if (amount != 0) sums.add(node, sign * amount);
             total += amount;
         };
-        const auto add_each = [&](std::uint64_t from, std::uint64_t to) {
-            for (std::uint64_t index = from; index < to; ++index) {
-                const auto [node, amount] = item(index);
-                add_one(node, amount);
-            }
-        };
+        const auto add_each = [&](std::uint64_t from, std::uint64_t to) { each(from, to, add_one); };
         if (end < first + 3 * stride_) {
             add_each(first, end);
             return total;
         }
-        if (snapshots_.empty()) take_snapshots(sums.size(), item);
+        if (snapshots_.empty()) take_snapshots(sums.size(), each);
         const std::uint64_t low = (first + stride_ - 1) / stride_;
         const std::uint64_t high = end / stride_;
         add_each(first, low * stride_);
@@ -83,15 +82,12 @@ public:
     }
 
 private:
-    template <class Item>
-    void take_snapshots(std::size_t nodes, Item& item) {
+    template <class Each>
+    [[gnu::noinline]] void take_snapshots(std::size_t nodes, Each& each) {
         IdVector<NodeId, Duration> running(nodes);
         snapshots_.append(running);
         for (std::uint64_t first = 0; first + stride_ <= items_; first += stride_) {
-            for (std::uint64_t index = first; index < first + stride_; ++index) {
-                const auto [node, amount] = item(index);
-                running[node] += amount;
-            }
+            each(first, first + stride_, [&](NodeId node, Duration amount) { running[node] += amount; });
             snapshots_.append(running);
         }
     }
@@ -143,6 +139,8 @@ private:
     std::uint64_t first_wait_after(Time time);
 
     Timeline timeline_;
+    Cursor<Time> times_;  // this and the next give whole runs of steps
+    Cursor<Step> steps_;
     Cursor<Wait> waits_;
     RangeSums step_sums_;
     RangeSums wait_sums_;

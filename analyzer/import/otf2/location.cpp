@@ -7,7 +7,7 @@
 
 namespace analyzer {
 
-Timer::Timer(std::uint64_t ticks_per_second) {
+Timer::Timer(std::uint64_t ticks_per_second) : counts_nanoseconds_(ticks_per_second == 1'000'000'000) {
     using Wide = unsigned __int128;
     constexpr Wide second = 1'000'000'000;
     const auto multiplier = [&] { return ((second << shift_) + ticks_per_second - 1) / ticks_per_second; };

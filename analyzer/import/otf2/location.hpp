@@ -13,7 +13,7 @@
 
 namespace analyzer {
 
-/// Turns timer ticks into nanoseconds, by a multiplication that is exact for timers that count them.
+/// Turns timer ticks into nanoseconds, by a multiplication.
 class Timer {
 public:
     explicit Timer(std::uint64_t ticks_per_second);
@@ -22,6 +22,7 @@ public:
     Time nanoseconds(std::uint64_t ticks) const {
         if (ticks > most_ticks_) [[unlikely]]
             limits::throw_exceeded(limits::Limit::last_time);
+        if (counts_nanoseconds_) return static_cast<Time>(ticks);
         return static_cast<Time>(static_cast<unsigned __int128>(ticks) * multiplier_ >> shift_);
     }
 
@@ -29,6 +30,7 @@ private:
     std::uint64_t multiplier_ = 0;
     std::uint64_t most_ticks_ = 0;
     unsigned shift_ = 63;
+    bool counts_nanoseconds_;
 };
 
 /// A location may number things its own way, and give tables from its ids to the global ones.
@@ -64,6 +66,10 @@ struct EventAttribute {
 
 inline EventAttribute read_attribute(Fields& fields) {
     EventAttribute read{fields.number32(), fields.byte(), 0};
+    if (read.type > OTF2_TYPE_DOUBLE) [[likely]] {  // the id of a definition
+        read.value = fields.number();
+        return read;
+    }
     switch (read.type) {
     case OTF2_TYPE_UINT8:
     case OTF2_TYPE_INT8: read.value = fields.byte(); break;

@@ -4,6 +4,7 @@
 // file that was cut short for ever. It also takes longer than all of the analysis. The tests hold this code against it.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -42,10 +43,9 @@ public:
     std::uint64_t fixed(unsigned size) {
         std::uint64_t word = 0;
         std::memcpy(&word, skip(size), sizeof word);
-        const unsigned unused = 32 - 4 * size;  // half of the unused bits, since a shift by 64 is undefined
         if (big_endian_) [[unlikely]]
-            return __builtin_bswap64(word) >> unused >> unused;
-        return word & (UINT64_MAX >> unused >> unused);
+            return size == 0 ? 0 : __builtin_bswap64(word) >> (64 - 8 * size);
+        return word & low_bytes[size];
     }
 
     /// A compressed integer: its size, then that many bytes. The size 255 stands for "undefined", which is all ones.
@@ -59,6 +59,10 @@ public:
     [[gnu::always_inline]] std::uint32_t number32() { return static_cast<std::uint32_t>(number()); }
 
 private:
+    /// A load is quicker than a shift by a variable.
+    static constexpr std::array<std::uint64_t, 9> low_bytes{
+        0, 0xff, 0xffff, 0xffffff, 0xffffffff, 0xffffffffff, 0xffffffffffff, 0xffffffffffffff, UINT64_MAX};
+
     const std::uint8_t* skip(std::size_t size) {
         if (size > bytes_left()) [[unlikely]]
             throw_corrupted();
@@ -163,6 +167,20 @@ public:
             return true;
         }
         return next_slowly(record);
+    }
+
+    /// A quicker `next` for an event file, if a record of this type is expected. False leaves the record to `next`.
+    template <EventType type>
+    bool take(Fields& fields) {
+        static_assert(type == EventType::timestamp || type == EventType::attribute_list || type == EventType::enter ||
+                      type == EventType::leave);
+        if (end_ - next_ < longest_short_record || next_[0] != static_cast<std::uint8_t>(type)) return false;
+        constexpr bool is_time = type == EventType::timestamp;
+        if (!is_time && next_[1] == UINT8_MAX) return false;
+        const std::uint8_t* begin = next_ + (type == EventType::attribute_list ? 2 : 1);
+        next_ += 2 + (is_time ? 7 : next_[1]);
+        fields = {begin, next_, big_endian_};
+        return true;
     }
 
     std::uint64_t size() const { return file_size_; }

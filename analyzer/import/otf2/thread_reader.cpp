@@ -82,20 +82,31 @@ ThreadReader::ThreadReader(const ReadPlan& plan, Rank& rank, std::uint16_t index
     try {
         if (!file_) open();
         const std::uint64_t pause_at = thread_.events + events_between_pauses;
-        for (Record record; file_->next(record);) {
-            const auto type = static_cast<EventType>(record.type);
-            if (type == EventType::timestamp) {
-                set_time(plan_.timer.nanoseconds(record.fields.fixed(8)));
-                if (time_ > until || thread_.events >= pause_at) return true;
-            } else if (type == EventType::attribute_list) {
-                read_attributes(record.fields);
-            } else {
-                if (time_ == earliest_time) throw_corrupted();
-                read_event(type, record.fields);
-                attributes_.clear();
-                ++thread_.events;
-                if (plan_.keep_event_times) thread_.event_times.push_back(time_);
+        const auto pauses_at = [&](Fields stamp) {
+            set_time(plan_.timer.nanoseconds(stamp.fixed(8)));
+            return time_ > until || thread_.events >= pause_at;
+        };
+        // The usual records are tried in their usual order, where each test is predicted well.
+        for (Fields fields;;) {
+            if (file_->take<EventType::timestamp>(fields) && pauses_at(fields)) return true;
+            if (file_->take<EventType::attribute_list>(fields)) read_attributes(fields);
+            EventType type = EventType::enter;
+            if (file_->take<EventType::leave>(fields)) {
+                type = EventType::leave;
+            } else if (!file_->take<EventType::enter>(fields)) {
+                Record record;
+                if (!file_->next(record)) break;
+                type = static_cast<EventType>(record.type);
+                fields = record.fields;
+                if (type == EventType::timestamp && pauses_at(fields)) return true;
+                if (type == EventType::attribute_list) read_attributes(fields);
+                if (type == EventType::timestamp || type == EventType::attribute_list) continue;
             }
+            if (time_ == earliest_time) throw_corrupted();
+            read_event(type, fields);
+            attributes_.clear();
+            ++thread_.events;
+            if (plan_.keep_event_times) thread_.event_times.push_back(time_);
         }
     } catch (const DamagedFile& damage) {
         // A device or a sensor that saw nothing may have no file.
@@ -132,10 +143,10 @@ inline void ThreadReader::read_attributes(Fields fields) {
     for (std::uint32_t count = fields.number32(); count > 0; --count) attributes_.push_back(read_attribute(fields));
 }
 
-inline void ThreadReader::read_event(EventType type, Fields& fields) {
+inline void ThreadReader::read_event(EventType type, Fields fields) {
+    if (type == EventType::enter) return enter_region(fields.number32());
+    if (type == EventType::leave) return leave(fields.number32());
     switch (type) {
-    case EventType::enter: return enter_region(fields.number32());
-    case EventType::leave: return leave(fields.number32());
     case EventType::send:
     case EventType::isend:
     case EventType::recv:
@@ -170,7 +181,7 @@ inline void ThreadReader::read_event(EventType type, Fields& fields) {
     }
 }
 
-[[gnu::noinline]] void ThreadReader::read_rare_event(EventType type, Fields& fields) {
+[[gnu::noinline]] void ThreadReader::read_rare_event(EventType type, Fields fields) {
     for (const auto& subject : subjects_) subject->read(*this, type, fields);
     using enum EventType;
     switch (type) {
@@ -415,7 +426,7 @@ void ThreadReader::read_team_event(EventType type, Fields& fields) {
     note(type == EventType::acquire_lock ? acquire : release, fields.number32());
 }
 
-[[gnu::noinline]] void ThreadReader::read_parameter(EventType type, Fields& fields) {
+[[gnu::noinline]] void ThreadReader::read_parameter(EventType type, Fields fields) {
     const ParameterId parameter = plan_.archive.parameters[local_.global(OTF2_MAPPING_PARAMETER, fields.number32())];
     if (parameter == none<ParameterId>) return;
     const std::uint64_t value = fields.number();

@@ -45,8 +45,8 @@ private:
     bool pass_over(const ChunkAhead& chunk);
     void set_time(Time time);
     void read_attributes(Fields fields);
-    void read_event(EventType type, Fields& fields);
-    void read_rare_event(EventType type, Fields& fields);
+    void read_event(EventType type, Fields fields);
+    void read_rare_event(EventType type, Fields fields);
 
     std::uint32_t attribute_value(AttributeId id, std::size_t usual_place, std::uint32_t& local) const;
     void enter_region(std::uint32_t local);
@@ -69,7 +69,7 @@ private:
     void read_one_sided(EventType type, Fields& fields);
     void read_file_operation(EventType type, Fields& fields);
     void read_team_event(EventType type, Fields& fields);
-    void read_parameter(EventType type, Fields& fields);
+    void read_parameter(EventType type, Fields fields);
     void read_operation_note(ParameterId parameter, StringId value);
     void add_instant(ParameterId parameter, std::uint64_t value, bool is_string);
 
