@@ -114,6 +114,22 @@ def metadata(directory: Path) -> None:
               f"and {longer / 5:.1f} a second with 2 ranks")
 
 
+def traffic(directory: Path) -> None:
+    """What reaches the output's file system from a rank that makes 10,000 calls a second."""
+    seconds, log = 6, directory / "writes"
+    paced = ("import time; from mpi4py import MPI; start = time.time(); token = bytearray(8)\n"
+             f"for step in range({seconds * 100}):\n"
+             "    for _ in range(100): MPI.COMM_WORLD.Sendrecv_replace(token, 0)\n"
+             "    time.sleep(max(0, start + step / 100 - time.time()))")
+    subprocess.run(["strace", "-ff", "--seccomp-bpf", "-y", "-s", "0", "-o", log, "-e", "trace=write,pwrite64",
+                    *launcher(1), MPIRECORD, "--mode", "compact", "-o", directory / "run", "/usr/bin/python3", "-c", paced],
+                   check=True, capture_output=True)
+    calls = "".join(part.read_text(errors="replace") for part in directory.glob("writes.*"))
+    for name, extension in (("blocks", "blocks"), ("mirrors", "mirror[01]")):
+        sizes = [int(size) for size in re.findall(rf"\.{extension}>.* = (\d+)$", calls, re.MULTILINE)]
+        print(f"{name}: {sum(sizes) / seconds / 1000:.0f} kB a second in {len(sizes) / seconds:.1f} writes")
+
+
 def bytes_read(directory: Path, trace: Path, *options: str) -> int:
     log = directory / "reads"
     subprocess.run(["strace", "-ff", "-y", "-s", "0", "-o", log, "-e", "trace=pread64", MPIANALYZE, trace, *options],
@@ -153,7 +169,7 @@ def reading(directory: Path) -> None:
 
 
 def main() -> None:
-    measures = {measure.__name__: measure for measure in (size, kills, metadata, reading)}
+    measures = {measure.__name__: measure for measure in (size, kills, metadata, traffic, reading)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("measures", nargs="*", metavar="MEASURE", help=f"any of {', '.join(measures)}; default all")
     arguments = parser.parse_args()

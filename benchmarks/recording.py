@@ -15,6 +15,7 @@ from typing import Callable
 from lockstep import Launch, in_lockstep
 
 MELT = Path("/usr/share/lammps/examples/melt/in.melt")
+FLOOR = "reading the cycle counter twice"
 
 
 class Bench:
@@ -24,6 +25,8 @@ class Bench:
         self.recorders: dict[str, list[str]] = {
             "none": [], "mpirecord": [str(build / "bin/mpirecord"), "-o", str(self.output)],
             "eztrace": ["eztrace", "-t", "openmpi", "-o", str(self.output)]}
+        for mode in ("compact", "summary"):
+            self.recorders[mode] = [*self.recorders["mpirecord"], "--mode", mode]
 
     def program(self, name: str) -> str:
         return str(self.build / "programs/openmpi" / name)
@@ -64,14 +67,30 @@ def added(results: dict[str, list[list[float]]], recorder: str, figure: int) -> 
     return statistics.median(a - b for a, b in zip(results[recorder][figure], results["none"][figure]))
 
 
-def calls(bench: Bench) -> None:
-    for case, ranks, unit in (("selfsend", 1, "call"), ("deep", 1, "call from 20 frames deep"),
-                              ("wrapped", 1, "call with one of 64 stacks"), ("pingpong", 2, "half round trip")):
-        results = bench.in_turns(["none", "mpirecord", "eztrace"], lambda recorder: numbers_after(
-            "NS", bench.run(recorder, ranks, bench.program("bench"), case, "1000000")))
-        ours, peer = added(results, "mpirecord", 0), added(results, "eztrace", 0)
-        print(f"{case}: {statistics.median(results['none'][0]):.0f} ns per {unit}; mpirecord adds {ours:.0f} ns, "
-              f"EZTrace {peer:.0f} ns: {ours / peer:.2f}x")
+def compare(bench: Bench, case: str, ranks: int, unit: str, recorders: list[str]) -> None:
+    def measure(variant: str) -> list[float]:
+        recorder, loop = ("none", "timed") if variant == FLOOR else (variant, case)
+        return numbers_after("NS", bench.run(recorder, ranks, bench.program("bench"), loop, "500000"))
+
+    results = bench.in_turns(["none", *recorders, "eztrace"], measure)
+    peer = added(results, "eztrace", 0)
+    print(f"{case}: {statistics.median(results['none'][0]):.0f} ns per {unit}; EZTrace adds {peer:.0f} ns")
+    for recorder in recorders:
+        ours = added(results, recorder, 0)
+        print(f"  {recorder} adds {ours:.0f} ns: {ours / peer:.2f}x")
+
+
+def selfsend(bench: Bench) -> None:
+    compare(bench, "selfsend", 1, "call", [FLOOR, "mpirecord", "compact", "summary"])
+
+
+def pingpong(bench: Bench) -> None:
+    compare(bench, "pingpong", 2, "half round trip", ["mpirecord", "compact", "summary"])
+
+
+def stacks(bench: Bench) -> None:
+    compare(bench, "deep", 1, "call from 20 frames deep", ["mpirecord"])
+    compare(bench, "wrapped", 1, "call with one of 64 stacks", ["mpirecord"])
 
 
 def encoding(bench: Bench) -> None:
@@ -125,7 +144,7 @@ def lammps(bench: Bench) -> None:
 
 
 def main() -> None:
-    measures = {measure.__name__: measure for measure in (calls, encoding, footprint, lammps)}
+    measures = {measure.__name__: measure for measure in (selfsend, pingpong, stacks, encoding, footprint, lammps)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("measures", nargs="*", metavar="MEASURE", help=f"any of {', '.join(measures)}; default all")
     parser.add_argument("--build", type=Path, default=Path(__file__).resolve().parents[1] / "build")

@@ -1,30 +1,17 @@
 #!/usr/bin/env python3
-"""What a summary costs a call beside EZTrace, how large it is, and how fast `mpianalyze fleet` reads many.
-
-The variants take turns, and each figure is the median over the turns. Run it on an idle machine.
-"""
+"""How large a summary is, and how fast `mpianalyze fleet` reads many. recording.py has what it costs a call."""
 import argparse
 import json
 import os
 import shutil
-import statistics
 import subprocess
 import tempfile
 import time
 from pathlib import Path
 
-from recording import MELT, Bench, added, numbers_after
+from recording import MELT, Bench
 
 JOBS = 10_000
-
-
-def calls(bench: Bench) -> None:
-    for case, ranks, unit in (("selfsend", 1, "call"), ("pingpong", 2, "half round trip")):
-        results = bench.in_turns(["none", "summary", "eztrace"], lambda recorder: numbers_after(
-            "NS", bench.run(recorder, ranks, bench.program("bench"), case, "1000000")))
-        ours, peer = added(results, "summary", 0), added(results, "eztrace", 0)
-        print(f"{case}: {statistics.median(results['none'][0]):.0f} ns per {unit}; a summary adds {ours:.0f} ns, "
-              f"EZTrace {peer:.0f} ns: {ours / peer:.2f}x")
 
 
 def describe(bench: Bench, name: str) -> None:
@@ -74,17 +61,15 @@ def fleet(bench: Bench) -> None:
 
 
 def main() -> None:
-    measures = {measure.__name__: measure for measure in (calls, size, fleet)}
+    measures = {measure.__name__: measure for measure in (size, fleet)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("measures", nargs="*", metavar="MEASURE", help=f"any of {', '.join(measures)}; default all")
     parser.add_argument("--build", type=Path, default=Path(__file__).resolve().parents[1] / "build")
-    parser.add_argument("--turns", type=int, default=5)
     arguments = parser.parse_args()
     if set(arguments.measures) - set(measures):
         parser.error(f"the measures are {', '.join(measures)}")
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(arguments.build.resolve(), Path(scratch), arguments.turns)
-        bench.recorders["summary"] = [*bench.recorders["mpirecord"], "--mode", "summary"]
+        bench = Bench(arguments.build.resolve(), Path(scratch), turns=1)
         for name in arguments.measures or measures:
             measures[name](bench)
 

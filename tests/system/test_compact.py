@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from harness import MPIANALYZE, MPIRECORD, analyze, launcher, need_program, need_root, program, record, run
+from test_gpu import built, counts
 from test_recovery import progress, started, wait_until
 
 COMPACT = ["--mode", "compact", "--scratch", "node"]
@@ -59,7 +60,7 @@ def test_report_is_that_of_the_export(mpi):
 def test_kills_at_random_instants_lose_no_finished_call(flags):
     """benchmarks/compact.py does this 200 times."""
     chance = random.Random(18)
-    for turn in range(12):
+    for turn in range(6):
         with endless_job(flags) as job:
             wait_until(lambda: progress(0)[1] != 0)
             if turn % 3 == 0:
@@ -140,6 +141,35 @@ def test_window_has_the_results_of_the_whole_recording():
         assert part[key] == whole[key]
 
 
+@pytest.mark.parametrize("ending", [[], ["killed"]], ids=["finished", "killed"])
+def test_files_lines_and_handovers_are_kept_in_the_whole_and_in_a_window(ending):
+    run(MPIRECORD, "-o", "run", *COMPACT, "--log", program("mpich", "mixed"), *ending, status=None)
+    report = analyze()
+    assert report["mode"] == "compact" and report["messages"]["matched"] == 5 * 40000
+    [file] = [file for file in report["io"]["files"] if file["path"].endswith("/result")]
+    assert (file["opens"], file["writes"], file["bytes_written"]) == (5, 5, 25)
+    assert [line["text"] for line in report["logs"]] == [f"stretch {number}" for number in range(5)]
+    assert report["calls"]["pthread_join"]["count"] == 5
+    run(MPIANALYZE, "export", "run", "--otf2", "plain")
+    assert without_origin(analyze("plain")) == without_origin(report)
+
+    printed = report["logs"][2]["time"]
+    window = ["--from", f"{printed - 0.001:.6f}s", "--to", f"{printed + 0.012:.6f}s"]
+    part, whole = analyze("run", *window), analyze("plain", *window)
+    assert "window_only" in [anomaly["kind"] for anomaly in part["anomalies"]] and "stretch 2" in str(part["logs"])
+    for key in ("events", "calls", "messages", "waits", "time", "io", "logs", "complete"):
+        assert part[key] == whole[key]
+
+
+@pytest.mark.parametrize("ending", [[], ["killed"]], ids=["finished", "killed"])
+def test_streams_of_a_gpu_are_kept(ending):
+    record("openmpi", 1, built("openmpi", "cuda_driver"), *ending, flags=[*COMPACT, "--gpu"], status=None)
+    report = analyze()
+    assert report["mode"] == "compact" and (80 if ending else 100) <= sum(counts(report).values()) <= 100
+    run(MPIANALYZE, "export", "run", "--otf2", "plain")
+    assert without_origin(analyze("plain")) == without_origin(report)
+
+
 @both_modes
 def test_running_job_can_be_watched_probed_and_analyzed(flags):
     with started(*launcher("mpich", 2), MPIRECORD, "-o", "run", *flags, program("mpich", "messages"), "deadlock"):
@@ -159,13 +189,13 @@ def test_ranks_hardly_touch_the_output(mpi):
         'exec strace -f -b execve -y -o calls.${PMI_RANK:-$PMIX_RANK} -e trace=%file,%desc -E LD_PRELOAD="$0" '
         '-E MPIRECORD_MODE=compact -E MPIRECORD_OUTPUT="$1/run" "$2" ring 1000',
         f"{MPIRECORD.parents[1]}/lib/libmpirecord.so:{os.environ.get('LD_PRELOAD', '')}", shared, program(mpi, "bench"))
-    assert analyze("shared/run")["complete"]
-    counts = []
+    assert analyze("shared/run")["messages"]["matched"] == 3 * 8 * 1000
+    operations = []
     for rank in range(3):
         calls = collections.Counter(re.findall(rf"^\d+ +(\w+)\(.*{shared}", Path(f"calls.{rank}").read_text(), re.M))
-        counts.append(sum(count for name, count in calls.items() if name not in ("write", "lseek", "execve")))
+        operations.append(sum(count for name, count in calls.items() if name not in ("write", "lseek", "execve")))
     # One rank claims the directory, and the same or another leads the node.
-    assert min(counts[1:]) <= 4
+    assert min(operations[1:]) <= 4
 
 
 def test_nothing_is_mapped_from_a_shared_file_system():
