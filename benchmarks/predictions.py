@@ -14,6 +14,7 @@ from typing import Any, Callable, Union
 BUILD = Path(os.environ.get("MPIANALYZE_BUILD", Path(__file__).resolve().parents[1] / "build"))
 WHATIF = BUILD / "programs/openmpi/whatif"
 REWRITTEN = BUILD / "programs/openmpi/rewritten"
+TURNS_OF_A_REWRITE = 5
 
 Word = Union[str, Path, int]
 # Seconds: of the run that was recorded, of the prediction, and of the rerun.
@@ -65,21 +66,26 @@ def larger_run(directory: Path) -> Trial:
 
 
 def rewrite(directory: Path, case: str, before: str, after: str, steps: int, *change: Word) -> Trial:
-    prediction = ask("predict", record(directory, 2, REWRITTEN, case, before, steps, own_cores=True), *change)
-    rerun = record(directory, 2, REWRITTEN, case, after, steps, own_cores=True)
-    return prediction["measured"], prediction["predicted"], length(rerun)
+    """The medians of short runs that take turns, since a machine's speed may drift by more than the target."""
+    turns = []
+    for _ in range(TURNS_OF_A_REWRITE):
+        prediction = ask("predict", record(directory, 2, REWRITTEN, case, before, steps, own_cores=True), *change)
+        rerun = record(directory, 2, REWRITTEN, case, after, steps, own_cores=True)
+        turns.append((prediction["measured"], prediction["predicted"], length(rerun)))
+    recorded, predicted, rewritten = map(statistics.median, zip(*turns))
+    return recorded, predicted, rewritten
 
 
 def shared_windows(directory: Path) -> Trial:
     """A stencil reads its neighbours' rows in place, where it used to exchange them."""
-    return rewrite(directory, "halo", "messages", "windows", 3000, "--shared-memory")
+    return rewrite(directory, "halo", "messages", "windows", 1000, "--shared-memory")
 
 
 def nonblocking_sum(directory: Path) -> Trial:
     """MPI_Allreduce becomes MPI_Iallreduce, with MPI_Wait after the next phase of work."""
     source = Path(__file__).with_name("rewritten.c")
     [line] = [at for at, text in enumerate(source.read_text().splitlines(), 1) if "MPI_Allreduce(" in text]
-    return rewrite(directory, "sum", "blocking", "nonblocking", 200, "--overlap", f"{source.name}:{line}")
+    return rewrite(directory, "sum", "blocking", "nonblocking", 50, "--overlap", f"{source.name}:{line}")
 
 
 def main() -> None:

@@ -17,6 +17,8 @@ ResultFormat requested_format(const Arguments& arguments);
 std::vector<Option> with_pattern_options(std::vector<Option> options);
 /// Collective. Throws SharedFailure for a fault in a pattern that was named.
 patterns::UserPatterns requested_patterns(const Arguments& arguments, const Session& session);
+/// Has the analysis run them. A summary runs none, and throws SharedFailure if one was named.
+void provide_patterns(Results& results, const patterns::UserPatterns& patterns, const Arguments& arguments);
 
 /// Collective. The leader does `work` on the tables, and then tells what the trace lacks.
 void work_on_tables(Results& results, const Session& session, const std::function<void(sql::Tables&)>& work);

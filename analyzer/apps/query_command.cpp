@@ -8,15 +8,14 @@
 #include <iterator>
 #include <sstream>
 
+#include "analyzer/analyses/summaries/summaries.hpp"
 #include "analyzer/apps/query.hpp"
 
 namespace analyzer::cli {
 namespace {
 
 void list_tables(const std::vector<sql::DeclaredTable>& tables, ResultFormat format, const Session& session) {
-    std::vector<const TableSchema*> schemas(tables.size());
-    std::ranges::transform(tables, schemas.begin(), &sql::DeclaredTable::schema);
-    session.write_pieces("-", [&](const Session::Write& write) { describe_tables(format, schemas, write); });
+    session.write_pieces("-", [&](const Session::Write& write) { describe_tables(format, tables, write); });
 }
 
 /// While one lives, Ctrl-C ends the running statement, and not the program.
@@ -128,14 +127,15 @@ ExitStatus run_query(const Arguments& arguments, Session& session) {
     if (arguments.has("tables") && operands.size() > 1) throw UsageError("query takes either SQL or --tables");
     if (operands.empty() && !arguments.has("tables"))
         throw UsageError("too few arguments. Usage: mpianalyze query TRACE [SQL] (--help says more)");
+    session.accept_summaries();
     if (arguments.has("tables")) {
-        if (!operands.empty()) session.resolve(operands[0]);
-        list_tables(sql::declared_tables(catalogue()), format, session);
+        const bool of_summary = !operands.empty() && is_summary(session.resolve(operands[0]));
+        list_tables(sql::declared_tables(of_summary ? summary_catalogue() : catalogue()), format, session);
         return ExitStatus::success;
     }
     const patterns::UserPatterns patterns = requested_patterns(arguments, session);
     session.analyze(operands[0], [&](Results& results) {
-        results.provide(patterns);
+        provide_patterns(results, patterns, arguments);
         work_on_tables(results, session, [&](sql::Tables& tables) {
             QueryShell shell(tables, format, session);
             try {
@@ -185,6 +185,12 @@ patterns::UserPatterns requested_patterns(const Arguments& arguments, const Sess
     failure = session.team().broadcast(failure);
     if (!failure.empty()) throw SharedFailure(failure);
     return loaded;
+}
+
+void provide_patterns(Results& results, const patterns::UserPatterns& patterns, const Arguments& arguments) {
+    if (arguments.has("pattern") && is_summary(results.get<TraceFile>().anchor))
+        throw needs_events(arguments.operands[0], "--pattern needs them");
+    results.provide(patterns);
 }
 
 void work_on_tables(Results& results, const Session& session, const std::function<void(sql::Tables&)>& work) {

@@ -30,7 +30,7 @@ ExitStatus run_report(const Arguments& arguments, Session& session) {
             all.get<TraceFile>().joined.push_back(anchor);
         }
         all.provide(plugins);
-        all.provide(patterns);
+        provide_patterns(all, patterns, arguments);
         all.make_all();
     });
     const std::optional<std::string> json = arguments.value("json");

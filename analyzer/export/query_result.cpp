@@ -33,14 +33,24 @@ std::string json_text(const sql::Value& value) {
     return std::string(support::trim(json.finish()));
 }
 
-/// Text that a spreadsheet would take for a formula gets an apostrophe before it.
+/// Text that a spreadsheet would take for a formula gets an apostrophe before it. So does such text after a semicolon,
+/// since where that is the separator, it ends a cell whatever quotes the line has.
+std::string without_formulas(std::string_view text) {
+    std::string safe;
+    for (std::size_t at = 0; at < text.size(); ++at) {
+        const std::size_t first = at == 0 || text[at - 1] == ';' ? text.find_first_not_of(" \"", at) : text.size();
+        if (first < text.size() && std::string_view("=+-@").find(text[first]) != std::string_view::npos) safe += '\'';
+        safe += text[at];
+    }
+    return safe;
+}
+
 std::string csv_text(const sql::Value& value) {
     if (const auto* whole = std::get_if<std::int64_t>(&value)) return std::to_string(*whole);
     if (const auto* real = std::get_if<double>(&value)) return exact_text(*real);
     const auto* raw = std::get_if<std::string_view>(&value);
     if (!raw) return "";
-    std::string text = support::printable(*raw);
-    if (support::trim(text).find_first_of("=+-@") == 0) text.insert(0, "'");
+    std::string text = without_formulas(support::printable(*raw));
     if (!text.empty() && text.find_first_of(",;\"") == std::string::npos) return text;
     std::string quoted = "\"";
     for (const char letter : text) quoted.append(letter == '"' ? 2 : 1, letter);
@@ -98,7 +108,7 @@ public:
     }
 
     explicit AlignedTable(const std::vector<Line>& lines) : columns_(lines[0].size()) {
-        constexpr std::size_t widest_padding = 80;
+        constexpr std::size_t widest_padding = 120;
         for (std::size_t at = 0; at < columns_.size(); ++at) {
             Layout& column = columns_[at];
             for (const Line& line : lines) {
@@ -187,20 +197,20 @@ void write_result(ResultFormat format, const std::vector<std::string>& columns, 
     }
 }
 
-void describe_tables(ResultFormat format, const std::vector<const TableSchema*>& tables, const WriteText& write) {
+void describe_tables(ResultFormat format, const std::vector<sql::DeclaredTable>& tables, const WriteText& write) {
     if (format == ResultFormat::table) {
         Page page;
-        for (const TableSchema* table : tables) {
-            page.heading(fmt::format("{}: {}", table->name, table->rows));
-            for (const Field& field : table->fields)
+        for (const sql::DeclaredTable& table : tables) {
+            page.heading(fmt::format("{}: {}", table.name, table.schema->rows));
+            for (const Field& field : table.schema->fields)
                 page.line(fmt::format("  {:<17} {:<9} ", field.name, name_of_unit(field.unit)), field.meaning);
         }
         return write(page.text());
     }
     std::vector<Values> rows;
-    for (const TableSchema* table : tables) {
-        for (const Field& field : table->fields)
-            rows.push_back({table->name, field.name, name_of_unit(field.unit), field.meaning, table->rows});
+    for (const sql::DeclaredTable& table : tables) {
+        for (const Field& field : table.schema->fields)
+            rows.push_back({table.name, field.name, name_of_unit(field.unit), field.meaning, table.schema->rows});
     }
     std::size_t at = 0;
     const auto next = [&](Values& row) {

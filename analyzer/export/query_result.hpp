@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "analyzer/analyses/sql/database.hpp"
-#include "analyzer/base/table.hpp"
+#include "analyzer/analyses/sql/tables.hpp"
 
 namespace analyzer {
 
@@ -22,7 +22,7 @@ void write_result(ResultFormat format, const std::vector<std::string>& columns, 
                   const std::function<void(std::string_view)>& write);
 
 /// What each table and column holds.
-void describe_tables(ResultFormat format, const std::vector<const TableSchema*>& tables,
+void describe_tables(ResultFormat format, const std::vector<sql::DeclaredTable>& tables,
                      const std::function<void(std::string_view)>& write);
 
 }  // namespace analyzer

@@ -1,9 +1,11 @@
-// A time loop with the habits that the example patterns look for, and one step in which rank 1 stalls.
+// A time loop with the habits that the example patterns look for, and one step in which rank 1 stalls. Rank 0 prints
+// its progress, and appends to the file that the argument names.
 #include <mpi.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 
-enum { steps = 200, stalled_step = 150, objects = 25, batch = 64 };
+enum { steps = 200, stalled_step = 150, objects = 25, batch = 64, steps_per_output = 20 };
 
 static double cpu_seconds(void) {
     struct timespec now;
@@ -28,6 +30,14 @@ __attribute__((noinline)) static void collect(int rank, int size, int step) {
         MPI_Recv(&value, 1, MPI_DOUBLE, peer, step, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
+__attribute__((noinline)) static void output(const char* path, int step) {
+    FILE* file = fopen(path, "a");
+    fprintf(file, "%7d\n", step);
+    fclose(file);
+    printf("step %d\n", step);
+    fflush(stdout);
+}
+
 int main(int argc, char** argv) {
     int rank, size;
     MPI_Init(&argc, &argv);
@@ -41,6 +51,7 @@ int main(int argc, char** argv) {
         MPI_Allreduce(MPI_IN_PLACE, &mass, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
         MPI_Allreduce(MPI_IN_PLACE, &energy, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
         collect(rank, size, step);
+        if (rank == 0 && argc > 1 && step % steps_per_output == 0) output(argv[1], step);
         if (step < objects) {
             MPI_Comm copy;
             MPI_Comm_dup(MPI_COMM_WORLD, &copy);

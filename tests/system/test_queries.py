@@ -32,7 +32,7 @@ def sql_blocks(section):
 @pytest.fixture(scope="module")
 def trace(tmp_path_factory):
     path = tmp_path_factory.mktemp("habits") / "run"
-    record("openmpi", 4, program("openmpi", "habits"), output=path)
+    record("openmpi", 4, program("openmpi", "habits"), path.with_name("steps.txt"), output=path, flags=["--log"])
     return path
 
 
@@ -49,10 +49,26 @@ def own_findings(report):
     return [finding for finding in report["findings"] if finding.get("variant") == "sql"]
 
 
-def test_sums_equal_the_jsons(mpi):
-    record(mpi, 2, program(mpi, "habits"))
+@pytest.mark.parametrize("library, flag", [("mpich", "--mode=compact"), ("openmpi", "--processes")])
+def test_sums_equal_the_jsons(library, flag):
+    record(library, 2, program(library, "habits"), "steps.txt", flags=[flag])
     assert_sums_equal_the_jsons("run")
+    others, sleeps = results_of("run", ["SELECT name FROM calls WHERE name NOT GLOB 'MPI_*'",
+                                        "SELECT rank, name FROM blocking_calls WHERE time > 0.25 AND thread = 0"])
+    assert others == [] and sleeps == ([{"rank": 1, "name": "nanosleep"}] if flag == "--processes" else [])
     assert query("run", "SELECT max(averaged) AS polls FROM calls WHERE name = 'MPI_Test'") == [{"polls": 1}]
+
+
+def test_a_summary_has_tables_of_its_own():
+    record("openmpi", 2, program("openmpi", "habits"), "steps.txt", flags=["--mode", "summary"])
+    names = sorted({row["table"] for row in query("run", None, "--tables")})
+    found = dict(zip(names, results_of("run", [f"SELECT * FROM {name}" for name in names])))
+    assert {row.pop("function"): row for row in found["call_totals"]} == analyze()["calls"]
+    assert [row["bytes_written"] for row in found["io_files"] if row["file"].endswith("/steps.txt")] == [80]
+    assert len(found["rank_times"]) == 2
+    for words in (["query", "run", "SELECT count(*) FROM calls"], ["query", "run", "SELECT * FROM Waits"],
+                  ["run", "--pattern", "setup_in_loop"]):
+        assert "is a summary, which keeps no events" in failure(*words)
 
 
 def test_times_in_a_window_equal_the_jsons(trace, report):
@@ -62,9 +78,9 @@ def test_times_in_a_window_equal_the_jsons(trace, report):
         {name: call["time"] for name, call in analyze(trace, *window)["calls"].items()})
 
 
-def test_the_ten_questions_of_the_manual(trace, report):
-    questions = sql_blocks("Ten questions")
-    sites, spread, whom, tenths, steps, kernel, nodes, small, on_path, work = results_of(trace, questions)
+def test_the_questions_of_the_manual(trace, report):
+    questions = sql_blocks("Twelve questions")
+    sites, spread, whom, tenths, steps, kernel, nodes, small, on_path, work, writes, logs = results_of(trace, questions)
     assert sum(row["calls"] for row in sites if "MPI_Barrier at habits.c" in row["description"]) == 4 * STEPS
     [barrier] = [row for row in spread if row["name"] == "MPI_Barrier"]
     assert barrier["median"] < 0.1 < 0.25 < barrier["longest"] and barrier["median"] <= barrier["p99"]
@@ -77,6 +93,9 @@ def test_the_ten_questions_of_the_manual(trace, report):
         (3 * STEPS, 8, True)]
     assert {"main", "churn"} <= {row["function"] for row in on_path}
     assert {row["rank"] for row in work} == {0, 1, 2, 3} and max(row["on_path"] for row in work) > 0.25
+    assert [(row["requests"], row["mean_bytes"], "in output" in row["description"]) for row in writes
+            if row["file"].endswith("/steps.txt")] == [(10, 8, True)]
+    assert [row["length"] > row["waiting"] > 0.25 for row in logs if row["text"] == "step 160"] == [True]
 
 
 def test_every_table_of_hdf5_has_the_same_rows_in_sql(trace):
@@ -136,7 +155,7 @@ def test_conditions_and_groups_give_what_sqlite_gives_on_a_copy(trace):
 
 
 def test_results_do_not_depend_on_processes(trace, mpi):
-    sql = ";".join([*sql_blocks("Ten questions"), "SELECT * FROM findings"])
+    sql = ";".join([*sql_blocks("Twelve questions"), "SELECT * FROM findings"])
     words = [MPIANALYZE, "query", trace, sql, "--format", "csv", "--pattern", EXAMPLES]
     assert launch(mpi, 3, *words, "--distributed").stdout == run(*words).stdout
     assert "no such column" in run(*launcher(mpi, 2), *words[:3], "SELECT x FROM calls", "--distributed",
@@ -166,6 +185,8 @@ def test_text_stays_text_in_each_format(trace):
     assert text["table"] == 'a     a             é  none  one\n=1+1  x,"y"\\x1b  -0.5        1.0\n'
     assert list(csv.reader(io.StringIO(text["csv"])))[1] == ["'=1+1", 'x,"y"\\x1b', "-0.5", "", "1.0"]
     assert json.loads(text["json"]) == [{"a": "=1+1", "a:1": 'x,"y"\x1b', "é": -0.5, "none": None, "one": 1}]
+    for raw, safe in {" @a": "' @a", "a;=1;b; -2": "\"a;'=1;b;' -2\"", "\t=1": "\\x09=1", "a-b": "a-b"}.items():
+        assert run(MPIANALYZE, "query", trace, f"SELECT '{raw}' AS a", "--format", "csv").stdout == f"a\n{safe}\n"
     assert query(trace, "SELECT 1 WHERE 0") == []
     assert query(trace, "SELECT percentile(rank, 25) AS p FROM ranks") == [{"p": 0.75}]
 
@@ -198,6 +219,9 @@ def test_events_are_in_order_and_filtered(trace):
     assert [event["begin"] for event in window] == sorted(event["begin"] for event in window)
     assert {event["rank"] for event in window} == {0, 1, 2, 3} and {"calls", "waits"} <= {e["table"] for e in window}
     assert all(event["begin"] <= end and event["begin"] + (event["duration"] or 0) >= begin - 1e-9 for event in window)
+    assert [(event["table"], event["name"]) for event in events("--rank", "0", "--table", "io_calls,logs")
+            if "steps.txt" in event["details"] or event["table"] == "logs"][:4] == [
+        ("io_calls", "open"), ("io_calls", "write"), ("io_calls", "close"), ("logs", "stdout")]
     assert "no rank 4" in failure("events", trace, "--rank", "2-4", status=2)
     assert "no event" in failure("events", trace, "--name", "' OR 1 --", status=0)
 
@@ -232,6 +256,16 @@ def test_each_example_finds_its_habit(trace):
     assert found["allocator_time"]["ranks"] == [2] and "churn" in found["allocator_time"]["message"]
 
 
+def test_a_pattern_can_read_every_table_that_comes_before_the_findings(trace):
+    names = sorted({row["table"] for row in query(trace, None, "--tables")} - {"findings", "anomalies"})
+    for name in names:
+        Path(f"{name}.sql").write_text(f"{HEADER}SELECT 0 AS cost, 0 AS rank, count(*) AS message FROM {name}")
+    counts = results_of(trace, [f"SELECT count(*) AS n FROM {name}" for name in names])
+    assert {finding["kind"]: int(finding["message"]) for finding in own_findings(analyze(trace, "--pattern", "."))
+            } == {name: row["n"] for name, [row] in zip(names, counts)}
+    assert [name for name in names if f"`{name}`" not in MANUAL] == []
+
+
 def test_patterns_saved_on_windows(trace):
     text = "\n--TITLE : Größe\n-- Advice: Do\n-- less.\n\n-- A note.\nSELECT 1 AS Cost, 0 AS Rank, 'a\nb' AS Message;\n"
     for name, encoding in {"a.sql": "utf-8", "b.SQL": "utf-8-sig", "c.sql": "utf-16"}.items():
@@ -249,6 +283,7 @@ def test_patterns_saved_on_windows(trace):
     (HEADER + "SELECT 'cals' AS cost -- cals\n\nFROM cals", "5: no such table: cals"),
     (HEADER + "SELECT 1 AS cost\nFROM calls\nWHERE (rank = 0\n\n", "5: incomplete input"),
     (HEADER + "\nSELECT 1 AS cost, 0 AS rank", "4: a pattern gives cost, rank and message, and this has no column 'm"),
+    (HEADER + "SELECT 1 FROM calls\nWHERE name = ‘x’", "4: no such column: ‘x’. It has a no-break space or a curly"),
     (HEADER + "SELECT 1;\nSELECT 2", "4: a pattern is one SELECT"),
     (HEADER + "ATTACH 'x' AS y", "3: a query can only read"),
     (HEADER + "SELECT cost, 0 AS rank, message FROM findings", "3: a pattern cannot read findings"),

@@ -112,7 +112,7 @@ def test_cancellation_signals_and_errno_are_as_without_the_recorder():
     job = run(MPIRECORD, "--processes", "-o", "run", PEERS, "interrupt")
     assert job.stdout == run(PEERS, "interrupt").stdout and job.stdout.count(": 1\n") == 8
     report = analyze()
-    assert report["complete"] and report["calls"]["poll"]["count"] == 1 and report["calls"]["read"]["count"] == 3
+    assert report["complete"] and [report["blocking_calls"][name]["count"] for name in ("poll", "read")] == [1, 3]
 
 
 def test_unusual_locks_return_what_they_do_without_the_recorder():

@@ -1,4 +1,4 @@
-// The table of all MPI calls, read straight from the timelines.
+// The tables of all MPI calls and of the C library's blocking ones, read straight from the timelines.
 #include <cmath>
 
 #include "analyzer/analyses/catalogue/event_table.hpp"
@@ -29,10 +29,19 @@ const EventTable<CallRow> each_call_table(
      {"averaged", &CallRow::averaged, Unit::other,
       "1 for a failed poll whose times are an even share of a run of them, which was recorded as one"}});
 
+const EventTable<CallRow> blocking_calls_table = [] {
+    EventTable<CallRow> table = each_call_table;
+    table.name = "blocking_calls";
+    table.rows =
+        "Each call of the C library that may wait for a thread or a process. Those on files are in `io_calls`.";
+    table.fields[find_column(table, "name").value()].meaning = "The function";
+    return table;
+}();
+
 class CallsOfThread final : public Rows {
 public:
-    CallsOfThread(const Trace& trace, const Thread& thread, std::shared_ptr<const CallParts> parts)
-        : trace_(trace), thread_(thread), parts_(std::move(parts)) {}
+    CallsOfThread(const Trace& trace, const Thread& thread, std::shared_ptr<const CallParts> parts, RegionKind kind)
+        : trace_(trace), thread_(thread), parts_(std::move(parts)), kind_(kind) {}
 
     std::unique_ptr<RowReader> read(Period wanted) override {
         constexpr std::size_t small_buffer = 4096;
@@ -74,10 +83,14 @@ private:
                     current_.time = interval.within(trace.window).length();
                 }
                 if (call_.interval.begin > wanted_.end) return false;
-                if (interval.begin > wanted_.end) repeat_ = call_.calls;
-                if (interval.end < wanted_.begin || interval.begin > wanted_.end) continue;
+                const Region& region = trace.region_of(call_.path);
+                if (interval.begin > wanted_.end || region.kind != all_.kind_) {
+                    repeat_ = call_.calls;
+                    continue;
+                }
+                if (interval.end < wanted_.begin) continue;
                 if (interval.begin < trace.window.begin && current_.time == 0) continue;
-                current_.name = trace.region_of(call_.path).name;
+                current_.name = region.name;
                 current_.path = call_.path;
                 current_.begin = interval.begin - trace.extent.begin;
                 current_.end = interval.end - trace.extent.begin;
@@ -128,17 +141,27 @@ private:
     const Trace& trace_;
     const Thread& thread_;
     std::shared_ptr<const CallParts> parts_;
+    RegionKind kind_;
     Column<std::uint64_t> polls_before_;
     std::pair<std::uint64_t, std::uint64_t> last_asked_;
 };
 
-void write_each_call(TableSink& sink, const Trace& trace) {
+void write_calls_of_kind(TableSink& sink, const Trace& trace, const EventTable<CallRow>& table, RegionKind kind) {
     const auto parts = std::make_shared<const CallParts>(call_parts(trace));
-    write_events(sink, trace, each_call_table, [&trace, parts](const Rank& rank, Lanes<CallRow>& lanes) {
+    write_events(sink, trace, table, [&trace, parts, kind](const Rank& rank, Lanes<CallRow>& lanes) {
         for (const Thread& thread : rank.threads) {
-            if (!thread.steps.empty()) lanes.add(std::make_unique<CallsOfThread>(trace, thread, parts));
+            if (!thread.steps.empty()) lanes.add(std::make_unique<CallsOfThread>(trace, thread, parts, kind));
         }
     });
+}
+
+void write_each_call(TableSink& sink, const Trace& trace) {
+    write_calls_of_kind(sink, trace, each_call_table, RegionKind::mpi);
+}
+
+void write_blocking_calls(TableSink& sink, const Trace& trace) {
+    if (trace.definitions.has_blocking_calls)
+        write_calls_of_kind(sink, trace, blocking_calls_table, RegionKind::blocking);
 }
 
 }  // namespace
@@ -149,6 +172,7 @@ void add_stack_tables(Catalogue& all);
 
 void add_events(Catalogue& all) {
     all.add_query_tables({&each_call_table}, write_each_call);
+    all.add_query_tables({&blocking_calls_table}, write_blocking_calls);
     add_regions_table(all);
     add_operation_tables(all);
     add_stack_tables(all);

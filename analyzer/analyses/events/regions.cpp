@@ -16,7 +16,7 @@ struct VisitRow {
 };
 
 const EventTable<VisitRow> regions_table(
-    "regions", "Each visit to a section, an instrumented function, an OpenMP construct or another region but MPI's.",
+    "regions", "Each visit to a section, an instrumented function, an OpenMP construct or a call of a GPU's runtime.",
     {{"rank", &VisitRow::rank, Unit::id, rank_meaning},
      {"thread", &VisitRow::thread, Unit::id, thread_meaning},
      {"name", &VisitRow::name, Unit::text, "The region"},

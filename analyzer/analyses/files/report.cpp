@@ -103,6 +103,7 @@ void write_io_calls(TableSink& sink, const Trace& trace) {
         lanes.add(operations->all, [&trace, &rank](const FileOperation& one) {
             constexpr std::array<std::string_view, 3> layers{"c_library", "mpi", "beneath_mpi"};
             const Thread& thread = rank.threads[one.thread];
+            const Interval inside = Interval{one.begin, one.end}.within(trace.window);
             return IoCall{rank.id,
                           one.thread,
                           file_action_names[static_cast<std::size_t>(one.action)],
@@ -113,7 +114,7 @@ void write_io_calls(TableSink& sink, const Trace& trace) {
                           one.action == FileAction::open ? 0 : one.bytes,
                           one.begin - trace.extent.begin,
                           one.end - trace.extent.begin,
-                          one.time};
+                          one.step == no_step ? one.time : std::min(one.time, inside.length())};
         });
     });
 }

@@ -65,8 +65,9 @@ void judge(const PatternSearch& search, const Efficiency& efficiency, Findings& 
 void add_user_findings(const PatternSearch& search, const UserFindings& users, Findings& findings) {
     if (users.list.empty()) return;
     findings.list.insert(findings.list.end(), users.list.begin(), users.list.end());
-    std::stable_sort(findings.list.begin() + (search.failure ? 1 : 0), findings.list.end(),
-                     [](const Finding& a, const Finding& b) { return a.cost > b.cost; });
+    std::stable_sort(
+        findings.list.begin() + (search.failure ? 1 : 0), findings.list.end(),
+        [&](const Finding& a, const Finding& b) { return gain_of(a, search.trace) > gain_of(b, search.trace); });
     if (users.list[0].cost < small_share * search.rank_time()) return;
     findings.verdict.clear();
     findings.healthy = false;

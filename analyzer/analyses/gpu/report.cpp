@@ -143,6 +143,7 @@ struct OperationRow {
     std::uint32_t thread;
     std::string_view name, kind, stream;
     Time begin, end;
+    Duration time;
     std::uint64_t bytes;
     std::optional<Duration> launched;
     PathId path;
@@ -157,6 +158,7 @@ const EventTable<OperationRow> operations_table(
      {"stream", &OperationRow::stream, Unit::text, "The name of its stream or queue"},
      {"begin", &OperationRow::begin, Unit::seconds, "When it began"},
      {"end", &OperationRow::end, Unit::seconds, "When it ended"},
+     {"time", &OperationRow::time, Unit::seconds, "Its time on the device"},
      {"bytes", &OperationRow::bytes, Unit::bytes, "What a copy moved"},
      {"launched", &OperationRow::launched, Unit::seconds, "When the host entered the call that launched it"},
      {"path", &OperationRow::path, Unit::id, "The call path of that call"}});
@@ -167,14 +169,16 @@ OperationRow operation_row(const Trace& trace, const Rank& rank, const DeviceOpe
     const Region& region = trace.region_of(stream.path_of(operation.place.step));
     const StringId name = trace.definitions.threads[stream.id].name;
     const Time start = trace.extent.begin;
+    const Interval interval{stream.times.at(operation.place.step), stream.times.at(operation.place.step + 1)};
     const bool is_launched = operation.launch.exists();
     return {rank.id,
             operation.place.thread,
             region.name,
             region.kind == RegionKind::gpu_kernel ? "kernel" : "copy",
             name == none<StringId> ? std::string_view() : trace.definitions.strings[name],
-            stream.times.at(operation.place.step) - start,
-            stream.times.at(operation.place.step + 1) - start,
+            interval.begin - start,
+            interval.end - start,
+            interval.within(trace.window).length(),
             operation.bytes,
             is_launched ? std::optional(host.times.at(operation.launch.step) - start) : std::nullopt,
             is_launched ? host.path_of(operation.launch.step) : none<PathId>};

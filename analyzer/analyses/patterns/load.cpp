@@ -107,9 +107,8 @@ PatternQuery::PatternQuery(sql::Database& database, const sql::Tables& tables, c
     end = find("end");
     for (const std::size_t table : statement->tables()) {
         if (const sql::DeclaredTable& read = tables.all()[table]; read.comes_last()) {
-            throw sql::Error(
-                fmt::format("a pattern cannot read {}, which is made after the patterns", read.schema->name),
-                statement->line);
+            throw sql::Error(fmt::format("a pattern cannot read {}, which is made after the patterns", read.name),
+                             statement->line);
         }
     }
 }

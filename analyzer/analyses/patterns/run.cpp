@@ -109,7 +109,7 @@ std::vector<Finding> run_pattern(const UserPattern& pattern, sql::Tables& tables
     sql::Database database(tables);
     const PatternQuery query(database, tables, pattern.text);
     for (const std::size_t table : query.statement->tables()) tables.rows(table);
-    settings.progress("running the pattern " + pattern.kind, 0);
+    settings.progress("running the pattern " + support::printable(pattern.kind), 0);
     std::vector<Finding> found;
     const auto keep_costliest = [&] {
         sort_descending(found, &Finding::cost);

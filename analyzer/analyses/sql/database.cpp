@@ -76,14 +76,21 @@ std::size_t position_of_error(sqlite3* connection, std::string_view text, std::s
 
 /// Suggests a table, or a column of the tables that the text names.
 std::string hint_for(std::string_view message, std::string_view text, const Tables& tables) {
+    for (const std::string_view pasted : {"\u00a0", "\u2018", "\u2019", "\u201c", "\u201d"}) {
+        if (message.find(pasted) != std::string_view::npos)
+            return ". It has a no-break space or a curly quote, as pasted text may. Type a plain one.";
+    }
     const bool lacks_table = message.starts_with("no such table");
     const std::string_view culprit = culprit_of(message);
+    if (lacks_table &&
+        std::ranges::count(declared_tables(catalogue()), support::lower_case(culprit), &DeclaredTable::name) > 0)
+        return ". This is a summary, which keeps no events. `mpianalyze query TRACE --tables` lists what it has.";
     const std::string words = " " + support::lower_case(text);
     std::vector<std::string_view> names;
     for (const DeclaredTable& table : tables.all()) {
         if (lacks_table) {
-            names.emplace_back(table.schema->name);
-        } else if (find_word(words, 0, table.schema->name) > 0) {
+            names.push_back(table.name);
+        } else if (find_word(words, 0, table.name) > 0) {
             for (const Field& field : table.schema->fields) names.emplace_back(field.name);
         }
     }
@@ -92,7 +99,7 @@ std::string hint_for(std::string_view message, std::string_view text, const Tabl
     if (!lacks_table && !message.starts_with("no such column")) return "";
     const std::string_view name = culprit.substr(culprit.rfind('.') + 1);
     const std::string hint = std::ranges::count(names, name) > 0 ? "" : support::suggestion(name, names);
-    return "." + (hint.empty() ? " `mpianalyze query --tables` lists the tables and their columns." : hint);
+    return "." + (hint.empty() ? " `mpianalyze query TRACE --tables` lists the tables and their columns." : hint);
 }
 
 }  // namespace

@@ -48,7 +48,11 @@ std::vector<DeclaredTable> declared_tables(const Catalogue& all) {
     std::map<std::string_view, DeclaredTable> by_name;
     for (const auto* list : {&all.tables, &all.query_tables}) {
         for (const auto& [schemas, write] : *list) {
-            for (const TableSchema* schema : schemas) by_name[schema->name] = {schema, &write};
+            for (const TableSchema* schema : schemas) {
+                const bool is_of_totals = list == &all.tables && schema->name == std::string_view("calls");
+                const std::string_view name = is_of_totals ? "call_totals" : schema->name;
+                by_name[name] = {name, schema, &write};
+            }
         }
     }
     std::vector<DeclaredTable> tables;

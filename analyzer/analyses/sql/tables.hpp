@@ -8,6 +8,7 @@
 namespace analyzer::sql {
 
 struct DeclaredTable {
+    std::string_view name;  // in SQL
     const TableSchema* schema;
     const Contribution<TableSink>* write;
 
@@ -15,7 +16,7 @@ struct DeclaredTable {
     bool comes_last() const;
 };
 
-/// In the order of their names.
+/// In the order of their names. HDF5's `calls` is `call_totals` here, since `calls` has a row for each call.
 std::vector<DeclaredTable> declared_tables(const Catalogue& all);
 
 class Tables {

@@ -266,8 +266,8 @@ int VirtualTables::create(sqlite3* connection) {
     static const sqlite3_module module = make_module();
     std::string statements = "BEGIN;";
     for (std::size_t table = 0; table < tables.all().size(); ++table) {
-        statements += fmt::format("CREATE VIRTUAL TABLE {} USING mpianalyze({});",
-                                  quoted_name(tables.all()[table].schema->name), table);
+        statements +=
+            fmt::format("CREATE VIRTUAL TABLE {} USING mpianalyze({});", quoted_name(tables.all()[table].name), table);
     }
     statements += "COMMIT";
     const int status = sqlite3_create_module(connection, "mpianalyze", &module, this);

@@ -125,15 +125,15 @@ const Table<SizeClass> summed_sizes_table("message_sizes", "Each class of sizes 
                                            {"messages", &SizeClass::messages, Unit::count, "Point-to-point messages"},
                                            {"bytes", &SizeClass::bytes, Unit::bytes, "Their total size"}});
 
-const Table<SummedFile> summed_files_table("files", "Each file, over all ranks.",
-                                          {{"path", &SummedFile::path, Unit::text, "Its name"},
-                                           {"opens", &SummedFile::opens, Unit::count, "How often it was opened"},
-                                           {"reads", &SummedFile::reads, Unit::count, "Reads"},
-                                           {"writes", &SummedFile::writes, Unit::count, "Writes"},
-                                           {"bytes_read", &SummedFile::bytes_read, Unit::bytes, "What was read"},
-                                           {"bytes_written", &SummedFile::bytes_written, Unit::bytes,
-                                            "What was written"},
-                                           {"time", &SummedFile::time, Unit::seconds, "Time in calls on it"}});
+const Table<SummedFile> summed_files_table("io_files", "Each file, over all ranks.",
+                                           {{"file", &SummedFile::path, Unit::text, "Its path"},
+                                            {"opens", &SummedFile::opens, Unit::count, "How often it was opened"},
+                                            {"reads", &SummedFile::reads, Unit::count, "Reads"},
+                                            {"writes", &SummedFile::writes, Unit::count, "Writes"},
+                                            {"bytes_read", &SummedFile::bytes_read, Unit::bytes, "What was read"},
+                                            {"bytes_written", &SummedFile::bytes_written, Unit::bytes,
+                                             "What was written"},
+                                            {"time", &SummedFile::time, Unit::seconds, "Time in calls on it"}});
 
 const Table<SectionTotal> summed_sections_table("sections", "Each named section, with all that it calls.",
                                                 {{"section", &SectionTotal::name, Unit::text, "Its name"},
@@ -195,7 +195,8 @@ void write_totals(JsonWriter& json, const CallSums& calls, const Traffic& traffi
     });
     json.key("io").object([&] {
         json.key("files").objects(files, [&](const SummedFile& file) {
-            json.members(summed_files_table, file);
+            json.key("path").value(file.path);
+            json.members(summed_files_table, file, 1);
             json.key("ranks").values(file.ranks);
         });
     });

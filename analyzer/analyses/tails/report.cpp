@@ -71,15 +71,16 @@ struct DurationRow {
     Duration time, waiting;
 };
 
-const Table<DurationRow> durations_table(
-    "durations",
-    "Each call path of an MPI call, and each class of durations that it has: 1 to 2, 2 to 5, 5 to 10 and so on.",
-    {{"path", &DurationRow::path, Unit::id, path_meaning},
-     {"min", &DurationRow::least, Unit::seconds, "The shortest duration of the class"},
-     {"max", &DurationRow::most, Unit::seconds, "The shortest of the next"},
-     {"calls", &DurationRow::calls, Unit::count, "Calls, on all ranks"},
-     {"time", &DurationRow::time, Unit::seconds, "Time in them"},
-     {"waiting", &DurationRow::waiting, Unit::seconds, "The part spent waiting"}});
+const Table<DurationRow> durations_table("durations",
+                                         "Each call path of a call of MPI or on a file, and each class of durations "
+                                         "that it has: 1 to 2, 2 to 5, 5 to 10 and so on.",
+                                         {{"path", &DurationRow::path, Unit::id, path_meaning},
+                                          {"min", &DurationRow::least, Unit::seconds,
+                                           "The shortest duration of the class"},
+                                          {"max", &DurationRow::most, Unit::seconds, "The shortest of the next"},
+                                          {"calls", &DurationRow::calls, Unit::count, "Calls, on all ranks"},
+                                          {"time", &DurationRow::time, Unit::seconds, "Time in them"},
+                                          {"waiting", &DurationRow::waiting, Unit::seconds, "The part spent waiting"}});
 
 std::vector<DurationRow> rows_of_classes(const Distribution& distribution) {
     std::vector<DurationRow> rows;

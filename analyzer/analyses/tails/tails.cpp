@@ -78,7 +78,9 @@ std::vector<Distribution> distributions_by_path(const Trace& trace) {
     const auto add = [&](const std::vector<Distribution>& some) {
         const std::lock_guard lock(mutex);
         for (const Distribution& one : some) {
-            if (trace.region_of(one.path).does != Does::start_or_end) sums[one.path] += one;
+            // A sleep, or a server's wait for work, is long by design.
+            const Does does = trace.region_of(one.path).does;
+            if (does == Does::communicate || does == Does::file_io) sums[one.path] += one;
         }
     };
     const auto take = [&] {

@@ -1,6 +1,8 @@
 // What the ranks waited for, what caused it, and the critical path. Each list shows only its largest entries.
 #include <fmt/core.h>
 
+#include <set>
+
 #include <numeric>
 
 #include "analyzer/analyses/catalogue/event_table.hpp"
@@ -130,8 +132,20 @@ const Table<CallTotal> calls_table("calls", "Each MPI function, over all ranks."
                                     {"count", &CallTotal::count, Unit::count, "Calls"},
                                     {"time", &CallTotal::time, Unit::seconds, "Time in them, waiting included"}});
 
+/// Those of the C library's blocking functions, or else those of MPI.
+std::vector<CallTotal> call_totals(const Trace& trace, const Summary& summary, bool of_c_library) {
+    std::set<std::string_view> blocking;
+    for (const Region& region : trace.definitions.regions) {
+        if (region.kind == RegionKind::blocking) blocking.insert(region.name);
+    }
+    std::vector<CallTotal> totals = summary.calls;
+    std::erase_if(totals, [&](const CallTotal& call) { return blocking.contains(call.name) != of_c_library; });
+    return totals;
+}
+
 void write_communication(JsonWriter& json, const Trace& trace, const Waits& waits, const Summary& summary) {
-    json.key("calls").rows_by_name(calls_table, summary.calls);
+    json.key("calls").rows_by_name(calls_table, call_totals(trace, summary, false));
+    json.key("blocking_calls").rows_by_name(calls_table, call_totals(trace, summary, true));
     json.key("messages").object([&] {
         json.key("matched").value(waits.messages.matched);
         json.key("unmatched_sends").value(waits.messages.unmatched_sends);
@@ -210,19 +224,8 @@ const EventTable<PathSegment> critical_path_table(
      {"begin", &PathSegment::begin, Unit::seconds, "When it began"},
      {"end", &PathSegment::end, Unit::seconds, "When it ended"}});
 
-void write_call_totals(TableSink& sink, const Summary& summary) {
-    sink.write(calls_table, summary.calls);
-}
-
-/// In SQL, `calls` has a row for each call.
-const Table<CallTotal> call_totals_table = [] {
-    Table<CallTotal> renamed = calls_table;
-    renamed.name = "call_totals";
-    return renamed;
-}();
-
-void write_call_totals_for_sql(TableSink& sink, const Summary& summary) {
-    sink.write(call_totals_table, summary.calls);
+void write_call_totals(TableSink& sink, const Trace& trace, const Summary& summary) {
+    sink.write(calls_table, call_totals(trace, summary, false));
 }
 
 void write_waits(TableSink& sink, const Trace& trace, const CriticalPath& /*has cut the waits to the window*/) {
@@ -296,7 +299,6 @@ void add_waits(Catalogue& all) {
     all.add_json(write_critical_path);
     all.add_json(write_delay);
     all.add_tables({&calls_table}, write_call_totals);
-    all.add_query_tables({&call_totals_table}, write_call_totals_for_sql);
     all.add_tables({&waits_table}, write_waits);
     all.add_tables({&critical_path_table}, write_critical_path);
 }

@@ -8,6 +8,7 @@
 #include "analyzer/base/store/flat_map.hpp"
 #include "analyzer/core/match/collectives.hpp"
 #include "analyzer/core/replay/dependencies.hpp"
+#include "otf2writer/names.hpp"
 #include "support/text.hpp"
 
 namespace analyzer {
@@ -147,6 +148,7 @@ struct LoadedCall {
     StepIndex step = no_step;
     Time ready = earliest_time;
     Duration work = 0;
+    Duration preempted = 0;  // of the work, in which nothing was copied
     std::uint64_t bytes = 0;
     std::uint64_t changed_bytes = 0;
     std::uint64_t shared_bytes = 0;
@@ -221,9 +223,10 @@ public:
             if (std::exchange(followed, call.thread) != call.thread)
                 link.emplace(rank_.thread(call.thread), scenario_.bandwidth);
             const Duration copying =
-                call.bytes > small_transfer ? std::max<Duration>(0, call.work - call.hops * fixed) : 0;
+                call.bytes > small_transfer ? std::max<Duration>(0, call.work - call.preempted - call.hops * fixed) : 0;
             const auto part = [&](std::uint64_t bytes) { return copying > 0 ? scaled(copying, bytes, call.bytes) : 0; };
-            const double kept = copying > 0 ? 1 - seconds(part(call.changed_bytes)) / seconds(call.work) : 1;
+            const Duration whole = call.work - (scenario_.without_noise ? call.preempted : 0);
+            const double kept = copying > 0 ? 1 - seconds(part(call.changed_bytes)) / seconds(whole) : 1;
             changes[call.thread].push_back(
                 {call.step, static_cast<float>(kept), link->carry(call), link->time_for(call.largest)});
 
@@ -243,6 +246,10 @@ private:
     void add(const Load& load) {
         if (load.thread != call_.thread || load.step != call_.step) {
             close_call();
+            if (load.thread != call_.thread) {
+                kernel_.emplace(rank_.thread(load.thread).kernel_spans);
+                next_kernel_ = 0;
+            }
             call_ = {.thread = load.thread, .step = load.step};
         }
         const std::uint64_t shared = scenario_.shared_memory ? load.bytes_on_node : 0;
@@ -273,9 +280,21 @@ private:
         if (call_.step == no_step) return;
         const Call call = timeline_of(call_.thread).call(call_.step);
         call_.work = call.leave - std::min(call.leave, std::max(call.enter, call_.ready));
+        call_.preempted = std::min(call_.work, preempted_in({call.leave - call_.work, call.leave}));
         if (call_.receives_message && call_.bytes <= small_transfer && small_calls_.size() < calls_for_fixed_time)
-            small_calls_.push_back(call_.work);
+            small_calls_.push_back(call_.work - call_.preempted);
         calls_.push_back(call_);
+    }
+
+    /// The intervals of a thread are asked for in order.
+    Duration preempted_in(Interval work) {
+        Duration sum = 0;
+        for (; next_kernel_ < kernel_->size() && (*kernel_)[next_kernel_].begin < work.end; ++next_kernel_) {
+            const KernelSpan span = (*kernel_)[next_kernel_];
+            if (trace_.definitions.regions[span.region].name == otf2writer::names::kernel_region::preempted)
+                sum += Interval{span.begin, span.end}.within(work).length();
+        }
+        return sum;
     }
 
     Duration fixed_time() {
@@ -290,6 +309,8 @@ private:
     const Rank& rank_;
     std::vector<Timeline> timelines_;
     LoadedCall call_;
+    std::optional<Cursor<KernelSpan>> kernel_;  // of that call's thread
+    std::uint64_t next_kernel_ = 0;
     Column<LoadedCall> calls_;
     std::vector<Duration> small_calls_;
 };

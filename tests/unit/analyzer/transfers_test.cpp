@@ -36,6 +36,20 @@ TEST(Transfers, SharedMemoryTakesTheCopyAndLeavesTheWaiting) {
     EXPECT_EQ(predict(*apart.analyze(settings), {.shared_memory = true}).predicted, 160 * us);
 }
 
+TEST(Transfers, PreemptionInACallIsNoCopying) {
+    TraceWriter trace(2);
+    trace[0].send(0, 0, 1, 0, megabyte);
+    trace[1].region("MPI_Recv", 0, 1000 * us, [&] {
+        trace[1].region("kernel:preempted", 50 * us, 950 * us);
+        OTF2_EvtWriter_MpiRecv(trace[1].events(), nullptr, 1000 * us, 0, world, 0, megabyte);
+    });
+    const auto analysis = trace.analyze();
+    EXPECT_NEAR(predict(*analysis, {.shared_memory = true}).predicted, 901 * us, 1);
+    analyzer::Scenario both{.without_noise = true};
+    both.shared_memory = true;
+    EXPECT_NEAR(predict(*analysis, both).predicted, 1 * us, 1);
+}
+
 TEST(Transfers, ALinkCarriesBothDirectionsAtOnce) {
     TraceWriter trace(2);
     write_halo(trace);
