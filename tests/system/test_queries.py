@@ -140,7 +140,8 @@ def test_conditions_and_groups_give_what_sqlite_gives_on_a_copy(trace):
     copy = sqlite3.connect(":memory:")
     for name, rows in zip(names, results_of(trace, [f"SELECT * FROM {name}" for name in names])):
         types = {int: "INTEGER", float: "REAL", str: "TEXT"}
-        copy.execute(f"CREATE TABLE {name} ({', '.join(f'{key} {types[type(cell)]}' for key, cell in rows[0].items())})")
+        columns = ", ".join(f"{key} {types[type(cell)]}" for key, cell in rows[0].items())
+        copy.execute(f"CREATE TABLE {name} ({columns})")
         copy.executemany(f"INSERT INTO {name} VALUES ({', '.join('?' * len(rows[0]))})",
                          [list(row.values()) for row in rows])
     copy.execute("CREATE INDEX by_begin ON calls (rank, begin)")
@@ -309,7 +310,8 @@ def test_patterns_of_folders(trace):
     env = {"XDG_CONFIG_HOME": os.path.abspath("config"), "MPIANALYZE_PATTERNS": "absent:more"}
     found = analyze(trace, env=env)
     first, *rest = own_findings(found)
-    assert (first["message"], first["ranks"], [finding["kind"] for finding in rest]) == ("more", [1, 3], ["many"] * 1000)
+    assert (first["message"], first["ranks"]) == ("more", [1, 3])
+    assert [finding["kind"] for finding in rest] == ["many"] * 1000
     said = {anomaly["kind"]: anomaly["message"] for anomaly in found["anomalies"]}
     assert "broken.sql:3: " in said["pattern_failed"] and "1,500 rows" in said["pattern_cut"]
     assert own_findings(analyze(trace, "--no-patterns", env=env)) == []

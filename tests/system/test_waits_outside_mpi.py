@@ -118,13 +118,13 @@ def test_cancellation_signals_and_errno_are_as_without_the_recorder():
 def test_unusual_locks_return_what_they_do_without_the_recorder():
     job = run(MPIRECORD, "--processes", "-o", "run", LOCKING, "results", timeout=20)
     assert job.stdout == run(LOCKING, "results").stdout and job.stdout.count("not recoverable") == 6
-    assert analyze()["calls"]["pthread_cond_timedwait"]["count"] == 2
+    assert analyze()["blocking_calls"]["pthread_cond_timedwait"]["count"] == 2
 
 
 def test_a_program_with_an_allocator_of_its_own_has_all_waits_but_those_for_locks():
     run(MPIRECORD, "--processes", "-o", "run", f"{LOCKING}_own_malloc", "allocate", timeout=20)
     report = analyze()
-    assert report["waits"]["wait_for_child"]["total"] > 0.09 and "pthread_mutex_lock" not in report["calls"]
+    assert report["waits"]["wait_for_child"]["total"] > 0.09 and "pthread_mutex_lock" not in report["blocking_calls"]
 
 
 def test_a_busy_lock_has_records_for_its_waits_and_not_for_its_uses():
