@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "analyzer/analyses/contexts/rank_samples.hpp"
 #include "analyzer/base/store/flat_map.hpp"
 #include "analyzer/model/timeline.hpp"
 
@@ -82,28 +83,30 @@ SampleSums sum_samples(const Trace& trace, const CriticalPath& path) {
     return sums;
 }
 
-std::vector<IdVector<RankId, double>> time_by_rank(const Trace& trace, Interval run,
-                                                   std::vector<GroupedSamples> samples, std::size_t groups) {
-    std::vector<IdVector<RankId, double>> times(groups, IdVector<RankId, double>(trace.rank_count()));
+std::vector<RankSamples> samples_by_rank(const Trace& trace, Interval run, std::vector<GroupedSamples> samples) {
     FlatMap<WideKey, std::uint32_t> group_of;
     for (const auto& [path, code, group] : trace.team.leaders(std::move(samples)))
         group_of[key_of_samples(path, code)] = group;
-    if (group_of.size() == 0) return times;
+    if (group_of.size() == 0) return {};
 
-    struct Row {
-        RankId rank;
-        std::uint32_t group;
-        Duration time;
-    };
-    const auto add_rows = [&](const Rank& rank, std::vector<Row>& rows) {
-        std::map<std::uint32_t, Duration> sums;
+    return gather_rows<RankSamples>(trace, [&](const Rank& rank, std::vector<RankSamples>& rows) {
+        std::map<std::uint32_t, RankSamples> sums;
         each_sample_of(trace, rank, run, [&](const SampleSum& sample) {
-            if (const auto* group = std::as_const(group_of).find(key_of_samples(sample.path, sample.code)))
-                sums[*group] += sample.time;
+            const auto* group = std::as_const(group_of).find(key_of_samples(sample.path, sample.code));
+            if (!group) return;
+            RankSamples& sum = sums.try_emplace(*group, RankSamples{rank.id, *group}).first->second;
+            sum.time += sample.time;
+            sum.on_path += sample.on_path;
         });
-        for (const auto& [group, time] : sums) rows.push_back({rank.id, group, time});
-    };
-    for (const Row& row : gather_rows<Row>(trace, add_rows)) times[row.group][row.rank] = seconds(row.time);
+        for (const auto& entry : sums) rows.push_back(entry.second);
+    });
+}
+
+std::vector<IdVector<RankId, double>> time_by_rank(const Trace& trace, Interval run,
+                                                   std::vector<GroupedSamples> samples, std::size_t groups) {
+    std::vector<IdVector<RankId, double>> times(groups, IdVector<RankId, double>(trace.rank_count()));
+    for (const RankSamples& row : samples_by_rank(trace, run, std::move(samples)))
+        times[row.group][row.rank] = seconds(row.time);
     return times;
 }
 

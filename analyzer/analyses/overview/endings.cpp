@@ -115,6 +115,7 @@ void write_blockage(JsonWriter& json, const PendingOperation& blockage) {
     json.key("where").value(blockage.where);
     json.key("operation").value(operations.at(static_cast<std::size_t>(blockage.operation)));
     json.key("waits_for").values(blockage.waits_for);
+    json.key("missing").value(blockage.missing);
     json.key("under_way").value(blockage.under_way);
     json.key("communicator").value(blockage.communicator);
     if (blockage.tag != UINT32_MAX) json.key("tag").value(blockage.tag);

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <mutex>
 
+#include "analyzer/model/devices.hpp"
+#include "analyzer/model/files.hpp"
 #include "analyzer/model/timeline.hpp"
 
 namespace analyzer::html {
@@ -19,7 +21,8 @@ constexpr double step = 4.5;
 constexpr double wait = 9;
 constexpr double span = 8;
 constexpr double message = 10;
-constexpr double summary = 26;
+constexpr double operation = 10;
+constexpr double summary = 27;
 }  // namespace bytes_per
 
 /// If `place` is too long for the stretch, its end is kept, since that is where a wait shows its cause.
@@ -59,6 +62,12 @@ std::vector<double> bytes_of(const Rank& rank, const std::vector<Interval>& stre
     }
     add(rank.receives, bytes_per::message,
         [&](const Transfer& receive) { return rank.threads[receive.start_thread].times.at(receive.start); });
+    if (const FileOperations* files = rank.parts.find<FileOperations>())
+        add(files->all, bytes_per::operation, [](const FileOperation& one) { return one.end; });
+    if (const DeviceWork* work = rank.parts.find<DeviceWork>()) {
+        add(work->operations, bytes_per::operation,
+            [&](const DeviceOperation& one) { return rank.threads[one.place.thread].times.at(one.place.step); });
+    }
     return bytes;
 }
 

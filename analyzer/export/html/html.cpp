@@ -5,10 +5,12 @@
 #include <boost/archive/iterators/base64_from_binary.hpp>
 #include <boost/archive/iterators/transform_width.hpp>
 
+#include "analyzer/analyses/contexts/hot_spots.hpp"
 #include "analyzer/analyses/counters/counters.hpp"
 #include "analyzer/analyses/efficiency/efficiency.hpp"
 #include "analyzer/analyses/findings/finding.hpp"
 #include "analyzer/core/profile/summary.hpp"
+#include "analyzer/export/html/flames.hpp"
 #include "analyzer/export/html/lanes.hpp"
 #include "analyzer/export/html/places.hpp"
 #include "analyzer/export/report.hpp"
@@ -35,6 +37,11 @@ void write_definitions(JsonWriter& json, const Trace& trace, const CounterTotals
         for (ThreadId thread{}; number(thread) < definitions.threads.size(); thread = ThreadId{number(thread) + 1}) {
             if (!definitions.threads[thread].runs_on_cpu)
                 json.key(std::to_string(number(thread))).value(definitions.name_of(thread));
+        }
+    });
+    json.key("streams").array([&] {
+        for (std::uint32_t thread = 0; thread < definitions.threads.size(); ++thread) {
+            if (definitions.threads[ThreadId{thread}].is_stream) json.value(thread);
         }
     });
     json.key("wait_kinds").array([&] {
@@ -68,6 +75,20 @@ void write_blame(JsonWriter& json, const FindingList& listed, const IdVector<Pat
     });
 }
 
+/// The page links to the lines that the report names, so it needs their files.
+void add_named_files(SourceFiles& files, const FindingList& listed, const HotSpots& spots) {
+    const auto add = [&](const SourceLocation& place, double weight) {
+        if (!place.file.empty() && place.line > 0) files.number_of(place.file, weight);
+    };
+    for (const auto& [finding, plugin] : listed) {
+        add(finding->source, finding->cost);
+        for (const SourceLocation& frame : finding->stack) {
+            if (!frame.library) add(frame, 0);
+        }
+    }
+    for (const HotSpot& spot : spots.list) add(spot.stack[0], spot.time);
+}
+
 /// What to show in full: the worst instances of the findings, or else the middle of the run.
 std::vector<Interval> places_of_interest(const Trace& trace, const Summary& summary, const FindingList& listed) {
     std::vector<Interval> places;
@@ -98,6 +119,7 @@ std::string detail_json(const Trace& trace, const Lanes& lanes) {
         });
         write_labels(json.key("kernel_labels"), lanes.kernel_labels);
         write_labels(json.key("rival_labels"), lanes.rival_labels);
+        write_labels(json.key("file_labels"), lanes.file_labels);
     });
     return json.finish();
 }
@@ -118,6 +140,10 @@ void Report::add_run(Results& results, const std::string& name) {
     const CounterTotals& counters = results.get<CounterTotals>();
     const Findings& findings = results.get<Findings>();
     const FindingList& listed = results.get<FindingList>();
+    const HotSpots& spots = results.get<HotSpots>();
+    const FileProfile& file_profile = results.get<FileProfile>();
+    const ContextProfile& contexts = results.get<ContextProfile>();
+    const Flames flames(trace, symbols, profile, results.get<CriticalPath>(), contexts, results.get<KernelResult>());
     const std::size_t run = runs_added_++;
     IdVector<PathId, std::uint32_t> page_paths;
     std::vector<Interval> interest;
@@ -125,19 +151,28 @@ void Report::add_run(Results& results, const std::string& name) {
     if (trace.team.leads()) {
         const std::size_t before = parts_.size();
         JsonWriter json;
+        SourceFiles files;
+        Bytes by_rank;
         json.object([&] {
             json.key("number").value(run);
             json.key("name").value(name);
             json.key("verdict").value(findings.verdict);
             json.key("recorded_length").time(efficiency.length);
+            json.key("trace_length").time(trace.extent.length());
             write_definitions(json, trace, counters);
-            page_paths = write_places(json, trace, symbols, profile, sources_, bytes_per_run_ / 4);
+            page_paths = write_places(json, trace, symbols, profile, files, bytes_per_run_ / 16 * 3);
+            write_sampled_lines(json, symbols, contexts, files);
+            by_rank = flames.write(json, files, page_paths, bytes_per_run_ / 5);
+            add_named_files(files, listed, spots);
+            files.write(json, sources_, symbols.kept(), bytes_per_run_ / 8);
+            write_file_calls(json, trace, file_profile, page_paths);
             write_blame(json, listed, page_paths);
             write_matrix(json, trace, traffic);
             write_clock_plots(json, trace, clocks, bytes_per_run_ / 20);
         });
         add_part(fmt::format("report-{}", run), json_report(results, /*abridged=*/true));
         add_part(fmt::format("data-{}", run), json.finish());
+        add_part(fmt::format("flames-{}", run), base64(by_rank));
         interest = places_of_interest(trace, summary, listed);
         // The timeline gets what is left, but no more than a browser decodes quickly. Base64 takes 4 bytes for 3.
         const std::size_t left = bytes_per_run_ - std::min(bytes_per_run_, parts_.size() - before);

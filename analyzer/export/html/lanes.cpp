@@ -6,6 +6,8 @@
 #include "analyzer/analyses/kernel/states.hpp"
 #include "analyzer/core/match/messages.hpp"
 #include "analyzer/export/html/tracks.hpp"
+#include "analyzer/model/devices.hpp"
+#include "analyzer/model/files.hpp"
 
 namespace analyzer::html {
 namespace {
@@ -16,15 +18,18 @@ Piece::Code code_of(const Trace& trace, PathId path) {
     const Region& region = trace.region_of(path);
     if (region.does == Does::start_or_end || region.does == Does::unknown || region.does == Does::idle)
         return Piece::starting_or_ending;
-    return region.is_call() && region.kind != RegionKind::file_call ? Piece::mpi : Piece::computing;
+    if (region.does == Does::file_io) return Piece::file_io;
+    return region.is_call() ? Piece::mpi : Piece::computing;
 }
 
 /// `piece` over another interval, all of it in the piece's state.
 Piece during(Piece piece, Interval interval) {
     piece.interval = interval;
     piece.in_mpi = piece.code == Piece::mpi ? interval.length() : 0;
-    piece.waiting = piece.code >= Piece::wait ? interval.length() : 0;
-    piece.in_start_or_end = piece.code == Piece::starting_or_ending ? interval.length() : 0;
+    const bool idles = piece.code == Piece::wait + static_cast<std::uint32_t>(WaitKind::idle);
+    piece.waiting = piece.code >= Piece::wait && !idles ? interval.length() : 0;
+    piece.in_start_or_end = piece.code == Piece::starting_or_ending || idles ? interval.length() : 0;
+    piece.in_files = piece.code == Piece::file_io ? interval.length() : 0;
     return piece;
 }
 
@@ -32,6 +37,7 @@ Piece during(Piece piece, Interval interval) {
 struct Labels {
     std::set<std::uint32_t> kernel;
     std::set<std::uint32_t> rivals;
+    std::set<std::uint32_t> files;
 };
 
 class LaneWriter {
@@ -48,6 +54,7 @@ public:
     void write(const Rank& rank, Bytes& bytes, Labels& labels) const {
         const Definitions& definitions = trace_.definitions;
         const std::vector<Inbox> inboxes = received_by(rank);
+        std::vector<OperationTrack> operations = operations_of(rank, labels);
         for (const Thread& thread : rank.threads) {
             if (thread.steps.empty()) continue;
             const std::uint32_t index = definitions.index_in_rank(thread.id);
@@ -61,6 +68,7 @@ public:
             write_counters(thread, bytes);
             put(bytes, inboxes[index].count);
             bytes += inboxes[index].records;
+            operations[index].finish(bytes);
         }
     }
 
@@ -161,6 +169,37 @@ private:
         return inboxes;
     }
 
+    std::vector<OperationTrack> operations_of(const Rank& rank, Labels& labels) const {
+        std::vector<OperationTrack> tracks(rank.threads.size(), {detail_, origin_});
+        const FileOperations* files = rank.parts.find<FileOperations>();
+        const DeviceWork* work = rank.parts.find<DeviceWork>();
+        if (!files && !work) return tracks;
+        std::vector<Timeline> timelines = timelines_of(rank);
+        const auto shown_part = [&](std::uint16_t thread, StepIndex step) {
+            if (step >= timelines[thread].size()) return Interval{};
+            return Interval{timelines[thread].begin_of(step), timelines[thread].end_of(step)}.within(trace_.window);
+        };
+        if (files) {
+            for (const FileOperation& one : files->all) {
+                const Interval shown = shown_part(one.thread, one.step);
+                if (shown.empty() || one.layer == FileOperation::Layer::beneath_mpi) continue;
+                const std::uint64_t bytes = one.action == FileAction::open ? 0 : one.bytes;
+                if (tracks[one.thread].add(shown, static_cast<std::uint32_t>(one.action), bytes, number(one.file)))
+                    labels.files.insert(number(one.file));
+            }
+        }
+        if (!work) return tracks;
+        for (const DeviceOperation& one : work->operations) {
+            const Interval shown = shown_part(one.place.thread, one.place.step);
+            if (shown.empty()) continue;
+            const Call launch = timelines[one.launch.thread].call(one.launch.step);
+            tracks[one.place.thread].add(shown, OperationTrack::on_device, one.bytes,
+                                         launch.exists() ? number(launch.thread) + 1 : 0,
+                                         launch.exists() ? launch.enter : shown.begin);
+        }
+        return tracks;
+    }
+
     const Trace& trace_;
     const IdVector<PathId, std::uint32_t>& page_paths_;
     const MessageMatching& messages_;
@@ -218,6 +257,12 @@ Lanes encode_lanes(const Trace& trace, const IdVector<PathId, std::uint32_t>& pa
         lanes.kernel_labels[label] = kernel_label_text(trace.definitions, label);
     for (const std::uint32_t label : used(&Labels::rivals))
         lanes.rival_labels[label] = trace.definitions.strings[StringId{label}];
+    std::size_t name_bytes = 0;
+    for (const std::uint32_t label : used(&Labels::files)) {
+        const std::string& name = trace.definitions.strings[StringId{label}];
+        if (name_bytes < most_bytes / 20 && lanes.file_labels.emplace(label, name).second)
+            name_bytes += name.size() + 20;
+    }
     return lanes;
 }
 

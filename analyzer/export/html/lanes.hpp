@@ -6,7 +6,8 @@
 //   - three SpanTracks: the critical path, the kernel state, and the process that ran instead;
 //   - a count of counters, each an id and a LevelTrack;
 //   - a count of received messages, each with its arrival (signed, from the last one's), the time since it was sent
-//     (signed), the sending thread, its bytes and its tag.
+//     (signed), the sending thread, its bytes and its tag;
+//   - an OperationTrack.
 #pragma once
 
 #include <cstdint>
@@ -26,6 +27,7 @@ struct Lanes {
     Bytes bytes;
     std::map<std::uint32_t, std::string> kernel_labels;
     std::map<std::uint32_t, std::string> rival_labels;  // the processes that ran instead
+    std::map<std::uint32_t, std::string> file_labels;   // as many as there is room for
 };
 
 /// Collective, and all arguments must be the same on every process. The result takes at most `most_bytes`, unless a

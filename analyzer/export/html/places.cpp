@@ -1,35 +1,15 @@
 #include "analyzer/export/html/places.hpp"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
-#include <cstdlib>
 #include <map>
-#include <memory>
-#include <system_error>
-
-#include "naming/files.hpp"
-#include "support/file.hpp"
+#include <set>
 
 namespace analyzer::html {
 namespace {
 
 constexpr std::size_t bytes_per_path = 500;
 constexpr std::size_t longest_name = 300;
-constexpr std::size_t most_samples = 5000;
-
-std::string remapped(const std::string& path, const SourceSettings& sources) {
-    for (const auto& [from, to] : sources.map) {
-        if (from.empty() || !path.starts_with(from)) continue;
-        if (from.back() == '/') return to + "/" + path.substr(from.size());
-        if (path.size() == from.size() || path[from.size()] == '/') return to + path.substr(from.size());
-    }
-    return path;
-}
-
-std::string shortened(const std::string& name) {
-    return name.size() <= longest_name ? name : name.substr(0, longest_name) + "…";
-}
+constexpr std::size_t bytes_per_frame = 40;  // beside its names
+constexpr std::size_t most_sampled_lines = 5000;
 
 struct Measures {
     std::uint64_t visits = 0;
@@ -60,44 +40,61 @@ std::vector<PathId> heaviest_paths(const Trace& trace, const Profile& profile, s
     return paths;
 }
 
-/// Numbers source files as they are first named.
-class Files {
+/// The call stacks of the call paths, as one tree.
+class PathFrames {
 public:
-    /// `weight` decides which files keep their text if there is no room for all.
-    std::size_t number_of(const std::string& path, double weight) {
-        const auto [place, is_new] = numbers_.try_emplace(path, files_.size());
-        if (is_new) files_.push_back({path});
-        files_[place->second].weight += weight;
-        return place->second;
+    explicit PathFrames(std::size_t room) : room_(room) {}
+
+    /// The number of its innermost frame. Nothing if it has none, or if there is no room left.
+    std::optional<std::size_t> add(const CallStack& stack) {
+        std::optional<std::size_t> caller;
+        for (const SourceLocation* frame : stack.frames) {
+            if (!numbers_.contains({caller, frame})) {
+                if (bytes_ > room_) return std::nullopt;
+                bytes_ += bytes_per_frame + shortened(frame->name()).size() + frame->brief().size();
+                numbers_[{caller, frame}] = frames_.size();
+                frames_.emplace_back(caller, frame);
+            }
+            caller = numbers_[{caller, frame}];
+        }
+        return caller;
     }
 
-    void write(JsonWriter& json, const SourceSettings& sources, const naming::KeptNames& kept, std::size_t room) {
-        std::vector<File*> heaviest;
-        heaviest.reserve(files_.size());
-        for (File& file : files_) heaviest.push_back(&file);
-        std::stable_sort(heaviest.begin(), heaviest.end(), [](File* a, File* b) { return a->weight > b->weight; });
-        for (File* file : heaviest) {
-            file->source = read_source(file->path, sources, kept, room);
-            room -= file->source.text.size();
-        }
-        json.key("files").objects(files_, [&](const File& file) {
-            json.key("path").value(file.path);
-            json.key("problem").value(file.source.problem + file.source.doubt);
-            json.key("text");
-            file.source.problem.empty() ? json.value(file.source.text) : json.null();
+    /// As [caller, function, site, file, line].
+    void write(JsonWriter& json, SourceFiles& files) const {
+        json.key("frames").array([&] {
+            for (const Frame& frame : frames_) {
+                const SourceLocation& place = *frame.second;
+                json.array([&] {
+                    frame.first ? json.value(*frame.first) : json.null();
+                    json.value(shortened(place.name()));
+                    json.value(shortened(place.file.empty() ? place.module_name() : place.brief()));
+                    place.library ? json.null() : files.write_number(json, place);
+                    json.value(place.line);
+                });
+            }
         });
     }
 
 private:
-    struct File {
-        std::string path;
-        double weight = 0;
-        SourceText source{};
-    };
+    using Frame = std::pair<std::optional<std::size_t>, const SourceLocation*>;
 
-    std::vector<File> files_;
-    std::map<std::string, std::size_t> numbers_;
+    std::size_t room_;
+    std::size_t bytes_ = 0;
+    std::vector<Frame> frames_;
+    std::map<Frame, std::size_t> numbers_;
 };
+
+const char* activity_of(const Region& region) {
+    switch (region.does) {
+    case Does::idle: return "idle";
+    case Does::file_io: return "file_io";
+    case Does::synchronize: return "synchronize";
+    case Does::drive_device: return "drive_device";
+    case Does::on_device: return region.kind == RegionKind::gpu_kernel ? "kernel" : "copy";
+    default: return "";
+    }
+}
 
 void write_names(JsonWriter& json, const Trace& trace, Symbols& symbols, PathId path, const SourceLocation& location) {
     const Region& region = trace.region_of(path);
@@ -109,75 +106,55 @@ void write_names(JsonWriter& json, const Trace& trace, Symbols& symbols, PathId 
         label = location.function.empty() ? name : name + " in " + location.function;
     }
     json.key("kind").value(before_call ? "before_call" : region.has_call_site() ? "call" : "region");
-    json.key("idle").value(region.does == Does::idle);
+    json.key("does").value(activity_of(region));
+    json.key("function").value(shortened(before_call || region.has_call_site() ? location.function : ""));
     json.key("name").value(shortened(name));
     json.key("label").value(shortened(label));
     json.key("description").value(shortened(symbols.describe(path)));
     json.key("site").value(shortened(location.brief()));
 }
 
-/// As [file, line, seconds].
-void write_samples(JsonWriter& json, Symbols& symbols, const Profile& profile, Files& files) {
-    std::map<StringId, Duration> by_address;
-    for (const SampleRow& row : profile.path_samples) {
-        if (row.call == none<RegionId>) by_address[row.address] += row.time;
+}  // namespace
+
+std::string shortened(const std::string& name) {
+    return name.size() <= longest_name ? name : name.substr(0, longest_name) + "…";
+}
+
+void write_sampled_lines(JsonWriter& json, Symbols& symbols, const ContextProfile& contexts, SourceFiles& files) {
+    using Line = std::pair<std::string_view, std::uint32_t>;
+    struct Times {
+        double own = 0;
+        double with_callees = 0;
+    };
+    std::map<Line, Times> by_line;
+    for (const ContextProfile::Piece& piece : contexts.pieces) {
+        if (!piece.samples || piece.on_path <= 0) continue;
+        std::set<Line> lines;
+        const CallStack stack = symbols.stack(piece.samples->code);
+        for (const SourceLocation* frame : stack.frames) {
+            if (frame->file.empty() || frame->line == 0 || frame->library) continue;
+            const Line line{frame->file, frame->line};
+            if (lines.insert(line).second) by_line[line].with_callees += piece.on_path;
+            if (frame == stack.frames.back()) by_line[line].own += piece.on_path;
+        }
     }
-    std::vector<std::pair<StringId, Duration>> samples(by_address.begin(), by_address.end());
-    std::ranges::stable_sort(samples, std::greater(), [](const auto& one) { return one.second; });
-    samples.resize(std::min(samples.size(), most_samples));
+    std::vector<std::pair<Line, Times>> lines(by_line.begin(), by_line.end());
+    std::ranges::stable_sort(lines, std::greater(), [](const auto& one) { return one.second.with_callees; });
     json.key("samples").array([&] {
-        for (const auto& sample : samples) {
-            const SourceLocation& location = symbols.locate(sample.first);
-            if (location.file.empty() || location.line == 0) continue;
+        for (const auto& line : first_few(lines, most_sampled_lines)) {
             json.array([&] {
-                json.value(files.number_of(location.file, seconds(sample.second)));
-                json.value(location.line);
-                json.time(sample.second);
+                json.value(files.number_of(std::string(line.first.first), line.second.with_callees));
+                json.value(line.first.second);
+                json.value(line.second.own);
+                json.value(line.second.with_callees);
             });
         }
     });
 }
 
-}  // namespace
-
-SourceText read_source(const std::string& path, const SourceSettings& sources, const naming::KeptNames& kept,
-                       std::size_t most_bytes) {
-    constexpr const char* too_large = "The text was left out, to keep the page small.";
-    if (!sources.with_text) return {"", "The text was left out by --no-source."};
-    const std::string local = remapped(path, sources);
-    // A file that the user points to is taken on trust.
-    const bool is_recorded_path = local == path;
-    if (const auto found = kept.sources.find(path); is_recorded_path && found != kept.sources.end()) {
-        const naming::KeptSource& source = found->second;
-        if (source.text.size() > most_bytes) return {"", too_large};
-        return {source.text, "",
-                source.newer_than_binary ? "This file was saved after the program was built, so lines may have moved."
-                                         : ""};
-    }
-    try {
-        const std::unique_ptr<char, void (*)(void*)> real(realpath(local.c_str(), nullptr), std::free);
-        struct stat status {};
-        if (!real || stat(real.get(), &status) != 0) support::throw_errno(local);
-        if (!S_ISREG(status.st_mode) || !naming::is_named_like_source(real.get()))
-            return {"", "The text was left out, because " + local + " does not look like source code."};
-        if (is_recorded_path && kept.start != 0 && naming::changed_at(status) > kept.start)
-            return {"", "The text was left out, because " + local +
-                            " has changed since the run began. Point to a copy with --source-map OLD=NEW."};
-        if (static_cast<std::size_t>(status.st_size) > most_bytes) return {"", too_large};
-        const support::Descriptor file = support::open_file(real.get(), O_RDONLY | O_NONBLOCK);
-        std::string text(status.st_size, '\0');
-        text.resize(support::read_at(file.get(), text.data(), text.size(), 0));
-        return {std::move(text), ""};
-    } catch (const std::system_error& error) {
-        return {"", local + " could not be read: " + error.code().message() +
-                        ". If the sources have moved, give mpianalyze --source-map OLD=NEW."};
-    }
-}
-
 IdVector<PathId, std::uint32_t> write_places(JsonWriter& json, const Trace& trace, Symbols& symbols,
-                                             const Profile& profile, const SourceSettings& sources,
-                                             std::size_t most_bytes) {
-    const std::vector<PathId> shown = heaviest_paths(trace, profile, most_bytes / 2 / bytes_per_path);
+                                             const Profile& profile, SourceFiles& files, std::size_t most_bytes) {
+    const std::vector<PathId> shown = heaviest_paths(trace, profile, most_bytes / 3 * 2 / bytes_per_path);
     IdVector<PathId, std::uint32_t> numbers;
     for (std::uint32_t next = 0; const CallPath& path : trace.paths) {
         const bool is_shown = next < shown.size() && shown[next] == numbers.next_id();
@@ -193,17 +170,16 @@ IdVector<PathId, std::uint32_t> write_places(JsonWriter& json, const Trace& trac
         sum.on_path += seconds(row.on_path);
     }
 
-    Files files;
+    PathFrames frames(most_bytes / 3);
     json.key("paths").objects(shown, [&](PathId path) {
         const Measures& sum = measures[numbers[path]];
         const PathId parent = trace.paths[path].parent;
         const SourceLocation location = symbols.locate(path);
         write_names(json, trace, symbols, path, location);
         parent == none<PathId> ? json.key("parent").null() : json.key("parent").value(numbers[parent]);
-        json.key("file");
-        location.file.empty() || location.line == 0
-            ? json.null()
-            : json.value(files.number_of(location.file, sum.delay + sum.on_path));
+        const std::optional<std::size_t> frame = frames.add(symbols.stack(path));
+        frame ? json.key("frame").value(*frame) : json.key("frame").null();
+        files.write_number(json.key("file"), location, sum.delay + sum.on_path);
         json.key("line").value(location.line);
         json.key("visits").value(sum.visits);
         json.key("time").value(sum.time);
@@ -212,8 +188,7 @@ IdVector<PathId, std::uint32_t> write_places(JsonWriter& json, const Trace& trac
         json.key("on_path").value(sum.on_path);
     });
     json.key("folded_paths").value(trace.paths.size() - shown.size());
-    write_samples(json, symbols, profile, files);
-    files.write(json, sources, symbols.kept(), most_bytes / 2);
+    frames.write(json, files);
     return numbers;
 }
 

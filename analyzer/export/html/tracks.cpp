@@ -27,6 +27,7 @@ void PieceTrack::add(const Piece& piece) {
         pending_.in_mpi += piece.in_mpi;
         pending_.waiting += piece.waiting;
         pending_.in_start_or_end += piece.in_start_or_end;
+        pending_.in_files += piece.in_files;
         if (piece.interval.length() > longest_) {
             longest_ = piece.interval.length();
             pending_.path = piece.path;
@@ -44,7 +45,8 @@ void PieceTrack::flush() {
     if (pending_.code >= Piece::wait) put_signed(records_, static_cast<std::int32_t>(pending_.cause));
     if (pending_.code == Piece::mixed) {
         put_signed(records_, merged_);
-        for (const Duration part : {pending_.in_mpi, pending_.waiting, pending_.in_start_or_end}) put(records_, part);
+        for (const Duration part : {pending_.in_mpi, pending_.waiting, pending_.in_start_or_end, pending_.in_files})
+            put(records_, part);
     }
     merged_ = 0;
 }
@@ -116,6 +118,23 @@ void LevelTrack::flush() {
 
 void LevelTrack::finish(Bytes& bytes) {
     flush();
+    put(bytes, count_);
+    bytes += records_;
+}
+
+bool OperationTrack::add(Interval interval, std::uint32_t kind, std::uint64_t bytes, std::uint32_t subject,
+                         Time launched) {
+    if (!detail_.keeps(interval)) return false;
+    put_signed(records_, interval.begin - std::exchange(written_, interval.begin));
+    put(records_, kind);
+    put(records_, bytes);
+    put(records_, subject);
+    if (kind == on_device) put_signed(records_, interval.begin - launched);
+    ++count_;
+    return true;
+}
+
+void OperationTrack::finish(Bytes& bytes) {
     put(bytes, count_);
     bytes += records_;
 }

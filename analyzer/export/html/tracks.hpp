@@ -17,7 +17,7 @@ void put_signed(Bytes& bytes, std::int64_t number);
 /// An interval in one state and one call path.
 struct Piece {
     /// A wait has the code `wait` plus its WaitKind.
-    enum Code : std::uint8_t { computing, mpi, starting_or_ending, mixed, wait };
+    enum Code : std::uint8_t { computing, mpi, starting_or_ending, file_io, mixed, wait };
 
     Interval interval{};
     std::uint32_t code = computing;
@@ -26,7 +26,8 @@ struct Piece {
     /// Parts of its length. The rest is computing.
     Duration in_mpi = 0;
     Duration waiting = 0;
-    Duration in_start_or_end = 0;
+    Duration in_start_or_end = 0;  // or idle
+    Duration in_files = 0;
 };
 
 struct Track {
@@ -38,7 +39,7 @@ struct Track {
 
 /// Pieces that follow each other without gaps. After the count comes the first one's begin, and then for each its code,
 /// length and path. A wait adds its cause (signed, -1 for none). A mixed piece adds how many it stands for (signed) and
-/// its three parts; its path is that of the longest.
+/// its four parts; its path is that of the longest.
 class PieceTrack : Track {
 public:
     PieceTrack(const Detail& detail, Time origin) : Track{detail, origin} {}
@@ -85,6 +86,20 @@ private:
 
     Interval pending_;
     double integral_ = 0;
+};
+
+/// What is known of single pieces beyond their call paths. Each has its begin (signed, from the last one's), its kind,
+/// its bytes and its subject. One on a device adds the time since its launch (signed).
+class OperationTrack : Track {
+public:
+    /// The kinds before it are those of FileAction.
+    static constexpr std::uint32_t on_device = 16;
+
+    OperationTrack(const Detail& detail, Time origin) : Track{detail, origin} {}
+
+    /// `subject` is the file's label, or one more than the thread that launched it. Returns whether it was kept.
+    bool add(Interval interval, std::uint32_t kind, std::uint64_t bytes, std::uint32_t subject, Time launched = 0);
+    void finish(Bytes& bytes);
 };
 
 }  // namespace analyzer::html

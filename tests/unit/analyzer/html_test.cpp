@@ -107,7 +107,8 @@ TEST(PagePlaces, SmallCallPathsCountAsTheirCallers) {
     const Trace& trace = analysis->trace;
     JsonWriter json;
     IdVector<PathId, std::uint32_t> numbers;
-    json.object([&] { numbers = write_places(json, analysis->trace, analysis->symbols, analysis->profile, {}, 3000); });
+    SourceFiles files;
+    json.object([&] { numbers = write_places(json, trace, analysis->symbols, analysis->profile, files, 2400); });
 
     std::map<std::string, std::uint32_t> by_name;
     for (std::uint32_t id = 0; id < trace.paths.size(); ++id)
