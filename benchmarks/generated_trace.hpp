@@ -20,6 +20,10 @@ struct Trace {
     std::vector<std::string> regions;  // by their ids
     /// Parameter 0 is mpirecord's note of a successful probe, with attributes 0 to 2: peer, tag and communicator.
     bool has_probes = false;
+    /// The last regions are also calling contexts, numbered from 0, each of which calls three others. Generator 0
+    /// samples them with the period.
+    std::uint32_t contexts = 0;
+    std::uint64_t sample_period = 0;
 };
 
 inline void write_definitions(OTF2_GlobalDefWriter* out, const Trace& trace) {
@@ -36,6 +40,15 @@ inline void write_definitions(OTF2_GlobalDefWriter* out, const Trace& trace) {
         OTF2_GlobalDefWriter_WriteRegion(out, region, name, name, empty, OTF2_REGION_ROLE_FUNCTION,
                                          is_mpi ? OTF2_PARADIGM_MPI : OTF2_PARADIGM_USER, OTF2_REGION_FLAG_NONE, empty,
                                          0, 0);
+    }
+    for (OTF2_CallingContextRef context = 0; context < trace.contexts; ++context) {
+        OTF2_GlobalDefWriter_WriteCallingContext(out, context, trace.regions.size() - trace.contexts + context,
+                                                 OTF2_UNDEFINED_SOURCE_CODE_LOCATION,
+                                                 context == 0 ? OTF2_UNDEFINED_CALLING_CONTEXT : (context - 1) / 3);
+    }
+    if (trace.contexts > 0) {
+        OTF2_GlobalDefWriter_WriteInterruptGenerator(out, 0, string("timer"), OTF2_INTERRUPT_GENERATOR_MODE_TIME,
+                                                     OTF2_BASE_DECIMAL, -9, trace.sample_period);
     }
     if (trace.has_probes) {
         OTF2_GlobalDefWriter_WriteParameter(out, 0, string("mpirecord:probed"), OTF2_PARAMETER_TYPE_STRING);

@@ -1,6 +1,6 @@
-// usage: halo-trace DIRECTORY SIDE ROUNDS
+// usage: halo-trace DIRECTORY SIDE ROUNDS [SAMPLES]
 // Writes the trace of SIDE x SIDE ranks on a torus that exchange halos and then call Allreduce, as
-// DIRECTORY/trace.otf2.
+// DIRECTORY/trace.otf2. Each round may have samples, whose stacks are spread evenly over 30,000 calling contexts.
 #include <array>
 #include <cstdint>
 #include <cstdio>
@@ -17,11 +17,14 @@ constexpr std::array region_names{"MPI_Init",    "MPI_Finalize",  "MPI_Irecv", "
                                   "MPI_Waitall", "MPI_Allreduce", "compute"};
 constexpr std::uint64_t round_length = 1'000'000;
 constexpr std::uint64_t halo_bytes = 4096;
+constexpr std::uint32_t contexts = 30'000;
 
 struct Job {
     std::uint32_t side;
     std::uint32_t rounds;
+    std::uint32_t samples;
 
+    std::uint64_t sample_period() const { return round_length * 7 / 10 / (samples + 1); }
     std::uint32_t ranks() const { return side * side; }
 
     /// Opposite directions differ in their lowest bit.
@@ -48,7 +51,13 @@ void write_rank(OTF2_EvtWriter* out, const Job& job, std::uint32_t rank) {
     for (std::uint32_t round = 0; round < job.rounds; ++round) {
         std::uint64_t now = ready(rank, round);
         std::uint64_t arrived = now;
-        call(compute, (round + 1) * round_length, now, [] {});
+        call(compute, (round + 1) * round_length, now, [&] {
+            for (std::uint32_t sample = 1; sample <= job.samples; ++sample) {
+                OTF2_EvtWriter_CallingContextSample(out, nullptr,
+                                                    (round + 1) * round_length + sample * job.sample_period(),
+                                                    ready(rank, round * job.samples + sample) % contexts, 2, 0);
+            }
+        });
         for (std::uint32_t way = 0; way < 4; ++way, now += 400) {
             const std::uint32_t peer = job.neighbour(rank, way);
             call(irecv, now, now + 100, [&] { OTF2_EvtWriter_MpiIrecvRequest(out, nullptr, now, 8 * round + way); });
@@ -78,13 +87,19 @@ void write_rank(OTF2_EvtWriter* out, const Job& job, std::uint32_t rank) {
 }  // namespace
 
 int main(int argc, char** argv) {
-    if (argc != 4 || std::atoi(argv[2]) < 1 || std::atoi(argv[3]) < 1) {
-        std::fputs("usage: halo-trace DIRECTORY SIDE ROUNDS\n", stderr);
+    if (argc < 4 || argc > 5 || std::atoi(argv[2]) < 1 || std::atoi(argv[3]) < 1) {
+        std::fputs("usage: halo-trace DIRECTORY SIDE ROUNDS [SAMPLES]\n", stderr);
         return 2;
     }
-    const Job job{static_cast<std::uint32_t>(std::atoi(argv[2])), static_cast<std::uint32_t>(std::atoi(argv[3]))};
-    const generated::Trace trace{
-        job.ranks(), 1, (job.rounds + 2) * round_length, {region_names.begin(), region_names.end()}};
+    const Job job{static_cast<std::uint32_t>(std::atoi(argv[2])), static_cast<std::uint32_t>(std::atoi(argv[3])),
+                  static_cast<std::uint32_t>(argc > 4 ? std::atoi(argv[4]) : 0)};
+    generated::Trace trace{job.ranks(), 1, (job.rounds + 2) * round_length, {region_names.begin(), region_names.end()}};
+    if (job.samples > 0) {
+        trace.contexts = contexts;
+        trace.sample_period = job.sample_period();
+        for (std::uint32_t context = 0; context < contexts; ++context)
+            trace.regions.push_back("simulation::Solver<double>::stage_" + std::to_string(context));
+    }
     const auto write_events = [&](OTF2_EvtWriter* out, std::uint32_t rank) { write_rank(out, job, rank); };
     return generated::write(argv[1], trace, write_events) ? 0 : 1;
 }

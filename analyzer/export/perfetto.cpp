@@ -7,6 +7,7 @@
 #include <iterator>
 #include <map>
 
+#include "analyzer/base/store/flat_map.hpp"
 #include "analyzer/base/text/json_writer.hpp"
 #include "analyzer/core/match/messages.hpp"
 #include "analyzer/model/devices.hpp"
@@ -88,6 +89,31 @@ private:
         add('X', track, interval.begin, fmt::format(R"("dur":{},{})", microseconds(interval.length()), members));
     }
 
+    /// Perfetto sorts ends before begins of the same time. So a begin is held back until the time moves on, and a slice
+    /// without length is written as one event.
+    void begin_slice(Track track, Time time, std::string members) {
+        if (time != held_at_) write_held(track);
+        held_at_ = time;
+        held_.push_back({std::move(members)});
+    }
+
+    void end_slice(Track track, Time time) {
+        const auto open = std::find_if(held_.rbegin(), held_.rend(), [](const Held& one) { return !one.has_ended; });
+        if (time == held_at_ && open != held_.rend()) {
+            open->has_ended = true;
+            return;
+        }
+        write_held(track);
+        add('E', track, time);
+    }
+
+    void write_held(Track track) {
+        for (const Held& one : held_)
+            one.has_ended ? add_slice(track, {held_at_, held_at_}, one.members)
+                          : add('B', track, held_at_, one.members);
+        held_.clear();
+    }
+
     const std::string& members_of(PathId path) {
         std::string& members = members_[path];
         if (!members.empty()) return members;
@@ -123,16 +149,17 @@ private:
             const auto may_stay = wanted.end() - (timeline.step(step).entered && !wanted.empty() ? 1 : 0);
             const std::size_t staying =
                 std::mismatch(open.begin(), open.end(), wanted.begin(), may_stay).first - open.begin();
-            for (; open.size() > staying; open.pop_back()) add('E', track, interval.begin);
+            for (; open.size() > staying; open.pop_back()) end_slice(track, interval.begin);
             while (open.size() < wanted.size()) {
                 open.push_back(wanted[open.size()]);
-                add('B', track, interval.begin, members_of(open.back()));
+                begin_slice(track, interval.begin, members_of(open.back()));
             }
             for (; next_wait < waits.size() && waits[next_wait].step <= step; ++next_wait)
                 add_wait(track, waits[next_wait]);
             end = interval.end;
         }
-        for (; !open.empty(); open.pop_back()) add('E', track, end);
+        for (; !open.empty(); open.pop_back()) end_slice(track, end);
+        write_held(track);
     }
 
     void add_wait(Track track, const Wait& wait) {
@@ -140,10 +167,10 @@ private:
             wait.cause == none<ThreadId>
                 ? ""
                 : fmt::format(R"(,"for_rank":{})", number(trace_.definitions.rank_of(wait.cause)));
-        add('B', track, wait.begin,
-            fmt::format(R"("name":"{}","cat":"wait","args":{{"seconds":{}{}}})", describe(wait.kind).key,
-                        seconds(wait.amount), cause));
-        add('E', track, wait.end);
+        begin_slice(track, wait.begin,
+                    fmt::format(R"("name":"{}","cat":"wait","args":{{"seconds":{}{}}})", describe(wait.kind).key,
+                                seconds(wait.amount), cause));
+        end_slice(track, wait.end);
     }
 
     void add_kernel(const Thread& thread, std::uint32_t index) {
@@ -174,18 +201,24 @@ private:
         });
     }
 
-    /// A flow binds to the slice that is open at its time, so its ends lie a nanosecond inside their calls.
+    /// A flow binds to the slice that is open at its time, and points from the slice that begins first. A receive may
+    /// begin before its send, so a message ends in a slice of its own, a nanosecond before the end of the call.
     void add_messages(const Rank& rank, const MessageMatching& messages) {
         std::uint64_t id = number(rank.id);
+        FlatMap<WideKey, bool> arrivals;
         messages.each_message(rank, [&](const Message& message) {
             if (message.kind != Message::Kind::data) return;
             if (!trace_.window.contains(message.sent) || !trace_.window.contains(message.received)) return;
             const std::string flow = fmt::format(R"("name":"message","cat":"message","id":{})", id);
             id += trace_.rank_count();
-            add('s', track_of(message.send.thread), std::max(message.sent, message.send.enter + 1),
+            const Time start = std::max(message.send.enter, trace_.window.begin) + 1;
+            const Time end = std::max(start, std::min(message.receive.leave, trace_.window.end) - 1);
+            const Track receiver = track_of(message.receive.thread);
+            add('s', track_of(message.send.thread), start,
                 fmt::format(R"({},"args":{{"bytes":{},"tag":{}}})", flow, message.bytes, message.tag));
-            add('f', track_of(message.receive.thread), std::min(message.received, message.receive.leave - 1),
-                flow + R"(,"bp":"e")");
+            if (!std::exchange(arrivals[{receiver.thread, static_cast<std::uint64_t>(end)}], true))
+                add_slice(receiver, {end, end}, R"("name":"received","cat":"message")");
+            add('f', receiver, end, flow + R"(,"bp":"e")");
         });
     }
 
@@ -203,15 +236,22 @@ private:
             const std::string flow = fmt::format(R"("name":"launch","cat":"launch","id":{})", id);
             id += trace_.rank_count();
             add('s', track_of(launch.thread), launch.enter + 1, flow);
-            add('f', track_of(run.thread), run.enter + 1, flow + R"(,"bp":"e")");
+            add('f', track_of(run.thread), std::max(launch.enter, run.enter) + 1, flow + R"(,"bp":"e")");
         }
     }
+
+    struct Held {
+        std::string members;
+        bool has_ended = false;
+    };
 
     Symbols& symbols_;
     const Trace& trace_;
     std::function<void(std::string_view)> write_;
     IdVector<PathId, std::string> members_;
     std::string text_;
+    std::vector<Held> held_;
+    Time held_at_ = 0;
 };
 
 }  // namespace

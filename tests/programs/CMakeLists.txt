@@ -32,6 +32,7 @@ set_target_properties(failing_close PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTOR
 mpianalyze_mpi_program(printing SOURCES printing.cpp OPTIONS -DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX LIBRARIES Threads::Threads)
 mpianalyze_mpi_program(restarted SOURCES restarted.c)
 mpianalyze_mpi_program(deadlock SOURCES deadlock.c)
+mpianalyze_mpi_program(investigated SOURCES investigated.c OPTIONS -O1)
 mpianalyze_mpi_program(neighbours SOURCES neighbours.c)
 mpianalyze_mpi_program(libraries SOURCES libraries.c LIBRARIES ${CMAKE_DL_LIBS})
 mpianalyze_mpi_program(embeds_python SOURCES embeds_python.c LIBRARIES ${CMAKE_DL_LIBS})

@@ -1,4 +1,4 @@
-/* usage: deadlock ring|barrier.  Hangs until an alarm ends it. */
+/* usage: deadlock ring|barrier|chain.  Hangs until an alarm ends it. */
 #include <mpi.h>
 #include <string.h>
 #include <unistd.h>
@@ -12,8 +12,9 @@ int main(int argc, char** argv) {
     alarm(2);
     if (strcmp(argv[1], "ring") == 0) {
         MPI_Ssend(&value, 1, MPI_INT, (rank + 1) % size, 7, MPI_COMM_WORLD); /* ring */
-    } else if (rank == 1) {
-        MPI_Recv(&value, 1, MPI_INT, 0, 9, MPI_COMM_WORLD, MPI_STATUS_IGNORE); /* receive */
+    } else if (strcmp(argv[1], "chain") == 0 ? rank < size - 1 : rank == 1) {
+        const int sender = strcmp(argv[1], "chain") == 0 ? rank + 1 : 0;
+        MPI_Recv(&value, 1, MPI_INT, sender, 9, MPI_COMM_WORLD, MPI_STATUS_IGNORE); /* receive */
     } else {
         MPI_Barrier(MPI_COMM_WORLD); /* barrier */
     }

@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "system"))
-from browser import Browser, seconds  # noqa: E402
+from browser import Browser  # noqa: E402
 from harness import MPIANALYZE, run  # noqa: E402
+from page_reading import shown, time_split  # noqa: E402
 
 TRACES = Path(os.environ["MPIANALYZE_SHARED_TRACES"])
 
@@ -27,9 +28,8 @@ def test_every_tab_shows_and_the_timeline_adds_up(browser, anchor, tmp_path):
     report = json.loads(run(MPIANALYZE, anchor, "--html", page, "--json", "-").stdout)
     browser.problems.clear()
     browser.open(page)
-    for tab in ("summary", "source", "profile", "matrix", "clocks", "timeline&time=0,1e9"):
+    for tab in ("summary", "stacks", "stacks&as=up&for=rank", "files", "devices", "source", "profile", "matrix", "clocks", "timeline&time=0,1e9"):
         browser.evaluate(f"new Promise((done) => {{ onhashchange = () => done(); location.hash = 'tab={tab}'; }})")
         assert not re.search(r"\b(NaN|undefined|Infinity)\b|\[object", browser.evaluate("document.body.innerText"))
     assert browser.problems == []
-    assert [seconds(row[1]) for row in browser.rows(".statistics")[:4]] == pytest.approx(
-        list(report["time"].values()), rel=0.006, abs=1e-9)
+    assert time_split(browser, ".statistics") == shown(report["time"])

@@ -1,4 +1,4 @@
-"""Drives headless Chromium through the DevTools protocol, over a pair of pipes."""
+"""Drives a page as a user would, and headless Chromium through the DevTools protocol, over a pair of pipes."""
 import base64
 import json
 import os
@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 PATIENCE = 60
-SHIFT = 8
+KEY_CODES = {"Tab": 9, "Enter": 13, "Escape": 27, "ArrowLeft": 37, "ArrowUp": 38, "ArrowRight": 39, "ArrowDown": 40}
 UNITS = {"s": 1, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9}
 FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
          "--disable-component-update", "--disable-sync", "--disable-dev-shm-usage", "--remote-debugging-pipe"]
@@ -26,16 +26,91 @@ def seconds(text):
     return float(number) * UNITS[unit] if unit else 0
 
 
-class Browser:
-    """One tab. `problems` collects console messages, exceptions, and requests for anything but the page."""
+class Tab:
+    """One tab of any browser. `problems` collects console messages, exceptions, and requests for anything but the page.
+
+    Pages open in `theme`, if that is set.
+    """
+
+    def __init__(self):
+        self.problems = []
+        self.theme = None
+        self._profile = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+        self._last_id = 0
+        self._page = None
+
+    def open(self, path, fragment=""):
+        """Loads the file afresh, even if only the fragment differs."""
+        self._page = f"{Path(path).resolve().as_uri()}?{self._last_id}"
+        self._navigate(f"{self._page}#{fragment}{f'&theme={self.theme}' if self.theme else ''}")
+
+    def settle(self, after_gesture=False):
+        """Waits for what the page has put off: the next frame, and the timers that a gesture sets."""
+        self.evaluate(f"new Promise((done) => requestAnimationFrame(() => setTimeout(done, {110 * after_gesture})))")
+
+    def until(self, condition):
+        deadline = time.monotonic() + PATIENCE
+        while not self.evaluate(f"Boolean({condition})"):
+            assert time.monotonic() < deadline, (condition, self.problems)
+            self.settle()
+
+    def texts(self, selector):
+        return self.evaluate(f"[...document.querySelectorAll({json.dumps(selector)})].map((node) => node.textContent)")
+
+    def rows(self, selector):
+        """The texts of the cells of each row."""
+        return self.evaluate(f"[...document.querySelectorAll({json.dumps(selector + ' tbody tr')})]"
+                             ".map((row) => [...row.cells].map((cell) => cell.textContent.trim()))")
+
+    def box(self, selector, text=""):
+        """The place of the first such element whose text starts with `text`, once it is scrolled into view."""
+        return self.evaluate(f"""(() => {{
+            const node = [...document.querySelectorAll({json.dumps(selector)})]
+                .find((node) => node.textContent.startsWith({json.dumps(text)}));
+            node.scrollIntoView({{block: 'nearest'}});
+            return node.getClientRects()[0].toJSON();
+        }})()""")
+
+    def hover(self, x, y):
+        """Returns the lines of the tooltip."""
+        self._move(x, y)
+        self.settle()
+        return self.texts(".tooltip div")
+
+    def wheel(self, x, y, down):
+        self._wheel(x, y, down)
+        self.settle(after_gesture=True)
+
+    def drag(self, start, end, shift=False):
+        self._drag(start, end, shift)
+        self.settle(after_gesture=start != end)
+
+    def click_at(self, x, y):
+        self.drag((x, y), (x, y))
+
+    def click(self, selector, text=""):
+        box = self.box(selector, text)
+        self.click_at(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+
+    def press(self, *keys):
+        self._press(keys)
+        self.settle()
+
+    def back(self):
+        self.evaluate("new Promise((done) => { addEventListener('hashchange', () => done()); history.back(); })")
+        self.settle()
+
+    def screenshot(self, path):
+        Path(path).write_bytes(base64.b64decode(self._capture()))
+
+
+class Browser(Tab):
+    """Chromium."""
 
     def __init__(self, width=1400, height=900):
-        self.problems = []
-        self._profile = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+        super().__init__()
         self._received = b""
-        self._last_id = 0
         self._session = None
-        self._page = None
         self._loaded = False
         flags = [*FLAGS, f"--user-data-dir={self._profile.name}", *(["--no-sandbox"] if os.geteuid() == 0 else [])]
         # Chromium reads commands from descriptor 3 and answers on 4.
@@ -91,68 +166,39 @@ class Browser:
         self.call("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=scale,
                   mobile=False)
 
-    def open(self, path, fragment=""):
-        """Loads the file afresh, even if only the fragment differs."""
-        self._page = Path(path).resolve().as_uri()
-        for url in ("about:blank", f"{self._page}#{fragment}"):
-            self._loaded = False
-            self.call("Page.navigate", url=url)
-            while not self._loaded:
-                self._receive()
-        self.settle()
+    def _navigate(self, url):
+        self._loaded = False
+        self.call("Page.navigate", url=url)
+        while not self._loaded:
+            self._receive()
 
     def evaluate(self, expression):
         answer = self.call("Runtime.evaluate", expression=expression, returnByValue=True, awaitPromise=True)
         assert "exceptionDetails" not in answer, (answer["exceptionDetails"], self.problems)
         return answer["result"].get("value")
 
-    def settle(self):
-        """Waits for what the page has put off: the next frame, and timers that were set before this one."""
-        self.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done, 110)))")
-
-    def until(self, condition):
-        deadline = time.monotonic() + PATIENCE
-        while not self.evaluate(f"Boolean({condition})"):
-            assert time.monotonic() < deadline, (condition, self.problems)
-            self.settle()
-
-    def texts(self, selector):
-        return self.evaluate(f"[...document.querySelectorAll({json.dumps(selector)})].map((node) => node.textContent)")
-
-    def rows(self, selector):
-        """The texts of the cells of each row."""
-        return self.evaluate(f"[...document.querySelectorAll({json.dumps(selector + ' tbody tr')})]"
-                             ".map((row) => [...row.cells].map((cell) => cell.textContent.trim()))")
-
-    def box(self, selector, text=""):
-        """The place of the first such element whose text starts with `text`, once it is scrolled into view."""
-        return self.evaluate(f"""(() => {{
-            const node = [...document.querySelectorAll({json.dumps(selector)})]
-                .find((node) => node.textContent.startsWith({json.dumps(text)}));
-            node.scrollIntoView({{block: 'nearest'}});
-            return node.getClientRects()[0].toJSON();
-        }})()""")
-
-    def mouse(self, action, x, y, **details):
+    def _mouse(self, action, x, y, **details):
         self.call("Input.dispatchMouseEvent", type=f"mouse{action}", x=x, y=y, **details)
 
-    def drag(self, start, end, modifiers=0):
-        self.mouse("Pressed", *start, button="left", clickCount=1, modifiers=modifiers)
+    def _move(self, x, y):
+        self._mouse("Moved", x, y)
+
+    def _wheel(self, x, y, down):
+        self._mouse("Wheel", x, y, deltaX=0, deltaY=down)
+
+    def _drag(self, start, end, shift):
+        held = {"button": "left", "modifiers": 8 * shift}
+        self._mouse("Pressed", *start, clickCount=1, **held)
         if start != end:
-            self.mouse("Moved", *end, button="left", buttons=1, modifiers=modifiers)
-        self.mouse("Released", *end, button="left", clickCount=1, modifiers=modifiers)
-        self.settle()
+            self._mouse("Moved", *end, buttons=1, **held)
+        self._mouse("Released", *end, clickCount=1, **held)
 
-    def click(self, selector, text=""):
-        box = self.box(selector, text)
-        middle = (box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
-        self.drag(middle, middle)
-
-    def press(self, *keys):
+    def _press(self, keys):
         for key in keys:
-            self.call("Input.dispatchKeyEvent", type="keyDown", key=key)
-            self.call("Input.dispatchKeyEvent", type="keyUp", key=key)
-        self.settle()
+            text = {"Enter": "\r"}.get(key, key if len(key) == 1 else "")
+            details = {"key": key, "windowsVirtualKeyCode": KEY_CODES.get(key, 0)}
+            self.call("Input.dispatchKeyEvent", type="keyDown", text=text, **details)
+            self.call("Input.dispatchKeyEvent", type="keyUp", **details)
 
-    def screenshot(self, path):
-        Path(path).write_bytes(base64.b64decode(self.call("Page.captureScreenshot")["data"]))
+    def _capture(self):
+        return self.call("Page.captureScreenshot")["data"]

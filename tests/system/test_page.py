@@ -4,19 +4,16 @@ import os
 import re
 import shutil
 from pathlib import Path
-from urllib.parse import parse_qsl
 
 import pytest
 
 import skewed
-from browser import SHIFT, Browser, find_chromium, seconds
+from browser import Browser, find_chromium, seconds
 from harness import BUILD, MPIANALYZE, launch, need, program, record, run
+from page_reading import AXIS, colour_at, fragment, pair, point, report_on, shown, time_split
 from relay import SOURCE, write_relay
 
-TABS = ["Timeline", "Source", "Profile", "Communication", "Clocks", "Summary"]
-PARTS = ["computing", "communicating", "waiting", "starting_and_ending"]
-# Of a timeline on several nodes, in pixels.
-LEFT_MARGIN, RIGHT_MARGIN, AXIS = 150, 112, 40
+TABS = ["Timeline", "Flame graph", "Source", "Profile", "Communication", "Clocks", "Summary"]
 
 
 @pytest.fixture(scope="module")
@@ -35,59 +32,10 @@ def browser(shared_browser):
     assert shared_browser.problems == []
 
 
-def report_on(trace, *flags):
-    """Writes page.html, and returns the JSON."""
-    return json.loads(run(MPIANALYZE, trace, "--html", "page.html", "--json", "-", *flags).stdout)
-
-
 @pytest.fixture
 def relay():
     Path("relay.c").write_text(SOURCE)
     return report_on(write_relay("relay"))
-
-
-def shown(value):
-    """The page gives three digits."""
-    return pytest.approx(value, rel=0.006, abs=1e-9)
-
-
-def fragment(browser):
-    return dict(parse_qsl(browser.evaluate("location.hash")[1:]))
-
-
-def pair(browser, key):
-    return [float(number) for number in fragment(browser)[key].split(",")]
-
-
-def time_split(browser, selector):
-    return dict(zip(PARTS, (seconds(row[1]) for row in browser.rows(selector)[:4])))
-
-
-def point(browser, time, lane, depth=0.15):
-    """Where a time lies on one of the relay's three lanes."""
-    box = browser.box(".timeline canvas")
-    begin, end = pair(browser, "time")
-    return (box["x"] + LEFT_MARGIN + (time - begin) / (end - begin) * (box["width"] - LEFT_MARGIN - RIGHT_MARGIN),
-            box["y"] + AXIS + (lane + depth) * (box["height"] - AXIS - 4) / 3)
-
-
-def colour_at(browser, x, y):
-    """The names in the style sheet of the colour that the timeline has there."""
-    return browser.evaluate(f"""(() => {{
-        const canvas = document.querySelector('.timeline canvas');
-        const box = canvas.getBoundingClientRect();
-        const copy = new OffscreenCanvas(1, 1).getContext('2d');
-        copy.drawImage(canvas, Math.round(box.x - {x}), Math.round(box.y - {y}));
-        const hex = [...copy.getImageData(0, 0, 1, 1).data].map((byte) => byte.toString(16).padStart(2, '0'));
-        return ['computing', 'mpi', 'waiting', 'blamed', 'path', 'counter'].filter((name) =>
-            getComputedStyle(canvas).getPropertyValue('--' + name).trim() === '#' + hex.slice(0, 3).join(''));
-    }})()""")
-
-
-def tooltip_at(browser, x, y):
-    browser.mouse("Moved", x, y)
-    browser.settle()
-    return browser.texts(".tooltip div")
 
 
 def visit_every_tab(browser):
@@ -104,7 +52,7 @@ def test_numbers_of_a_real_run_are_those_of_the_json(browser):
     browser.open("page.html")
     assert f"{report['events']:,} events" in browser.texts(".facts")[0]
     assert browser.texts(".finding h3 a") == [finding["title"] for finding in report["findings"]] != []
-    assert seconds(re.search(r"\((.*)\)", browser.texts(".cost")[0])[1]) == shown(report["findings"][0]["gain"])
+    assert seconds(re.search(r"Gain: (.*?),", browser.texts(".cost")[0])[1]) == shown(report["findings"][0]["gain"])
     assert time_split(browser, ".time") == shown(report["time"])
     assert [float(row[1].strip("<%")) for row in browser.rows(".efficiency")] == pytest.approx(
         [100 * factor for factor in report["efficiency"].values()], abs=0.51)
@@ -154,14 +102,14 @@ def test_the_timeline_shows_the_cause(browser, relay, theme):
 
 def test_tooltips(browser, relay):
     browser.open("page.html", "tab=timeline&time=0,0.13")
-    assert tooltip_at(browser, *point(browser, 0.08, 1))[:3] == [
+    assert browser.hover(*point(browser, 0.08, 1))[:3] == [
         "Computing for 100 ms", "stall (relay.c:2)", "On the critical path"]
-    waiting = tooltip_at(browser, *point(browser, 0.08, 2))
+    waiting = browser.hover(*point(browser, 0.08, 2))
     assert waiting[:3] == ["Waiting 100 ms for rank 1", "MPI_Recv in main", "late sender"]
     assert waiting[-1].startswith("rank 2 on right, at 0.0")
-    assert "operations: 2.00 M op/s" in tooltip_at(browser, *point(browser, 0.003, 0))
-    assert "Message from rank 0 to rank 1: 256 B, tag 0, received after 1.00 µs" in tooltip_at(
-        browser, *point(browser, 0.006, 1))
+    assert "operations: 2.00 M op/s" in browser.hover(*point(browser, 0.003, 0))
+    assert "Message from rank 0 to rank 1: 256 B, tag 0, received after 1.00 µs" in browser.hover(
+        *point(browser, 0.006, 1))
 
 
 def test_zoom_pan_and_select_are_kept_in_the_fragment(browser, relay):
@@ -172,13 +120,13 @@ def test_zoom_pan_and_select_are_kept_in_the_fragment(browser, relay):
     assert pair(browser, "time") == pytest.approx([0.028, 0.088])
 
     under_mouse = point(browser, 0.04, 1)
-    browser.mouse("Wheel", *under_mouse, deltaX=0, deltaY=-250)
+    browser.wheel(*under_mouse, -250)
     browser.until("!location.hash.includes('0.028')")
     assert pair(browser, "time") == pytest.approx([0.034, 0.064], abs=1e-4)
     browser.drag(point(browser, 0.05, 1), point(browser, 0.04, 1))
     assert pair(browser, "time") == pytest.approx([0.044, 0.074], abs=1e-4)
 
-    browser.drag(point(browser, 0.05, 1), point(browser, 0.06, 1), SHIFT)
+    browser.drag(point(browser, 0.05, 1), point(browser, 0.06, 1), shift=True)
     assert pair(browser, "select") == pytest.approx([0.05, 0.06], abs=1e-4)
     selected = time_split(browser, ".statistics")
     assert (selected["computing"], selected["waiting"]) == pytest.approx((0.01, 0.02), rel=0.02)
@@ -268,10 +216,10 @@ def test_profile_sorts_and_folds(browser, relay):
 
     browser.open("page.html", "tab=profile")
     rows = browser.rows(".profile")
-    assert seconds(rows[0][3]) == shown(sum(relay["time"].values()))
+    assert seconds(rows[0][4]) == shown(sum(relay["time"].values()))
     receive = next(row for row in rows if row[0].startswith("MPI_Recv"))
-    assert int(receive[1]) == relay["calls"]["MPI_Recv"]["count"]
-    assert seconds(receive[3]) == shown(relay["calls"]["MPI_Recv"]["time"])
+    assert int(receive[2]) == relay["calls"]["MPI_Recv"]["count"]
+    assert seconds(receive[4]) == shown(relay["calls"]["MPI_Recv"]["time"])
     assert order() == ["MPI_Recv", "stall", "step"]
     browser.click("th button", "Visits")
     assert order() == ["step", "MPI_Recv", "stall"]
@@ -286,7 +234,7 @@ def test_matrix(browser, relay):
     assert browser.rows(".pairs") == [[f"From rank {flow['from']} to rank {flow['to']}", str(flow["messages"]),
                                        "1.00 KiB"] for flow in relay["traffic"]["matrix"]] != []
     box = browser.box(".heat-map")
-    assert tooltip_at(browser, box["right"] - 40, box["y"] + box["height"] / 2) == [
+    assert browser.hover(box["right"] - 40, box["y"] + box["height"] / 2) == [
         "From rank 1 to rank 2", "4 messages, 1.00 KiB"]
 
 
@@ -389,4 +337,4 @@ def test_a_small_negative_level_from_a_plugin_holds_to_the_end(browser):
     box = browser.box(".timeline canvas")
     x, heights = box["x"] + box["width"] / 2, range(int(box["y"]) + AXIS, int(box["y"] + box["height"]), 4)
     y = next(y for y in reversed(heights) if colour_at(browser, x, y) == ["counter"])
-    assert any(line.startswith("energy: -0.00125") for line in tooltip_at(browser, x, y))
+    assert any(line.startswith("energy: -0.00125") for line in browser.hover(x, y))

@@ -1,12 +1,14 @@
-"""export --perfetto, read by the rules of Chrome's trace format."""
+"""export --perfetto, read by the rules of Perfetto's importer."""
 import json
-from collections import Counter, defaultdict
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
 from harness import MPIANALYZE, analyze, launch, program, record, run
+from perfetto_rules import Imported
 from relay import write_relay
+from test_gpu_traces import Process
 
 
 def export(trace, *flags):
@@ -15,22 +17,12 @@ def export(trace, *flags):
 
 
 def slices(events):
-    """Complete events, also from pairs of begin and end, which must nest and never go back in time."""
-    found = [event for event in events if event["ph"] == "X"]
-    stacks, latest = defaultdict(list), defaultdict(float)
-    for event in events:
-        if event["ph"] not in "BE":
-            continue
-        track = event["pid"], event["tid"]
-        assert event["ts"] >= latest[track]
-        latest[track] = event["ts"]
-        if event["ph"] == "B":
-            stacks[track].append(event)
-        else:
-            begin = stacks[track].pop()
-            found.append({**begin, "dur": event["ts"] - begin["ts"]})
-    assert not any(stacks.values())
-    return found
+    """Those that Perfetto makes of them, which must be all, with every flow."""
+    imported = Imported(events)
+    assert imported.errors == {}
+    assert len(imported.slices) == sum(event["ph"] in "BX" for event in events)
+    assert len(imported.flows) == sum(event["ph"] == "s" for event in events)
+    return imported.slices
 
 
 def total(found, category, name=None):
@@ -52,17 +44,45 @@ def test_a_real_run_agrees_with_the_json():
     assert total(path, "critical_path", "rank 2") == pytest.approx(report["critical_path"]["per_rank"][2])
     assert total(path, "critical_path") == pytest.approx(report["critical_path"]["length"])
 
-    def call_around(event):
-        (name,) = (item["name"] for item in found if item["cat"] == "mpi" and item["tid"] == event["tid"] and
-                   item["ts"] < event["ts"] < item["ts"] + item["dur"])
-        return name
+    flows = Imported(events).flows
+    assert len(flows) == report["messages"]["matched"]
+    assert sum(event["args"]["bytes"] for event in events if event["ph"] == "s") == report["messages"]["bytes"]
+    for start, end in flows:
+        assert start["name"] in ("MPI_Isend", "MPI_Startall") and end["name"] == "received"
+        assert "MPI_Waitall" in (end["parent"]["name"], end["parent"]["parent"]["name"])
 
-    starts, ends = ({event["id"]: event for event in events if event["ph"] == phase} for phase in "sf")
-    assert starts.keys() == ends.keys() and len(starts) == report["messages"]["matched"]
-    assert sum(start["args"]["bytes"] for start in starts.values()) == report["messages"]["bytes"]
-    for flow, start in starts.items():
-        assert start["ts"] <= ends[flow]["ts"]
-        assert call_around(start) in ("MPI_Isend", "MPI_Startall") and call_around(ends[flow]) == "MPI_Waitall"
+
+def test_a_message_points_to_a_receive_that_began_before_its_send():
+    flows = Imported(export(write_relay("relay"))).flows
+    assert [(start["name"], end["pid"] - start["pid"]) for start, end in flows] == [("MPI_Send", 1)] * 8
+
+
+def test_a_region_without_length_does_not_end_its_caller():
+    found = slices(export(write_relay("relay", stall_ms=0)))
+    assert [item["dur"] for item in found if item["name"] == "stall"] == [0]
+    assert [item["dur"] for item in found if item["name"] == "main"] == [32_000] * 3
+
+
+def test_launches_point_to_their_kernels():
+    process = Process()
+    for _ in range(3):
+        process.launch("solve", 1000)
+        process.sync()
+    process.write()
+    events = export("run")
+    assert sum(item["name"] == "solve" for item in slices(events)) == 3
+    assert [(start["name"], end["name"]) for start, end in Imported(events).flows] == [("cuLaunchKernel", "solve")] * 3
+
+
+@pytest.mark.parametrize("phases, error", [
+    ([("B", 1), ("E", 1)], "unfinished slice"),
+    ([("X", 1), ("X", 2)], "overlapping slice"),
+    ([("s", 1)], "flow outside a slice"),
+    ([("X", 1), ("f", 2), ("s", 3)], "flow without a start"),
+])
+def test_the_rules_refuse_what_perfetto_would(phases, error):
+    common = {"pid": 1, "tid": 1, "name": "a", "cat": "b", "id": 1, "dur": 5, "bp": "e"}
+    assert error in Imported([{**common, "ph": phase, "ts": time} for phase, time in phases]).errors
 
 
 def test_a_window_names_and_counters():

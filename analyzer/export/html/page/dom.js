@@ -1,4 +1,12 @@
 // Building the document. Strings only ever become text nodes, so nothing from a trace can become markup.
+import { keepingFocus } from './place_keeping.js';
+
+/** @param {Element} parent @param {Content[]} children */
+function append(parent, children) {
+    for (const child of children.flat()) {
+        if (child) parent.append(child);
+    }
+}
 
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
@@ -9,20 +17,20 @@
  */
 export function element(tag, properties = {}, ...children) {
     const node = Object.assign(document.createElement(tag), properties);
-    fill(node, ...children);
+    append(node, children);
     return node;
 }
 
 /**
- * Replaces the children.
+ * Replaces the children. The focus stays in its place.
  * @param {Element} parent
  * @param {...Content} children
  */
 export function fill(parent, ...children) {
-    parent.replaceChildren();
-    for (const child of children.flat()) {
-        if (child) parent.append(child);
-    }
+    keepingFocus(parent, () => {
+        parent.replaceChildren();
+        append(parent, children);
+    });
 }
 
 /** @param {string} className @param {...Content} children */
@@ -55,10 +63,11 @@ export function button(label, onclick, title = '') {
  * @param {[string, string][]} options Values and their labels.
  * @param {string} value
  * @param {(value: string) => void} choose
+ * @param {string} name
  */
-export function choice(label, options, value, choose) {
+export function choice(label, options, value, choose, name) {
     /** @type {HTMLSelectElement} */
-    const select = element('select', { onchange: () => choose(select.value) },
+    const select = element('select', { name, onchange: () => choose(select.value) },
         options.map(([key, text]) => element('option', { value: key, selected: key === value }, text)));
     return element('label', {}, `${label} `, select);
 }
@@ -109,7 +118,7 @@ const tooltip = div('tooltip');
 /**
  * The first line is the title. Without lines, the tooltip goes away.
  * @param {string[]} lines
- * @param {MouseEvent} [event]
+ * @param {{clientX: number, clientY: number}} [event]
  */
 export function showTooltip(lines, event) {
     if (!event || lines.length === 0) {
@@ -122,4 +131,18 @@ export function showTooltip(lines, event) {
     const fits = below + tooltip.offsetHeight < innerHeight;
     tooltip.style.left = `${Math.max(0, Math.min(event.clientX + 14, innerWidth - tooltip.offsetWidth - 20))}px`;
     tooltip.style.top = `${fits ? below : event.clientY - tooltip.offsetHeight - 10}px`;
+}
+
+/**
+ * `text`, cut to a width; empty if too little would be left.
+ * @param {CanvasRenderingContext2D} context
+ * @param {string} text
+ * @param {number} width
+ * @param {number} fewest Characters that are worth showing.
+ */
+export function fitted(context, text, width, fewest = 10) {
+    const needed = context.measureText(text).width;
+    if (needed <= width) return text;
+    const kept = Math.floor((text.length * width) / needed) - 2;
+    return kept < fewest ? '' : `${text.slice(0, kept)}…`;
 }

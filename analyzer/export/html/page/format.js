@@ -69,11 +69,12 @@ export function amountText(value) {
 /**
  * "rank 3" or "ranks 0-2, 7", cut short if long.
  * @param {number[]} ranks Ascending.
+ * @param {number} mostRanges
  */
-export function ranksText(ranks) {
+export function ranksText(ranks, mostRanges = 6) {
     const runs = [];
     let at = 0;
-    for (; at < ranks.length && runs.length < 6; ++at) {
+    for (; at < ranks.length && runs.length < mostRanges; ++at) {
         const first = ranks[at];
         while (ranks[at + 1] === ranks[at] + 1) ++at;
         runs.push(first === ranks[at] ? `${first}` : `${first}-${ranks[at]}`);

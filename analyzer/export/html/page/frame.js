@@ -2,6 +2,7 @@
 import { clamp } from './format.js';
 
 const axisHeight = 40;
+const logHeight = 22;
 const tallestRow = 104;
 /** Thinner rows would mix the states into one muddy colour, so lanes share taller ones instead. */
 const thinnestRow = 4;
@@ -14,8 +15,11 @@ export class Frame {
     constructor(run, view, width, mostHeight) {
         this.run = run;
         this.view = view;
-        this.left = run.nodes.length > 1 ? 150 : 76;
-        this.top = axisHeight;
+        this.nodeWidth = run.nodes.length > 1 ? 74 : 0;
+        this.left = this.nodeWidth + (run.lanes.some(({ name, program }) => name || program) ? 130 : 76);
+        /** The row of the logs lies between the axis and the lanes. */
+        this.logTop = axisHeight;
+        this.top = axisHeight + (run.report.logs.length > 0 ? logHeight : 0);
         this.width = Math.max(50, Math.floor(width) - this.left - 112);
         this.right = this.left + this.width;
         this.canvasWidth = this.right + 112;
@@ -61,10 +65,18 @@ export class Frame {
         return this.topOf(lane) + this.bandHeight / 2 + lowerBy;
     }
 
-    /** @param {number} y @returns {number} The first lane of the row, or -1. */
-    laneAt(y) {
-        if (y < this.top || y >= this.bottom) return -1;
-        return this.view.firstLane + Math.floor((y - this.top) / this.rowHeight) * this.lanesPerRow;
+    /** @param {number} lane @returns {number} Below the middle, to leave the names legible. */
+    pathLevelOf(lane) {
+        const { bandHeight } = this;
+        return this.middleOf(lane, bandHeight < 13 ? 0 : Math.max(bandHeight / 5, Math.min(9, bandHeight / 2)));
+    }
+
+    /** @param {number} y @returns {number[]} The lanes of the row there. */
+    lanesAt(y) {
+        if (y < this.top || y >= this.bottom) return [];
+        const before = Math.floor((y - this.top) / this.rowHeight) * this.lanesPerRow;
+        const length = Math.min(this.lanesPerRow, this.view.lanes - before);
+        return Array.from({ length }, (_, at) => this.view.firstLane + before + at);
     }
 
     /** @param {(lanes: Lane[], top: number) => void} visit */

@@ -1,26 +1,42 @@
-// What a timeline's tooltip says about a point.
+// What is drawn at a point of a timeline, and what its tooltip says.
+import { eventAt, messageAt, resolve } from './events.js';
 import { amountText, countText, instantText, percentText, sizeText, timeText } from './format.js';
-import { Code, indexAt, isSummary, laneName } from './lanes.js';
-import { describeLogMarks } from './logs.js';
+import { Code, indexAt, isSummary, laneName, sharesOf } from './lanes.js';
+import { linesAt, origin } from './logs.js';
+import { mostDelaying, rowName } from './margins.js';
+import { depthInStack } from './raster.js';
+
+/** @typedef {import('./frame.js').Frame} Frame */
+
+const mostLinesInTooltip = 6;
+/** How many pixels the mouse may be from a line. */
+const reach = 3;
+
+/** @param {Run} run @param {TimelineEvent} event */
+export function eventName(run, { lane, at, path }) {
+    return isSummary(run.lanes[lane].pieces, at) ? 'Summarized events' : run.paths[path].label;
+}
 
 /** @param {Run} run @param {Lane} lane @param {number} at */
-function describePiece(run, lane, at) {
-    const { begins, ends, codes, paths, extras, shares } = lane.pieces;
+export function describePiece(run, lane, at) {
+    const { begins, ends, codes, paths, extras } = lane.pieces;
     const length = timeText(ends[at] - begins[at]);
-    const { description } = run.paths[paths[at]];
+    const { description, does } = run.paths[paths[at]];
     if (codes[at] === Code.mixed) {
-        const [mpi, waiting, other] = shares.subarray(3 * at, 3 * at + 3);
-        const split = `${percentText(Math.max(0, 1 - mpi - waiting - other))} computing, ${percentText(mpi)} MPI, ` +
-            `${percentText(waiting)} waiting`;
+        const { computing, communicating, waiting, file_io: files } = sharesOf(lane.pieces, at);
+        const split = `${percentText(computing)} computing, ${percentText(communicating)} MPI, ` +
+            `${files > 0 ? `${percentText(files)} file I/O, ` : ''}${percentText(waiting)} waiting`;
         if (!isSummary(lane.pieces, at)) return [`Polling for ${length}`, description, split];
         return [`A summary of ${countText(extras[at], 'interval')} in ${length}`, split, `Longest: ${description}`];
     }
-    if (run.paths[paths[at]].idle) {
-        return [`Idle for ${length}`, lane.name ? 'Between kernels and copies' : 'Between parallel regions'];
-    }
+    if (does === 'idle') return [`Idle for ${length}`, lane.name
+        ? 'Between kernels and copies' : 'Between parallel regions'];
     if (lane.name && codes[at] < Code.wait) return [`On the device for ${length}`, description];
-    if (codes[at] < Code.wait) return [`${['Computing', 'In MPI', 'Starting or ending'][codes[at]]} for ${length}`,
-        description];
+    if (codes[at] < Code.wait) {
+        const doing = ['Computing', does === 'synchronize'
+            ? 'In a call' : 'In MPI', 'Starting or ending', 'In file I/O'];
+        return [`${doing[codes[at]]} for ${length}`, description];
+    }
     const cause = run.lanes[run.laneOfThread.get(extras[at]) ?? -1];
     return [`Waiting ${length}${cause ? ` for ${laneName(cause)}` : ''}`, description,
         run.wait_kinds[codes[at] - Code.wait].title];
@@ -55,40 +71,84 @@ function distanceToLine([x0, y0, x1, y1], x, y) {
     return Math.hypot(x - x0 - share * (x1 - x0), y - y0 - share * (y1 - y0));
 }
 
-/** @param {Run} run @param {number[]} line */
-function describeMessage(run, [, , , , receiver, at]) {
-    const { senders, bytes, tags, sent, received } = run.lanes[receiver].messages;
-    const sender = run.lanes[run.laneOfThread.get(senders[at]) ?? receiver];
-    return `Message from rank ${sender.rank} to rank ${run.lanes[receiver].rank}: ${sizeText(bytes[at])}, ` +
-        `tag ${tags[at]}, received after ${timeText(received[at] - sent[at])}`;
+/** @param {Frame} frame @param {Drawn} drawn @param {number} x @param {number} y */
+function messageNear({ run }, { messages }, x, y) {
+    let nearest = { distance: reach, line: /** @type {number[]} */ ([]) };
+    for (const line of messages ?? []) {
+        const distance = distanceToLine(line, x, y);
+        if (distance < nearest.distance) nearest = { distance, line };
+    }
+    return nearest.line.length > 0 ? messageAt(run, nearest.line[4], nearest.line[5]) : null;
+}
+
+/** @param {Run} run @param {TimelineMessage} message */
+function describeMessage(run, { lane, at, sender, begin, end }) {
+    const { bytes, tags } = run.lanes[lane].messages;
+    return `Message from rank ${run.lanes[sender].rank} to rank ${run.lanes[lane].rank}: ${sizeText(bytes[at])}, ` +
+        `tag ${tags[at]}, received after ${timeText(end - begin)}`;
 }
 
 /**
- * @param {import('./frame.js').Frame} frame
- * @param {number[][]} messageLines
+ * Of the lanes that share a row, the one that is drawn at a point: that of a bar, a mark or the critical path, or else
+ * the one whose state has that place in the column's stack.
+ * @param {Frame} frame
+ * @param {Drawn} drawn
  * @param {number} x
  * @param {number} y
- * @returns {string[]}
+ * @returns {number} -1 outside the rows.
  */
-export function describePoint(frame, messageLines, x, y) {
+function laneAtPoint(frame, drawn, x, y) {
     const { run, view } = frame;
-    const logged = describeLogMarks(frame, x, y);
-    if (logged.length > 0) return logged;
-    const lane = run.lanes[frame.laneAt(y)];
+    const row = frame.lanesAt(y);
+    if (row.length < 2) return row[0] ?? -1;
+    if (x > frame.right) return row[mostDelaying(run, row.map((lane) => run.lanes[lane]))];
+    const time = frame.timeAt(x);
+    const marked = drawn.marks.find(([left, right, lane]) => row.includes(lane) && x >= left && x <= right);
+    if (marked) return marked[2];
+    const onPath = drawn.path.find(([begin, end, lane]) => row.includes(lane) && time >= begin && time <= end);
+    if (onPath && Math.abs(y - frame.pathLevelOf(onPath[2])) <= reach) return onPath[2];
+    const stacked = row.map((lane) => ({ lane, depth: depthInStack(run, view, run.lanes[lane], time) }))
+        .sort((a, b) => a.depth - b.depth);
+    const share = Math.min(1, Math.floor(y - frame.topOf(row[0])) / Math.max(1, frame.bandHeight - 1));
+    return stacked[Math.round(share * (row.length - 1))].lane;
+}
+
+/** @param {Frame} frame @param {Drawn} drawn @param {number} x @param {number} y @returns {Picked | null} */
+export function pickAt(frame, drawn, x, y) {
+    if (x < frame.left || x > frame.right) return null;
+    const [line] = linesAt(frame, x, y);
+    if (line !== undefined) return resolve(frame.run, { kind: 'log', lane: 0, at: line });
+    return (y >= frame.top && messageNear(frame, drawn, x, y)) ||
+        eventAt(frame.run, laneAtPoint(frame, drawn, x, y), frame.timeAt(x));
+}
+
+/** @param {Frame} frame @param {Drawn} drawn @param {number} x @param {number} y @returns {string[]} */
+export function describePoint(frame, drawn, x, y) {
+    const { run, view } = frame;
+    const logged = linesAt(frame, x, y).map((at) => run.report.logs[at]);
+    if (logged.length > 0) {
+        return [`${countText(logged.length, 'line')} of the log`,
+            ...logged.slice(0, mostLinesInTooltip).map((line) => `${origin(line)}: ${line.text}`)];
+    }
+    const row = frame.lanesAt(y).map((lane) => run.lanes[lane]);
+    const shared = row.length > 1 ? [`This row adds up ranks ${rowName(row)}`] : [];
+    if (x < frame.left && row.length > 1) return shared;
+    const lane = run.lanes[laneAtPoint(frame, drawn, x, y)];
     if (!lane) return [];
     const place = `${laneName(lane)} on ${run.nodes[lane.node]}`;
     if (x < frame.left || x > frame.right) {
         return [place, `Caused ${timeText(run.report.delay.per_rank[lane.rank])} of waiting`,
-            `On the critical path for ${timeText(run.report.critical_path.per_rank[lane.rank])}`];
+            `On the critical path for ${timeText(run.report.critical_path.per_rank[lane.rank])}`, ...shared];
     }
     const time = frame.timeAt(x);
     const piece = indexAt(lane.pieces, time);
     if (piece < 0) return [];
-    const message = messageLines.find((line) => distanceToLine(line, x, y) < 3);
+    const message = messageNear(frame, drawn, x, y);
     return [
         ...describePiece(run, lane, piece),
         ...describeStrips(run, view, lane, time),
         ...(message ? [describeMessage(run, message)] : []),
-        `${place}, at ${instantText(time, 1 / frame.pixelsPerSecond)} s`,
+        ...shared,
+        `${place}, at ${instantText(time - run.origin, 1 / frame.pixelsPerSecond)} s`,
     ];
 }

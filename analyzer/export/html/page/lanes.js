@@ -1,9 +1,10 @@
 // Decodes the timeline. ../lanes.hpp gives the format.
 
 /** What a piece of a lane is. Each kind of wait has a code from `wait` on. */
-export const Code = { computing: 0, mpi: 1, other: 2, mixed: 3, wait: 4 };
+export const Code = { computing: 0, mpi: 1, other: 2, fileIo: 3, mixed: 4, wait: 5 };
+const onDevice = 16;
 
-class Reader {
+export class Reader {
     /** @param {string} base64 */
     constructor(base64) {
         const text = atob(base64);
@@ -33,14 +34,14 @@ class Reader {
     }
 }
 
-/** @param {Reader} reader @returns {Pieces} */
-function readPieces(reader) {
+/** @param {Reader} reader @param {number[]} shareOfCode @returns {Pieces} */
+function readPieces(reader, shareOfCode) {
     const count = reader.whole();
     const times = new Float64Array(count + 1);
     const codes = new Uint8Array(count);
     const paths = new Uint32Array(count);
     const extras = new Int32Array(count);
-    const shares = new Float32Array(3 * count);
+    const shares = new Float32Array(4 * count);
     let time = reader.whole();
     times[0] = time / 1e9;
     for (let at = 0; at < count; ++at) {
@@ -51,9 +52,9 @@ function readPieces(reader) {
         paths[at] = reader.whole();
         if (code >= Code.mixed) extras[at] = reader.signed();
         if (code === Code.mixed) {
-            for (let part = 0; part < 3; ++part) shares[3 * at + part] = reader.whole() / length;
+            for (let part = 0; part < 4; ++part) shares[4 * at + part] = reader.whole() / length;
         } else if (code !== Code.computing) {
-            shares[3 * at + (code === Code.mpi ? 0 : code === Code.other ? 2 : 1)] = 1;
+            shares[4 * at + shareOfCode[code]] = 1;
         }
     }
     return { count, begins: times.subarray(0, count), ends: times.subarray(1), codes, paths, extras, shares };
@@ -102,6 +103,25 @@ function readMessages(reader) {
     return messages;
 }
 
+/** @type {Operations} */
+const noOperations = { count: 0, begins: [], kinds: [], bytes: [], subjects: [], launched: [] };
+
+/** @param {Reader} reader @returns {Operations} */
+function readOperations(reader) {
+    const count = reader.whole();
+    if (count === 0) return noOperations;
+    const [begins, kinds, bytes, subjects, launched] = Array.from({ length: 5 }, () => new Float64Array(count));
+    for (let at = 0, time = 0; at < count; ++at) {
+        time += reader.signed();
+        begins[at] = time / 1e9;
+        kinds[at] = reader.whole();
+        bytes[at] = reader.whole();
+        subjects[at] = reader.whole();
+        if (kinds[at] === onDevice) launched[at] = (time - reader.signed()) / 1e9;
+    }
+    return { count, begins, kinds, bytes, subjects, launched };
+}
+
 /**
  * Each wait names the thread that it is for. This turns that around.
  * @param {Lane[]} lanes
@@ -125,20 +145,24 @@ function noteWhoIsAwaited(lanes) {
     }
 }
 
-/** @param {string} base64 @returns {Lane[]} By node, then rank, then thread. */
-export function decodeLanes(base64) {
+/** @param {string} base64 @param {RunData} data @returns {Lane[]} By node, then rank, then thread. */
+export function decodeLanes(base64, data) {
+    // Waiting for work is no lost time, and counts as being idle.
+    const shareOfCode = [-1, 0, 2, 3, -1, ...data.wait_kinds.map(({ key }) => (key === 'idle' ? 2 : 1))];
+    const streams = new Set(data.streams);
     const reader = new Reader(base64);
     /** @type {Lane[]} */
     const lanes = [];
     while (reader.at < reader.bytes.length) {
         const [thread, rank, index, node, takesPart] = Array.from({ length: 5 }, () => reader.whole());
-        const pieces = readPieces(reader);
+        const pieces = readPieces(reader, shareOfCode);
         const [path, kernel, rivals] = Array.from({ length: 3 }, () => readSpans(reader, false));
         const counters = new Map();
         for (let left = reader.whole(); left > 0; --left) counters.set(reader.whole(), readSpans(reader, true));
         const messages = readMessages(reader);
         lanes.push({ thread, rank, index, node, takesPart: takesPart > 0, pieces, path, kernel, rivals, counters,
-            messages, awaited: noSpans });
+            messages, operations: readOperations(reader), awaited: noSpans, name: data.location_names[thread],
+            isStream: streams.has(thread) });
     }
     noteWhoIsAwaited(lanes);
     return lanes.sort((a, b) => a.node - b.node || a.thread - b.thread);
@@ -192,8 +216,16 @@ export function isSummary(pieces, at) {
     return pieces.codes[at] === Code.mixed && pieces.extras[at] > 1;
 }
 
+/** @param {Pieces} pieces @param {number} at @returns {TimeSplit} They add up to 1. */
+export function sharesOf({ shares }, at) {
+    const [communicating, waiting, other, files] = shares.subarray(4 * at, 4 * at + 4);
+    return { computing: Math.max(0, 1 - communicating - waiting - other - files), communicating, waiting,
+        starting_and_ending: other, file_io: files };
+}
+
 /** @param {Lane} lane */
 export function laneName(lane) {
-    if (lane.name) return `rank ${lane.rank}, ${lane.name}`;
-    return lane.index === 0 ? `rank ${lane.rank}` : `rank ${lane.rank}, thread ${lane.index}`;
+    const rank = lane.program ? `${lane.program} (rank ${lane.rank})` : `rank ${lane.rank}`;
+    if (lane.name) return `${rank}, ${lane.name}`;
+    return lane.index === 0 ? rank : `${rank}, thread ${lane.index}`;
 }

@@ -1,7 +1,8 @@
 // The MPI library's variables (MPI_T): those that were sampled, and its settings.
+import { searchBox, searchFor } from './controls.js';
 import { card, div, element, fill, note, span } from './dom.js';
 import { amountText, countText, ranksText } from './format.js';
-import { link } from './fragment.js';
+import { anchor } from './fragment.js';
 import { table } from './table.js';
 
 /** @param {SettingValue | null} value May be a long list of paths, with no spaces to break at. */
@@ -18,7 +19,7 @@ function variablesCard({ report: { mpit }, counters }) {
     const others = (mpit.offered ?? []).filter((name) => !(name in mpit.variables));
     const plot = (/** @type {string} */ name) => {
         const counter = counters.find((candidate) => candidate.name === name);
-        return counter ? element('a', { href: link({ tab: 'timeline', counter: counter.id }) }, name) : name;
+        return counter ? anchor({ tab: 'timeline', counter: counter.id }, name) : name;
     };
     return card('variables', 'Performance variables',
         rows.length > 0 && table([
@@ -35,15 +36,13 @@ function variablesCard({ report: { mpit }, counters }) {
 function settingsCard({ library, settings }) {
     const all = Object.entries(settings);
     const list = div('');
-    const show = (/** @type {string} */ part) => fill(list, table([
+    const show = () => fill(list, table([
         { title: 'Control variable', content: ([name]) => name },
         { title: 'Value', content: ([, value]) => valueText(value) },
-    ], all.filter(([name]) => name.toLowerCase().includes(part.trim().toLowerCase()))));
-    /** @type {HTMLInputElement} */
-    const filter = element('input', { type: 'search', oninput: () => show(filter.value) });
-    show('');
+    ], all.filter(([name]) => searchFor('variable')?.(name) ?? true)));
+    show();
     return card('settings', `${library}: ${countText(all.length, 'setting')} of rank 0, when MPI started`,
-        element('label', {}, 'Names with ', filter), list);
+        searchBox('Names with', 'variable', show), list);
 }
 
 /** @param {HTMLElement} parent @param {Run} run */
@@ -60,12 +59,26 @@ export function showLibrary(parent, run) {
     ], mpit.written)), settingsCard(mpit));
 }
 
-/** @param {Comparison} comparison */
-export function changedSettingsCard({ settings }) {
-    const rows = settings.slice(0, 30);
-    return rows.length > 0 && card('settings', 'Settings of the MPI library that changed', table([
+/** @param {Comparison['settings']} rows */
+function changesTable(rows) {
+    return table([
         { title: 'Control variable', content: (row) => row.name },
         { title: 'Old', content: (row) => valueText(row.old) },
         { title: 'New', content: (row) => valueText(row.new) },
-    ], rows), settings.length > rows.length && note(`The JSON report lists ${settings.length - rows.length} more.`));
+    ], rows);
+}
+
+/**
+ * A variable that only one run has was not set by anybody: it belongs to a part of the library that the other did
+ * not load.
+ * @param {Comparison} comparison
+ */
+export function changedSettingsCard({ settings }) {
+    const changed = settings.filter((row) => row.old !== null && row.new !== null);
+    const unpaired = settings.filter((row) => !changed.includes(row));
+    return settings.length > 0 && card('', 'Settings of the MPI library that changed',
+        changed.length > 0 ? div('settings scrolls', changesTable(changed)) : note('None that both runs have.'),
+        unpaired.length > 0 && element('details', { className: 'unpaired' },
+            element('summary', {}, `${countText(unpaired.length, 'variable')} of parts that only one run loaded`),
+            div('scrolls', changesTable(unpaired))));
 }

@@ -1,6 +1,6 @@
 // What surrounds the lanes: the time axis, the names of nodes and ranks, and the waiting that each rank caused.
+import { fitted } from './dom.js';
 import { instantText, ticks, timeText } from './format.js';
-import { fitted } from './overlays.js';
 import { colour } from './palette.js';
 
 /** @typedef {import('./frame.js').Frame} Frame */
@@ -24,12 +24,13 @@ export function summarizedParts(run, view) {
 /** @param {CanvasRenderingContext2D} context @param {Frame} frame */
 function drawAxis(context, frame) {
     const { from, to } = frame.view;
-    const { step, values } = ticks(from, to, frame.width / 110);
+    const { origin } = frame.run;
+    const { step, values } = ticks(from - origin, to - origin, frame.width / 110);
     context.fillStyle = colour('muted');
     context.textAlign = 'center';
     for (const time of values) {
-        context.fillText(`${instantText(time, step)} s`, frame.x(time), 9);
-        context.fillRect(Math.round(frame.x(time)), 17, 1, 5);
+        context.fillText(`${instantText(time, step)} s`, frame.x(origin + time), 9);
+        context.fillRect(Math.round(frame.x(origin + time)), 17, 1, 5);
     }
     context.fillRect(frame.left, 22, frame.width, 1);
 
@@ -42,26 +43,48 @@ function drawAxis(context, frame) {
     }
 }
 
+/** @param {Lane[]} lanes Those of one row. */
+export function rowName(lanes) {
+    const [{ rank, index, name, program }] = lanes;
+    const ranks = [...new Set(lanes.map((lane) => lane.rank))].sort((a, b) => a - b);
+    const last = ranks[ranks.length - 1];
+    if (ranks.length > 1) return last - ranks[0] < ranks.length ? `${ranks[0]}–${last}` : `${ranks[0]}, ${ranks[1]}, …`;
+    if (lanes.length > 1) return `${rank}`;
+    if (name) return `${rank}: ${name}`;
+    return index > 0 ? `${rank}.${index}` : program ? `${rank}: ${program}` : `rank ${rank}`;
+}
+
+/** @param {Run} run @param {Lane} lane */
+function delayOf(run, lane) {
+    return lane.index === 0 ? run.report.delay.per_rank[lane.rank] : 0;
+}
+
+/** @param {Run} run @param {Lane[]} lanes @returns {number} The place of the one that caused the most waiting. */
+export function mostDelaying(run, lanes) {
+    return lanes.reduce((best, lane, at) => (delayOf(run, lane) > delayOf(run, lanes[best]) ? at : best), 0);
+}
+
 /** @param {CanvasRenderingContext2D} context @param {Frame} frame */
 function drawLaneNames(context, frame) {
     const { nodes } = frame.run;
     const [ink, muted, line] = ['ink', 'muted', 'line'].map(colour);
     const last = { node: -1, nodeName: -Infinity, rankName: -Infinity };
-    frame.eachRow(([lane], top) => {
+    frame.eachRow((lanes, top) => {
+        const [lane] = lanes;
         const y = top + Math.max(5, frame.bandHeight / 2);
         if (nodes.length > 1 && lane.node !== last.node && top - last.nodeName >= 16) {
             context.fillStyle = line;
             context.fillRect(0, top - 1, frame.left - 4, 1);
             context.textAlign = 'left';
             context.fillStyle = muted;
-            context.fillText(fitted(context, nodes[lane.node], frame.left - 76), 0, Math.max(y, top + 7));
+            context.fillText(fitted(context, nodes[lane.node], frame.nodeWidth, 4), 0, Math.max(y, top + 7));
             last.nodeName = top;
         }
         last.node = lane.node;
-        if (top - last.rankName < (frame.rowHeight < 14 ? 32 : 14)) return;
+        if (top - last.rankName < (frame.rowHeight < 14 ? 24 : 14)) return;
         context.textAlign = 'right';
         context.fillStyle = lane.index === 0 ? ink : muted;
-        context.fillText(lane.index === 0 ? `rank ${lane.rank}` : `${lane.rank}.${lane.index}`, frame.left - 8, y);
+        context.fillText(fitted(context, rowName(lanes), frame.left - frame.nodeWidth - 8, 4), frame.left - 8, y);
         last.rankName = top;
     });
 }
@@ -72,8 +95,8 @@ function drawLaneNames(context, frame) {
  * @param {Frame} frame
  */
 function drawDelays(context, frame) {
-    const delays = frame.run.report.delay.per_rank;
-    const largest = delays.reduce((a, b) => Math.max(a, b), 0);
+    const { run } = frame;
+    const largest = run.largestDelay;
     if (largest === 0) return;
     const left = frame.right + 14;
     const [bar, muted] = ['blamed', 'muted'].map(colour);
@@ -82,7 +105,7 @@ function drawDelays(context, frame) {
     context.fillText('Waiting caused', left, 16);
     context.fillText('in the whole run', left, 30);
     frame.eachRow((lanes, top) => {
-        const delay = Math.max(...lanes.map((lane) => (lane.index === 0 ? delays[lane.rank] : 0)));
+        const delay = delayOf(run, lanes[mostDelaying(run, lanes)]);
         const labelled = frame.rowHeight >= 28;
         context.fillStyle = bar;
         context.fillRect(left, top, (94 * delay) / largest, labelled ? 11 : Math.max(2, frame.bandHeight));

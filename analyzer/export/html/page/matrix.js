@@ -1,11 +1,13 @@
 // Who sent how much to whom, and the sizes of the messages.
-import { blankCanvas, card, choice, div, element, fill, note, showTooltip } from './dom.js';
+import { chosen, settingChoice } from './controls.js';
+import { blankCanvas, card, div, element, fill, note, showTooltip } from './dom.js';
 import { countText, sizeText, ticks } from './format.js';
-import { go, setting } from './fragment.js';
 import { channels, colour } from './palette.js';
 import { table } from './table.js';
 
 const margin = 44;
+/** @type {[keyof Amounts, string][]} */
+const measures = [['bytes', 'bytes'], ['messages', 'messages']];
 
 /** @param {Run} run @returns {Map<number, Amounts>} By the index of the cell. */
 function cellsOf({ matrix: { cells } }) {
@@ -27,14 +29,25 @@ function pairText(run, index) {
     return `From ${ranksAt(run, Math.floor(index / run.matrix.side))} to ${ranksAt(run, index % run.matrix.side)}`;
 }
 
-/** @param {Run} run @param {Map<number, Amounts>} cells @param {keyof Amounts} measure @param {number} room */
-function heatMap(run, cells, measure, room) {
+/** @param {Run} run @returns {number} The most of the chosen measure in any cell. */
+export function largestCell(run) {
+    const measure = chosen('measure', measures);
+    return [...cellsOf(run).values()].reduce((most, cell) => Math.max(most, cell[measure]), 1);
+}
+
+export function measureChoice() {
+    return settingChoice('Show', 'measure', measures);
+}
+
+/** @param {Run} run @param {number} room @param {number} largest What gets the strongest colour. */
+export function heatMap(run, room, largest = largestCell(run)) {
+    const cells = cellsOf(run);
+    const measure = chosen('measure', measures);
     const { side, block } = run.matrix;
     const size = Math.max(1, Math.min(96, Math.floor((room - margin) / side)));
     const text = measure === 'bytes' ? sizeText : countText;
     const canvas = element('canvas', { className: 'heat-map', ariaLabel: 'Communication matrix' });
     const context = blankCanvas(canvas, margin + side * size + 12, margin + side * size + 6);
-    const largest = [...cells.values()].reduce((most, cell) => Math.max(most, cell[measure]), 1);
     const [low, high] = ['card', 'link'].map(channels);
     const [onStrong, onWeak] = ['card', 'ink'].map(colour);
 
@@ -84,21 +97,18 @@ function amountsTable(title, content, rows) {
 
 /** @param {HTMLElement} parent @param {Run} run */
 export function showMatrix(parent, run) {
-    const cells = cellsOf(run);
-    if (cells.size === 0) {
+    if (run.matrix.cells.length === 0) {
         fill(parent, div('card', note('The run sent no point-to-point messages.')));
         return;
     }
-    const measure = setting('measure') === 'messages' ? 'messages' : 'bytes';
-    const heaviest = [...cells].map(([index, cell]) => ({ ...cell, index }))
-        .sort((a, b) => b[measure] - a[measure]).slice(0, 10);
-    fill(parent, div('halves',
-        card('matrix', 'Point-to-point messages',
-            choice('Show', [['bytes', 'bytes'], ['messages', 'messages']], measure, (key) => go({ measure: key })),
-            heatMap(run, cells, measure, Math.min(parent.clientWidth / 2 - 70, innerHeight - 190))),
-        div('rows',
-            card('sizes', 'Message sizes', amountsTable('Size',
-                ({ min, max }) => (max > min ? `${sizeText(min)} to under ${sizeText(max + 1)}` : sizeText(min)),
-                run.report.traffic.sizes)),
-            card('pairs', 'Heaviest pairs', amountsTable('Pair', ({ index }) => pairText(run, index), heaviest)))));
+    const heaviest = run.matrix.heaviest[chosen('measure', measures)]
+        .map(([from, to, messages, bytes]) => ({ from, to, messages, bytes }));
+    const matrix = card('matrix', 'Point-to-point messages', measureChoice());
+    fill(parent, div('halves', matrix, div('rows',
+        card('sizes', 'Message sizes', amountsTable('Size',
+            ({ min, max }) => (max > min ? `${sizeText(min)} to under ${sizeText(max + 1)}` : sizeText(min)),
+            run.report.traffic.sizes)),
+        card('pairs', 'Heaviest pairs',
+            amountsTable('Pair', ({ from, to }) => `From rank ${from} to rank ${to}`, heaviest)))));
+    matrix.append(...heatMap(run, Math.min(matrix.clientWidth - 44, Math.max(300, innerHeight - 220))));
 }

@@ -1,25 +1,14 @@
 // What is drawn over the lanes: names, counters, messages, the critical path, findings and the selection.
+import { fitted } from './dom.js';
+import { awaitedLane, resolve } from './events.js';
 import { clamp } from './format.js';
-import { Code, eachBetween, firstAfter, isSummary } from './lanes.js';
+import { Code, eachBetween, firstAfter, isSummary, laneName } from './lanes.js';
 import { drawLogMarks } from './logs.js';
 import { colour } from './palette.js';
 import { Coverage } from './raster.js';
 import { laneOfRank } from './run.js';
 
 /** @typedef {import('./frame.js').Frame} Frame */
-
-/**
- * `text`, cut to a width; empty if too little would be left.
- * @param {CanvasRenderingContext2D} context
- * @param {string} text
- * @param {number} width
- */
-export function fitted(context, text, width) {
-    const needed = context.measureText(text).width;
-    if (needed <= width) return text;
-    const kept = Math.floor((text.length * width) / needed) - 2;
-    return kept < 10 ? '' : `${text.slice(0, kept)}…`;
-}
 
 /**
  * Writes a name into each interval that is wide enough.
@@ -44,15 +33,16 @@ function drawNames(context, frame) {
     frame.eachRow(([lane], top) => {
         const { codes, paths, extras } = lane.pieces;
         nameIntervals(context, frame, lane.pieces, top + Math.min(10, frame.bandHeight / 2), (at) => {
-            const { name, label } = run.paths[paths[at]];
+            const { name, label, does } = run.paths[paths[at]];
             if (codes[at] >= Code.wait) {
-                context.fillStyle = dark;
+                context.fillStyle = lane.pieces.shares[4 * at + 1] > 0 ? dark : ink;
                 const cause = run.lanes[run.laneOfThread.get(extras[at]) ?? -1];
-                if (cause?.rank === lane.rank && cause !== lane) return `${name} waits for thread ${cause.index}`;
-                return cause ? `${name} waits for rank ${cause.rank}` : name;
+                if (!cause) return name;
+                const isOwn = cause.rank === lane.rank && cause !== lane;
+                return `${name} waits for ${isOwn ? cause.name ?? `thread ${cause.index}` : laneName(cause)}`;
             }
             context.fillStyle = codes[at] === Code.mpi ? light : ink;
-            return isSummary(lane.pieces, at) ? '' : label;
+            return isSummary(lane.pieces, at) || (lane.isStream && does === 'idle') ? '' : label;
         });
         if (frame.kernelHeight < 11) return;
         context.save();
@@ -101,7 +91,7 @@ function drawCounter(context, frame) {
  * @param {Frame} frame
  * @param {(receiver: number, at: number, sender: number) => boolean} visit
  */
-export function eachMessageInView(frame, visit) {
+function eachMessageInView(frame, visit) {
     const { run, view } = frame;
     const shown = (/** @type {number} */ lane) => lane >= view.firstLane && lane < view.firstLane + view.lanes;
     return run.lanes.every(({ messages }, receiver) => {
@@ -176,15 +166,13 @@ function pathSegments(frame) {
         .filter((segment) => segment[2] >= 0);
 }
 
-/** @param {CanvasRenderingContext2D} context @param {Frame} frame */
-function drawCriticalPath(context, frame) {
+/** @param {CanvasRenderingContext2D} context @param {Frame} frame @param {number[][]} segments */
+function drawCriticalPath(context, frame, segments) {
     const along = new Path2D();
     const across = new Path2D();
-    // Below the middle, to leave the names legible.
-    const drop = frame.bandHeight < 13 ? 0 : Math.max(frame.bandHeight / 5, Math.min(9, frame.bandHeight / 2));
     let previous = NaN;
-    for (const [begin, end, lane] of pathSegments(frame)) {
-        const y = frame.middleOf(lane, drop);
+    for (const [begin, end, lane] of segments) {
+        const y = frame.pathLevelOf(lane);
         across.moveTo(frame.x(begin), previous);
         across.lineTo(frame.x(begin), y);
         along.moveTo(frame.x(begin), y);
@@ -207,9 +195,11 @@ function drawCriticalPath(context, frame) {
  * Numbers each finding's worst instance, and frames that of the chosen one.
  * @param {CanvasRenderingContext2D} context
  * @param {Frame} frame
+ * @returns {number[][]} The left, the right and the lane of each mark, the topmost first.
  */
 function drawFindings(context, frame) {
     const { run, view } = frame;
+    const marks = [];
     context.save();
     context.textAlign = 'center';
     context.font = 'bold 12px system-ui, sans-serif';
@@ -219,13 +209,15 @@ function drawFindings(context, frame) {
     for (const finding of chosenLast) {
         const { worst } = run.report.findings[finding];
         if (!worst || worst.to < view.from || worst.from > view.to) continue;
-        const top = frame.topOf(laneOfRank(run, worst.rank));
-        if (top < frame.top || top >= frame.bottom) continue;
+        const lane = laneOfRank(run, worst.rank);
+        const top = frame.topOf(lane);
+        if (lane < view.firstLane || lane >= view.firstLane + view.lanes) continue;
         const [left, right] = [worst.from, worst.to].map((time) => clamp(frame.x(time), frame.left, frame.right));
         context.strokeStyle = context.fillStyle = colour(finding === view.finding ? 'blamed' : 'muted');
         if (finding === view.finding) {
             context.strokeRect(left - 2, top - 2, right - left + 4, frame.bandHeight + frame.kernelHeight + 4);
         }
+        marks.unshift([finding === view.finding ? Math.min(left - 2, right - 9) : right - 9, right + 9, lane]);
         context.beginPath();
         context.arc(right, top - 2, 9, 0, 2 * Math.PI);
         context.fill();
@@ -233,6 +225,44 @@ function drawFindings(context, frame) {
         context.fillText(String(finding + 1), right, top - 1);
     }
     context.restore();
+    return marks;
+}
+
+/**
+ * Outlines the selected event, with a dashed line to the lane that ended its wait, or thickens the selected message.
+ * @param {CanvasRenderingContext2D} context
+ * @param {Frame} frame
+ * @returns {number[][]} As drawFindings does.
+ */
+function drawPick(context, frame) {
+    const { run, view } = frame;
+    const picked = resolve(run, view.pick);
+    if (!picked) return [];
+    const [left, right] = [picked.begin, picked.end].map((time) => frame.x(time));
+    const [outline, release] = [new Path2D(), new Path2D()];
+    if (picked.kind === 'event') {
+        const [from, to] = [left, right].map((x) => clamp(x, frame.left - 9, frame.right + 9));
+        outline.rect(from - 1, frame.middleOf(picked.lane) - frame.bandHeight / 2 + 1, to - from + 2,
+            frame.bandHeight - 2);
+        if (awaitedLane(run, picked) >= 0) {
+            const x = frame.x(run.lanes[picked.lane].pieces.ends[picked.wait]);
+            release.moveTo(x, frame.middleOf(picked.lane));
+            release.lineTo(x, frame.middleOf(awaitedLane(run, picked)));
+        }
+    } else {
+        outline.moveTo(left, picked.kind === 'log' ? frame.top : frame.middleOf(picked.sender));
+        outline.lineTo(right, picked.kind === 'log' ? frame.bottom : frame.middleOf(picked.lane));
+    }
+    context.save();
+    for (const [name, width] of /** @type {const} */ ([['card', 5], ['picked', 3]])) {
+        context.strokeStyle = colour(name);
+        context.lineWidth = width;
+        context.stroke(outline);
+    }
+    context.setLineDash([5, 4]);
+    context.stroke(release);
+    context.restore();
+    return picked.kind === 'event' ? [[left - 2, right + 2, picked.lane]] : [];
 }
 
 /** @param {CanvasRenderingContext2D} context @param {Frame} frame */
@@ -249,7 +279,7 @@ function drawSelection(context, frame) {
     context.strokeRect(left, frame.top, right - left, frame.height);
 }
 
-/** @param {CanvasRenderingContext2D} context @param {Frame} frame @returns {ReturnType<drawMessages>} */
+/** @param {CanvasRenderingContext2D} context @param {Frame} frame @returns {Drawn} */
 export function drawOverlays(context, frame) {
     context.save();
     context.beginPath();
@@ -257,11 +287,12 @@ export function drawOverlays(context, frame) {
     context.clip();
     drawCounter(context, frame);
     const messages = frame.view.messages ? drawMessages(context, frame) : [];
-    if (frame.view.path) drawCriticalPath(context, frame);
+    const path = frame.view.path ? pathSegments(frame) : [];
+    drawCriticalPath(context, frame, path);
     drawNames(context, frame);
+    const picks = drawPick(context, frame);
     context.restore();
     drawLogMarks(context, frame);
     drawSelection(context, frame);
-    drawFindings(context, frame);
-    return messages;
+    return { messages, path, marks: [...picks, ...drawFindings(context, frame)] };
 }

@@ -5,12 +5,13 @@ import { channels } from './palette.js';
 import { kernelKinds } from './run.js';
 
 /** From the top of a band to its bottom. */
-const states = ['waiting', 'mpi', 'other', 'computing', 'blamed', 'preempted'];
-const [waiting, mpi, other, computing, blamed, preempted] = states.keys();
+const states = ['waiting', 'mpi', 'other', 'file_io', 'computing', 'device', 'blamed', 'preempted'];
+const [waiting, mpi, other, fileIo, computing, device, blamed, preempted] = states.keys();
+const stateOfShare = [mpi, waiting, other, fileIo];
 
 /** How much of each column of pixels goes to each of some colours. */
 export class Coverage {
-    /** @param {import('./frame.js').Frame} frame @param {number} width @param {number} layers */
+    /** @param {{view: View}} frame @param {number} width @param {number} layers */
     constructor(frame, width, layers) {
         this.from = frame.view.from;
         this.scale = width / (frame.view.to - frame.view.from);
@@ -87,8 +88,9 @@ export function blamesPreemption(finding) {
  * @typedef {(path: number, begin: number, end: number, visit: (from: number, to: number) => void) => void} Blame
  */
 
-/** @param {Run} run @param {View} view @param {Lane} lane @returns {Blame} */
+/** @param {Run} run @param {View} view @param {Lane} lane @returns {Blame | null} */
 function blameOn(run, view, lane) {
+    if (!run.report.findings[view.finding]?.ranks.includes(lane.rank)) return null;
     const { kernel, awaited } = lane;
     if (blamesPreemption(run.report.findings[view.finding])) {
         return (_, begin, end, visit) => eachBetween(kernel, begin, end, (at, from, to) => {
@@ -111,9 +113,10 @@ function blameOn(run, view, lane) {
  */
 function coverStates(coverage, lane, view, weight, blame, blameLayer) {
     const { codes, paths, shares } = lane.pieces;
+    const working = lane.isStream ? device : computing;
     eachBetween(lane.pieces, view.from, view.to, (at, begin, end) => {
-        if (codes[at] === Code.computing || codes[at] === Code.mpi) {
-            const state = codes[at] === Code.mpi ? mpi : computing;
+        if (codes[at] < Code.mixed && codes[at] !== Code.other) {
+            const state = codes[at] === Code.mpi ? mpi : codes[at] === Code.fileIo ? fileIo : working;
             let rest = begin;
             blame?.(paths[at], begin, end, (from, to) => {
                 coverage.add(state, rest, from, weight);
@@ -123,11 +126,28 @@ function coverStates(coverage, lane, view, weight, blame, blameLayer) {
             coverage.add(state, rest, end, weight);
             return;
         }
-        coverage.add(mpi, begin, end, weight * shares[3 * at]);
-        coverage.add(waiting, begin, end, weight * shares[3 * at + 1]);
-        coverage.add(other, begin, end, weight * shares[3 * at + 2]);
-        coverage.add(computing, begin, end, weight * (1 - shares[3 * at] - shares[3 * at + 1] - shares[3 * at + 2]));
+        let rest = 1;
+        for (let part = 0; part < 4; ++part) {
+            coverage.add(stateOfShare[part], begin, end, weight * shares[4 * at + part]);
+            rest -= shares[4 * at + part];
+        }
+        coverage.add(working, begin, end, weight * rest);
     });
+}
+
+/**
+ * Where a lane's state at some time lies in a stack of several lanes: the greater, the lower.
+ * @param {Run} run
+ * @param {View} view
+ * @param {Lane} lane
+ * @param {number} time
+ */
+export function depthInStack(run, view, lane, time) {
+    const instant = { ...view, from: time, to: time + 1e-9 };
+    const coverage = new Coverage({ view: instant }, 1, states.length);
+    coverStates(coverage, lane, instant, 1, blameOn(run, view, lane), blamed);
+    const amounts = [...coverage.amounts.subarray(0, states.length)];
+    return amounts.reduce((depth, amount, state) => depth + amount * (state - states.length), states.length);
 }
 
 /**
@@ -142,7 +162,7 @@ function coverKernel(coverage, run, lane, view, weight) {
     eachBetween(lane.kernel, view.from, view.to, (at, begin, end) => {
         const kind = run.kindOfLabel[lane.kernel.labels[at]];
         const piece = indexAt(lane.pieces, (lane.kernel.begins[at] + lane.kernel.ends[at]) / 2);
-        const idle = piece < 0 ? 0 : lane.pieces.shares[3 * piece + 1];
+        const idle = piece < 0 ? 0 : lane.pieces.shares[4 * piece + 1];
         coverage.add(kind, begin, end, weight * lane.kernel.values[at] * (1 - idle));
         coverage.add(kernelKinds.length + kind, begin, end, weight * lane.kernel.values[at] * idle);
     });
@@ -151,8 +171,8 @@ function coverKernel(coverage, run, lane, view, weight) {
 /** @param {CanvasRenderingContext2D} context @param {import('./frame.js').Frame} frame */
 export function paintLanes(context, frame) {
     const { run, view } = frame;
-    const device = (/** @type {number} */ length) => Math.round(length * devicePixelRatio);
-    const image = context.createImageData(device(frame.width), device(frame.height));
+    const onScreen = (/** @type {number} */ length) => Math.round(length * devicePixelRatio);
+    const image = context.createImageData(onScreen(frame.width), onScreen(frame.height));
     const background = channels('card');
     const stateColours = states.map(channels);
     const strong = kernelKinds.map(channels);
@@ -160,20 +180,16 @@ export function paintLanes(context, frame) {
     const kernelColours = [...strong, ...faint];
     const band = new Coverage(frame, image.width, stateColours.length);
     const strip = new Coverage(frame, image.width, kernelColours.length);
-    const culprits = new Set(run.report.findings[view.finding]?.ranks);
     const blameLayer = blamesPreemption(run.report.findings[view.finding]) ? preempted : blamed;
 
     frame.eachRow((lanes, top) => {
-        const bandTop = device(top - frame.top);
-        const stripTop = device(top - frame.top + frame.bandHeight);
-        for (const lane of lanes) {
-            const blame = culprits.has(lane.rank) ? blameOn(run, view, lane) : null;
-            coverStates(band, lane, view, 1 / lanes.length, blame, blameLayer);
-        }
+        const bandTop = onScreen(top - frame.top);
+        const stripTop = onScreen(top - frame.top + frame.bandHeight);
+        for (const lane of lanes) coverStates(band, lane, view, 1 / lanes.length, blameOn(run, view, lane), blameLayer);
         band.flush(image, bandTop, stripTop - bandTop, stateColours, background);
         if (frame.kernelHeight === 0) return;
         for (const lane of lanes) coverKernel(strip, run, lane, view, 1 / lanes.length);
-        strip.flush(image, stripTop, device(frame.kernelHeight), kernelColours, background);
+        strip.flush(image, stripTop, onScreen(frame.kernelHeight), kernelColours, background);
     });
-    context.putImageData(image, device(frame.left), device(frame.top));
+    context.putImageData(image, onScreen(frame.left), onScreen(frame.top));
 }

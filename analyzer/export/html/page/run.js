@@ -17,8 +17,10 @@ export function loadRun(number) {
     const data = JSON.parse(part(`data-${number}`));
     /** @type {RunDetail} */
     const detail = JSON.parse(part(`detail-${number}`));
-    const lanes = decodeLanes(part(`lanes-${number}`));
-    for (const lane of lanes) lane.name = data.location_names[lane.thread];
+    const lanes = decodeLanes(part(`lanes-${number}`), data);
+    for (const lane of lanes) {
+        if (!report.processes[lane.rank].mpi) lane.program = report.processes[lane.rank].name;
+    }
 
     /** @type {number[]} */
     const kindOfLabel = [];
@@ -33,12 +35,19 @@ export function loadRun(number) {
         report,
         lanes,
         kindOfLabel,
+        origin: 0,
+        largestDelay: report.delay.per_rank.reduce((a, b) => Math.max(a, b), 0),
         limits: report.window,
         // From MPI_Init to MPI_Finalize, since starting up can dwarf a short run.
         home: length > 0 ? [begin - length / 100, begin + length * 1.01] : report.window,
         laneOfThread: new Map(lanes.map((lane, at) => [lane.thread, at])),
         hasKernel: lanes.some((lane) => lane.kernel.count > 0),
     };
+}
+
+/** @param {Run} run @returns {number} The recorded seconds that are no part of the run; 0 if too few to matter. */
+export function leftOutOfRun({ report: { duration }, recorded_length: length }) {
+    return duration - length > duration / 500 ? duration - length : 0;
 }
 
 /** @param {Run} run @param {number} rank @returns {number} Its first lane, or -1. */

@@ -1,7 +1,7 @@
 // The program's files, with the measures beside each line.
 import { div, element, fill, note, span } from './dom.js';
 import { baseName, percentText } from './format.js';
-import { link, numbers } from './fragment.js';
+import { anchor, numbers, remember, setting } from './fragment.js';
 import { addMeasures, measureColumns, noMeasures } from './measures.js';
 import { showProbeCommands } from './probe.js';
 import { cell, heading } from './table.js';
@@ -9,19 +9,12 @@ import { cell, heading } from './table.js';
 /** A file with more lines than this shows only those near a measure. */
 const mostLines = 3000;
 
-/** @typedef {Measures & {sampled: number}} LineMeasures */
+/** @typedef {Measures & {sampled: number, below: number}} LineMeasures */
 /** @typedef {{own: LineMeasures, before?: LineMeasures}} Line */
-
-/** @param {Run} run @param {CallPath} path @param {string} [text] */
-export function sourceLink(run, path, text) {
-    return path.file !== null && element('a',
-        { href: link({ run: run.number, tab: 'source', file: path.file, line: path.line }) },
-        text ?? `${baseName(run.files[path.file].path)}:${path.line}`);
-}
 
 /** @returns {LineMeasures} */
 function nothing() {
-    return { ...noMeasures(), sampled: 0 };
+    return { ...noMeasures(), sampled: 0, below: 0 };
 }
 
 /** @param {Run} run @returns {Map<number, Line>[]} For each file, by line number. */
@@ -38,7 +31,8 @@ function measureLines(run) {
         if (path.kind === 'before_call') addMeasures((line.before = line.before ?? nothing()), path);
         else addMeasures(line.own, path);
     }
-    for (const [file, number, time] of run.samples) lineAt(file, number).own.sampled += time;
+    for (const [file, number, sampled, below] of run.samples) Object.assign(lineAt(file, number).own,
+        { sampled, below });
     return files;
 }
 
@@ -47,11 +41,11 @@ function weight({ own, before = nothing() }) {
     return own.delay + before.delay + own.on_path + before.on_path + own.sampled;
 }
 
-/** @param {string[]} text @param {Map<number, Line>} lines @returns {number[]} */
-function numbersToShow(text, lines) {
-    const shown = new Set(lines.keys());
+/** @param {string[]} text @param {number[]} wanted @returns {number[]} */
+function numbersToShow(text, wanted) {
+    const shown = new Set(wanted);
     if (text.length <= mostLines) text.forEach((_, at) => shown.add(at + 1));
-    for (const number of lines.keys()) {
+    for (const number of wanted) {
         for (let near = Math.max(1, number - 20); near <= Math.min(text.length, number + 20); ++near) shown.add(near);
     }
     return [...shown].sort((a, b) => a - b);
@@ -63,9 +57,13 @@ function listing(run, file, lines, chosen) {
     /** @type {Column<LineMeasures>[]} */
     const columns = measureColumns(run.report);
     if (run.samples.length > 0) {
-        columns.push({ title: 'Samples', help: 'The share of the critical path in which this very line was running',
-            value: (row) => row.sampled, text: (time) => percentText(time, length),
-            bar: { whole: length, colour: 'muted' } });
+        const share = { text: (/** @type {number} */ time) =>
+            percentText(time, length), bar: { whole: length, colour: 'muted' } };
+        columns.push(
+            { title: 'Samples', help: 'The share of the critical path in which this very line was running',
+                value: (row) => row.sampled, ...share },
+            { title: 'With callees', help: 'The same, with the code that this line calls', value: (row) =>
+                row.below, ...share });
     }
     /**
      * @param {string} className
@@ -78,7 +76,8 @@ function listing(run, file, lines, chosen) {
         element('td', { className: 'line-number' }, number), element('td', { className: 'code' }, code));
 
     const text = file.text?.replace(/\r?\n$/, '').split(/\r?\n/) ?? [];
-    const rows = numbersToShow(text, lines).flatMap((number, at, all) => {
+    const wanted = [...lines.keys(), ...(chosen - 1 in text ? [chosen] : [])];
+    const rows = numbersToShow(text, wanted).flatMap((number, at, all) => {
         const { own, before } = lines.get(number) ?? {};
         const code = text[number - 1] ?? '';
         const marked = number === chosen ? ' chosen' : '';
@@ -92,6 +91,30 @@ function listing(run, file, lines, chosen) {
         element('thead', {}, element('tr', {}, columns.map((column) => heading(column)),
             element('th', {}), element('th', { className: 'name' }, file.path))),
         element('tbody', {}, rows));
+}
+
+/**
+ * Lets a click, Enter and the arrows choose a line of the listing.
+ * @param {HTMLElement} pane
+ * @param {(line: number) => void} onChoice
+ */
+function letChoose(pane, onChoice) {
+    const rows = [...pane.querySelectorAll('tbody tr:not(.aside)')];
+    const choose = (/** @type {Element | undefined} */ row) => {
+        if (!row) return;
+        for (const marked of pane.querySelectorAll('.chosen')) marked.classList.remove('chosen');
+        row.classList.add('chosen');
+        onChoice(Number(row.querySelector('.line-number')?.textContent));
+        row.scrollIntoView({ block: 'nearest' });
+    };
+    pane.tabIndex = 0;
+    pane.onclick = ({ target }) => choose(rows.find((row) => target instanceof Node && row.contains(target)));
+    pane.onkeydown = (event) => {
+        const step = ['ArrowUp', 'Enter', 'ArrowDown'].indexOf(event.key) - 1;
+        if (step < -1) return;
+        event.preventDefault();
+        choose(rows[Math.max(0, rows.findIndex((row) => row.classList.contains('chosen')) + step)]);
+    };
 }
 
 /** @param {HTMLElement} parent @param {Run} run */
@@ -112,21 +135,20 @@ export function showSource(parent, run) {
 
     const list = element('nav', { className: 'card files' },
         element('h2', {}, 'Costliest lines'),
-        costliest.map((number) => element('a',
-            { href: link({ file: index, line: number }), className: number === line ? 'current' : '' },
-            `${baseName(file.path)}:${number}`)),
+        costliest.map((number) => anchor({ file: index, line: number, probe: null }, `${baseName(file.path)}:${number}`,
+            { className: number === line ? 'current' : '' })),
         element('h2', {}, 'Files'),
-        order.map((at) => element('a', {
-            href: link({ file: at, line: null }), title: run.files[at].path, className: at === index ? 'current' : '',
-        }, baseName(run.files[at].path), run.files[at].text === null && span('muted', ' (no text)'))));
-    const commands = div('probe', 'Click in a function for the command that probes it.');
+        order.map((at) => anchor({ file: at, line: null, probe: null },
+            [baseName(run.files[at].path), run.files[at].text === null && span('muted', ' (no text)')],
+            { title: run.files[at].path, className: at === index ? 'current' : '' })));
+    const commands = div('probe', 'Click in a function, or press Enter, for the command that probes it.');
+    if (setting('probe') && line > 0) showProbeCommands(commands, run, file, line);
     const table = listing(run, file, measured[index], line);
-    table.onclick = ({ target }) => {
-        const row = target instanceof Element ? target.closest('tr') : null;
-        const number = Number(row?.querySelector('.line-number')?.textContent);
-        if (number > 0) showProbeCommands(commands, run, file, number);
-    };
     const pane = div('card pane', file.problem !== '' && note(file.problem), table, commands);
+    letChoose(pane, (number) => {
+        remember({ file: index, line: number, probe: 'on' }, 'choose a line');
+        showProbeCommands(commands, run, file, number);
+    });
     fill(parent, div('source', list, pane));
     const chosen = pane.querySelector('.chosen');
     if (chosen instanceof HTMLElement) pane.scrollTop = chosen.offsetTop - pane.clientHeight / 3;

@@ -1,12 +1,17 @@
 // The first tab: findings, a picture of the run, efficiency, where the time went, and anomalies.
-import { card, div, element, fill, note, span, swatch } from './dom.js';
-import { countText, percentText, ranksText, timeText, titleText } from './format.js';
-import { go, link } from './fragment.js';
+import { card, div, element, fill, note, span } from './dom.js';
+import { endingsCard } from './endings.js';
+import { countText, percentText, timeText, titleText } from './format.js';
+import { anchor, go } from './fragment.js';
+import { pickAt } from './inspect.js';
+import { linkedName, linkedText, placeOf } from './links.js';
 import { logRows } from './logs.js';
 import { pluginCards } from './plugins.js';
 import { probesCard } from './probe.js';
-import { sourceLink } from './source.js';
+import { processesCard } from './processes.js';
+import { leftOutOfRun } from './run.js';
 import { shareTable, table } from './table.js';
+import { timeSplit } from './time_split.js';
 import { Timeline } from './timeline.js';
 import { findingView, viewAsFragment, wholeView } from './view.js';
 
@@ -17,8 +22,11 @@ const hotSpotsOnTop = 4;
 export function findingCard(run, index, advised) {
     const finding = run.report.findings[index];
     const destination = { run: run.number, tab: 'timeline', ...viewAsFragment(findingView(run, index)) };
-    const title = element('a', { href: link(destination), title: 'Show its worst instance' }, finding.title);
-    const place = run.paths[run.blamed_paths[index] ?? -1];
+    const title = anchor(destination, finding.title, { title: 'Show its worst instance' });
+    const own = placeOf(run, finding);
+    const place = own.file === null ? run.paths[run.blamed_paths[index] ?? -1] ?? own : own;
+    const likely = [finding, ...finding.stack];
+    const file = run.report.io.files.findIndex(({ path }) => path === finding.path);
     return element('article', {
         className: 'card finding',
         onclick: (event) => {
@@ -27,35 +35,27 @@ export function findingCard(run, index, advised) {
     },
     element('h3', {}, span('badge', String(index + 1)), title, element('span', {
         className: 'cost', title: `${timeText(finding.cost)} summed over the ranks`,
-    }, finding.cost > 0 && `${percentText(finding.gain, run.recorded_length)} of the run (${timeText(finding.gain)})`)),
-    element('p', { className: 'where' }, (place && sourceLink(run, place, finding.where)) || finding.where),
-    element('p', { className: 'message' }, finding.message, finding.caveat && ` ${finding.caveat}`,
-        finding.plugin && ` (From the plugin ${finding.plugin}.)`),
+    }, finding.cost > 0 &&
+        `Gain: ${timeText(finding.gain)}, ${percentText(finding.gain, run.recorded_length)} of the ` +
+        `${timeText(run.recorded_length)} run`)),
+    element('p', { className: 'where' }, linkedName(run, finding.where, place, likely)),
+    element('p', { className: 'message' }, linkedText(run, finding.message, likely), finding.caveat &&
+        ` ${finding.caveat}`,
+    finding.plugin && ` (From the plugin ${finding.plugin}.)`,
+    file >= 0 && [' ', anchor({ run: run.number, tab: 'files', io: file }, 'Show the file’s calls.')]),
     logRows(finding.logs ?? [], 0.001),
-    advised && finding.advice && note('Try: ', finding.advice));
+    advised && finding.advice && note('Try: ', linkedText(run, finding.advice, likely)));
 }
 
-/** @param {TimeSplit} time */
-export function timeSplit(time, title = 'All ranks') {
-    /** @type {[string, string, number][]} */
-    const parts = [
-        ['computing', 'Computing', time.computing],
-        ['mpi', 'MPI, not waiting', time.communicating],
-        ['waiting', 'Waiting', time.waiting],
-        ['other', 'Starting and ending', time.starting_and_ending],
-    ];
-    if (time.file_io) parts.splice(1, 0, ['syscalls', 'File I/O', time.file_io]);
-    const whole = parts.reduce((sum, part) => sum + part[2], 0);
-    const stack = div('stack', parts.map(([colour, , seconds]) => {
-        const node = swatch(colour);
-        node.style.width = `${(100 * seconds) / whole}%`;
-        return node;
-    }));
-    return [stack, table([
-        { title, content: ([colour, name]) => [swatch(colour), name] },
-        { title: 'Time', value: (part) => part[2] },
-        { title: 'Share', value: (part) => part[2], text: (seconds) => percentText(seconds, whole) },
-    ], parts)];
+/** @param {Run} run */
+function runNote(run) {
+    const { duration, processes } = run.report;
+    const bounds = processes.some(({ mpi }) => mpi) ? 'from the end of MPI_Init to the start of MPI_Finalize'
+        : 'of the critical path';
+    return leftOutOfRun(run) > 0 && element('p', { className: 'note the-run' },
+        `The run is the ${timeText(run.recorded_length)} ${bounds}, and shares are of that. It leaves out ` +
+        `${timeText(leftOutOfRun(run))} of the ${timeText(duration)} recorded: starting, ending and any pauses of ` +
+        'the recording.');
 }
 
 /** @param {RunReport} report */
@@ -98,17 +98,19 @@ function leadingPlaces(run, measure) {
         places.set(path.description, [path, (places.get(path.description)?.[1] ?? 0) + path[measure]]);
     }
     return [...places.values()].sort((a, b) => b[1] - a[1]).slice(0, 6)
-        .map(([path, time]) => [sourceLink(run, path, path.description) || path.description, time]);
+        .map(([path, time]) => [linkedName(run, path.description, path), time]);
 }
 
-/** @param {RunReport} report */
-function hotSpotsCard({ hot_spots: spots, library_advice: advice, critical_path: { length } }) {
+/** @param {Run} run */
+function hotSpotsCard(run) {
+    const { hot_spots: spots, library_advice: advice, critical_path: { length } } = run.report;
     return spots.some(({ stack }) => stack.length > 1) && card('hot-spots', 'Where the time goes, callees included',
         table([
-            { title: 'Calling context', content: ({ description }) => description },
+            { title: 'Calling context', content: ({ description, stack }) => linkedText(run, description, stack) },
             { title: 'On the critical path', value: ({ time }) => time },
             { title: 'Share', value: ({ time }) => time, text: (time) => percentText(time, length) },
-        ], spots.slice(0, hotSpotsOnTop)), advice.map((sentence) => note('Try: ', sentence)));
+        ], spots.slice(0, hotSpotsOnTop)), advice.map((sentence) => note('Try: ', sentence)),
+        note(anchor({ tab: 'stacks', of: null, for: null, as: null, zoom: null }, 'Show all of it as a flame graph.')));
 }
 
 /** @param {Run} run */
@@ -120,17 +122,6 @@ function pathCard(run) {
         shareTable('Place', leadingPlaces(run, 'on_path'), path.length, 'muted'),
         shareTable('Function, by samples', Object.entries(path.per_function), path.length, 'muted'),
         run.hasKernel && shareTable('Kernel state', kernel, path.length, 'preempted'));
-}
-
-/** @param {RunReport} report */
-function endingsCard({ endings, deadlock, blocked }) {
-    const describe = (/** @type {Blockage} */ { rank, where, waits_for: peers }) => element('li', {},
-        `Rank ${rank} waits in ${where} for ${peers.length > 0 ? ranksText(peers) : 'any rank'}.`);
-    return endings.length > 0 && card('endings', deadlock.length > 0 ? 'Deadlock' : 'How the ranks ended',
-        element('ul', {},
-            (deadlock.length > 0 ? deadlock : blocked).slice(0, 12).map(describe),
-            endings.slice(0, 12).map(({ ranks, how, inside_call: inside, where }) => element('li', {},
-                `${ranksText(ranks)}: ${how}`, where && ` ${inside ? 'in' : 'after'} ${where}`))));
 }
 
 /** @param {RunReport} report */
@@ -203,12 +194,16 @@ function counterSampleCards({ counter_samples: totals }) {
 export function showSummary(parent, run) {
     const { report } = run;
     const timeline = new Timeline(run, wholeView(run), () => 350);
-    timeline.canvas.onclick = () => go({ tab: 'timeline', ...viewAsFragment(timeline.view) });
+    timeline.canvas.onclick = ({ offsetX, offsetY }) => go({
+        tab: 'timeline',
+        ...viewAsFragment({ ...timeline.view, pick: pickAt(timeline.frame, timeline.drawn, offsetX, offsetY) }),
+    });
     const more = findingCards(run, true, findingsOnTop);
     fill(parent,
-        endingsCard(report),
+        runNote(run),
+        endingsCard(run),
         !report.complete && anomaliesCard(report),
-        hotSpotsCard(report),
+        hotSpotsCard(run),
         noFindings(run),
         div('columns', findingCards(run, true, 0, findingsOnTop)),
         div('card', timeline.node),
@@ -220,6 +215,7 @@ export function showSummary(parent, run) {
             card('delay', 'What caused the waiting',
                 shareTable('Place', leadingPlaces(run, 'delay'), report.time.waiting, 'blamed') || note('Nothing.')),
             pathCard(run)),
+        processesCard(run),
         openmpCard(report),
         otherThreadsCard(report),
         otherRegionsCard(report),

@@ -6,8 +6,10 @@ import { percentText, timeText } from './format.js';
 export function cell(column, row) {
     if (!column.value) return element('td', { className: 'name' }, column.content?.(row));
     const value = column.value(row);
-    const node = element('td', { className: 'number' }, value !== 0 && (column.text ?? timeText)(value));
-    return column.bar ? withBar(node, Math.abs(value) / column.bar.whole, column.bar.colour) : node;
+    const text = column.textOf?.(row) ?? (value !== 0 && (column.text ?? timeText)(value));
+    const node = element('td', { className: 'number' }, text);
+    const { bar } = column;
+    return bar ? withBar(node, Math.abs(value) / bar.whole, (value < 0 && bar.below) || bar.colour) : node;
 }
 
 /** @template Row @param {Column<Row>} column @param {Content} label */

@@ -1,14 +1,16 @@
-// The timeline with its controls, the chosen finding and the statistics.
+// The timeline with its controls, the chosen finding, the selection's panel and the statistics.
 import { button, choice, div, element, fill, note } from './dom.js';
+import { eventsCard } from './event_list.js';
 import { remember } from './fragment.js';
 import { logCard } from './logs.js';
+import { panel } from './panel.js';
 import { statistics } from './statistics.js';
 import { findingCard } from './summary.js';
 import { Timeline } from './timeline.js';
 import { viewAsFragment, viewFromFragment } from './view.js';
 
 export const timelineHelp = 'Wheel or + −: zoom. Drag or arrows: pan. Shift and wheel, or [ ]: more or fewer ranks. ' +
-    'Shift and drag, or M: select. Z: zoom to the selection. 0: the whole run.';
+    'Shift and drag, or M: select an interval. Z: zoom to it. 0: the whole run.';
 
 /** @param {Timeline} timeline @param {'messages' | 'path'} key @param {string} label */
 function toggle(timeline, key, label) {
@@ -34,25 +36,36 @@ function controls(timeline) {
         toggle(timeline, 'path', 'Critical path'),
         toggle(timeline, 'messages', 'Messages'),
         counters.length > 0 && choice('Counter', [['-1', 'none'], ...options], String(timeline.view.counter),
-            (id) => timeline.change({ ...timeline.view, counter: Number(id) })),
+            (id) => timeline.change({ ...timeline.view, counter: Number(id) }), 'counter'),
         note(timelineHelp));
 }
 
 /** @param {HTMLElement} parent @param {Run} run */
 export function showTimeline(parent, run) {
-    const timeline = new Timeline(run, viewFromFragment(run), () => Math.max(300, innerHeight - 340));
-    const figures = div('rows', logCard(run, timeline.view), statistics(run, timeline.view));
+    const timeline = new Timeline(run, viewFromFragment(run), () => Math.max(300, innerHeight - 400));
+    const details = div('panel-content');
+    const figures = div('rows');
+    const fillFigures = () => fill(figures, eventsCard(timeline), statistics(run, timeline.view),
+        logCard(run, timeline.view, (at) => timeline.reveal({ kind: 'log', lane: 0, at })));
     let pending = 0;
-    timeline.listen((view) => {
-        remember(viewAsFragment(view));
+    let { pick } = timeline.view;
+    timeline.listen((view, gesture) => {
+        remember(viewAsFragment(view), gesture);
+        if (view.pick !== pick) fill(details, panel(timeline));
+        pick = view.pick;
         clearTimeout(pending);
-        pending = setTimeout(() => fill(figures, logCard(run, view), statistics(run, view)), 80);
+        if (gesture === '') fillFigures();
+        else pending = setTimeout(fillFigures, 80);
     });
+    timeline.picks = true;
     const { finding } = timeline.view;
+    fill(details, panel(timeline));
+    fillFigures();
     fill(parent,
         finding in run.report.findings && findingCard(run, finding, true),
-        div('card', controls(timeline), timeline.node),
+        div('beside-panel', div('card', controls(timeline), timeline.node),
+            element('aside', { className: 'card panel', ariaLive: 'polite' }, details)),
         figures);
     timeline.draw();
-    timeline.canvas.focus({ preventScroll: true });
+    timeline.takeKeysOfPage();
 }

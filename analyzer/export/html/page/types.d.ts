@@ -12,7 +12,7 @@ interface Pieces extends Intervals {
     paths: Uint32Array;
     /** The thread that a wait was for, or how many pieces a mixed one stands for. */
     extras: Int32Array;
-    /** Three for each piece: in MPI, waiting, and starting or ending. The rest is computing. */
+    /** Four for each piece: in MPI, waiting, starting or ending or idle, and in file I/O. The rest is computing. */
     shares: Float32Array;
 }
 
@@ -24,6 +24,8 @@ interface Spans extends Intervals {
 
 type Messages = { count: number } & Record<'sent' | 'received' | 'senders' | 'bytes' | 'tags', Float64Array>;
 
+type Operations = { count: number } & Record<'begins' | 'kinds' | 'bytes' | 'subjects' | 'launched', ArrayLike<number>>;
+
 /** One thread. */
 interface Lane {
     thread: number;
@@ -31,6 +33,9 @@ interface Lane {
     index: number;
     /** Of a lane that is no thread. */
     name?: string;
+    isStream: boolean;
+    /** Of a process without MPI. */
+    program?: string;
     node: number;
     takesPart: boolean;
     pieces: Pieces;
@@ -41,6 +46,7 @@ interface Lane {
     rivals: Spans;
     counters: Map<number, Spans>;
     messages: Messages;
+    operations: Operations;
 }
 
 interface Run extends RunData, RunDetail {
@@ -50,6 +56,9 @@ interface Run extends RunData, RunDetail {
     /** From a kernel label to its place in kernelKinds. */
     kindOfLabel: number[];
     hasKernel: boolean;
+    /** The time that a timeline calls 0, and the waiting that fills the bar beside a rank. */
+    origin: number;
+    largestDelay: number;
     /** The times that a timeline can show, and those that it shows at first. */
     limits: [number, number];
     home: [number, number];
@@ -61,11 +70,49 @@ interface View {
     firstLane: number;
     lanes: number;
     selection: [number, number] | null;
+    pick: Choice | null;
     /** The one whose code is coloured. */
     finding: number;
     counter: number;
     messages: boolean;
     path: boolean;
+}
+
+/** A piece of a lane, a message that a lane received, or a line of the report's log. */
+interface Choice {
+    kind: 'event' | 'message' | 'log';
+    lane: number;
+    at: number;
+}
+
+type Timed = Choice & Record<'begin' | 'end', number>;
+/** The pieces from `at` to `last`. `wait` is one of them, or -1. */
+type TimelineEvent = Timed & { kind: 'event' } & Record<'last' | 'wait' | 'path', number>;
+type TimelineMessage = Timed & { kind: 'message'; sender: number };
+type Picked = TimelineEvent | TimelineMessage | (Timed & { kind: 'log' });
+
+/** What lies over the lanes, as overlays.js describes it. */
+interface Drawn {
+    messages: number[][] | null;
+    path: number[][];
+    marks: number[][];
+}
+
+/** A function in one calling context. The base is what it is held against. */
+interface Flame extends Record<'own' | 'value' | 'ownBase' | 'base', number> {
+    id: number;
+    parent: Flame | null;
+    children: Flame[];
+    name: string;
+    kind: string;
+    source: (SourcePlace & { run: Run }) | null;
+}
+
+/** A function in a tree that goes from callees to callers. */
+interface Caller extends Record<'value' | 'base', number> {
+    id: string;
+    flame: Flame;
+    callers: [caller: Flame, running: Flame][];
 }
 
 /** To the URL fragment. */
@@ -82,5 +129,9 @@ interface Column<Row> {
     content?: (row: Row) => Content;
     value?: (row: Row) => number;
     text?: (value: number) => string;
-    bar?: { whole: number; colour: string };
+    /** In place of `text`, where the rows differ in their units. */
+    textOf?: (row: Row) => string;
+    sortText?: (row: Row) => string;
+    /** `below` is the colour of a negative value. */
+    bar?: { whole: number; colour: string; below?: string };
 }

@@ -4,7 +4,7 @@ import { numbers, setting } from './fragment.js';
 import { laneOfRank } from './run.js';
 
 const shortestSpan = 20e-9;
-const lanesAroundFinding = 24;
+const lanesAroundEvent = 24;
 
 /**
  * Keeps a view inside the run, and its size if it can.
@@ -26,27 +26,33 @@ export function wholeView(run) {
     const [from, to] = run.home;
     return confined(run, {
         from, to, firstLane: 0, lanes: run.lanes.length,
-        selection: null, finding: 0, counter: run.counters[0]?.id ?? -1, messages: true, path: true,
+        selection: null, pick: null, finding: 0, counter: run.counters[0]?.id ?? -1, messages: true, path: true,
     });
 }
 
 /**
- * The worst instance of a finding, with some of what came before and after.
+ * An interval of a lane, with some of what came before and after.
  * @param {Run} run
- * @param {number} finding
+ * @param {View} view
+ * @param {number} lane
+ * @param {number} begin
+ * @param {number} end
  * @returns {View}
  */
-export function findingView(run, finding) {
-    const view = { ...wholeView(run), finding };
-    const { worst } = run.report.findings[finding];
-    if (!worst) return view;
-    const { rank, from: begin, to: end } = worst;
+export function viewAround(run, view, lane, begin, end) {
     const margin = Math.max(end - begin, 1e-6);
-    const firstLane = laneOfRank(run, rank) - lanesAroundFinding / 2;
     let [from, to] = [begin - margin, end + margin];
     const detail = run.details.find(([first, last]) => first <= begin && end <= last);
     if (detail) [from, to] = [Math.max(from, detail[0]), Math.min(to, detail[1])];
-    return confined(run, { ...view, from, to, firstLane, lanes: lanesAroundFinding });
+    const lanes = Math.min(view.lanes, lanesAroundEvent);
+    return confined(run, { ...view, from, to, firstLane: lane - Math.floor(lanes / 2), lanes });
+}
+
+/** @param {Run} run @param {number} finding @returns {View} That of its worst instance. */
+export function findingView(run, finding) {
+    const view = { ...wholeView(run), finding };
+    const { worst } = run.report.findings[finding];
+    return worst ? viewAround(run, view, laneOfRank(run, worst.rank), worst.from, worst.to) : view;
 }
 
 /**
@@ -96,6 +102,7 @@ export function viewAsFragment(view) {
         time: [view.from, view.to].map(timeInFragment).join(),
         lanes: `${view.firstLane},${view.firstLane + view.lanes - 1}`,
         select: view.selection && view.selection.map(timeInFragment).join(),
+        pick: view.pick && [view.pick.kind, view.pick.lane, view.pick.at].join(),
         finding: view.finding + 1,
         counter: view.counter,
         messages: view.messages ? null : 'off',
@@ -103,8 +110,15 @@ export function viewAsFragment(view) {
     };
 }
 
+/** @returns {Choice | null} */
+function choiceInFragment() {
+    const [kind, lane, at] = (setting('pick') ?? '').split(',');
+    return kind === 'event' || kind === 'message' || kind === 'log'
+        ? { kind, lane: Number(lane), at: Number(at) } : null;
+}
+
 /** @param {string} key @returns {[number, number] | null} */
-function range(key) {
+export function range(key) {
     const [low, high] = numbers(key);
     return low <= high ? [low, high] : null;
 }
@@ -117,6 +131,7 @@ export function viewFromFragment(run) {
     return confined(run, {
         from, to, firstLane, lanes: lastLane - firstLane + 1,
         selection: range('select'),
+        pick: choiceInFragment(),
         finding: (numbers('finding')[0] ?? 1) - 1,
         counter: numbers('counter')[0] ?? whole.counter,
         messages: setting('messages') !== 'off',
