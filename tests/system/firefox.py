@@ -65,7 +65,8 @@ class Firefox(Tab):
         self._socket.send(json.dumps({"id": self._last_id, "method": method, "params": parameters}))
         while (message := json.loads(self._socket.recv())).get("id") != self._last_id:
             url = message["params"].get("request", {}).get("url", "")
-            if url.partition("#")[0] not in (self._page, "data:,"):
+            # Firefox draws its own controls with fonts in data URLs.
+            if url.partition("#")[0] != self._page and not url.startswith("data:"):
                 self.problems.append(url or message["params"])
         assert message["type"] == "success", message
         return message["result"]

@@ -31,6 +31,12 @@ def relay():
 
 
 @page_fixture
+def sampled():
+    Path("relay.c").write_text(SOURCE)
+    return report_on(write_relay("relay", sampled=True))
+
+
+@page_fixture
 def window():
     return report_on(write_relay("relay"), "--from", "10ms", "--to", "50ms")
 
@@ -53,7 +59,7 @@ def settings():
     """The second run has a setting of its own, more ranks, and another transport loaded."""
     record("openmpi", 1, program("openmpi", "planted"), "halo", output="old", status=None)
     record("openmpi", 2, "env", "OMPI_MCA_btl=self,vader,tcp", "OMPI_MCA_btl_tcp_if_include=lo",
-           "OMPI_MCA_btl_self_eager_limit=2048", program("openmpi", "planted"), "halo", output="new", status=None)
+           "OMPI_MCA_coll_tuned_init_tree_fanout=3", program("openmpi", "planted"), "halo", output="new", status=None)
     return compare()
 
 

@@ -300,7 +300,7 @@ def test_comparison(browser):
     assert name == first["name"] and name.startswith("stall")
     assert list(map(seconds, times)) == shown([first["old"], first["new"], first["change"]])
 
-    pictures = "[...document.querySelectorAll('canvas')].map((canvas) => canvas.toDataURL())"
+    pictures = "[...document.querySelectorAll('.timeline canvas')].map((canvas) => canvas.toDataURL())"
     before = browser.evaluate(pictures)
     browser.click("canvas")
     browser.press("+")

@@ -7,7 +7,7 @@ from browser import Browser, find_chromium, seconds
 from firefox import Firefox, find_firefox
 from harness import SOURCE, need
 from page_reading import AXIS, RIGHT_MARGIN, fragment, pair, point, shown
-from page_runs import deadlock, device, halo, pipeline, real, relay, relays, settings, window  # noqa: F401
+from page_runs import deadlock, device, halo, pipeline, real, relay, relays, sampled, settings, window  # noqa: F401
 
 WIDTH, HEIGHT = 1400, 900
 RELAY = "tab=timeline&time=0,0.13"
@@ -115,7 +115,7 @@ def test_trees_of_all_time_and_of_waiting(browser, show):
     assert sum(seconds(row[1]) for row in browser.rows(".functions")) == shown(time["waiting"])
     browser.click("button.opener")
     first, caller = browser.rows(".functions")[:2]
-    assert first[0] == "▾MPI_Barrier" and caller[0] == f"▸advance investigated.c:{line_of('barrier')}"
+    assert first[0] == "▾MPI_Barrier" and caller[0] == "▸advance"
     assert caller[1] == first[1]
 
 
@@ -163,7 +163,7 @@ def test_a_message_is_selected(browser, show):
     message = facts(browser)
     assert (message["title"], message["Size"]) == ("Message from rank 0 to rank 1", "256 B, with tag 0")
     assert [row[3] for row in browser.rows(".event-list")] == ["256 B"] * 8
-    browser.click(".sent-by button")
+    browser.click(".fact-sent-by button")
     assert [facts(browser)[key] for key in ("title", "Messages")] == ["MPI_Send", "256 B to rank 1"]
 
 
@@ -286,7 +286,7 @@ def test_800_pixels_are_enough(browser, show, page, tab, text):
     resize(browser, 800)
     assert browser.evaluate("""[document.documentElement, ...document.querySelectorAll('.card, .wide')]
         .filter((node) => node.scrollWidth > node.clientWidth).map((node) => node.className)""") == []
-    assert browser.box(text)["width"] > 220
+    assert browser.box(text)["width"] > (160 if tab == "profile" else 300)
 
 
 def test_the_keyboard_is_enough(browser, show):
@@ -345,19 +345,18 @@ def test_heaviest_pairs_are_ranks_in_a_large_job(browser, show):
 
 
 def test_a_finding_leads_to_the_line_that_it_names(browser, show):
-    findings = show("real")["findings"]
-    assert f"investigated.c:{line_of('hot')}" in "".join(finding["where"] for finding in findings)
-    browser.click(".finding .where a", "refine")
-    assert "/* hot */" in browser.texts(".chosen")[-1]
+    assert show("sampled")["findings"][0]["where"].startswith("stall (relay.c:2)")
+    browser.click(".finding .where a")
+    assert browser.texts(".chosen .code") == ["void stall() {}"]
 
 
 def test_shares_say_what_the_run_is(browser, show):
-    report = show("real")
+    report = show("relay")
     gain, percent, length = re.fullmatch(r"Gain: (.*), (\d+)% of the (.*) run", browser.texts(".cost")[0]).groups()
     assert 100 * seconds(gain) / seconds(length) == pytest.approx(int(percent), abs=1)
     recorded, run = re.search(r"· ([^·]*) recorded, with a run of (.*?) ·", browser.texts(".facts")[0]).groups()
     assert run == length and seconds(recorded) == shown(report["duration"])
-    left_out = re.search(r"leaves out (.*) of the", browser.texts(".the-run")[0])[1]
+    left_out = re.search(r"leaves out (.*?) of the", browser.texts(".the-run")[0])[1]
     assert seconds(left_out) + seconds(run) == shown(report["duration"])
     assert browser.texts(".window") == []
 
@@ -393,12 +392,14 @@ def test_a_comparison_has_ranks_traffic_and_one_scale(browser, show):
     assert axes[0] == axes[1] and scales[0] == scales[1]
     old, new = browser.evaluate("[...document.querySelectorAll('.time .stack')].map((stack) => "
                                 "[...stack.children].reduce((sum, part) => sum + parseFloat(part.style.width), 0))")
-    assert (old, new) == pytest.approx((100 * (3 * 52) / (4 * 132), 100), abs=0.1)
+    assert (old, new) == pytest.approx((100 * (3 * 52) / (4 * 137), 100), abs=0.1)
 
 
 def test_a_comparison_lists_the_settings_that_were_set(browser, show):
     show("settings")
-    assert sorted(row[0] for row in browser.rows(".settings")) == ["btl", "btl_self_eager_limit"]
+    transports, fanouts = browser.rows(".settings")
+    assert transports == ["btl", "self,vader", "self,vader,tcp"]
+    assert re.match(r"coll_tuned_init_tree_fanout and \d+ alike", fanouts[0]) and fanouts[2] == "3"
     assert "btl_tcp_if_include" in [row[0] for row in browser.rows(".unpaired")]
 
 

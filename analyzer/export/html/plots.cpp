@@ -9,7 +9,7 @@ constexpr std::size_t bytes_per_point = 26;
 constexpr std::size_t most_blocks = 128;
 constexpr std::size_t most_pairs = 20;
 constexpr std::size_t most_files = 100;
-constexpr std::size_t most_calls_per_file = 8;
+constexpr std::size_t most_calls_per_file = 24;
 
 /// As times and offsets in turn. Offsets are whole nanoseconds from `base`, since a clock may be days off.
 void write_points(JsonWriter& json, const std::vector<ClockPlot::Point>& points, Time origin, Duration base) {

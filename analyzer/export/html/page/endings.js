@@ -9,7 +9,9 @@ const mostAtFirst = 12;
 function awaitedText({ where, operation, waits_for: peers, missing, tag }) {
     const others = missing > peers.length ? ` and ${countText(missing - peers.length, 'other')}` : '';
     const whom = peers.length > 0 ? ranksText(peers, Infinity) + others : 'any rank';
-    if (operation === 'collective') return peers.length > 0 ? `in ${where} for ${whom} to join` : `in ${where}`;
+    if (operation === 'collective') {
+        return peers.length > 0 ? `in ${where} for ${whom} to join` : `in ${where}, for ranks that are not known`;
+    }
     return `in ${where} for ${whom} to ${operation === 'send' ? 'receive' : 'send'} a message` +
         (tag === undefined ? '' : ` with tag ${tag}`);
 }
@@ -43,10 +45,12 @@ export function endingsCard(run) {
     const others = blocked.filter((blockage) => !blockage.under_way && !inCycle.has(JSON.stringify(blockage)));
     // A collective holds up the most ranks, so it must not be among those that are folded away.
     others.sort((a, b) => Number(b.operation === 'collective') - Number(a.operation === 'collective'));
+    const start = Math.max(0, deadlock.findIndex(({ operation }) => operation === 'collective'));
+    const cycle = [...deadlock.slice(start), ...deadlock.slice(0, start)];
     const isDeadlock = deadlock.length > 0 || findings[0]?.kind === 'deadlock';
     return endings.length > 0 && card('endings', isDeadlock ? 'Deadlock' : 'How the ranks ended',
         list(run, `A cycle of ${countText(deadlock.length, 'rank')}, in which each waits for the next:`,
-            sentences(deadlock)),
+            sentences(cycle)),
         list(run, deadlock.length > 0 ? 'Also waiting:' : 'Waiting:', sentences(others)),
         list(run, 'Last seen:', endings.map(({ ranks, how, inside_call: inside, where }) =>
             `${ranksText(ranks)}: ${how}${where && ` ${inside ? 'in' : 'after'} ${where}`}`)));

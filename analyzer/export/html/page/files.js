@@ -24,6 +24,20 @@ function longestLink(run, { rank, path, longest: [from, to] }) {
     return event ? eventLink(run, event, text) : text;
 }
 
+/** @param {Run} run @param {FileCalls[]} all @returns {FileCalls[]} Those that read alike become one. */
+function joinedCalls(run, all) {
+    /** @type {Map<string, FileCalls>} */
+    const joined = new Map();
+    const longestOf = (/** @type {FileCalls} */ { longest: [from, to] }) => to - from;
+    for (const calls of all) {
+        const key = `${calls.action} ${run.paths[calls.path ?? -1]?.description}`;
+        const known = joined.get(key);
+        joined.set(key, !known ? calls : { ...(longestOf(calls) > longestOf(known) ? calls : known),
+            count: known.count + calls.count, bytes: known.bytes + calls.bytes, time: known.time + calls.time });
+    }
+    return [...joined.values()].sort((a, b) => b.time - a.time);
+}
+
 /** @param {Run} run @param {number} index */
 function callsCard(run, index) {
     const file = run.report.io.files[index];
@@ -38,7 +52,7 @@ function callsCard(run, index) {
             { title: 'Per call', value: ({ bytes, count }) => Math.round(bytes / count), text: sizeText },
             { title: 'Time', value: ({ time }) => time, bar: { whole: file.time, colour: 'file_io' } },
             { title: 'Longest', content: (calls) => span('word', longestLink(run, calls)) },
-        ], run.file_calls[index])));
+        ], joinedCalls(run, run.file_calls[index]))));
 }
 
 /** @param {HTMLElement} parent @param {Run} run */

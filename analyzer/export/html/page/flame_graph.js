@@ -1,8 +1,9 @@
 // Draws a tree of functions as boxes, each as wide as its time, with its callees beneath it.
-import { div, element, showTooltip, span, swatch } from './dom.js';
+import { div, element, showTooltip, span } from './dom.js';
 
 const rowHeight = 20;
 const narrowestBox = 1.5;
+const pixelsPerCharacter = 7;
 
 /** @type {Record<string, [colour: string, meaning: string]>} */
 const kinds = {
@@ -27,26 +28,50 @@ function widthOf(flame) {
     return flame.value + flame.base;
 }
 
+/** @param {string} colour @param {number} share Full colours would make the names hard to read. */
+function tint(colour, share) {
+    return `color-mix(in srgb, var(--${colour}) ${Math.round(100 * share)}%, var(--neutral))`;
+}
+
+/** @param {string} kind */
+function paintOfKind(kind) {
+    return tint(kinds[kind][0], kind === 'call' ? 0.5 : 1);
+}
+
+/** @param {number} change From -1 to 1. */
+function paintOfChange(change) {
+    return tint(change > 0 ? 'blamed' : 'mpi', 0.65 * Math.abs(change));
+}
+
 /** @param {Flame} flame @param {FlameStyle} style */
 function paint(flame, { compares, matches }) {
-    /** @type {(colour: string, share: number) => string} */
-    const tint = (colour, share) => `color-mix(in srgb, var(--${colour}) ${Math.round(100 * share)}%, var(--neutral))`;
-    if (matches?.(flame)) return tint('match', 0.8);
-    if (!compares) return flame.kind === 'program' ? 'var(--computing)' : tint(kinds[flame.kind][0], 0.5);
-    const change = (flame.value - flame.base) / Math.max(flame.value, flame.base);
-    return tint(change > 0 ? 'blamed' : 'mpi', 0.65 * Math.abs(change));
+    if (matches?.(flame)) return tint('match', 1);
+    const { kind, value, base } = flame;
+    return compares ? paintOfChange((value - base) / Math.max(value, base)) : paintOfKind(kind);
+}
+
+/** @param {string} name @param {number} pixels @returns {string} Without the namespaces that there is no room for. */
+function label(name, pixels) {
+    const namespace = /^\w+::/;
+    while (name.length * pixelsPerCharacter > pixels && namespace.test(name)) name = name.replace(namespace, '');
+    return name;
 }
 
 /** @param {Flame[]} flames @param {FlameStyle} style @param {string} subject @param {string} base */
 export function flameLegend(flames, { compares, matches }, subject, base) {
     const present = new Set(flames.filter((flame) => widthOf(flame) > 0).map(({ kind }) => kind));
     const items = compares
-        ? [['blamed', `More in ${subject}`], ['neutral', 'The same'], ['mpi', `More in ${base}`]]
-        : Object.entries(kinds).filter(([kind]) => present.has(kind)).map(([, item]) => item);
-    if (matches) items.push(['match', 'Matches the search']);
-    return div('legend', items.map(([colour, text]) => span('', swatch(colour), text)),
-        span('muted', compares && 'A box is as wide as the mean of both. ',
-            'A click or Enter zooms in, arrows move, and Esc zooms out.'));
+        ? [[paintOfChange(1), `More in ${subject}`], [paintOfChange(0), 'The same'],
+            [paintOfChange(-1), `More in ${base}`]]
+        : Object.keys(kinds).filter((kind) => present.has(kind)).map((kind) => [paintOfKind(kind), kinds[kind][1]]);
+    if (matches) items.push([tint('match', 1), 'Matches the search']);
+    return div('legend', items.map(([background, text]) => {
+        const sample = span('swatch');
+        sample.style.background = background;
+        return span('', sample, text);
+    }),
+    span('muted', compares && 'A box is as wide as the mean of both. ',
+        'A click or Enter zooms in, arrows move, and Esc zooms out.'));
 }
 
 /**
@@ -72,7 +97,7 @@ export function flameGraph(zoomed, pixels, style) {
             onmouseleave: () => showTooltip([]),
             onblur: () => showTooltip([]),
             onkeydown: (event) => press(event, flame, depth),
-        }, flame.name);
+        }, label(flame.name, width * pixels));
         Object.assign(box.style, {
             left: `${100 * left}%`, width: `${100 * width}%`, top: `${depth * rowHeight}px`,
             background: paint(flame, style), textIndent: width * pixels < 24 ? '24px' : '',

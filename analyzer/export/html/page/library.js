@@ -59,10 +59,26 @@ export function showLibrary(parent, run) {
     ], mpit.written)), settingsCard(mpit));
 }
 
-/** @param {Comparison['settings']} rows */
-function changesTable(rows) {
+const fewestToFold = 3;
+
+/**
+ * One setting is often the default of many others in its part of the library. Those that change alike share a row.
+ * @param {Comparison['settings']} settings
+ */
+function changesTable(settings) {
+    /** @type {Map<string, Comparison['settings']>} */
+    const groups = new Map();
+    for (const row of settings) {
+        const key = JSON.stringify([row.name.split('_').slice(0, 2), row.old, row.new]);
+        groups.set(key, [...groups.get(key) ?? [], row]);
+    }
+    const rows = [...groups.values()].flatMap((group) =>
+        (group.length < fewestToFold ? group.map((row) => [row]) : [group]))
+        .map((group) => group.sort((a, b) => a.name.length - b.name.length))
+        .map(([row, ...alike]) => ({ ...row, alike }));
     return table([
-        { title: 'Control variable', content: (row) => row.name },
+        { title: 'Control variable', content: ({ name, alike }) => (alike.length === 0 ? name : element('details', {},
+            element('summary', {}, `${name} and ${alike.length} alike`), alike.map((row) => div('', row.name)))) },
         { title: 'Old', content: (row) => valueText(row.old) },
         { title: 'New', content: (row) => valueText(row.new) },
     ], rows);

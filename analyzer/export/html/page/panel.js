@@ -16,7 +16,7 @@ const mostMessages = 6;
 /** @param {string} title @param {...Content} content */
 function fact(title, ...content) {
     return content.flat().some(Boolean) &&
-        div(`fact ${title.toLowerCase().replace(/ /g, '-')}`, span('muted', title), div('', ...content));
+        div(`fact fact-${title.toLowerCase().replace(/ /g, '-')}`, span('muted', title), div('', ...content));
 }
 
 /** @param {Timeline} timeline @param {Picked} picked @param {string} text */
@@ -90,12 +90,14 @@ function waitFacts(timeline, event) {
     if (event.wait < 0) return [];
     const { begins, ends, codes } = run.lanes[event.lane].pieces;
     const { title, explanation } = run.wait_kinds[codes[event.wait] - Code.wait];
+    const cause = causeOf(run, event);
     const partner = run.lanes[awaitedLane(run, event)];
     return [
         fact('Waits', `${timeText(ends[event.wait] - begins[event.wait])}: `,
             element('span', { title: explanation }, title)),
         fact('Partner', partner && laneName(partner)),
-        fact('Cause', eventJump(timeline, causeOf(run, event))),
+        fact('Cause', eventJump(timeline, cause), cause && run.paths[cause.path].kind !== 'call' &&
+            sampledRows(run, cause.path).slice(0, 1).map((row) => div('usually', 'Over all its visits: ', row))),
         fact('Ended by', eventJump(timeline, releaseOf(run, event))),
     ];
 }
@@ -131,10 +133,11 @@ function eventFacts(timeline, event) {
         path.does === 'drive_device' &&
             fact('Launches',
                 launchedBy(run, event).slice(0, mostMessages).map((one) => div('', eventJump(timeline, one)))),
-        fact('In the kernel', kernelRows(run, event)),
+        fact('Kernel', kernelRows(run, event)),
         isCode && fact('Runs', sampledRows(run, event.path),
             event.path in run.sampled_in_paths && span('muted', 'by the samples of all its visits')),
-        fact(path.kind === 'before_call' ? 'Stack at its end' : 'Stack', stackRows(run, launch?.path ?? event.path)),
+        fact('Stack', path.kind === 'before_call' && path.frame !== null && span('muted', 'of the call that follows'),
+            stackRows(run, launch?.path ?? event.path)),
     ];
 }
 

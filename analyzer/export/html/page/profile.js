@@ -36,7 +36,7 @@ function buildTree(run) {
 
 /** @param {CallPath} path @returns {string} What tells apart the paths that share a call site. */
 function callerText({ description }) {
-    return description.match(/, called from .*/)?.[0] ?? '';
+    return description.match(/ called from .*/)?.[0] ?? '';
 }
 
 /** @param {HTMLElement} parent @param {Run} run */
@@ -48,7 +48,7 @@ export function showProfile(parent, run) {
         { key: 'name', title: 'Call path', content: ({ path }) => [path.name, ' ',
             sourceLink(run, path) || (path.function === '' && span('muted', path.site))] },
         { key: 'function', title: 'Function', help: 'The function that this code lies in',
-            content: ({ within, path }) => [within, span('muted', callerText(path))], sortText: ({ within }) =>
+            content: ({ within, path }) => [within, span('muted caller', callerText(path))], sortText: ({ within }) =>
                 within },
         { key: 'visits', title: 'Visits', value: (node) => node.visits, text: countText },
         { key: 'own', title: 'Own time', help: 'Without callees', value: (node) => node.path.time },

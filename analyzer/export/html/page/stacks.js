@@ -56,15 +56,20 @@ function shownOf(run, runs) {
         words: measure === 'on_path' ? '' : 'Times are summed over the ranks.' };
 }
 
+/** @param {{value: number, base: number}} times @returns {number} In whole nanoseconds, as they were measured. */
+function changeOf({ value, base }) {
+    return Math.round(1e9 * (value - base)) / 1e9;
+}
+
 /** @param {{value: number, base: number}} times @param {Shown} shown */
 function timesText({ value, base }, { flames: [root], subject, base: other }) {
     if (other === '') return `${timeText(value)}, ${percentText(value, root.value)}`;
-    return `${timeText(value)} in ${subject}, ${timeText(base)} in ${other}: ${changeText(value - base)}`;
+    return `${timeText(value)} in ${subject}, ${timeText(base)} in ${other}: ${changeText(changeOf({ value, base }))}`;
 }
 
 /** @param {Flame} flame */
 function linkedFunction({ name, source }) {
-    return [name, ' ', source && sourceLink(source.run, source)];
+    return (source && sourceLink(source.run, source, name)) || name;
 }
 
 /** @param {HTMLElement} parent @param {Shown} shown @param {((flame: Flame) => boolean) | null} matches */
@@ -108,7 +113,7 @@ function timeColumns({ flames: [root], subject, base }, title) {
     const named = (/** @type {string} */ whose) => `${title}, ${whose.replace(/^the /, '')}`;
     return [{ key: 'time', title: named(subject), value: (row) => row.value, bar },
         { key: 'base', title: named(base), value: (row) => row.base, bar },
-        { key: 'change', title: 'Difference', value: (row) => row.value - row.base, text: changeText,
+        { key: 'change', title: 'Difference', value: changeOf, text: changeText,
             bar: { ...bar, colour: 'blamed', below: 'mpi' } }];
 }
 

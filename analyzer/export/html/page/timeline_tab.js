@@ -42,7 +42,7 @@ function controls(timeline) {
 
 /** @param {HTMLElement} parent @param {Run} run */
 export function showTimeline(parent, run) {
-    const timeline = new Timeline(run, viewFromFragment(run), () => Math.max(300, innerHeight - 400));
+    const timeline = new Timeline(run, viewFromFragment(run), () => Math.max(300, innerHeight - 380));
     const details = div('panel-content');
     const figures = div('rows');
     const fillFigures = () => fill(figures, eventsCard(timeline), statistics(run, timeline.view),
