@@ -267,12 +267,19 @@ def test_a_window_past_the_end(browser):
 
 def test_a_large_trace_is_summarized_and_says_how_to_see_more(browser):
     need((BUILD / "programs/halo-trace").exists(), "the benchmarks were not built")
-    run(BUILD / "programs/halo-trace", "halo", 64, 20)
+    run(BUILD / "programs/halo-trace", "halo", 64, 20, 4)
     report = report_on("halo")
     assert report["ranks"] == 4096 and Path("page.html").stat().st_size <= 15e6
     browser.open("page.html", "tab=timeline&time=0,1000")
     assert time_split(browser, ".statistics") == shown(report["time"])
     more = browser.texts(".more-detail")[0].split()
+    browser.click("header nav a", "Flame graph")
+    assert "calling contexts count as their callers" in browser.texts(".note")[-1]
+    assert browser.texts(".zoomed-flame") == ["All 20.0 ms, 100%"]
+    browser.evaluate("location.hash = 'tab=stacks&of=time&for=rank&rank=4095'")
+    browser.until("document.querySelector('[name=rank]')")
+    assert browser.texts(".zoomed-flame") == ["All 22.0 ms in rank 4095, 22.0 ms in the others: 0"]
+    browser.click("header nav a", "Timeline")
 
     worst = report["findings"][0]["worst"]
     browser.click(".finding h3 a")
@@ -312,7 +319,9 @@ def test_comparison(browser):
         assert ["stall (relay.c:2)", waited] in [row[:2] for row in browser.rows(".critical-path")]
 
 
-def test_the_page_does_not_depend_on_threads_or_processes(relay):
+@pytest.mark.parametrize("sampled", [False, True])
+def test_the_page_does_not_depend_on_threads_or_processes(sampled):
+    report_on(write_relay("relay", sampled=sampled))
     run(MPIANALYZE, "relay", "-j", "1", "--html", "one.html")
     launch("openmpi", 2, MPIANALYZE, "relay", "--distributed", "--html", "distributed.html")
     page = Path("page.html").read_text()

@@ -62,6 +62,10 @@ def facts(browser):
         "[...document.querySelectorAll('.fact')].map((row) => [...row.children].map((one) => one.innerText.trim()))"))}
 
 
+def rank_of(text):
+    return int(re.match(r"rank (\d+)", text)[1])
+
+
 def flames(browser):
     """The top of each function's box, and its share of the graph's width."""
     return dict(browser.evaluate("""[...document.querySelectorAll('.flame')].reverse().map((box) => [box.textContent,
@@ -151,10 +155,10 @@ def test_a_wait_leads_to_its_cause_and_along_the_path(browser, show):
     visited = []
     for key in "nNNpP":
         browser.press(key)
-        visited.append((facts(browser)["title"], facts(browser)["On"].split(",")[0]))
-    assert visited[0] == ("step", "rank 1") and visited[1] == ("step", "rank 2")
+        visited.append((facts(browser)["title"], rank_of(facts(browser)["On"])))
+    assert visited[0] == ("step", 1) and visited[1] == ("step", 2)
     browser.back()
-    assert (facts(browser)["title"], facts(browser)["On"].split(",")[0]) == visited[-2]
+    assert (facts(browser)["title"], rank_of(facts(browser)["On"])) == visited[-2]
 
 
 def test_a_message_is_selected(browser, show):
@@ -327,12 +331,12 @@ def test_a_row_of_many_ranks_names_the_one_that_is_drawn(browser, show):
 
     culprit = delays.index(max(delays))
     _, y = point(browser, 0, culprit // per_row, 0.4, rows)
-    assert browser.hover(box["right"] - RIGHT_MARGIN + 30, y)[0].startswith(f"rank {culprit} on")
+    assert rank_of(browser.hover(box["right"] - RIGHT_MARGIN + 30, y)[0]) == culprit
     worst = report["findings"][0]["worst"]
     where = point(browser, (worst["from"] + worst["to"]) / 2, worst["rank"] // per_row, 0.4, rows, left)
-    assert worst["rank"] % per_row != 0 and browser.hover(*where)[-1].startswith(f"rank {worst['rank']} on")
+    assert worst["rank"] % per_row != 0 and rank_of(browser.hover(*where)[-1]) == worst["rank"]
     browser.click_at(*where)
-    assert facts(browser)["On"].startswith(f"rank {worst['rank']},")
+    assert rank_of(facts(browser)["On"]) == worst["rank"]
     # At 1.8 ms, about half of the ranks have ended their first round's work.
     assert [browser.hover(*point(browser, 0.0018, 1, depth, rows, left))[0].split()[0] for depth in (0.05, 0.8)] == [
         "Waiting", "Computing"]

@@ -52,7 +52,7 @@ function paint(flame, { compares, matches }) {
 
 /** @param {string} name @param {number} pixels @returns {string} Without the namespaces that there is no room for. */
 function label(name, pixels) {
-    const namespace = /^\w+::/;
+    const namespace = /^\w+(<[^<>]*>)?::/;
     while (name.length * pixelsPerCharacter > pixels && namespace.test(name)) name = name.replace(namespace, '');
     return name;
 }

@@ -17,6 +17,11 @@ export function eventName(run, { lane, at, path }) {
     return isSummary(run.lanes[lane].pieces, at) ? 'Summarized events' : run.paths[path].label;
 }
 
+/** @param {Run} run @param {Lane} lane */
+export function placeName(run, lane) {
+    return run.nodes[lane.node] === '' ? laneName(lane) : `${laneName(lane)} on ${run.nodes[lane.node]}`;
+}
+
 /** @param {Run} run @param {Lane} lane @param {number} at */
 export function describePiece(run, lane, at) {
     const { begins, ends, codes, paths, extras } = lane.pieces;
@@ -135,7 +140,7 @@ export function describePoint(frame, drawn, x, y) {
     if (x < frame.left && row.length > 1) return shared;
     const lane = run.lanes[laneAtPoint(frame, drawn, x, y)];
     if (!lane) return [];
-    const place = `${laneName(lane)} on ${run.nodes[lane.node]}`;
+    const place = placeName(run, lane);
     if (x < frame.left || x > frame.right) {
         return [place, `Caused ${timeText(run.report.delay.per_rank[lane.rank])} of waiting`,
             `On the critical path for ${timeText(run.report.critical_path.per_rank[lane.rank])}`, ...shared];

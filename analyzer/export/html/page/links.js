@@ -2,7 +2,7 @@
 import { baseName } from './format.js';
 import { anchor } from './fragment.js';
 
-const placeInText = /([^\s():,;/]+:\d+)\b/;
+const placeInText = /([^\s():,;/@]+:\d+)\b/;
 
 /** @param {Run} run @param {SourcePlace} place @param {Content} [text] */
 export function sourceLink(run, { file, line }, text) {

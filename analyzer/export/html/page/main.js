@@ -82,7 +82,9 @@ function header(run, tab) {
                 ['Old', 'New'].map((title, number) =>
                     item(number === run.number, { ...ofOneRun, run: number }, title)))),
         (comparing ? runs : [run]).map(windowNotice));
-    node.addEventListener('click', () => (returning = true), { capture: true });
+    node.addEventListener('click', ({ target }) => {
+        returning = target instanceof HTMLAnchorElement || target instanceof HTMLButtonElement;
+    }, { capture: true });
     return node;
 }
 

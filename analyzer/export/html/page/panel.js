@@ -4,7 +4,7 @@ import { awaitedLane, causeOf, eventAt, instant, launchedBy, messagesOf, operati
     timeOnPath } from './events.js';
 import { countText, instantText, percentText, sizeText, timeText } from './format.js';
 import { anchor } from './fragment.js';
-import { describePiece, eventName } from './inspect.js';
+import { describePiece, eventName, placeName } from './inspect.js';
 import { Code, eachBetween, isSummary, laneName } from './lanes.js';
 import { linkedName, sourceLink } from './links.js';
 import { origin } from './logs.js';
@@ -111,13 +111,13 @@ function eventFacts(timeline, event) {
     const launch = operations[0]?.launch ?? null;
     const onPath = timeOnPath(run, event);
     const length = event.end - event.begin;
-    const isCode = path.kind !== 'call' && !lane.isStream;
+    const sampled = path.kind === 'call' || lane.isStream ? [] : sampledRows(run, event.path);
     return [
         element('h2', {}, eventName(run, event)),
         fact('Time', `${timeText(length)}, from ${instantText(event.begin, length / 100)} s`,
             onPath > 0 && div('', `${timeText(onPath)} on the critical path`)),
-        fact('On', `${laneName(lane)}, ${run.nodes[lane.node]} `, run.report.ranks > 1 &&
-            anchor({ tab: 'stacks', for: 'rank', of: 'time', rank: lane.rank, zoom: null }, 'against the others')),
+        fact('On', placeName(run, lane), run.report.ranks > 1 && div('', anchor(
+            { tab: 'stacks', for: 'rank', of: 'time', rank: lane.rank, zoom: null }, 'Compare with the other ranks'))),
         lane.pieces.codes[event.at] === Code.mixed &&
             fact('Holds', describePiece(run, lane, event.at).slice(1).map((line) => div('', line))),
         !isSummary(lane.pieces, event.at) && fact('Source', linkedName(run,
@@ -134,8 +134,7 @@ function eventFacts(timeline, event) {
             fact('Launches',
                 launchedBy(run, event).slice(0, mostMessages).map((one) => div('', eventJump(timeline, one)))),
         fact('Kernel', kernelRows(run, event)),
-        isCode && fact('Runs', sampledRows(run, event.path),
-            event.path in run.sampled_in_paths && span('muted', 'by the samples of all its visits')),
+        sampled.length > 0 && fact('Runs', sampled, span('muted', 'by the samples of all its visits')),
         fact('Stack', path.kind === 'before_call' && path.frame !== null && span('muted', 'of the call that follows'),
             stackRows(run, launch?.path ?? event.path)),
     ];

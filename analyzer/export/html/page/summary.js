@@ -49,9 +49,10 @@ export function findingCard(run, index, advised) {
 
 /** @param {Run} run */
 function runNote(run) {
-    const { duration, processes } = run.report;
-    const bounds = processes.some(({ mpi }) => mpi) ? 'from the end of MPI_Init to the start of MPI_Finalize'
-        : 'of the critical path';
+    const { duration, processes, endings, window: [from, to] } = run.report;
+    const end = endings.length > 0 ? 'the last event' : 'the start of MPI_Finalize';
+    const bounds = !processes.every(({ mpi }) => mpi) ? 'of the critical path'
+        : `${from > 0 || to < run.trace_length ? 'of this part that lie ' : ''}between the end of MPI_Init and ${end}`;
     return leftOutOfRun(run) > 0 && element('p', { className: 'note the-run' },
         `The run is the ${timeText(run.recorded_length)} ${bounds}, and shares are of that. It leaves out ` +
         `${timeText(leftOutOfRun(run))} of the ${timeText(duration)} recorded: starting, ending and any pauses of ` +

@@ -9,8 +9,8 @@ import { findingCard } from './summary.js';
 import { Timeline } from './timeline.js';
 import { viewAsFragment, viewFromFragment } from './view.js';
 
-export const timelineHelp = 'Wheel or + −: zoom. Drag or arrows: pan. Shift and wheel, or [ ]: more or fewer ranks. ' +
-    'Shift and drag, or M: select an interval. Z: zoom to it. 0: the whole run.';
+export const timelineHelp = 'Wheel or + −: zoom. Drag or arrows: pan. Shift and wheel, or [\u00a0]: ' +
+    'more or fewer ranks. Shift and drag, or M: select an interval. Z: zoom to it. 0: the whole run.';
 
 /** @param {Timeline} timeline @param {'messages' | 'path'} key @param {string} label */
 function toggle(timeline, key, label) {
