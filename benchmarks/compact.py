@@ -122,8 +122,8 @@ def traffic(directory: Path) -> None:
              "    for _ in range(100): MPI.COMM_WORLD.Sendrecv_replace(token, 0)\n"
              "    time.sleep(max(0, start + step / 100 - time.time()))")
     subprocess.run(["strace", "-ff", "--seccomp-bpf", "-y", "-s", "0", "-o", log, "-e", "trace=write,pwrite64",
-                    *launcher(1), MPIRECORD, "--mode", "compact", "-o", directory / "run", "/usr/bin/python3", "-c", paced],
-                   check=True, capture_output=True)
+                    *launcher(1), MPIRECORD, "--mode", "compact", "-o", directory / "run", "/usr/bin/python3",
+                    "-c", paced], check=True, capture_output=True)
     calls = "".join(part.read_text(errors="replace") for part in directory.glob("writes.*"))
     for name, extension in (("blocks", "blocks"), ("mirrors", "mirror[01]")):
         sizes = [int(size) for size in re.findall(rf"\.{extension}>.* = (\d+)$", calls, re.MULTILINE)]
