@@ -136,6 +136,13 @@ const Elf64_Phdr* LoadedModule::segment_at(std::uintptr_t address) const {
 
 void LoadedModule::redirect(std::uintptr_t& target, std::uintptr_t address) const {
     const auto place = reinterpret_cast<std::uintptr_t>(&target);
+    // A variable that began with an imported address and now leads to the module's own code was set by the program.
+    const auto is_this_variable = [&](const Elf64_Rela& relocation) {
+        const auto type = ELF64_R_TYPE(relocation.r_info);
+        return base_ + relocation.r_offset == place && (type == R_X86_64_64 || type == R_AARCH64_ABS64) &&
+               symbols_[ELF64_R_SYM(relocation.r_info)].st_shndx == SHN_UNDEF;
+    };
+    if (contains(target) && std::ranges::any_of(data_, is_this_variable)) return;
     const bool is_relro = std::ranges::any_of(segments_, [&](const Elf64_Phdr& segment) {
         const std::uintptr_t start = base_ + segment.p_vaddr;
         return segment.p_type == PT_GNU_RELRO && place >= page_of(start) && place < page_of(start + segment.p_memsz);

@@ -46,7 +46,9 @@ std::uint16_t slot_holding(const void* address, const void* frame, std::uintptr_
 }  // namespace
 
 std::optional<Site> Sites::find(const void* address, const WrappedFunction* function) {
-    const std::lock_guard lock(mutex_);
+    // Its holder may be waiting for malloc, which the caller's signal handler has interrupted.
+    const std::unique_lock lock(mutex_, std::try_to_lock);
+    if (!lock) return std::nullopt;
     const auto known = sites_.find({address, function});
     return known != sites_.end() && known->second.is(address, function) ? std::optional(known->second) : std::nullopt;
 }

@@ -15,7 +15,7 @@ inline constexpr WrappedLibrary c_library{otf2writer::names::io::posix, OTF2_PAR
 /// The name that the programmer wrote, for the 64-bit and fortified forms.
 constexpr std::string_view plain_name(std::string_view name) {
     while (name.starts_with('_')) name.remove_prefix(1);
-    for (const std::string_view suffix : {"_chk", "_2", "64"}) {
+    for (const std::string_view suffix : {"_chk", "_2", "64v2", "64"}) {
         if (name.ends_with(suffix)) name.remove_suffix(suffix.size());
     }
     return name;

@@ -113,6 +113,13 @@ int use_descriptor(int descriptor, Rest... rest) {
     return result;
 }
 
+/// glibc prints these with the allocator locked, so the recorder keeps to what needs no memory.
+void print_allocators_figures() {
+    const bool before = std::exchange(is_guarded, true);
+    real<print_allocators_figures>();
+    is_guarded = before;
+}
+
 }  // namespace
 
 void wrap_transfers() {
@@ -153,6 +160,7 @@ void wrap_transfers() {
         PMPI_WRAP(use_descriptor, "fallocate64", Operation::change, int, off_t, off_t),
         PMPI_WRAP(use_descriptor, "posix_fallocate", Operation::change, off_t, off_t),
         PMPI_WRAP(use_descriptor, "posix_fallocate64", Operation::change, off_t, off_t),
+        libc::wrap<print_allocators_figures>("malloc_stats"),
     });
     shared.sees_stdio = libc::interpose_in_stdio(libc::wrap<move_for_stdio<"stdio read", reads>>("_IO_file_read")) &&
                         libc::interpose_in_stdio(libc::wrap<move_for_stdio<"stdio write", writes>>("_IO_file_write"));

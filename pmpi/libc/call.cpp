@@ -12,7 +12,12 @@ Call::Call(const WrappedFunction& function, const Caller& caller) noexcept {
     if (process->phase.load(std::memory_order_relaxed) != Phase::tracing || !is_watching() || !is_programs_call() ||
         mode.load(std::memory_order_relaxed) != Mode::recording)
         return;
-    {
+    // The handler may also have interrupted the recorder, whose mark would then stay on the thread.
+    const auto skip = [](void* call) {
+        here.active = nullptr;
+        static_cast<Call*>(call)->finish();
+    };
+    const auto enter = [&] {
         const Visit visit;
         const MayBeInHandler careful;
         Thread* const thread = visit.thread();
@@ -29,15 +34,17 @@ Call::Call(const WrappedFunction& function, const Caller& caller) noexcept {
         // Counters take longer to read than many of these calls take.
         start_ = thread->enter(site.region, site.text, Pace::polls, stack);
         thread_ = thread;
-        _pthread_cleanup_push(
-            &when_skipped_, [](void* call) { static_cast<Call*>(call)->finish(); }, this);
-    }
+    };
+    _pthread_cleanup_push(&when_skipped_, skip, this);
+    enter();
+    if (thread_ == nullptr) _pthread_cleanup_pop(&when_skipped_, 0);
 }
 
 void Call::finish() noexcept {
     // After a fork from a signal handler, the child has no thread.
     if (Thread* const thread = std::exchange(thread_, nullptr); thread != nullptr && thread == here.thread) {
         const void* const before = std::exchange(here.active, this);
+        const MayBeInHandler careful;
         std::atomic_signal_fence(std::memory_order_seq_cst);
         thread->leave(end(), false);
         std::atomic_signal_fence(std::memory_order_seq_cst);

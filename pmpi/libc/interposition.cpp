@@ -46,7 +46,24 @@ void* first_definition(const char* name) {
     return next_definition(name);
 }
 
+/// A library may use one of the names for a function of its own, with other arguments, as Numerical Recipes does with
+/// `select`. A tool that wraps the C library's function has to look that up.
+bool is_c_librarys(const void* function) {
+    const auto module = module_holding(function);
+    if (!module) return false;
+    const std::string_view name = module->soname();
+    return name.starts_with("libc.so") || name.starts_with("libpthread.so") || name.starts_with("librt.so") ||
+           module->imports([](std::string_view import) { return import == "dlsym" || import == "dlvsym"; });
+}
+
+/// The recorder allocates, so it must not be entered while an allocator holds a lock. libhugetlbfs sets `__morecore`.
+bool is_allocator(const LoadedModule& module) {
+    return *module.path() != '\0' && (module.function("malloc") != nullptr ||
+                                      module.imports([](std::string_view import) { return import == "__morecore"; }));
+}
+
 void redirect(const LoadedModule& module) {
+    if (is_allocator(module)) return;
     const auto& chains = interposed().chains;
     module.each_import([&](const LoadedModule::Import& import) {
         const auto chain = import.symbol.st_shndx == SHN_UNDEF ? chains.find(import.name) : chains.end();
@@ -88,7 +105,7 @@ void interpose(std::initializer_list<Wrapper> wrappers) {
         if (!all.wrappers.insert(wrapper.function).second) continue;
         lock.unlock();  // a thread that has the loader's lock may be waiting for it
         void* const function = first_definition(wrapper.name);
-        if (function == nullptr) {
+        if (!is_c_librarys(function)) {
             dlerror();
             continue;
         }

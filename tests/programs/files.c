@@ -4,6 +4,7 @@
 #include <aio.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -139,6 +140,33 @@ static void interruptions(void) {
     CHECK(write(create("after"), data, 11) == 11);
 }
 
+/* Some of the signals come while the recorder is at work. */
+static void jumps(void) {
+    static volatile int count;
+    const int file = create("interrupted");
+    if (sigsetjmp(way_out, 1) == 0) set_timer(jump_out, 300);
+    for (++count; count < 500;) CHECK(pwrite(file, data, 0, 0) == 0);
+    set_timer(SIG_IGN, 0);
+    CHECK(write(create("after"), data, 11) == 11);
+}
+
+static ssize_t (*volatile writer)(int, const void*, size_t) = write;
+
+static ssize_t own_writer(int file, const void* bytes, size_t count) {
+    return write(file, bytes, count / 2);
+}
+
+/* The test preloads namesakes.c. */
+static void namesakes(void) {
+    long round_down(long) __asm__("truncate64");
+    CHECK(round_down(123456789012345) == 123456789012340);
+    void* volatile block = malloc(7777);
+    free(block);
+    CHECK(writer(create("halved"), data, 10) == 5);
+    CHECK(dup2(create("figures"), STDERR_FILENO) == STDERR_FILENO);
+    malloc_stats();
+}
+
 static void children(void) {
     const int file = create("parent"), other = create("other");
     for (volatile int way = 0; way < 3; way++) {
@@ -225,10 +253,11 @@ int main(int argc, char** argv) {
     static const struct Case cases[] = {
         CASE(forms),     CASE(errors),   CASE(handlers),       CASE(interruptions), CASE(children), CASE(many_paths),
         CASE(early),     CASE(one_rank), CASE(small_requests), CASE(opens),         CASE(lookups),  CASE(syncs),
-        CASE(same_file), CASE(own_part), CASE(conversion),     CASE(mpi_io)};
+        CASE(same_file), CASE(own_part), CASE(conversion),     CASE(mpi_io),        CASE(jumps),    CASE(namesakes)};
     CHECK(argc == 2);
     const int before = strcmp(argv[1], "early") == 0 ? create("early") : -1;
     for (int i = 0; i < 5 && before >= 0; i++) CHECK(write(before, data, 10) == 10);
+    writer = own_writer;
     MPI_Init(NULL, NULL);
     CHECK(before < 0 || write(before, data, 7) == 7);
     learn_rank();

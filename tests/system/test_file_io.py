@@ -85,6 +85,19 @@ def test_a_call_may_be_cancelled_or_left_by_longjmp():
     assert "stray_leaves" not in [one["kind"] for one in report["anomalies"]]
 
 
+def test_a_handler_may_jump_out_of_the_recorder():
+    report = record_case("jumps")
+    assert moved(files_here(report)) == {"after": (0, 11)}
+    assert report["complete"] and report["calls"]["MPI_Barrier"]["count"] == 2
+
+
+def test_the_programs_own_functions_pointers_and_allocator_stay_its_own():
+    run("cc", "-shared", "-fPIC", SOURCE / "tests/programs/namesakes.c", "-o", "namesakes.so")
+    record("openmpi", 1, "sh", "-c", 'LD_PRELOAD="$LD_PRELOAD ./namesakes.so" exec "$0" namesakes',
+           program("openmpi", "files"))
+    assert moved(files_here()) == {"halved": (0, 5), "figures": (0, os.path.getsize("figures"))}
+
+
 def test_children_leave_the_parents_records_alone():
     assert moved(files_here(record_case("children"))) == {"parent": (0, 30)}
     assert os.path.getsize("other") == 3000
