@@ -18,8 +18,15 @@ TURN = 0.05
 CLIENTS = 2
 
 
-def children_of(process: int) -> list[int]:
-    return [int(word) for word in Path(f"/proc/{process}/task/{process}/children").read_text().split()]
+def is_dbench(process: int) -> bool:
+    return Path(f"/proc/{process}/comm").read_text() == "dbench\n"
+
+
+def clients_below(process: int) -> list[int]:
+    children = [int(word) for word in Path(f"/proc/{process}/task/{process}/children").read_text().split()]
+    if is_dbench(process):
+        return list(filter(is_dbench, children))
+    return [client for child in children for client in clients_below(child)]
 
 
 class Run:
@@ -35,8 +42,8 @@ class Run:
         while len(self.clients) != CLIENTS or self.progress() < 100e6:
             assert self.process.poll() is None and time.monotonic() < deadline, "dbench did not start"
             time.sleep(TURN)
-            family = [self.process.pid, *children_of(self.process.pid)]
-            self.clients = max((children_of(parent) for parent in family), key=len)
+            with suppress(FileNotFoundError):
+                self.clients = clients_below(self.process.pid)
         self.send(signal.SIGSTOP)
 
     def send(self, number: int) -> None:

@@ -12,8 +12,8 @@
     DO(findings)         \
     DO(processes)        \
     DO(time)             \
-    DO(files)            \
     DO(efficiency)       \
+    DO(files)            \
     DO(traffic)          \
     DO(waits)            \
     DO(tails)            \

@@ -163,8 +163,10 @@ static void namesakes(void) {
     void* volatile block = malloc(7777);
     free(block);
     CHECK(writer(create("halved"), data, 10) == 5);
+    const int errors = dup(STDERR_FILENO);
     CHECK(dup2(create("figures"), STDERR_FILENO) == STDERR_FILENO);
     malloc_stats();
+    dup2(errors, STDERR_FILENO);
 }
 
 static void children(void) {
@@ -258,7 +260,11 @@ int main(int argc, char** argv) {
     const int before = strcmp(argv[1], "early") == 0 ? create("early") : -1;
     for (int i = 0; i < 5 && before >= 0; i++) CHECK(write(before, data, 10) == 10);
     writer = own_writer;
+    /* MPI's threads are not to take the timer's signal. */
+    sigset_t timer;
+    CHECK(sigemptyset(&timer) == 0 && sigaddset(&timer, SIGALRM) == 0 && sigprocmask(SIG_BLOCK, &timer, NULL) == 0);
     MPI_Init(NULL, NULL);
+    sigprocmask(SIG_UNBLOCK, &timer, NULL);
     CHECK(before < 0 || write(before, data, 7) == 7);
     learn_rank();
     MPI_Barrier(WORLD);

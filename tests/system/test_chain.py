@@ -71,7 +71,7 @@ def test_lammps_killed_and_continued():
     steps = dict(re.findall(r"^ *(\d+) +([\d.e-]+) *$", Path("log.lammps").read_text(), re.MULTILINE))
     last = max(map(int, steps))
     saved = (last - 1) // 100 * 100
-    record("openmpi", 2, *lammps, "-var", "resume", f"restart.{saved}", "-var", "last", saved + 110, output="second")
+    record("openmpi", 2, *lammps, "-var", "resume", saved, "-var", "last", saved + 110, output="second")
 
     report = chain("first", "second", "--mtbf", "1d")
     assert names(report["checkpoints"]["files"]) == [f"restart.{saved}"]

@@ -1,5 +1,6 @@
 #include "analyzer/analyses/chain/checkpoints.hpp"
 
+#include "analyzer/core/profile/file_profile.hpp"
 #include "support/text.hpp"
 
 namespace analyzer {
@@ -13,16 +14,6 @@ constexpr int pauses_in_interval = 4;
 constexpr int small_file_ratio = 100;
 /// Smaller files have equal sizes by chance.
 constexpr std::uint64_t least_telling_size = 4096;
-
-/// With a sign in place of each number, so that steps and ranks make no difference.
-std::string pattern_of(const std::string& path) {
-    std::string pattern;
-    for (const char letter : path) {
-        const bool is_digit = letter >= '0' && letter <= '9';
-        if (!is_digit || !pattern.ends_with('#')) pattern += is_digit ? '#' : letter;
-    }
-    return pattern;
-}
 
 /// A file that a segment reads, and the last write of it in an earlier one.
 struct CarriedFile {

@@ -2,7 +2,6 @@
 //
 // Files whose names differ only in their numbers are judged together. What is left is judged by the function that makes
 // the calls, which catches a loop over many names.
-#include <cctype>
 #include <set>
 
 #include "analyzer/analyses/files/file_use.hpp"
@@ -16,15 +15,6 @@ constexpr std::size_t most_callers = 8;
 constexpr std::size_t farthest_common_caller = 2;
 /// Some I/O is what a run is for, so requests of a good size have to cost more than other findings do.
 constexpr double least_share_of_plain_io = 0.05;
-
-std::string family_of(const std::string& path) {
-    std::string family;
-    for (const char letter : path) {
-        const bool is_digit = std::isdigit(static_cast<unsigned char>(letter)) != 0;
-        if (!is_digit || !family.ends_with('0')) family += is_digit ? '0' : letter;
-    }
-    return family;
-}
 
 ProgramFrames program_frames(const CallStack& stack) {
     ProgramFrames frames = stack.frames;
@@ -203,7 +193,7 @@ void find_costly_files(PatternSearch& search, const FileProfile& files, const Sa
                        const KernelResult& kernel) {
     if (files.rows.empty()) return;
     FileSearch file_search(search, files, samples, kernel);
-    file_search.judge_by([&](const FileRow& row) { return family_of(search.trace.definitions.strings[row.file]); });
+    file_search.judge_by([&](const FileRow& row) { return pattern_of(search.trace.definitions.strings[row.file]); });
     std::map<PathId, std::string> functions;
     file_search.judge_by([&](const FileRow& row) {
         const auto [place, is_new] = functions.try_emplace(row.path);

@@ -112,6 +112,15 @@ FileProfile profile_files(const Trace& trace) {
     return profile;
 }
 
+std::string pattern_of(const std::string& path) {
+    std::string pattern;
+    for (const char letter : path) {
+        const bool is_digit = letter >= '0' && letter <= '9';
+        if (!is_digit || !pattern.ends_with('#')) pattern += is_digit ? '#' : letter;
+    }
+    return pattern;
+}
+
 std::vector<StringId> files_by_time(std::span<const FileRow* const> rows) {
     std::map<StringId, double> times;
     for (const FileRow* row : rows) times[row->file] += seconds(row->time);

@@ -46,6 +46,8 @@ struct FileProfile {
 /// Collective. The result is the leader's.
 FileProfile profile_files(const Trace& trace);
 
+/// With a sign in place of each number, so that steps and ranks make no difference.
+std::string pattern_of(const std::string& path);
 /// The files that the rows are of, the one with the most time first.
 std::vector<StringId> files_by_time(std::span<const FileRow* const> rows);
 /// "out.dat", "a.dat and b.dat", or "a.dat and 12 more files". There must be one.

@@ -116,7 +116,7 @@ const SourceLocation* Symbols::site_of(const CallPath& path) {
     const SourceLocation* site = path.site == none<StringId> ? nullptr : &locate(path.site);
     if (path.stack == none<ContextId>) return site;
     const auto [place, is_new] = sites_.try_emplace(path.stack, site);
-    if (is_new && !(site && is_named_program_code(frames_at(path.site).back()))) {
+    if (is_new && !(site && std::ranges::all_of(frames_at(path.site), is_named_program_code))) {
         const SourceLocation* named = nullptr;
         // Even an address in a stripped program says more than the inside of stdio.
         const bool is_in_c_library = site && site->module_name().starts_with("libc.");
