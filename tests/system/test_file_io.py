@@ -133,7 +133,7 @@ def test_a_finding_names_the_file_the_request_and_the_caller(case, words):
     assert top["variant"] == case and words in top["message"]
     assert top["path"].startswith(f"{Path.cwd()}/result")
     assert case in [frame["function"] for frame in top["stack"]] and "files.c:" in top["where"]
-    assert not report["healthy"]
+    assert not report["healthy"] and "slow_io" not in [one["kind"] for one in report["findings"]]
 
 
 def test_ranks_that_read_their_own_parts_do_not_read_the_same_file():

@@ -103,11 +103,11 @@ def test_a_rank_stalled_by_fsync_is_blamed(prefix, privileged):
     need(run("stat", "-fc", "%T", prefix).stdout != "tmpfs\n", "fsync does nothing in this temporary directory")
     if privileged:
         need_daemon()
-        record("openmpi", 2, prefix / STALLED, "fsync", flags=["--kernel", "all"])
+        record("openmpi", 2, prefix / STALLED, "fsync", flags=["--kernel", "all", "--io", "off"])
         report = analyze()
         assert any(name.endswith(" write") for name in report["kernel"]["block_io"])
     else:
-        report, _ = as_ordinary_user(prefix, "fsync", "fsync")
+        report, _ = as_ordinary_user(prefix, "fsync", "fsync", flags=["--io", "off"])
     top = findings_besides_noise(report)[0]
     assert (top["kind"], top["ranks"]) == ("slow_io", [1]) and "fsync" in top["message"]
 

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <map>
+#include <set>
 
 #include "analyzer/analyses/kernel/stall.hpp"
 
@@ -17,19 +18,42 @@ bool is_file_call(std::string_view name) {
                        [&](std::string_view start) { return name.starts_with(start); });
 }
 
-/// The part of each rank's sleep that is I/O, where no system call was recorded around it.
+bool is_traced_file_call(const Trace& trace, PathId path) {
+    const Region& region = trace.region_of(path);
+    return region.does == Does::file_io && region.kind != RegionKind::mpi;
+}
+
+/// The calls on files that a finding about those files has explained.
+std::set<std::pair<RankId, PathId>> explained_file_calls(const PatternSearch& search) {
+    const auto work = [](const ProfileRow& row) { return RowCost{0, row.time - row.waiting}; };
+    const auto is_file_io = [&](const ProfileRow& row) {
+        return search.trace.region_of(row.path).does == Does::file_io;
+    };
+    std::set<std::pair<RankId, PathId>> calls;
+    for (const std::uint32_t index : search.rows_where(is_file_io)) {
+        const ProfileRow& row = search.row(index);
+        if (search.weigh(std::span(&index, 1), work).own < seconds(work(row).own)) calls.emplace(row.rank, row.path);
+    }
+    return calls;
+}
+
+/// The part of each rank's sleep that is I/O, where neither a system call nor a call on a file was recorded around it.
 struct UnnamedSleep {
     explicit UnnamedSleep(const PatternSearch& search, const KernelResult& kernel) : part(search.trace.rank_count()) {
         struct Evidence {
             double looks = 0;
             double in_file_calls = 0;
             Duration asleep = 0;
+            Duration in_traced_calls = 0;
             Duration on_disks = 0;
         };
         std::map<RankId, Evidence> ranks;
         std::map<std::string, Duration> found_in;
-        for (const KernelLoss& loss : kernel.losses)
-            ranks[loss.rank].asleep += loss.state == KernelState::blocked ? loss.time : 0;
+        for (const KernelLoss& loss : kernel.losses) {
+            if (loss.state != KernelState::blocked) continue;
+            ranks[loss.rank].asleep += loss.time;
+            if (is_traced_file_call(search.trace, loss.path)) ranks[loss.rank].in_traced_calls += loss.time;
+        }
         for (const NoteRow& row : kernel.notes) {
             if (row.kind == NoteKind::block_io) ranks[row.rank].on_disks += row.time;
             if (row.kind != NoteKind::blocked_in) continue;
@@ -44,6 +68,8 @@ struct UnnamedSleep {
             if (seen.asleep == 0 || kernel.has_class("syscalls")) continue;
             part[rank] = seen.looks > 0 ? seen.in_file_calls / seen.looks
                                         : std::min(1.0, seconds(seen.on_disks) / seconds(seen.asleep));
+            // That is only an estimate of what the trace then has exactly.
+            if (seconds(seen.in_traced_calls) > majority * part[rank] * seconds(seen.asleep)) part[rank] = 0;
         }
     }
 
@@ -88,8 +114,11 @@ std::string faults_text(const PatternSearch& search, const KernelResult& kernel,
 
 void find_slow_io(PatternSearch& search, const KernelResult& kernel) {
     const UnnamedSleep sleep(search, kernel);
+    const auto explained = explained_file_calls(search);
     const KernelStall stall(search, kernel, [&](const KernelLoss& loss) -> double {
         if (loss.state != KernelState::blocked && loss.state != KernelState::syscalls) return 0;
+        if (explained.contains({loss.rank, loss.path})) return 0;
+        if (is_traced_file_call(search.trace, loss.path)) return 1;
         return loss.detail == none<RegionId> ? sleep.part[loss.rank]
                                              : is_file_call(name_of_detail(search.trace, loss.detail));
     });
