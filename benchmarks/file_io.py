@@ -78,7 +78,8 @@ def main() -> None:
     record = [f"{arguments.build.resolve()}/bin/mpirecord", "-o", "run", "--processes"]
     variants = {"unrecorded": [], "unrecorded again": [], "--processes --io off": [*record, "--io", "off"],
                 "--processes": record, "--processes --kernel all": [*record, "--kernel", "all"]}
-    with tempfile.TemporaryDirectory(dir=arguments.directory, ignore_cleanup_errors=True) as scratch, ExitStack() as end:
+    with ExitStack() as end:
+        scratch = end.enter_context(tempfile.TemporaryDirectory(dir=arguments.directory, ignore_cleanup_errors=True))
         runs = {}
         for index, (name, before) in enumerate(variants.items()):
             runs[name] = Run(before, Path(scratch) / str(index))
