@@ -76,8 +76,9 @@ def main() -> None:
     parser.add_argument("--directory", type=Path, help="for dbench's files and the recordings")
     arguments = parser.parse_args()
     record = [f"{arguments.build.resolve()}/bin/mpirecord", "-o", "run", "--processes"]
-    variants = {"unrecorded": [], "unrecorded again": [], "--processes --io off": [*record, "--io", "off"],
-                "--processes": record, "--processes --kernel all": [*record, "--kernel", "all"]}
+    variants: dict[str, list[str]] = {
+        "unrecorded": [], "unrecorded again": [], "--processes --io off": [*record, "--io", "off"],
+        "--processes": record, "--processes --kernel all": [*record, "--kernel", "all"]}
     with ExitStack() as end:
         scratch = end.enter_context(tempfile.TemporaryDirectory(dir=arguments.directory, ignore_cleanup_errors=True))
         runs = {}

@@ -244,7 +244,7 @@ private:
     void add_waiting() {
         if (blame_.waiting < mentioned_share * blame_.own) return;
         finding_.message += fmt::format(" That keeps other ranks waiting for {} in all.", time_text(blame_.waiting));
-        if (ranks_.size() > 1 || blame_.ranks != ranks_ || blame_.waiting < majority * blame_.own) return;
+        if (ranks_.size() > 1 || blame_.ranks != ranks_) return;
         const char* const verb = mostly_reads() ? "read" : "write";
         const std::string sharing = fmt::format(
             "each rank {} its own part, with MPI-IO, parallel HDF5 or a file of its own, or let this one {} while the "
