@@ -16,6 +16,10 @@ function(add_layer name)
 endfunction()
 
 add_layer(base support fmt::fmt Threads::Threads)
+if(fmt_VERSION VERSION_GREATER_EQUAL 12)
+    # Its light header has fmt::format only on request.
+    target_compile_definitions(analyzer-base PUBLIC FMT_DEPRECATED_HEAVY_CORE)
+endif()
 add_layer(model analyzer-base otf2writer)
 add_layer(import analyzer-model naming)
 add_layer(core analyzer-import clocksync)

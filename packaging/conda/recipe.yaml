@@ -13,6 +13,7 @@ build:
       OTF2_ROOT: ${{ env.get("OTF2_ROOT") }}
       UNIT_TESTS: ${{ env.get("UNIT_TESTS", default="OFF") }}
       CCACHE_DIR: ${{ env.get("CCACHE_DIR", default="") }}
+      CCACHE_COMPILERCHECK: content
     content:
       - >-
         cmake -S . -B build -G Ninja $CMAKE_ARGS -DBUILD_TESTING=$UNIT_TESTS -DMPIANALYZE_BENCHMARKS=OFF
