@@ -227,8 +227,10 @@ def test_processes_are_rows(browser, show):
     names = [process["name"] for process in report["processes"]]
     assert sorted(row[0].lstrip("▾").split()[0] for row in browser.rows(".processes")) == sorted(names)
     browser.click(".processes a", "gzip")
-    x, y = point(browser, 0, names.index("gzip"), lanes=len(names))
-    assert browser.hover(browser.box("canvas")["x"] + 60, y)[0].startswith(f"gzip (rank {names.index('gzip')})")
+    box = browser.box("canvas")
+    rows = {browser.hover(box["x"] + 60, y)[0].partition(")")[0]
+            for y in range(int(box["y"]) + AXIS + 9, int(box["bottom"]) - 9, 60)}
+    assert rows == {f"{name} (rank {rank}" for rank, name in enumerate(names)}
 
 
 def test_log_lines_are_a_row(browser, show):

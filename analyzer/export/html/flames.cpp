@@ -108,21 +108,31 @@ public:
         }
     }
 
+    /// Parts that were taken off cancel here.
     void finish() {
-        shares_.each([&](std::uint64_t, RankShare share) {
+        std::vector<RankShare>& shares = flames_.shares_;
+        const auto key = [](const RankShare& one) { return joined(number(one.rank), one.node); };
+        std::ranges::stable_sort(shares, {}, key);
+        std::size_t count = 0;
+        for (const RankShare& share : shares) {
+            if (count > 0 && key(shares[count - 1]) == key(share)) {
+                shares[count - 1].own += share.own;
+            } else {
+                shares[count++] = share;
+            }
+        }
+        shares.resize(count);
+        for (RankShare& share : shares) {
             for (double* amount : {&share.own.on_path, &share.own.time, &share.own.waiting})
                 *amount = std::max(0.0, std::round(*amount));
-            flames_.shares_.push_back(share);
-        });
-        std::ranges::sort(flames_.shares_, {}, [](const RankShare& one) { return joined(number(one.rank), one.node); });
+        }
     }
 
 private:
     bool computes(PathId path) const { return trace_.region_of(path).does == Does::compute; }
 
     void add(RankId rank, std::uint32_t node, const Amounts& own) {
-        if (own.on_path != 0 || own.time != 0 || own.waiting != 0)
-            shares_.find_or_add(joined(number(rank), node), {rank, node, {}}).own += own;
+        if (own.on_path != 0 || own.time != 0 || own.waiting != 0) flames_.shares_.push_back({rank, node, own});
     }
 
     void add_to_path(RankId rank, PathId path, Amounts own) {
@@ -171,7 +181,6 @@ private:
     const ContextProfile& contexts_;
     std::map<std::pair<std::uint32_t, std::string>, std::uint32_t> numbers_;
     IdVector<PathId, std::uint32_t> node_of_path_;
-    FlatMap<std::uint64_t, RankShare> shares_;
     IdVector<RankId, Amounts> running_;  // in the program's code, for the samples to share
     std::string unsampled_name_ = unsampled_state;
     double path_scale_ = 0;
@@ -212,10 +221,10 @@ std::vector<std::uint32_t> Flames::folding(const std::vector<std::uint32_t>& ran
     return kept;
 }
 
-Bytes Flames::encode_ranks(const std::vector<std::uint32_t>& numbers) const {
+Bytes Flames::encode_ranks(const std::vector<std::uint32_t>& numbers, std::size_t most_bytes) const {
     Bytes bytes;
     auto share = shares_.begin();
-    for (std::size_t rank = 0; rank < ranks_; ++rank) {
+    for (std::size_t rank = 0; rank < ranks_ && bytes.size() <= most_bytes; ++rank) {
         std::map<std::uint32_t, Amounts> sums;
         for (; share != shares_.end() && number(share->rank) == rank; ++share) sums[numbers[share->node]] += share->own;
         put(bytes, sums.size());
@@ -274,10 +283,11 @@ Bytes Flames::write(JsonWriter& json, SourceFiles& files, const IdVector<PathId,
     };
     const std::vector<std::uint32_t> numbers = numbers_with(count);
     std::size_t count_by_rank = count;
-    Bytes by_rank = encode_ranks(numbers);
-    while (by_rank.size() / 3 * 4 > most_bytes / 5 * 3 && count_by_rank > 1) {
-        count_by_rank = count_by_rank * 2 / 3;
-        by_rank = encode_ranks(numbers_with(count_by_rank));
+    const std::size_t room = most_bytes / 5 * 3 / 4 * 3;  // base64 takes 4 bytes for 3
+    Bytes by_rank;
+    for (;; count_by_rank = count_by_rank * 2 / 3) {
+        by_rank = encode_ranks(numbers_with(count_by_rank), count_by_rank > 1 ? room : SIZE_MAX);
+        if (by_rank.size() <= room || count_by_rank == 1) break;
     }
 
     std::vector<Amounts> shown(count);

@@ -58,7 +58,8 @@ private:
     std::vector<std::uint32_t> ranking(const std::vector<Amounts>& amounts) const;
     /// For each node, itself if it is among the first `count` of the ranking, or else the nearest such caller.
     std::vector<std::uint32_t> folding(const std::vector<std::uint32_t>& ranking, std::size_t count) const;
-    Bytes encode_ranks(const std::vector<std::uint32_t>& numbers) const;
+    /// It stops once it has more than `most_bytes`.
+    Bytes encode_ranks(const std::vector<std::uint32_t>& numbers, std::size_t most_bytes) const;
     void write_sampled(JsonWriter& json, const std::vector<std::uint32_t>& numbers,
                        const IdVector<PathId, std::uint32_t>& page_paths) const;
 

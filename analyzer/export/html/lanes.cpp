@@ -16,7 +16,8 @@ constexpr int most_attempts = 6;
 
 Piece::Code code_of(const Trace& trace, PathId path) {
     const Region& region = trace.region_of(path);
-    if (region.does == Does::start_or_end || region.does == Does::unknown || region.does == Does::idle)
+    if (region.does == Does::start_or_end || region.does == Does::unknown || region.does == Does::record ||
+        region.does == Does::idle)
         return Piece::starting_or_ending;
     if (region.does == Does::file_io) return Piece::file_io;
     return region.is_call() ? Piece::mpi : Piece::computing;

@@ -68,7 +68,8 @@ public:
                 json.array([&] {
                     frame.first ? json.value(*frame.first) : json.null();
                     json.value(shortened(place.name()));
-                    json.value(shortened(place.file.empty() ? place.module_name() : place.brief()));
+                    json.value(
+                        shortened(place.file.empty() && !place.function.empty() ? place.module_name() : place.brief()));
                     place.library ? json.null() : files.write_number(json, place);
                     json.value(place.line);
                 });

@@ -29,8 +29,9 @@ function drawAxis(context, frame) {
     context.fillStyle = colour('muted');
     context.textAlign = 'center';
     for (const time of values) {
-        context.fillText(`${instantText(time, step)} s`, frame.x(origin + time), 9);
-        context.fillRect(Math.round(frame.x(origin + time)), 17, 1, 5);
+        const [text, x] = [`${instantText(time, step)} s`, frame.x(origin + time)];
+        context.fillText(text, Math.min(x, frame.right + 8 - context.measureText(text).width / 2), 9);
+        context.fillRect(Math.round(x), 17, 1, 5);
     }
     context.fillRect(frame.left, 22, frame.width, 1);
 

@@ -59,5 +59,6 @@ export function rankChart(series, width, scale = highestColumn(series)) {
     };
     return [canvas, div('legend', series.filter(({ times }) => times.some((time) => time > 0))
         .map((one) => span('', swatch(one.colour), one.title)),
-    columns < first.length && span('muted', 'Of neighbouring ranks, the one with the most of the first is drawn.'))];
+    columns < first.length &&
+        span('muted', `Of ranks that share a column, the highest in “${series[0].title}” is drawn.`))];
 }
