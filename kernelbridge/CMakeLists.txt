@@ -1,5 +1,5 @@
 mpianalyze_module(kernelbridge check.cpp classes.cpp counters.cpp daemon_client.cpp decoder.cpp
-    generic_events.cpp papi_counters.cpp perf.cpp protocol.cpp sampler.cpp tcp_streams.cpp thread_events.cpp uprobes.cpp)
+    generic_events.cpp papi_counters.cpp perf.cpp protocol.cpp sample_bursts.cpp sampler.cpp tcp_streams.cpp thread_events.cpp uprobes.cpp)
 target_link_libraries(kernelbridge PUBLIC probes support PRIVATE ${CMAKE_DL_LIBS})
 
 # PAPI is loaded when counters are asked for, by its soname or else from where it was at build time.

@@ -1,5 +1,6 @@
 #include "kernelbridge/sampler.hpp"
 
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 
 #include <algorithm>
@@ -115,8 +116,22 @@ void Sampler::wake_always() {
     ask_for({copies_.size, is_urgent_});
 }
 
+bool Sampler::stop() {
+    return !wakes_always_ && ioctl(event_.get(), PERF_EVENT_IOC_DISABLE, 0) == 0;
+}
+
+void Sampler::take(int count, std::int64_t period) {
+    if (ioctl(event_.get(), PERF_EVENT_IOC_PERIOD, &period) == 0) ioctl(event_.get(), PERF_EVENT_IOC_REFRESH, count);
+}
+
+/// Only a new event forgets a count that has not run out.
+void Sampler::restart() {
+    const Copies copies = std::exchange(copies_, {});
+    ask_for({copies.size, is_urgent_});
+}
+
 void Sampler::read(std::vector<Event>& events) {
-    const auto take = [&](Bytes record) {
+    const auto keep = [&](Bytes record) {
         if (const std::optional<StackSample> sample = parse_stack_sample(record, time_offset_)) {
             const StackReader::Result result = reader_.read(*sample);
             events.push_back({sample->time, Kind::sample, 0, sample->address, result.stack});
@@ -128,7 +143,7 @@ void Sampler::read(std::vector<Event>& events) {
             events.push_back({static_cast<std::int64_t>(field(3)) + time_offset_, Kind::lost, 0, field(2)});
         }
     };
-    ring_.drain(take, copies_.size + room_beside_copy);
+    ring_.drain(keep, copies_.size + room_beside_copy);
     adapt();
 }
 

@@ -61,6 +61,12 @@ public:
 
     /// Has each sample wake whoever polls the descriptor, from now on.
     void wake_always();
+
+    /// No more samples come until one of the next two. False if they go on, as they must for a reader of each.
+    bool stop();
+    /// That many samples, at this period.
+    void take(int count, std::int64_t period);
+    void restart();
     /// Whether the reader would have been woken otherwise. Any thread may ask.
     bool is_due() const { return is_urgent_ || ring_.is_quarter_full(); }
 

@@ -12,6 +12,7 @@
 #include "kernelbridge/daemon_client.hpp"
 #include "kernelbridge/decoder.hpp"
 #include "kernelbridge/perf.hpp"
+#include "kernelbridge/sample_bursts.hpp"
 #include "kernelbridge/tcp_streams.hpp"
 #include "support/own_descriptors.hpp"
 #include "support/text.hpp"
@@ -77,6 +78,7 @@ struct ThreadEvents::State {
     std::int64_t next_notes = 0;
     Ring ring;
     std::unique_ptr<Sampler> sampler;
+    std::optional<SampleBursts> bursts;
     std::vector<Event> samples;  // the sampler's, while they are merged
     std::vector<support::Descriptor> descriptors;
     std::vector<Event> held;   // decoded, but later than the last `until`
@@ -122,6 +124,8 @@ void ThreadEvents::State::open(const EventSettings& settings, StackReader* stack
         if (!*sampler) {
             warnings.push_back("no call stacks for samples: " + explain_failure(errno));
             sampler.reset();
+        } else {
+            bursts.emplace(*sampler, thread_id, period);
         }
     }
     if (wanted.has(Class::samples)) {
@@ -170,7 +174,9 @@ void ThreadEvents::State::decode() {
     ring.drain([&](Bytes record) {
         while (next != samples.end() && next->time <= decoder.time_of(record)) decoder.insert(*next++, held);
         decoder.decode(record, held);
+        bursts->count(record);
     });
+    bursts->adapt(now());
     while (next != samples.end()) decoder.insert(*next++, held);
 }
 

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <set>
 
+#include "analyzer/model/processes.hpp"
 #include "analyzer/model/timeline.hpp"
 #include "otf2writer/names.hpp"
 
@@ -211,7 +212,7 @@ private:
             if (kind == Kind::runtime && at < end_of_program) continue;
             if (!by_address && frame->function.empty() && caller_ && caller_->module == frame->module) continue;
             const FrameId outer =
-                std::exchange(node, node_for(node, by_address ? frame->brief() : frame->name(), kind, frame));
+                std::exchange(node, node_for(node, by_address ? frame->brief() : name_in_tree(*frame), kind, frame));
             // Of a function that calls itself, the innermost line has the time.
             if (outer == node && caller_) result_.details[node].lines[caller_].first -= on_path;
             auto& [with_callees, own] = result_.details[node].lines[frame];
@@ -220,6 +221,13 @@ private:
             caller_ = frame;
         }
         return node;
+    }
+
+    /// Each program of a command has a `main` of its own.
+    std::string name_in_tree(const SourceLocation& frame) const {
+        return frame.function == "main" && mpi_rank_count(trace_.definitions) < trace_.rank_count()
+                   ? "main in " + frame.module_name()
+                   : frame.name();
     }
 
     FrameId node_for(FrameId parent, const std::string& function, Kind kind, const SourceLocation* code) {
