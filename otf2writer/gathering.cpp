@@ -65,7 +65,12 @@ Gathering::Gathering(const Directory& directory, const std::string& prefix, bool
     for (const fs::directory_entry& entry : fs::directory_iterator(fs::absolute(directory.journals()))) {
         const fs::path extension = entry.path().extension(), link = journals().journals() / entry.path().filename();
         if (extension != ".events" && extension != ".ring" && extension != ".defs") continue;
-        if (symlink(entry.path().c_str(), link.c_str()) != 0) link_file(entry.path(), link);
+        if (fs::exists(link)) continue;  // its process was putting it away
+        if (extension == ".ring" && !block_files_.empty()) {
+            write_whole_file(link, read_journal(entry.path()).value_or(""));  // since it is changed below
+        } else if (symlink(entry.path().c_str(), link.c_str()) != 0) {
+            link_file(entry.path(), link);
+        }
     }
     if (block_files_.empty()) return;
     // After the journals: in a running job, the files then have every chunk that those count.
@@ -76,7 +81,10 @@ Gathering::Gathering(const Directory& directory, const std::string& prefix, bool
 void Gathering::add_node(MirrorReader& mirror, bool running) {
     const Station station = mirror.read().station;
     const auto put = [&](const std::string& name, std::string_view bytes) {
-        write_whole_file(journals().journals() + "/" + name, bytes);
+        // One of a command's programs that has ended has put a later copy into the directory.
+        const bool is_superseded =
+            access(directory_.definition_log(std::strtoul(name.c_str(), nullptr, 10)).c_str(), F_OK) == 0;
+        if (!is_superseded) write_whole_file(journals().journals() + "/" + name, bytes);
     };
     if (mirror.can_reach_station()) {
         const Station::Gate gate(station);
@@ -135,7 +143,10 @@ void Gathering::start_at_last_chunk(Location location) {
     const bool is_sound = sum == checksum(&state, sizeof state) && whole <= chunks.size();
     ChunkReader(directory_.journals(), location.id(), chunks)
         .copy_to(journals().growing_events(location), is_sound ? whole : 0, is_sound ? whole + 1 : SIZE_MAX);
-    chunks.resize(is_sound ? whole : 0);
+    // A closed location has all its chunks already, so `pack` adds none.
+    const bool has_last = is_sound && state.closed != 0 && chunks.size() == whole + 1;
+    if (has_last) whole_.insert(location.id());
+    chunks.resize(has_last ? whole + 1 : is_sound ? whole : 0);
     if (!is_sound) return;
     state.file.size %= EventFile::chunk_size;
     sum = checksum(&state, sizeof state);
@@ -158,8 +169,9 @@ void Gathering::pack(const Directory& archive, const std::map<Location, Location
         const auto earlier = chunks_.find(origin.id());
         std::vector<ChunkPlace> chunks = earlier != chunks_.end() ? earlier->second : std::vector<ChunkPlace>();
         const support::Descriptor events = support::open_file(archive.events(location), O_RDONLY);
-        for (std::uint64_t at = 0;
-             const std::size_t size = support::read_at(events.get(), chunk.data(), chunk.size(), at); at += size) {
+        const std::size_t wanted = whole_.contains(origin.id()) ? 0 : chunk.size();
+        for (std::uint64_t at = 0; const std::size_t size = support::read_at(events.get(), chunk.data(), wanted, at);
+             at += size) {
             std::string bytes;
             chunks.push_back(append_chunk(bytes, packer, origin, chunks.size() * chunk.size(), {chunk.data(), size}));
             chunks.back().offset = append(blocks, bytes, blocks_size);

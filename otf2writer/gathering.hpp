@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -40,6 +41,7 @@ private:
     std::optional<Scratch> scratch_;
     std::vector<NodeFiles> block_files_;
     std::map<std::uint64_t, std::vector<ChunkPlace>> chunks_;  // by location
+    std::set<std::uint64_t> whole_;  // locations that were closed, and have all their chunks there
 };
 
 }  // namespace otf2writer

@@ -12,8 +12,9 @@ inline constexpr std::string_view started = "MPIRECORD::STARTED";            // 
 inline constexpr std::string_view no_mpi = "MPIRECORD::NO_MPI";              // "1"
 inline constexpr std::string_view main_threads = "MPIRECORD::MAIN_THREADS";  // of its programs, in order
 
-// These two are in definition logs only.
+// These are in definition logs only.
 inline constexpr std::string_view origin = "MPIRECORD::ORIGIN";  // the text of a ProcessOrigin
 inline constexpr std::string_view world = "MPIRECORD::WORLD";    // the text of a WorldPlace
+inline constexpr std::string_view next = "MPIRECORD::NEXT";      // the file that the program gave to exec
 
 }  // namespace otf2writer::names::process_property

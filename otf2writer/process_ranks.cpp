@@ -68,6 +68,7 @@ struct ProgramRun {
     std::uint64_t started;  // UTC
     std::optional<WorldPlace> world;
     std::string clock;
+    std::string next;
 
     std::uint64_t date_of_zero() const { return started - origin.start; }
 };
@@ -82,7 +83,8 @@ std::optional<ProgramRun> describe_run(std::uint32_t number, const ParsedLog& lo
                    {origin[0], origin[1], origin[2], origin[3], origin[4]},
                    rank->numbers[3] - rank->numbers[2] + origin[4],
                    std::nullopt,
-                   std::string(log.property(names::rank_property::clock))};
+                   std::string(log.property(names::rank_property::clock)),
+                   std::string(log.property(names::process_property::next))};
     const auto after =
         std::upper_bound(listing.locations.begin(), listing.locations.end(), Location{number, UINT32_MAX});
     if (after != listing.locations.begin() && (after - 1)->rank == number) run.threads = (after - 1)->thread + 1;
@@ -155,6 +157,10 @@ void place_process(const RecordedProcess& process, const ProgramRun& reference, 
                   {property::main_threads, spaced(main_threads)}};
     if (process.parent != nullptr) properties.emplace_back(property::parent, std::to_string(process.parent->rank));
     if (!process.world) properties.emplace_back(property::no_mpi, "1");
+    if (const std::string& next = process.runs.back()->next; !next.empty())
+        properties.emplace_back(names::rank_property::warning,
+                                "A process went on as " + support::base_name(next) +
+                                    ", which was not recorded. It may be static or setuid.");
 }
 
 /// Each is FROM,TO,SENT,RECEIVED.
@@ -170,7 +176,9 @@ std::string shift_clock_pairs(std::string_view text, std::uint32_t shift) {
 
 /// Whether a program's property says something of the whole rank.
 bool outlives_program(std::string_view name, bool is_last) {
-    if (name == names::process_property::origin || name == names::process_property::world) return false;
+    if (name == names::process_property::origin || name == names::process_property::world ||
+        name == names::process_property::next)
+        return false;
     return is_last || (name != names::process_property::program && name != names::rank_property::command &&
                        name != names::rank_property::clock);
 }

@@ -1,6 +1,7 @@
 #include "otf2writer/salvage.hpp"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
@@ -175,7 +176,6 @@ private:
         const auto lose = [&](const std::string& what) {
             note(location.rank, property::loss, "Thread " + std::to_string(location.thread) + " lost " + what + ".");
         };
-        support::Descriptor target = support::open_file(events_.events(location), O_WRONLY | O_CREAT | O_EXCL);
         support::Descriptor source;
         JournalContents contents;
         // Only the journal would tell of another ending than a kill.
@@ -196,6 +196,14 @@ private:
         if (contents.error != 0) lose(std::string("all events after a write failed: ") + std::strerror(contents.error));
 
         const std::uint64_t size = contents.state.file.size;
+        // A closed file never changes, so the archive can share it.
+        if (contents.state.closed != 0 && support::file_size(source.get()) == size &&
+            linkat(AT_FDCWD, from_.growing_events(recorded).c_str(), AT_FDCWD, events_.events(location).c_str(),
+                   AT_SYMLINK_FOLLOW) == 0) {
+            catalog_.add(location_definition(location, contents.state.file));
+            return;
+        }
+        support::Descriptor target = support::open_file(events_.events(location), O_WRONLY | O_CREAT | O_EXCL);
         copy_bytes(source.get(), target.get(), contents.state.closed != 0 ? size : size - size % EventFile::chunk_size);
         Merger merger(sink_to(target), *chunk_, contents.state);
         if (contents.state.closed == 0) {

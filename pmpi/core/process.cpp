@@ -141,6 +141,10 @@ Thread* adopt_thread() noexcept {
 void say(std::string_view sentence) noexcept {
     // The output of a job that did not ask to be recorded stays as it was.
     if (site_summary() != nullptr) return;
+    // A script may read what its processes print, so in a recording of processes only the mpirecord command speaks.
+    if (const Recorder* recorder = instance;
+        recorder != nullptr && !recorder->directory().path.empty() && recorder->ranks() == 0)
+        return;
     const HarmlessWrites harmless;
     try {
         const std::string line = "mpirecord: " + support::printable(sentence) + "\n";

@@ -7,6 +7,7 @@
 
 #include <array>
 
+#include "otf2writer/gathering.hpp"
 #include "otf2writer/mirror.hpp"
 #include "pmpi/core/clock.hpp"
 #include "pmpi/core/guard.hpp"
@@ -99,6 +100,18 @@ bool StationLink::courier_has_gone(int patience_ms) const {
 
 void StationLink::tick() {
     if (leads_ && !has_thread_ && courier_has_gone(0)) start_courier_thread();
+}
+
+void StationLink::leave() {
+    constexpr int patience_ms = 2000;
+    membership_ = {};
+    {
+        const Station::Gate gate(station_);
+        if (gate && station_.has(Station::Role::member)) return;
+        if (gate) otf2writer::close_station(station_, files_);
+    }
+    // NFS cannot remove a folder in which a file is open.
+    if (leads_) courier_has_gone(patience_ms);
 }
 
 void StationLink::finish() {

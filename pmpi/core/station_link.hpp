@@ -22,6 +22,8 @@ public:
     void tick();
     /// Has the station and its mirror removed. It waits only briefly for a courier that is stuck.
     void finish();
+    /// Ends the membership, and closes the station if it was the last. Throws std::system_error.
+    void leave();
 
 private:
     void lead(const std::string& installation);

@@ -116,6 +116,11 @@ void Storage::deliver_node() {
     otf2writer::write_whole_file(delivered.index(), support::read_file(station_->path() + index_of_node));
 }
 
+void Storage::leave() {
+    blocks_->close();
+    if (station_) station_->leave();
+}
+
 void Storage::close(bool finished) {
     if (station_ && finished) station_->finish();
 }

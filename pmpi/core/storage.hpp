@@ -48,6 +48,8 @@ public:
 
     /// `finished` says that the recording is whole, and the journals are not needed any more.
     void close(bool finished);
+    /// For a process that has only kept the node's folder open for others. The last to leave brings over what is in it.
+    void leave();
 
 private:
     void join_station(const otf2writer::Directory& output, std::uint64_t job);

@@ -106,8 +106,8 @@ bool looks_like_rank() {
     if (const char* processes = std::getenv("MPIRECORD_PROCESSES"); processes != nullptr && *processes != '\0') {
         timespec now{};
         clock_gettime(CLOCK_MONOTONIC_RAW, &now);
-        if (const auto start_process = from_core<void(std::uint64_t)>("core_start_process"))
-            start_process(now.tv_sec * std::uint64_t{1'000'000'000} + now.tv_nsec);
+        if (const auto start_process = from_core<void(std::uint64_t, bool)>("core_start_process"))
+            start_process(now.tv_sec * std::uint64_t{1'000'000'000} + now.tv_nsec, looks_like_rank());
     }
     if (looks_like_rank()) start_libc(false);
     // Probes are to see the program's start too. Shells and launchers link no MPI, and are left alone.

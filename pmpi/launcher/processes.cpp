@@ -11,10 +11,14 @@
 #include "otf2writer/salvage.hpp"
 #include "pmpi/base/start_notice.hpp"
 #include "pmpi/core/guard.hpp"
+#include "pmpi/core/storage.hpp"
 #include "pmpi/job/job.hpp"
 #include "pmpi/launcher/supervisor.hpp"
 #include "pmpi/names/keeper_link.hpp"
 #include "pmpi/processes/processes.hpp"
+#include "pmpi/processes/recording.hpp"
+#include "pmpi/summary/size_limit.hpp"
+#include "support/own_descriptors.hpp"
 #include "support/text.hpp"
 
 namespace pmpi {
@@ -35,7 +39,9 @@ public:
         if (count_ > 1) store_ = store_in_directory(output, job + "-processes");
     }
 
-    otf2writer::Directory claim(const std::string& wanted) {
+    /// `prepare` is called with a new directory, before the others learn of it.
+    otf2writer::Directory claim(const std::string& wanted,
+                                const std::function<void(const otf2writer::Directory&)>& prepare) {
         constexpr auto patience = 10s;
         for (auto waited = 0ms; store_ && !is_first_rank() && waited < patience;) {
             if (std::string path = store_->get(key); !path.empty()) return {std::move(path)};
@@ -44,11 +50,10 @@ public:
             waited += pause;
         }
         const otf2writer::Directory directory = otf2writer::Directory::claim(wanted);
+        prepare(directory);
         if (store_ && !(is_first_rank() && store_->put(key, directory.path))) store_.reset();
         return directory;
     }
-
-    bool has_joined() const { return store_ && !is_first_rank(); }
 
     /// Each adds a byte to a file. Where appending is not atomic none may be last, and recovery makes the trace.
     bool is_last_to_end(const otf2writer::Directory& directory) {
@@ -70,9 +75,13 @@ private:
 
 void finish_trace(Recorder& recorder, const otf2writer::Directory& directory, const std::string& program) {
     try {
+        if (SizeLimit::was_reached(directory.journals()))
+            say("the recording reached its limit of size. From then on it is a summary, and lacks new programs without "
+                "MPI.");
         otf2writer::finish_from_journals(directory);
         recorder.source<KeeperLink>().end_for_command(directory);
-        say("trace written. Read it with: mpianalyze " + support::shell_word(directory.finished()));
+        say(std::string(directory.finished() == directory.summary() ? "summary" : "trace") +
+            " written. Read it with: mpianalyze " + support::shell_word(directory.finished()));
     } catch (const otf2writer::NothingToSalvage&) {
         std::error_code ignored;
         std::filesystem::remove_all(directory.journals(), ignored);
@@ -85,15 +94,25 @@ void finish_trace(Recorder& recorder, const otf2writer::Directory& directory, co
 
 void record_processes(Recorder& recorder, const std::string& program, const std::function<void()>& become_command) {
     const otf2writer::Directory outer{support::environment_variable(recording_variable)};
-    if (!outer.path.empty() && access(outer.journals().c_str(), F_OK) == 0) return;
+    if (!outer.path.empty() && access(outer.journals().c_str(), F_OK) == 0) {
+        if (is_first_rank())
+            say(program + " is recorded as a part of " + outer.path + ", and has no trace of its own.");
+        return;
+    }
 
     Siblings siblings(recorder.output());
     otf2writer::Directory directory;
     std::optional<Supervisor> supervisor;
     try {
-        directory = siblings.claim(recorder.output().empty() ? default_directory(support::base_name(program))
-                                                             : recorder.output());
-        if (!siblings.has_joined()) recorder.source<KeeperLink>().begin_for_command(directory);
+        support::keep_descriptors_aside();
+        const std::string wanted =
+            recorder.output().empty() ? default_directory(support::base_name(program)) : recorder.output();
+        directory = siblings.claim(wanted, [&](const otf2writer::Directory& claimed) {
+            fix_settings(claimed, recorder);
+            recorder.source<KeeperLink>().begin_names(claimed);
+        });
+        // If the journals go to the node, one folder and one courier serve all the processes that come and go.
+        recorder.storage().open(directory, job_of(directory));
         setenv(recording_variable, directory.path.c_str(), 1);
         for (const std::string& warning : recorder.take_warnings()) {
             if (is_first_rank()) say(warning);
@@ -106,7 +125,9 @@ void record_processes(Recorder& recorder, const std::string& program, const std:
     }
     supervisor->wait();
     try {
-        if (!Supervisor::wait_for_orphans()) {
+        const bool all_have_ended = Supervisor::wait_for_orphans();
+        recorder.storage().leave();
+        if (!all_have_ended) {
             say("processes that " + program +
                 " started are still running, and are still recorded. At any time, read the trace with: mpianalyze " +
                 support::shell_word(directory.path));

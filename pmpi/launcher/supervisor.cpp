@@ -11,7 +11,7 @@
 #include <chrono>
 #include <csignal>
 
-#include "support/file.hpp"
+#include "support/own_descriptors.hpp"
 
 namespace pmpi {
 namespace {
@@ -75,9 +75,13 @@ private:
 
 /// The reader of a pipe is to see its end when the command closes it.
 void let_go_of_descriptors() {
-    closefrom(STDERR_FILENO + 1);
+    int fd = STDERR_FILENO + 1;
+    for (; support::next_own_descriptor(fd) >= 0; ++fd) {
+        if (!support::is_own_descriptor(fd)) close(fd);
+    }
+    closefrom(fd);
     const int nothing = open("/dev/null", O_RDWR);
-    for (const int fd : {STDIN_FILENO, STDOUT_FILENO}) dup2(nothing, fd);
+    for (const int standard : {STDIN_FILENO, STDOUT_FILENO}) dup2(nothing, standard);
 }
 
 }  // namespace

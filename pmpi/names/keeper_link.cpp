@@ -81,9 +81,7 @@ void KeeperLink::attach() {
     if (recorder_.rank() != 0 || kept_ == Kept::nothing) return;
     try {
         begun_ = true;
-        const NamesFolder folder{recorder_.directory().journals()};
-        otf2writer::begin_names(folder, kept_ == Kept::source && !is_summary(recorder_));
-        if (is_summary(recorder_)) rmdir(folder.held().c_str());
+        begin_names(recorder_.directory());
         if (support::adopts_orphans()) throw std::runtime_error("rank 0 is process 1 or a subreaper");
         start_keeper(recorder_.directory(), recorder_.ranks());
     } catch (const std::runtime_error& failure) {
@@ -135,8 +133,11 @@ bool KeeperLink::tell_of_end(support::Descriptor connection, const otf2writer::D
     return true;
 }
 
-void KeeperLink::begin_for_command(const otf2writer::Directory& directory) {
-    if (kept_ != Kept::nothing) otf2writer::begin_names({directory.journals()}, kept_ == Kept::source);
+void KeeperLink::begin_names(const otf2writer::Directory& directory) {
+    if (kept_ == Kept::nothing) return;
+    const NamesFolder folder{directory.journals()};
+    otf2writer::begin_names(folder, kept_ == Kept::source && !is_summary(recorder_));
+    if (is_summary(recorder_)) rmdir(folder.held().c_str());
 }
 
 void KeeperLink::end_for_command(const otf2writer::Directory& directory) {

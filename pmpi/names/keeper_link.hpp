@@ -18,8 +18,8 @@ public:
     /// MPI_Finalize does not wait for the keeper. The process does as it exits, within a limit.
     void after_end(bool finished) override;
 
+    void begin_names(const otf2writer::Directory& directory);
     /// For the mpirecord command, in a recording of processes. Its keeper runs only once the trace is finished.
-    void begin_for_command(const otf2writer::Directory& directory);
     void end_for_command(const otf2writer::Directory& directory);
 
 private:

@@ -29,32 +29,33 @@ bool is_runnable(const char* path, int folder = AT_FDCWD) {
 
 /// Programs try exec on each folder of the PATH, so the journals are closed only for a call that is `likely` to work.
 template <class Exec>
-int replace_program(bool likely, char* const* environment, Exec exec) {
-    const bool ended = likely && end_program();
+int replace_program(const char* path, bool likely, char* const* environment, Exec exec) {
+    const bool ended = likely && end_program(path);
     const int result = exec(environment_for_next_program(environment));
     if (ended) begin_program_again();
     return result;
 }
 
 int wrapped_execve(const char* path, char* const* arguments, char* const* environment) {
-    return replace_program(is_runnable(path), environment,
+    return replace_program(path, is_runnable(path), environment,
                            [&](char* const* next) { return real<wrapped_execve>(path, arguments, next); });
 }
 
 int wrapped_execvpe(const char* file, char* const* arguments, char* const* environment) {
-    return replace_program(std::strchr(file, '/') == nullptr || is_runnable(file), environment,
+    return replace_program(file, file != nullptr && (std::strchr(file, '/') == nullptr || is_runnable(file)),
+                           environment,
                            [&](char* const* next) { return real<wrapped_execvpe>(file, arguments, next); });
 }
 
 int wrapped_fexecve(int file, char* const* arguments, char* const* environment) {
-    return replace_program(true, environment,
+    return replace_program(nullptr, true, environment,
                            [&](char* const* next) { return real<wrapped_fexecve>(file, arguments, next); });
 }
 
 int wrapped_execveat(int folder, const char* path, char* const* arguments, char* const* environment, int flags) {
     return replace_program(
-        (flags & AT_EMPTY_PATH) != 0 || is_runnable(path, folder), environment,
-        [&](char* const* next) { return real<wrapped_execveat>(folder, path, arguments, next, flags); });
+        (flags & AT_EMPTY_PATH) != 0 ? nullptr : path, (flags & AT_EMPTY_PATH) != 0 || is_runnable(path, folder),
+        environment, [&](char* const* next) { return real<wrapped_execveat>(folder, path, arguments, next, flags); });
 }
 
 template <auto exec>
@@ -109,10 +110,16 @@ int change_namespaces(int kinds, Change change) {
     constexpr int new_time_namespace = 0x80, most_tries = 100, pause_us = 1000;
     constexpr int for_one_thread = CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_THREAD | new_time_namespace;
     bool is_alone = false;
-    if ((kinds & for_one_thread) != 0 && gettid() == getpid())
-        guarded([&] { is_alone = !program_has_other_threads(); });
-    if (!is_alone || !end_program()) return change();
+    if ((kinds & for_one_thread) == 0 || gettid() != getpid()) return change();
     const int saved = errno;
+    // A thread of the recorder's passes for the program's until it has first run.
+    for (int tries = 0; !is_alone && tries < most_tries; ++tries) {
+        guarded([&] { is_alone = !program_has_other_threads(); });
+        if (!is_alone) usleep(pause_us);
+    }
+    const bool ended = is_alone && end_program();
+    errno = saved;
+    if (!ended) return change();
     int result = change();
     for (int tries = 0; result != 0 && (errno == EINVAL || errno == EUSERS) && tries < most_tries; ++tries) {
         usleep(pause_us);

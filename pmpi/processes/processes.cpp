@@ -2,8 +2,6 @@
 
 #include <otf2/OTF2_Definitions.h>
 #include <sys/auxv.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -17,6 +15,8 @@
 #include "pmpi/libc/process.hpp"
 #include "pmpi/processes/environment.hpp"
 #include "pmpi/processes/origin.hpp"
+#include "pmpi/processes/recording.hpp"
+#include "pmpi/summary/summaries.hpp"
 #include "support/own_descriptors.hpp"
 #include "support/text.hpp"
 
@@ -39,15 +39,6 @@ Ticks ticks_at(std::uint64_t time) {
     return now.ticks - std::min<Ticks>(now.ticks, (age << 32) / now.slope);
 }
 
-/// The pid, with upper bits that tell nodes, and the programs of one process, apart.
-std::uint32_t provisional_number(const otf2writer::ProcessOrigin& origin) {
-    constexpr unsigned pid_bits = 22;
-    const std::string node = host_name() + std::to_string(origin.pid_namespace);
-    auto number = static_cast<std::uint32_t>(otf2writer::checksum(node.data(), node.size()) << pid_bits | origin.pid);
-    while (number == 0 || access(recording.definition_log(number).c_str(), F_OK) == 0) number += (1U << pid_bits) + 1;
-    return number;
-}
-
 /// By the file that was executed, which for a script says more than the name of its interpreter.
 void name_program(Recorder& recorder) {
     const auto* const executed = reinterpret_cast<const char*>(getauxval(AT_EXECFN));
@@ -65,21 +56,33 @@ void attach_process(Recorder& recorder, const otf2writer::ProcessOrigin& origin,
     recorder.program_start = ticks_at(origin.start);
     recorder.note(property::origin, origin.text());
     name_program(recorder);
+    adopt_settings(recording, recorder);
     Thread* const thread = here.thread != nullptr ? here.thread : adopt_thread();
     if (thread == nullptr) return;
-    recorder.attach(recording, provisional_number(origin), 0,
-                    otf2writer::checksum(recording.path.data(), recording.path.size()));
+    std::uint32_t number = 0;
+    try {
+        number = claim_number(recording, origin);
+    } catch (const std::system_error&) {
+        mode = Mode::stopped;  // it has become another user, say. The report counts it.
+        return;
+    }
+    recorder.attach(recording, number, 0, job_of(recording));
     thread->append<otf2writer::Type::flush>(ticks_at(setup_began), read_ticks());
     recorded_process = getpid();
 }
 
-void begin_anew(pid_t parent, std::uint64_t start) noexcept {
+/// Each program costs some room even as a summary, so past the limit only ranks are still taken in.
+bool has_room_for_program() {
+    return !SizeLimit::was_reached(recording.journals());
+}
+
+void begin_anew(pid_t parent, std::uint64_t start, bool is_new_process) noexcept {
     const std::uint64_t now = read_clock();
     const void* const before = std::exchange(here.active, &now);
     const MayBeInHandler careful;
     guarded([&] {
         // The trace has been finished, if this process has outlived the command.
-        if (access(recording.journals().c_str(), F_OK) != 0) return;
+        if (access(recording.journals().c_str(), F_OK) != 0 || (is_new_process && !has_room_for_program())) return;
         attach_process(Recorder::renew(recorders_environment()), origin_of_process(parent, start), now);
     });
     here.active = before;
@@ -93,24 +96,7 @@ void begin_in_child() {
     const int saved = errno;
     support::close_inherited_descriptors();
     errno = saved;
-    if (here.active != never_recorded && !runs_guarded()) begin_anew(latest_fork.parent, latest_fork.time);
-}
-
-/// A command may start thousands of processes, and recovery needs only the head of a journal that is closed. Other
-/// threads may still store into theirs, so the rest of the mapping gives way to plain memory.
-void shrink_journals(Recorder& recorder) {
-    const std::size_t page = getpagesize();
-    const std::size_t kept = (offsetof(otf2writer::JournalImage, ring) + page - 1) / page * page;
-    otf2writer::Location location{recorder.rank(), 0};
-    for (Thread* thread : recorder.threads()) {
-        thread->stream().inspect([&](const auto& /*state*/, const auto& /*tally*/, otf2writer::JournalImage& image) {
-            if (mmap(reinterpret_cast<char*>(&image) + kept, sizeof image - kept, PROT_READ | PROT_WRITE,
-                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED)
-                return;
-            [[maybe_unused]] const int failed = truncate(recorder.directory().journal(location).c_str(), kept);
-        });
-        ++location.thread;
-    }
+    if (here.active != never_recorded && !runs_guarded()) begin_anew(latest_fork.parent, latest_fork.time, true);
 }
 
 /// It is registered before the destructors of all modules are, and so runs after them. All that `exit` has left to do
@@ -121,11 +107,12 @@ void end_at_exit(int /*status*/, void* /*nothing*/) {
 }
 
 /// The directory that the command has claimed. With the variables alone, the first process claims one.
-bool find_recording(const Recorder& recorder) {
+bool find_recording(Recorder& recorder) {
     recording.path = support::environment_variable(recording_variable);
     if (!recording.path.empty()) return access(recording.journals().c_str(), F_OK) == 0;
     recording = otf2writer::Directory::claim(
         recorder.output().empty() ? default_directory(program_invocation_short_name) : recorder.output());
+    fix_settings(recording, recorder);
     setenv(recording_variable, recording.path.c_str(), 1);
     return true;
 }
@@ -159,7 +146,7 @@ bool Processes::tick() {
     return false;
 }
 
-bool end_program() noexcept {
+bool end_program(const char* next_program) noexcept {
     Recorder* const recorder = Recorder::existing();
     pid_t own = getpid();
     if (recorder == nullptr || !recorded_process.compare_exchange_strong(own, 0)) return false;
@@ -174,7 +161,8 @@ bool end_program() noexcept {
     const bool closed = guarded([&] {
         const MayBeInHandler known_not_to_be(false);
         for (const auto& source : recorder->sources()) guarded([&] { source->before_end(); });
-        if (recorder->close()) shrink_journals(*recorder);
+        if (next_program != nullptr) recorder->note(otf2writer::names::process_property::next, next_program);
+        if (recorder->close()) put_journals_away(*recorder);
     });
     here.active = before;
     if (closed) return true;
@@ -186,19 +174,19 @@ bool end_program() noexcept {
 void begin_program_again() noexcept {
     const int saved = errno;
     libc::forget_process();
-    begin_anew(getppid(), read_clock());
+    begin_anew(getppid(), read_clock(), false);
     errno = saved;
 }
 
 /// libmpirecord.so calls this from its constructor, with the time at which it began to load the core.
-extern "C" void core_start_process(std::uint64_t loading_began) {
+extern "C" void core_start_process(std::uint64_t loading_began, bool may_be_rank) {
     const void* const before = std::exchange(here.active, &loading_began);
     guarded([&] {
         Recorder& recorder = Recorder::get();
         if (!recorder.source<Processes>().wanted()) return;
         const bool found = find_recording(recorder);
         const std::optional<std::uint64_t> start = take_over_environment();
-        if (!found) return;
+        if (!found || !(may_be_rank || has_room_for_program())) return;
         support::keep_descriptors_aside();
         attach_process(recorder, origin_of_process(getppid(), start), loading_began);
         pthread_atfork(note_fork, nullptr, begin_in_child);

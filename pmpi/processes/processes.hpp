@@ -30,8 +30,8 @@ private:
 };
 
 /// Closes the journals of this process, if it has any. Returns whether it had. Safe in a signal handler, and in the
-/// child of vfork.
-bool end_program() noexcept;
+/// child of vfork. `next_program` is what it is about to exec.
+bool end_program(const char* next_program = nullptr) noexcept;
 /// Records on after `end_program`, as if the process had called exec.
 void begin_program_again() noexcept;
 

@@ -117,7 +117,8 @@ void SizeLimit::look_around() {
     const otf2writer::Directory& directory = recorder_.directory();
     if (const char* reason = read_notice(directory.local_journals())) return reach(reason, false);
     const std::uint64_t now = read_clock();
-    if (!recorder_.storage().leads_node() || (!directory.scratch.empty() && now < next_look_)) return;
+    const bool looks_for_node = recorder_.ranks() == 0 || recorder_.storage().leads_node();
+    if (!looks_for_node || (!directory.scratch.empty() && now < next_look_)) return;
     if (const char* reason = directory.scratch.empty() ? nullptr : read_notice(directory.journals()))
         return reach(reason, false);
     const std::uint64_t free = free_space(directory.path);
@@ -146,6 +147,10 @@ void SizeLimit::reach(const std::string& reason, bool tells_other_nodes) {
 std::string SizeLimit::reason() {
     const std::lock_guard lock(mutex_);
     return reason_;
+}
+
+bool SizeLimit::was_reached(const std::string& journals) {
+    return access(notice_in(journals).c_str(), F_OK) == 0;
 }
 
 void SizeLimit::tidy() const {

@@ -38,6 +38,8 @@ public:
     void look_around();
     /// Once it is reached: why, to follow "because".
     std::string reason();
+    /// Whether any process of the recording with these journals has reached it.
+    static bool was_reached(const std::string& journals);
     /// Once no rank records any more.
     void tidy() const;
 

@@ -4,6 +4,7 @@
 #include "analyzer/analyses/catalogue/catalogue.hpp"
 #include "analyzer/analyses/efficiency/efficiency.hpp"
 #include "analyzer/core/profile/devices.hpp"
+#include "analyzer/model/processes.hpp"
 
 namespace analyzer {
 namespace {
@@ -39,9 +40,10 @@ const Table<Section> sections_table(
      {"critical_path", &Section::on_path, Unit::seconds, "Time on the critical path"},
      {"speedup_bound", &Section::speedup_bound, Unit::other, "The speedup over one rank if nothing else took time"}});
 
-void write_efficiency(Page& page, const Efficiency& efficiency) {
+void write_efficiency(Page& page, const Trace& trace, const Efficiency& efficiency) {
     const auto percent = [](double factor) { return percent_text(factor, 1); };
-    if (efficiency.length > 0) {
+    // Processes without MPI do not share out one piece of work.
+    if (efficiency.length > 0 && has_mpi_ranks(trace.definitions)) {
         page.line("  ", fmt::format("Parallel efficiency {} = load balance {} x serialization {} x transfer {}",
                                     percent(efficiency.parallel), percent(efficiency.load_balance),
                                     percent(efficiency.serialization), percent(efficiency.transfer)));

@@ -4,6 +4,7 @@
 #include "analyzer/analyses/catalogue/catalogue.hpp"
 #include "analyzer/analyses/findings/search.hpp"
 #include "analyzer/core/endings/endings.hpp"
+#include "analyzer/model/processes.hpp"
 #include "otf2writer/names.hpp"
 
 namespace analyzer {
@@ -53,7 +54,7 @@ void find_deadlocked_ranks(PatternSearch& search, const Endings& endings) {
                 .worst = worst};
 }
 
-std::string ending_text(const EndingGroup& group) {
+std::string ending_text(const Definitions& definitions, const EndingGroup& group) {
     namespace ending = otf2writer::names::ending;
     if (group.how == ending::finalized) return "finished normally";
     if (group.how == ending::missing) return "left no recording";
@@ -62,6 +63,7 @@ std::string ending_text(const EndingGroup& group) {
                       : group.how == ending::killed  ? "killed or crashed"
                       : group.how == ending::running ? "still running"
                                                      : "last seen";
+    if (group.where.empty() && !is_mpi_rank(definitions, group.ranks.back())) return how;
     if (group.where.empty()) return fmt::format("{}, before any MPI call", how);
     return fmt::format("{}, {} {}", how, group.inside_call ? "in" : "after", group.where);
 }
@@ -79,12 +81,13 @@ std::string blockage_text(const PendingOperation& blockage) {
                        blockage.tag == UINT32_MAX ? "" : fmt::format(" with tag {}", blockage.tag), blockage.where);
 }
 
-void write_endings(Page& page, const Endings& endings) {
+void write_endings(Page& page, const Trace& trace, const Endings& endings) {
     constexpr std::size_t longest = 8;
 
     if (!endings.groups.empty()) page.heading("How the job ended");
-    page.list(endings.groups, longest,
-              [&](const EndingGroup& group) { page.line("  " + name_ranks(group.ranks) + ": ", ending_text(group)); });
+    page.list(endings.groups, longest, [&](const EndingGroup& group) {
+        page.line("  " + name_ranks(trace.definitions, group.ranks) + ": ", ending_text(trace.definitions, group));
+    });
 
     std::vector<bool> in_cycle(endings.blockages.size());
     for (const std::size_t place : endings.deadlock) in_cycle[place] = true;

@@ -3,8 +3,12 @@
 
 #include <fmt/core.h>
 
+#include <set>
+
 #include "analyzer/analyses/catalogue/catalogue.hpp"
+#include "analyzer/model/handovers.hpp"
 #include "otf2writer/names.hpp"
+#include "otf2writer/process_names.hpp"
 
 namespace analyzer {
 namespace {
@@ -36,8 +40,31 @@ const Table<ProcessRow> processes_table(
      {"on_path", &ProcessRow::on_path, Unit::seconds, "Its time on the critical path"},
      {"command", &ProcessRow::command, Unit::text, "The command line of that program"}});
 
+constexpr AnomalyKind unrecorded_children{
+    "unrecorded_children", Severity::note,
+    "Some child processes were not recorded. They may be static, setuid or another user's, have failed to start, or "
+    "have come after the limit of size."};
+
+void count_unrecorded_children(Trace& trace) {
+    const Definitions& definitions = trace.definitions;
+    std::set<std::pair<std::uint32_t, std::uint64_t>> recorded;  // node and pid
+    for (RankId rank{}; number(rank) < trace.rank_count(); rank = RankId{number(rank) + 1})
+        recorded.emplace(definitions.ranks[rank].node, pid_of(definitions, rank).value_or(0));
+    each_rank(trace, [&](Rank& rank) {
+        if (definitions.property(rank.id, otf2writer::names::process_property::started).empty()) return;
+        std::uint64_t count = 0;
+        each_handover(rank, [&](const Handover& one) {
+            if (one.action == Action::reap && one.channel != 0 &&
+                !recorded.contains({definitions.ranks[rank.id].node, one.channel}))
+                ++count;
+        });
+        rank.anomalies.add(unrecorded_children, count);
+    });
+}
+
 /// The rows are the leader's.
-ProcessRows list_processes(const Trace& trace, const Summary& summary) {
+ProcessRows list_processes(Trace& trace, const Summary& summary) {
+    count_unrecorded_children(trace);
     const Definitions& definitions = trace.definitions;
     const std::vector<Interval> lives = per_rank(trace, [&](const Rank& rank) {
         std::optional<Interval> life;

@@ -3,6 +3,7 @@
 
 #include "analyzer/analyses/catalogue/catalogue.hpp"
 #include "analyzer/core/endings/endings.hpp"
+#include "analyzer/model/processes.hpp"
 
 namespace analyzer {
 namespace {
@@ -14,7 +15,9 @@ void write_title(Page& page, const Trace& trace, const Profile& profile, const A
     const std::string& program = definitions.regions[program_region].name;
     const std::size_t threads = definitions.cpu_threads();
     page.heading(fmt::format("{}: {}{} on {}, {}, {}", program.starts_with('(') ? definitions.anchor : program,
-                             count_text(trace.rank_count(), "rank"),
+                             has_mpi_ranks(definitions) ? count_text(trace.rank_count(), "rank")
+                             : trace.rank_count() == 1  ? "1 process"
+                                                        : fmt::format("{} processes", trace.rank_count()),
                              threads > trace.rank_count() ? " with " + count_text(threads, "thread") : "",
                              count_text(definitions.nodes.size(), "node"), time_text(seconds(trace.extent.length())),
                              count_text(profile.events, "event")));

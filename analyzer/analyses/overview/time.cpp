@@ -46,10 +46,12 @@ void write_time(Page& page, const Trace& trace, const Waits& waits, const Profil
     page.heading(among_threads > 0 || has_helpers ? "Where the time went, summed over the threads"
                                                   : "Where the time went, summed over the ranks");
     const NotComputing& lost = contexts.not_computing;
-    std::vector<std::pair<double, const char*>> states{{lost.preempted, "preempted, outside MPI"},
-                                                       {lost.asleep, "asleep, outside MPI"},
-                                                       {lost.in_kernel, "in the kernel, outside MPI"},
-                                                       {lost.spinning, "spinning in the OpenMP runtime"}};
+    const bool has_mpi = has_mpi_ranks(trace.definitions);
+    std::vector<std::pair<double, const char*>> states{
+        {lost.preempted, has_mpi ? "preempted, outside MPI" : "preempted"},
+        {lost.asleep, has_mpi ? "asleep, outside MPI" : "asleep"},
+        {lost.in_kernel, has_mpi ? "in the kernel, outside MPI" : "in the kernel"},
+        {lost.spinning, "spinning in the OpenMP runtime"}};
     std::erase_if(states, [&](const auto& state) { return state.first <= least_named_share * whole; });
     double computing = summary.computing + (summary.file_io > least_named_share * whole ? 0 : summary.file_io);
     for (const auto& [time, words] : states) computing -= time;

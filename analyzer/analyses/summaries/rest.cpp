@@ -26,7 +26,8 @@ Rest read_rest(Trace& trace, const TraceFile& file, const Settings& settings, Su
     if (*first == latest_time || !trace.team.leads()) return {};
     Rest rest{std::max<Duration>(0, *first - trace.extent.begin),
               std::string(reason_of(static_cast<RankId>(first - ends.begin()))), nullptr};
-    if (settings.window.is_set()) return rest;
+    // The sums of one recording would pass for those of all that were joined.
+    if (settings.window.is_set() || !file.joined.empty()) return rest;
     try {
         const std::string path = rest_of(file.anchor);
         if (path.empty()) throw std::runtime_error("trace.rest is missing");

@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include "analyzer/core/clocks/evidence.hpp"
+#include "analyzer/core/match/channels.hpp"
 #include "otf2writer/names.hpp"
 
 namespace analyzer {
@@ -94,9 +95,35 @@ private:
     bool reused_ = false;
 };
 
-}  // namespace
+/// `find(rank, pairs)` adds those of the connections that went to the rank.
+template <class Find>
+PairSet collect_pairs(const Trace& trace, const Domains& domains, Find find) {
+    std::mutex mutex;
+    PairCollector all(trace.team, domains);
+    do {
+        each_rank(trace, [&](const Rank& rank) {
+            PairSet pairs = no_pairs(domains);
+            find(rank, pairs);
+            const std::lock_guard lock(mutex);
+            all.add(pairs);
+        });
+    } while (all.needs_another_pass());
+    return all.take();
+}
 
-PairSet tcp_pairs(const Trace& trace, const Domains& domains) {
+/// From the program's own calls on sockets, which need no privilege.
+PairSet pairs_of_calls(const Trace& trace, const Domains& domains) {
+    if (!trace.definitions.has_blocking_calls) return no_pairs(domains);
+    const ChannelMatching channels(trace);
+    return collect_pairs(trace, domains, [&](const Rank& rank, PairSet& pairs) {
+        channels.each_tcp_pair(rank, [&](const TcpPair& pair) {
+            const ClockId from = domains.of(pair.sender), to = domains.of(pair.receiver);
+            if (from != to) pairs.between(from, to).add({pair.sent, pair.received});
+        });
+    });
+}
+
+PairSet pairs_of_kernel(const Trace& trace, const Domains& domains) {
     const MarkReader reader(trace.definitions);
     if (!reader.has_both_ends()) return no_pairs(domains);
 
@@ -110,13 +137,10 @@ PairSet tcp_pairs(const Trace& trace, const Domains& domains) {
         }
     });
 
-    std::mutex mutex;
-    PairCollector all(trace.team, domains);
-    const auto collect = [&](const Rank& rank) {
+    return collect_pairs(trace, domains, [&](const Rank& rank, PairSet& pairs) {
         const auto in_order = [](const StreamMark& a) {
             return std::tie(a.connection, a.byte, a.is_read, a.time, a.domain);
         };
-        PairSet pairs = no_pairs(domains);
         Connection connection(pairs.windows());
         StringId name = none<StringId>;
         mail.each_sorted(rank.id, in_order, [&](const StreamMark& mark) {
@@ -125,13 +149,15 @@ PairSet tcp_pairs(const Trace& trace, const Domains& domains) {
             connection.add(mark);
         });
         connection.add_to(pairs);
-        const std::lock_guard lock(mutex);
-        all.add(pairs);
-    };
-    do {
-        each_rank(trace, collect);
-    } while (all.needs_another_pass());
-    return all.take();
+    });
+}
+
+}  // namespace
+
+PairSet tcp_pairs(const Trace& trace, const Domains& domains) {
+    PairSet pairs = pairs_of_kernel(trace, domains);
+    pairs.merge(pairs_of_calls(trace, domains));
+    return pairs;
 }
 
 }  // namespace analyzer

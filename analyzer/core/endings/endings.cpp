@@ -4,6 +4,7 @@
 #include <set>
 #include <tuple>
 
+#include "analyzer/model/processes.hpp"
 #include "otf2writer/names.hpp"
 #include "otf2writer/summary.hpp"
 
@@ -13,6 +14,9 @@ namespace {
 namespace names = otf2writer::names;
 
 constexpr AnomalyKind ended_early{"ended_early", Severity::loss, "The recording ends before MPI_Finalize does:"};
+constexpr AnomalyKind process_ended_early{"ended_early", Severity::loss, "The recording ends before a process exits:"};
+constexpr AnomalyKind child_signalled{"child_signalled", Severity::note,
+                                      "A signal ended a child process, which lacks its last kernel events."};
 constexpr AnomalyKind recorder_loss{"recorder_loss", Severity::loss, ""};
 constexpr AnomalyKind cut_short{"cut_short", Severity::loss, "The events end early, because"};
 constexpr AnomalyKind recorder_warning{"recorder_warning", Severity::note, ""};
@@ -46,8 +50,15 @@ LastCall last_call_of(const Trace& trace, const Rank& rank) {
     return last;
 }
 
+/// That is how a pool ends its workers, and a pipeline its first stages.
+bool is_signalled_child(const Definitions& definitions, RankId rank) {
+    return !is_mpi_rank(definitions, rank) && parent_of(definitions, rank) != none<RankId> &&
+           definitions.property(rank, names::rank_property::ending) == names::ending::killed;
+}
+
 /// Other tools do not say how a rank ended, and some record neither MPI_Init nor MPI_Finalize.
 std::string_view ending_of(const Definitions& definitions, RankId rank, const LastCall& last) {
+    if (is_signalled_child(definitions, rank)) return names::ending::finalized;
     const std::string_view stated = definitions.property(rank, names::rank_property::ending);
     if (!stated.empty()) return stated;
     const bool cut_off = last.recording && (last.unfinished || (last.initialized && !last.finalized));
@@ -128,7 +139,9 @@ Endings examine_endings(Trace& trace, Symbols& symbols) {
         const LastCall last = last_call_of(trace, rank);
         const std::string_view how = ending_of(trace.definitions, rank.id, last);
         if (how != names::ending::finalized)
-            rank.anomalies.add(ended_early, 1, std::string(how == "unknown" ? "cause unknown" : how) + ".");
+            rank.anomalies.add(is_mpi_rank(trace.definitions, rank.id) ? ended_early : process_ended_early, 1,
+                               std::string(how == "unknown" ? "cause unknown" : how) + ".");
+        if (is_signalled_child(trace.definitions, rank.id)) rank.anomalies.add(child_signalled);
         pass_on_properties(trace.definitions, rank);
         return last;
     });

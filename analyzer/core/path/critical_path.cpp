@@ -119,9 +119,11 @@ void post_junctions(const Rank& rank, BackwardSweep<Junction>& sweep) {
             if (fork.master != none<ThreadId>) post({fork.time, thread.id, fork.master});
         }
         each_start(thread, [&](const Link& link) { post({link.time, thread.id, link.cause}); });
+        if (thread.has_starter && !thread.stands_in) continue;
         if (thread.stands_in) {
             post({thread.start(), thread.id, origin_of(rank, extents, thread.start())});
-        } else if (&thread == &first || first.steps.empty() || thread.after_init != no_step) {
+        } else if (&thread == &first || first.steps.empty() || thread.after_init != no_step ||
+                   thread.extent().end <= first.extent().begin) {  // as that of a program which called exec
             post({thread.start(), thread.id, none<ThreadId>});
         } else {
             post({std::max(thread.start(), first.start()), thread.id, first.id});

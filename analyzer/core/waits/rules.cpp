@@ -215,7 +215,23 @@ Matcher window_lock_matcher(const Trace& trace) {
 }
 
 Matcher ending_matcher(const Trace& trace) {
-    return [latest = latest_finalize(trace).call](Rank& rank, Matches& found) {
+    // A script, or recordings that were joined, may hold several jobs, and each ends by itself.
+    const std::vector<Call> calls = per_rank(trace, finalize_call);
+    std::vector<CallStart> latest_of_job(calls.size(), latest_finalize(trace).call);
+    for (const Communicator& world : trace.definitions.communicators) {
+        if (!trace.definitions.from_mpirecord || world.name != "MPI_COMM_WORLD" ||
+            world.kind != Communicator::Kind::messages || world.group == none<GroupId>)
+            continue;
+        const std::vector<RankId>& members = trace.definitions.groups[world.group].members();
+        Call last;
+        for (const RankId member : members) {
+            const Call& call = calls[number(member)];
+            if (call.exists() && (!last.exists() || call.enter > last.enter)) last = call;
+        }
+        for (const RankId member : members) latest_of_job[number(member)] = last.start();
+    }
+    return [latest_of_job = std::move(latest_of_job)](Rank& rank, Matches& found) {
+        const CallStart& latest = latest_of_job[number(rank.id)];
         if (const Call own = finalize_call(rank); own.exists() && latest.enter > own.enter)
             found.add(WaitKind::wait_at_finalize, own, latest);
         for (const Thread& thread : rank.threads) {
