@@ -3,11 +3,38 @@
 #include "pmpi/stacks/call_stacks.hpp"
 
 namespace pmpi::gpu {
+namespace {
+
+/// Tells a thread that waits by polling from one that asks now and then between its own work.
+class Spin {
+public:
+    bool begin_poll() {
+        score_ = read_clock() - last_end_ < longest_gap ? std::min(score_ + 1, 2 * threshold) : score_ / 2;
+        return score_ >= threshold;
+    }
+    void end_poll(bool has_ended) {
+        last_end_ = read_clock();
+        if (has_ended) score_ = 0;
+    }
+
+private:
+    static constexpr std::uint64_t longest_gap = 10'000;
+    /// The score goes up to twice this, so a spin outlasts one interruption.
+    static constexpr unsigned threshold = 16;
+
+    std::uint64_t last_end_ = 0;
+    unsigned score_ = 0;
+};
+
+thread_local Spin spin;
+
+}  // namespace
 
 void Call::begin(const WrappedFunction& function, const void* return_address, const void* caller_stack,
                  std::uintptr_t caller_frame) noexcept {
     thread_ = nullptr;
-    is_tracked_ = mode.load(std::memory_order_relaxed) == Mode::recording;
+    is_tracked_ =
+        mode.load(std::memory_order_relaxed) == Mode::recording && (function.pace != Pace::polls || spin.begin_poll());
     if (!is_tracked_ || here.active != nullptr) return;
     here.active = this;
     std::atomic_signal_fence(std::memory_order_seq_cst);
@@ -29,6 +56,13 @@ void Call::end() noexcept {
     if (thread_ != nullptr && thread_ == here.thread) thread_->leave(read_ticks(), true);
     std::atomic_signal_fence(std::memory_order_seq_cst);
     here.active = nullptr;
+}
+
+void Call::end_poll(bool has_ended) noexcept {
+    if (!has_ended && thread_ != nullptr && thread_ == here.thread)
+        std::exchange(thread_, nullptr)->append<otf2writer::Type::failed_poll>(read_ticks());
+    end();
+    spin.end_poll(has_ended);
 }
 
 void Call::note(std::uint32_t parameter, std::span<const Launch> launches) {

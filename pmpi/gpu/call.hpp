@@ -13,8 +13,10 @@ public:
     void begin(const WrappedFunction& function, const void* return_address, const void* caller_stack,
                std::uintptr_t caller_frame) noexcept;
     void end() noexcept;
+    /// In place of `end`, for a function that only asks whether work has ended, and so has the pace `polls`.
+    void end_poll(bool has_ended) noexcept;
 
-    /// False while the recording is paused or over.
+    /// False while the recording is paused or over, and for a poll unless the thread spins in them.
     bool is_tracked() const { return is_tracked_; }
 
     // These two are for after the driver has returned with success, and are called under `guarded`.

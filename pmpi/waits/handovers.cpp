@@ -9,10 +9,10 @@ namespace {
 
 /// By the start of their sonames. MPI's own are here for the threads that it started before they could be seen. Boehm's
 /// collector waits while it has stopped other threads, perhaps inside malloc.
-constexpr std::array runtime_names{"libgomp", "libomp",    "libiomp",     "libtbb",      "libopenblas",
-                                   "libblis", "libmkl",    "libcuda",     "libpocl",     "libgcc_s",
-                                   "libmpi.", "libmpich",  "libopen-pal", "libopen-rte", "libpmix",
-                                   "libucs",  "libfabric", "libpapi",     "libgc."};
+constexpr std::array runtime_names{"libgomp",     "libomp",      "libiomp",   "libtbb",   "libopenblas", "libblis",
+                                   "libmkl",      "libcuda",     "libpocl",   "libgcc_s", "libmpi.",     "libmpich",
+                                   "libopen-pal", "libopen-rte", "libpmix",   "libucs",   "libfabric",   "libpapi",
+                                   "libgc.",      "libcupti",    "libnvidia-"};
 
 struct CodeRange {
     std::atomic<std::uintptr_t> begin;

@@ -47,6 +47,8 @@ int main(int count, char** words) {
         if (strcmp(name, "lossy") == 0) launch(step % 4 == 0 ? "_Z7untimedv" : "_Z7droppedv", 100, second);
         launch("_Z6reducev", 1000, second);
         cuGraphLaunch(NULL, second);
+        if (strcmp(name, "internal") == 0) launch("_Z8internalv", 5000, second);
+        while (strcmp(name, "polled") == 0 && cuStreamQuery(second) == CUDA_ERROR_NOT_READY) continue;
         cuStreamSynchronize(second);
         cuMemcpyDtoH(NULL, 0, 1 << 20);
         nvtxRangePop();

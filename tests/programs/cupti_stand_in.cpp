@@ -1,6 +1,6 @@
 // Stands in for the CUDA driver and for CUPTI, with their real declarations. A "kernel" only takes the time that its
 // grid's width gives in microseconds. Records come late and shuffled, on a clock of their own. Those of the kernel
-// `_Z7droppedv` are dropped, and those of `_Z7untimedv` have no times.
+// `_Z7droppedv` are dropped, and those of `_Z7untimedv` have no times. `_Z8internalv` is launched without a callback.
 #include <cupti.h>
 #include <dlfcn.h>
 #include <unistd.h>
@@ -18,7 +18,10 @@
 
 namespace {
 
-#if CUDA_VERSION >= 13000
+#if CUDA_VERSION >= 13020
+using Kernel = CUpti_ActivityKernel11;
+using Copy = CUpti_ActivityMemcpy6;
+#elif CUDA_VERSION >= 13000
 using Kernel = CUpti_ActivityKernel10;
 using Copy = CUpti_ActivityMemcpy6;
 #else
@@ -41,7 +44,7 @@ struct Device {
     std::set<CUpti_ActivityKind> kinds;
     std::set<CUpti_CallbackId> callbacks;
     std::size_t dropped = 0;
-    std::uint32_t correlation = 0;
+    std::uint32_t correlation = UINT32_MAX - 50;  // it goes round during the run
     std::mt19937 random{1};
     CUpti_CallbackFunc callback = nullptr;
     CUpti_BuffersCallbackRequestFunc request = nullptr;
@@ -56,7 +59,10 @@ std::uint64_t now() {
 }
 
 void sleep_until(std::uint64_t time) {
-    while (now() < time) usleep(50);
+    // It spins at the end, as the real driver does, and so returns at once.
+    while (now() < time) {
+        if (now() + 500'000 < time) usleep(50);
+    }
 }
 
 std::uint64_t end_of(const void* handle) {
@@ -120,10 +126,12 @@ CUresult cuLaunchKernel(CUfunction function, unsigned width, unsigned, unsigned,
                         CUstream stream, void**, void**) {
     cuLaunchKernel_params parameters{};
     parameters.hStream = stream;
-    return call(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, &parameters, [&] {
-        if (function != nullptr) run_kernel(reinterpret_cast<const char*>(function), stream, width);
-        return function != nullptr ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
-    });
+    const bool is_internal = function != nullptr && std::strcmp(reinterpret_cast<char*>(function), "_Z8internalv") == 0;
+    return call(is_internal ? CUPTI_DRIVER_TRACE_CBID_INVALID : CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, &parameters,
+                [&] {
+                    if (function != nullptr) run_kernel(reinterpret_cast<const char*>(function), stream, width);
+                    return function != nullptr ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+                });
 }
 
 /// Any graph has three kernels.
@@ -172,6 +180,12 @@ CUresult cuStreamSynchronize(CUstream stream) {
         sleep_until(end_of(stream));
         return CUDA_SUCCESS;
     });
+}
+
+CUresult cuStreamQuery(CUstream stream) {
+    const cuStreamQuery_params parameters{stream};
+    return call(CUPTI_DRIVER_TRACE_CBID_cuStreamQuery, &parameters,
+                [&] { return now() < end_of(stream) ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS; });
 }
 
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* /*subscriber*/, CUpti_CallbackFunc callback, void* /*user*/) {

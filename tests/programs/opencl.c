@@ -83,6 +83,15 @@ static void use_events(cl_command_queue unordered) {
     check(clReleaseEvent(computed) | clReleaseEvent(marked) | clReleaseEvent(done));
 }
 
+static void poll_for(cl_kernel kernel, int work) {
+    cl_event event;
+    launch(queue, kernel, work, 0, NULL, &event);
+    check(clFlush(queue));
+    for (cl_int status = CL_QUEUED; status > CL_COMPLETE;)
+        check(clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, NULL));
+    check(clReleaseEvent(event));
+}
+
 /// All that could show that the queue is profiled.
 static void print_answers(void) {
     cl_command_queue_properties flags = 0;
@@ -113,6 +122,7 @@ int main(int count, char** words) {
         if (strcmp(name, "starved") == 0) prepare_input();
         if (strcmp(name, "copy") == 0) upload_again(host);
         if (strcmp(name, "events") == 0) use_events(unordered);
+        if (strcmp(name, "polled") == 0) poll_for(heavy, 8 * unit);
         for (int small = 0; strcmp(name, "synced") == 0 && small < 200; ++small) {
             launch(queue, light, 1, 0, NULL, NULL);
             check(clFinish(queue));
