@@ -27,7 +27,8 @@ def test_the_path_of_cloverleaf_runs_through_its_kernels():
     assert not report["healthy"]
     assert any(one["kind"] == "gpu_kernel" and "calc_dt_kernel_100_gpu" in one["where"] for one in report["findings"])
     faster = predict(TRACES / "casita-cloverleaf", "--speedup", "calc_dt_kernel_100_gpu=2")
-    assert faster["measured"] - faster["predicted"] == pytest.approx(kernels["calc_dt_kernel_100_gpu"]["on_path"] / 2, 0.1)
+    on_path = kernels["calc_dt_kernel_100_gpu"]["on_path"]
+    assert faster["measured"] - faster["predicted"] == pytest.approx(on_path / 2, 0.1)
 
 
 def test_mangled_kernels_get_their_names():

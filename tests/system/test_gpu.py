@@ -56,7 +56,8 @@ def test_a_slow_kernel_is_blamed_for_the_waiting_of_another_rank(mpi, pocl):
     assert next(iter(report["critical_path"]["per_region"])) == "heavy"
     same, faster = predict(), predict("--speedup", "heavy=2")
     assert same["predicted"] == same["measured"]
-    assert faster["measured"] - faster["predicted"] == pytest.approx(report["gpu"]["kernels"]["heavy"]["on_path"] / 2, 0.1)
+    on_path = report["gpu"]["kernels"]["heavy"]["on_path"]
+    assert faster["measured"] - faster["predicted"] == pytest.approx(on_path / 2, 0.1)
     assert analyze("run", "-j", "1", "--memory", "64M")["gpu"] == report["gpu"]
     assert run("otf2-print", "--silent", "-Werror", "run/trace.otf2").stderr == ""
 
@@ -71,7 +72,8 @@ def test_a_needless_copy_names_its_call(pocl):
     record("openmpi", 2, built("openmpi", "opencl"), "copy", flags=FLAGS, env=pocl)
     report = analyze()
     first = report["findings"][0]
-    assert first["kind"] == "gpu_copies" and re.match(r"clEnqueueWriteBuffer at opencl.c:\d+ in upload_again", first["where"])
+    assert first["kind"] == "gpu_copies"
+    assert re.match(r"clEnqueueWriteBuffer at opencl.c:\d+ in upload_again", first["where"])
     assert report["gpu"]["copies"]["per_direction"]["copy to device"]["bytes"] == 2 * 10 * (64 << 20)
 
 
@@ -91,9 +93,17 @@ def test_the_path_follows_events_between_queues(pocl):
         assert sum((event.get("cat"), event["ph"]) == (category, phase) for event in events) == len(table)
 
 
+def test_a_host_that_polls_an_event_waits_for_its_kernel(pocl):
+    record("openmpi", 1, built("openmpi", "opencl"), "polled", flags=FLAGS, env=pocl)
+    report = analyze()
+    heavy = report["gpu"]["kernels"]["heavy"]
+    assert heavy["on_path"] > 0.5 * heavy["time"] and report["events"] < 100_000
+
+
 def test_the_program_gets_the_same_answers(pocl):
     command = [built("openmpi", "opencl"), "answers"]
-    assert record("openmpi", 1, *command, flags=FLAGS, env=pocl).stdout == launch("openmpi", 1, *command, env=pocl).stdout
+    plain = launch("openmpi", 1, *command, env=pocl)
+    assert record("openmpi", 1, *command, flags=FLAGS, env=pocl).stdout == plain.stdout
     assert analyze()["gpu"]["copies"]["per_direction"]["copy to host"]["count"] == 2
 
 
@@ -105,6 +115,22 @@ def test_nothing_is_recorded_without_the_option(pocl):
 def test_a_killed_job_keeps_its_opencl_kernels(pocl):
     record("openmpi", 1, built("openmpi", "opencl"), "killed", flags=FLAGS, env=pocl, status=None)
     assert counts(analyze()) == {"heavy": 1, "light": 11, "last": 1}
+
+
+@pytest.mark.parametrize("flags", [["--mode", "compact"], ["--processes"]], ids=lambda flags: flags[-1])
+def test_other_kinds_of_recording_keep_the_kernels(pocl, flags):
+    record("openmpi", 1, built("openmpi", "opencl"), flags=FLAGS + flags, env=pocl)
+    report = analyze()
+    assert report["complete"] and counts(report) == {"heavy": 1, "light": 11, "last": 1}
+    # PoCL's own locks and files are no part of the program.
+    assert {kind for kind, waited in report["waits"].items() if waited["total"] > 0} == {"gpu_wait"}
+
+
+def test_a_summary_blames_the_call_that_waits_for_the_slow_kernel():
+    record("openmpi", 2, built("openmpi", "cuda_driver"), flags=["--gpu", "--kernel", "none", "--mode", "summary"])
+    first = analyze()["findings"][0]
+    assert (first["kind"], first["ranks"]) == ("load_imbalance", [1])
+    assert first["where"].startswith("cuStreamSynchronize at cuda_driver.c")
 
 
 CUDA_COUNTS = {"solver::sweep<double>": 20, "reduce": 20, "node": 60}
@@ -122,6 +148,13 @@ def test_late_and_shuffled_cuda_records_are_put_in_order(mpi):
     assert (first["kind"], first["ranks"], functions(first)[0]) == ("gpu_kernel", [1], "solver::sweep<double>")
     assert re.search(r"launched by cuLaunchKernel at cuda_driver.c:\d+ in launch", first["where"])
     assert report["sections"]["step"]["count"] == 40
+
+
+@pytest.mark.parametrize("case, kernel", [("polled", "solver::sweep<double>"), ("internal", "internal")])
+def test_cuda_kernels_are_on_the_path_without_a_plain_launch_and_sync(case, kernel):
+    record("openmpi", 1, built("openmpi", "cuda_driver"), case, flags=FLAGS)
+    found = analyze()["gpu"]["kernels"][kernel]
+    assert found["count"] == 20 and found["on_path"] > 0.2 * found["time"]
 
 
 def test_lost_cuda_records_are_counted():

@@ -104,11 +104,11 @@ void find_slow_kernels(PatternSearch& search, const DeviceUse& use, const Device
                     .variant = "on_path",
                     .title = "Kernels on the critical path",
                     .message = fmt::format(
-                        "Kernels hold {} of the critical path. This one has the most, {} ({}); its {} take {} "
-                        "on average.",
+                        "Kernels hold {} of the critical path. This one has the most, {} ({}), with {} of {}{}.",
                         percent_text(seconds(totals.all_kernels.on_path), length), time_text(seconds(first.on_path)),
                         percent_text(seconds(first.on_path), length), count_text(first.count, "run"),
-                        time_text(seconds(first.time) / static_cast<double>(std::max<std::uint64_t>(1, first.count)))),
+                        time_text(seconds(first.time) / static_cast<double>(std::max<std::uint64_t>(1, first.count))),
+                        first.count > 1 ? " on average" : ""),
                     .advice = "Tune this kernel first, with the vendor's profiler. " + prediction_hint(first.name)};
     for (const std::uint32_t index : stream_rows(search, RegionKind::gpu_kernel, first.name)) {
         const RankId rank = search.row(index).rank;

@@ -31,6 +31,8 @@ IdleTimes idle_times(PatternSearch& search, const DeviceUse& use, Wanted wanted)
     IdleTimes idle;
     for (const StarvationRow& row : use.starvation) {
         if (row.time <= 0 || !wanted(search.trace.region_of(row.path))) continue;
+        // Threads that start late are a finding of their own.
+        if (search.trace.paths[row.path].region == waking_region) continue;
         idle.by_row[{row.thread, row.path}] = row.time;
         idle.all += row.time;
         auto& [time, longest] = idle.by_place[search.symbols.describe(row.path)];
@@ -135,10 +137,12 @@ void find_launch_overhead(PatternSearch& search, const DeviceUse& use, const Dev
         .path = main.second->path,
         .where = place,
         .message = fmt::format("The devices have nothing to do for {} in all during the host's calls of the "
-                               "driver, {} of it there. The {} take {} on average.",
+                               "driver, {} of it there. A kernel takes {} on average.",
                                time_text(seconds(idle.all)), percent_text(seconds(main.first), seconds(idle.all)),
-                               count_text(kernels.count, "kernel"), time_text(seconds(mean))),
-        .advice = "Allocate memory and build kernels once, before the work begins. Copy from pinned memory.",
+                               time_text(seconds(mean))),
+        .advice =
+            "Allocate memory and build kernels once, before the work begins. Copy from pinned memory. If the time is "
+            "in a synchronization, see whether other processes share the GPU.",
         .worst = occurrence_of(search, *main.second)};
     // One long call, such as a build, is not the price of many launches.
     const bool is_spread = launches >= fewest_launches && finding.worst.lost < idle.all / 4;

@@ -171,10 +171,14 @@ private:
         for (std::size_t at = 0; at < job_.ranks.size(); ++at) {
             for (std::size_t row = 0; row < job_.ranks[at].calls.size(); ++row) {
                 const RankSummary::Call& call = job_.ranks[at].calls[row];
-                const double time = call.leads != 0 ? static_cast<double>(call.before) / 1e9 : 0;
-                auto& [own, all] = times[code_.ranks[at].lead_ups[row]];
-                own += at == times_.hardest_worker ? time : 0;
-                all += time;
+                const auto add = [&](PathId path, std::uint64_t nanoseconds) {
+                    const double time = call.leads != 0 ? static_cast<double>(nanoseconds) / 1e9 : 0;
+                    times[path].first += at == times_.hardest_worker ? time : 0;
+                    times[path].second += time;
+                };
+                add(code_.ranks[at].lead_ups[row], call.before);
+                // A wait for a GPU or a thread counts as work.
+                if (class_of(job_.ranks[at], call) == CallClass::other) add(code_.ranks[at].calls[row], call.time);
             }
         }
         const auto count = static_cast<double>(job_.ranks.size());
@@ -182,7 +186,9 @@ private:
             times, {}, [&](const auto& one) { return one.second.first - one.second.second / count; });
         if (worst == times.end()) return;
         place_at(worst->first, finding);
-        finding.message = compared_text(worst->second.first, worst->second.second, "on the way to that call");
+        const bool is_call = code_.trace.paths[worst->first].leads_to == none<RegionId>;
+        finding.message = compared_text(worst->second.first, worst->second.second,
+                                        is_call ? "in that call" : "on the way to that call");
     }
 
     std::string compared_text(double own, double all, std::string_view place) const {

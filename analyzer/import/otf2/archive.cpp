@@ -58,9 +58,9 @@ void listen_for_code(OTF2_GlobalDefReaderCallbacks* callbacks) {
     on(OTF2_GlobalDefReaderCallbacks_SetStringCallback, callbacks,
        [](Reading& r, Ref self, const char* text) { r.archive.strings.define(self, r.add_string(text)); });
     on(OTF2_GlobalDefReaderCallbacks_SetRegionCallback, callbacks,
-       [](Reading& r, Ref self, Ref name, Ref, Ref description, auto role, auto paradigm, auto, Ref file, auto line,
-          auto) {
-           r.declared.regions.insert({self, {name, description, file, role, paradigm, line}});
+       [](Reading& r, Ref self, Ref name, Ref canonical, Ref description, auto role, auto paradigm, auto, Ref file,
+          auto line, auto) {
+           r.declared.regions.insert({self, {name, canonical, description, file, role, paradigm, line}});
        });
     on(OTF2_GlobalDefReaderCallbacks_SetCallingContextCallback, callbacks,
        [](Reading& r, Ref self, Ref region, Ref source_line, Ref parent) {

@@ -332,9 +332,9 @@ private:
             if (names::CodeAddress::parse(text(declared.description)))
                 region.address = archive_.strings[declared.description];
             return region;
-        } else if (const std::optional<RegionKind> kind = device_kind_of(region, declared.paradigm)) {
+        } else if (const std::optional<RegionKind> kind = device_kind_of(region, declared.paradigm, declared.role)) {
             region.kind = *kind;
-            if (kind == RegionKind::gpu_kernel) region.name = kernel_name(region.name);
+            if (kind == RegionKind::gpu_kernel) region.name = kernel_name(region.name, text(declared.canonical_name));
         } else if (declared.role == OTF2_REGION_ROLE_ARTIFICIAL) {
             region.kind = RegionKind::artificial;
             if (region.file == names::source_file::program) return region;

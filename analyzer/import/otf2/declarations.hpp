@@ -16,7 +16,7 @@ struct Declarations {
     using Ref = std::uint32_t;
 
     struct Region {
-        Ref name, description, file;
+        Ref name, canonical_name, description, file;
         OTF2_RegionRole role;
         OTF2_Paradigm paradigm;
         std::uint32_t line;

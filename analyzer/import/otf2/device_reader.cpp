@@ -28,7 +28,7 @@ public:
     /// Score-P writes a copy as a one-sided operation of its stream.
     void read(EventAtHand& event, EventType type, Fields fields) override {
         const bool begins = type == EventType::rma_put || type == EventType::rma_get;
-        if (!begins && type != EventType::rma_complete_blocking) return;
+        if (!begins && type != EventType::rma_complete_blocking && type != EventType::rma_complete_nonblocking) return;
         if (!definitions_.threads[event.thread().id].is_stream) return;
         std::uint32_t& open = copying_[event.thread_index()];
         if (open != 0) event.timeline().leave(event.time(), std::exchange(open, 0));

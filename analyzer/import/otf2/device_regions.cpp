@@ -23,6 +23,7 @@ constexpr CallPattern driver_calls[] = {
     {"@(cu|cuda|hip)Memcpy*Async*", DeviceCall::copy},
     {"clEnqueue@(Read|Write|Copy)@(Buffer|Image)*", DeviceCall::copy},
     {"@(cu|cuda|hip)Memcpy*", DeviceCall::blocking_copy},
+    {"@(@(cu|cuda|hip)@(Stream|Event)Query*|clGetEventInfo)", DeviceCall::poll},
     {"@(cuMemFree|cudaFree|hipFree)?(Host|_v2)", DeviceCall::implicit_sync},
     {"clEnqueueMap*", DeviceCall::implicit_sync},
     {"@(@(cu|cuda|hip)EventSynchronize*|clWaitForEvents)", DeviceCall::event_sync},
@@ -46,7 +47,9 @@ DeviceCall first_match(const CallPattern (&patterns)[count], const std::string& 
 
 }  // namespace
 
-std::optional<RegionKind> device_kind_of(const Region& region, OTF2_Paradigm paradigm) {
+std::optional<RegionKind> device_kind_of(const Region& region, OTF2_Paradigm paradigm, OTF2_RegionRole role) {
+    constexpr OTF2_RegionRole kernel_role = 40;  // from OTF2 3.1 on
+    if (role == kernel_role) return RegionKind::gpu_kernel;
     if (paradigm != OTF2_PARADIGM_CUDA && paradigm != OTF2_PARADIGM_OPENCL && paradigm != OTF2_PARADIGM_HIP)
         return std::nullopt;
     if (region.file.ends_with("_KERNEL")) return RegionKind::gpu_kernel;
@@ -56,7 +59,8 @@ std::optional<RegionKind> device_kind_of(const Region& region, OTF2_Paradigm par
     return std::nullopt;
 }
 
-std::string kernel_name(const std::string& recorded) {
+std::string kernel_name(const std::string& name, const std::string& canonical_name) {
+    const std::string& recorded = canonical_name.starts_with("_Z") ? canonical_name : name;
     // Score-P marks the kernels of OpenCL.
     return naming::readable_name(recorded.substr(recorded.starts_with('$') ? 1 : 0));
 }

@@ -1,7 +1,7 @@
 // Which regions belong to GPUs, and what the host's calls of CUDA, HIP, OpenCL and OpenACC do.
 #pragma once
 
-#include <otf2/OTF2_GeneralDefinitions.h>
+#include <otf2/OTF2_Definitions.h>
 
 #include <cstdint>
 #include <optional>
@@ -12,10 +12,10 @@
 namespace analyzer {
 
 /// Nothing for a region that is not a GPU's.
-std::optional<RegionKind> device_kind_of(const Region& region, OTF2_Paradigm paradigm);
+std::optional<RegionKind> device_kind_of(const Region& region, OTF2_Paradigm paradigm, OTF2_RegionRole role);
 
 /// Demangled, and without its parameters.
-std::string kernel_name(const std::string& recorded);
+std::string kernel_name(const std::string& name, const std::string& canonical_name);
 
 /// Once regions and threads are defined: keeps the streams only if there are such regions, and adds their own regions.
 void define_streams(Definitions& definitions);
@@ -29,6 +29,7 @@ enum class DeviceCall : std::uint8_t {
     other,
     launch,
     copy,
+    poll,
     blocking_copy,
     implicit_sync,  // waits for the device on the side, as freeing memory does
     event_sync,

@@ -4,6 +4,7 @@
 // traces, and where records were lost, the times tell: a call waits for the last operation that had ended when it
 // returned, and an operation that starts late, just as one on another stream ends, has waited for that one.
 #include <algorithm>
+#include <deque>
 #include <tuple>
 
 #include "analyzer/import/otf2/device_notes.hpp"
@@ -23,6 +24,11 @@ constexpr AnomalyKind unseen_kernels{"gpu_kernels_missing", Severity::warning,
 constexpr Duration longest_launch_latency = 50'000;
 /// A launch of a kernel that returns at once takes less than this.
 constexpr Duration longest_quick_launch = 200'000;
+
+/// A driver queues more operations than this before a launch blocks.
+constexpr std::uint64_t shortest_full_queue = 64;
+/// Interruptions cut a thread's spinning into runs of polls. So many of the latest belong to the wait.
+constexpr std::size_t most_runs_of_polls = 4096;
 
 constexpr std::uint64_t no_number = UINT64_MAX;
 
@@ -197,19 +203,20 @@ private:
 
     void tie_operations() {
         const Column<TimedOperation> operations = collect_operations();
-        LaunchQueues queues(calls_, streams_.size() == 1);
-        std::uint64_t kernels = 0;
+        LaunchQueues::Counts counts{};
+        for (const TimedOperation& operation : operations) ++counts.at(operation.is_copy ? 1 : 0);
+        const auto kernels = static_cast<std::uint64_t>(counts[0]);
+        LaunchQueues queues(calls_, streams_.size() == 1, counts);
         std::uint64_t unseen = 0;
         for (TimedOperation operation : operations) {
             std::optional<HostCall> launch;
             if (!trace_.definitions.from_mpirecord) {
-                launch = queues.take(operation.place.thread, operation.is_copy, operation.begin);
+                launch = queues.take(operation.place.thread, operation.is_copy, {operation.begin, operation.end});
             } else if (const auto found = launches_.find(operation.number)) {
                 launch = found->call;
             }
             if (launch) operation.launched = launch->enter;
             tie(operation, launch);
-            kernels += operation.is_copy ? 0 : 1;
             unseen += launch ? 0 : 1;
             work_.operations.push_back({operation.bytes, operation.place, launch ? launch->place : StepPlace{}});
             StreamState& stream = streams_[operation.place.thread];
@@ -233,7 +240,9 @@ private:
         if (launch) {
             const bool waited = operation.end <= launch->leave &&
                                 (operation.is_copy || launch->leave - launch->enter > longest_quick_launch);
-            bool blocks = waited || launch->does == DeviceCall::blocking_copy;
+            const bool may_wait_for_room =
+                before && before->end > launch->leave && launch->leave - launch->enter > longest_launch_latency;
+            bool blocks = waited || may_wait_for_room || launch->does == DeviceCall::blocking_copy;
             notes_[launch->place.thread].each(launch->place.step, DeviceNote::Kind::awaits,
                                               [&](std::uint64_t) { blocks = true; });
             link(launch->place, operation.place, blocks ? Kind::blocking_launch : Kind::launch);
@@ -261,15 +270,56 @@ private:
     }
 
     void tie_waiting_calls() {
+        std::vector<std::deque<HostCall>> failed_polls(rank_.threads.size());  // since each thread's last other call
         for (const HostCall& call : calls_) {
-            bool named = false;
+            std::deque<HostCall>& polls = failed_polls[call.place.thread];
+            std::optional<Time> named_end;
             bool lost = false;
             notes_[call.place.thread].each(call.place.step, DeviceNote::Kind::awaits, [&](std::uint64_t number) {
                 const auto operation = numbered_.find(number);
-                if (operation) await(call, *operation);
-                (operation ? named : lost) = true;
+                lost |= !operation;
+                if (!operation) return;
+                for (const HostCall& poll : polls) {
+                    if (call.does == DeviceCall::poll && poll.enter < operation->end) await(poll, *operation);
+                }
+                await(call, *operation);
+                named_end = std::max(named_end.value_or(call.enter), operation->end);
             });
-            if (call.does >= DeviceCall::blocking_copy && (lost || !named)) await_by_time(call);
+            if (call.does == DeviceCall::poll && !named_end && !lost) {
+                if (polls.size() == most_runs_of_polls) polls.pop_front();
+                polls.push_back(call);
+                continue;
+            }
+            polls.clear();
+            if (call.does == DeviceCall::launch || call.does == DeviceCall::copy) await_room(call);
+            if (call.does < DeviceCall::blocking_copy) continue;
+            if (lost || !named_end) {
+                await_by_time(call);
+            } else {
+                await_unnamed(call, *named_end);
+            }
+        }
+    }
+
+    /// A call that lasts well beyond what it names, and returns just as another operation ends, has waited for that.
+    /// CUDA's default stream waits for the others so, and the driver makes some launches by itself.
+    void await_unnamed(const HostCall& call, Time named_end) {
+        if (call.leave - named_end <= 2 * longest_launch_latency) return;
+        for (auto& [index, stream] : streams_) {
+            const std::optional<TimedOperation> last = last_ended(stream, call);
+            if (last && call.leave - last->end < longest_launch_latency) await(call, *last);
+        }
+    }
+
+    /// A slow launch behind a long queue has waited for room, which the last operation that ended has made.
+    void await_room(const HostCall& call) {
+        if (call.leave - call.enter <= longest_launch_latency) return;
+        for (auto& [index, stream] : streams_) {
+            const std::optional<TimedOperation> last = last_ended(stream, call);
+            const std::uint64_t later = stream.hint + shortest_full_queue;
+            if (last && last->end > call.enter && later < stream.operations.size() &&
+                (*stream.cursor)[later].launched <= call.enter)
+                await(call, *last);
         }
     }
 

@@ -16,7 +16,7 @@ namespace analyzer {
 namespace {
 
 constexpr AnomalyKind no_mpi{"no_mpi", Severity::note,
-                             "The trace holds no MPI calls, so there is a profile but no waiting."};
+                             "The trace holds no MPI calls, so there is a profile but no waiting for ranks."};
 
 constexpr AnomalyKind missing_events{"missing_events", Severity::loss,
                                      "The trace declares events that its event files do not hold."};

@@ -72,13 +72,28 @@ SourceLocation Symbols::locate(PathId path) {
     return {region.name, region.line > 0 ? region.file : "", region.line, "", 0};
 }
 
+namespace {
+
+/// The compilers of CUDA and HIP put stubs between a launch and the program, which an instrumented one has as regions.
+PathId caller_of(const Trace& trace, const CallPath& call) {
+    const auto is_stub = [&](PathId path) {
+        const std::string& name = trace.region_of(path).name;
+        return name.find("__device_stub_") != std::string::npos || name.find("cudaLaunch") != std::string::npos;
+    };
+    PathId caller = call.parent;
+    while (is_stub(caller) && trace.paths[caller].parent != none<PathId>) caller = trace.paths[caller].parent;
+    return caller;
+}
+
+}  // namespace
+
 std::string Symbols::call_site(PathId path, bool exact) {
     const CallPath& place = trace_.paths[path];
     const Region& call = trace_.definitions.regions[place.leads_to == none<RegionId> ? place.region : place.leads_to];
     if (!call.has_call_site()) return {};
     const SourceLocation* site = site_of(place);
     if (!site) {
-        const Region& caller = trace_.region_of(place.parent);
+        const Region& caller = trace_.region_of(caller_of(trace_, place));
         return caller.kind == RegionKind::artificial ? call.name : call.name + " in " + caller.name;
     }
     const std::string brief = site->file.empty() && !site->function.empty() && !exact ? "" : site->brief();
