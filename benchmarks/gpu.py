@@ -27,19 +27,21 @@ def main() -> None:
     options = parser.parse_args()
     build = options.build.resolve()
     program = build / "programs/openmpi/opencl"
-    plain, recorded, predicted, measured = [], [], [], []
+    plain, host_only, recorded, predicted, measured = [], [], [], [], []
     for _ in range(options.turns):
         with tempfile.TemporaryDirectory() as folder:
             record = [build / "bin/mpirecord", "--gpu", "-o"]
             plain.append(loop_time(1, program, "synced"))
+            host_only.append(loop_time(1, build / "bin/mpirecord", "-o", f"{folder}/host", program, "synced"))
             recorded.append(loop_time(1, *record, f"{folder}/synced", program, "synced"))
             before = loop_time(2, *record, f"{folder}/slow", program, "slow")
             measured.append(before - loop_time(2, *record, f"{folder}/faster", program, "slow", 2))
-            result = json.loads(subprocess.run([str(build / "bin/mpianalyze"), "predict", f"{folder}/slow", "--json", "-",
-                                                "--speedup", "heavy=2"], capture_output=True, check=True).stdout)
+            predict = [str(build / "bin/mpianalyze"), "predict", f"{folder}/slow", "--speedup", "heavy=2"]
+            result = json.loads(subprocess.run([*predict, "--json", "-"], capture_output=True, check=True).stdout)
             predicted.append(result["measured"] - result["predicted"])
-    bare, with_gpu = (statistics.median(times) / SYNCED_LAUNCHES * 1e6 for times in (plain, recorded))
-    print(f"a launch and a sync: {bare:.1f} us, and {with_gpu:.1f} us with --gpu: ratio {with_gpu / bare:.2f}")
+    bare, host, gpu = (statistics.median(times) / SYNCED_LAUNCHES * 1e6 for times in (plain, host_only, recorded))
+    print(f"a launch and a sync: {bare:.1f} us alone, {host:.1f} us recorded, and {gpu:.1f} us with --gpu: "
+          f"ratio {gpu / bare:.2f}")
     ratios = sorted(one / other for one, other in zip(predicted, measured))
     print(f"predicted over measured gain: {statistics.median(ratios):.3f}, from {ratios[0]:.3f} to {ratios[-1]:.3f}")
 
