@@ -133,8 +133,8 @@ private:
         const Time before = time - zones_[0], after = time - zones_[1];
         if (before == after || local_offset(after) != zones_[1]) return before;
         if (local_offset(before) != zones_[0]) return after;
-        return last_ && std::abs(after - local_.current.begin) < std::abs(before - local_.current.begin) ? after
-                                                                                                         : before;
+        constexpr Duration most_out_of_order = 60 * one_second;
+        return last_ && before < local_.current.begin - most_out_of_order ? after : before;
     }
 
     std::string zone_sentence(bool is_utc) const {
