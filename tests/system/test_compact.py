@@ -149,7 +149,7 @@ def test_files_lines_and_handovers_are_kept_in_the_whole_and_in_a_window(ending)
     [file] = [file for file in report["io"]["files"] if file["path"].endswith("/result")]
     assert (file["opens"], file["writes"], file["bytes_written"]) == (5, 5, 25)
     assert [line["text"] for line in report["logs"]] == [f"stretch {number}" for number in range(5)]
-    assert report["calls"]["pthread_join"]["count"] == 5
+    assert report["blocking_calls"]["pthread_join"]["count"] == 5
     run(MPIANALYZE, "export", "run", "--otf2", "plain")
     assert without_origin(analyze("plain")) == without_origin(report)
 
