@@ -9,6 +9,7 @@ from other_mpis import OTHER_MPIS
 from printed_trace import PrintedTrace
 
 NO_KERNEL = ["--kernel", "none"]
+ONLY_MPI = [*NO_KERNEL, "--io", "off"]
 
 
 def recorded(mpi, ranks, name, *arguments, flags=NO_KERNEL):
@@ -102,7 +103,7 @@ def test_one_sided_communication(mpi):
 
 
 def test_file_io_without_the_calls_that_it_makes_inside(mpi):
-    trace = recorded(mpi, 4, "groups", "files")
+    trace = recorded(mpi, 4, "groups", "files", flags=ONLY_MPI)
     assert [event.number("Bytes Result") for event in trace.of("IO_OPERATION_COMPLETE", rank=2)] == [8, 0, 32, 8, 16]
     assert ["COLLECTIVE" in event.text for event in trace.of("IO_OPERATION_BEGIN", rank=2)] == [
         True, True, False, False, True]
@@ -113,7 +114,7 @@ def test_file_io_without_the_calls_that_it_makes_inside(mpi):
 
 def test_reads_past_the_end_of_a_file_count_what_was_read():
     """Open MPI 4.1 never completes such a nonblocking read, or with ROMIO tells the program that it read everything."""
-    assert record("mpich", 1, program("mpich", "groups"), "short_reads", flags=NO_KERNEL).stdout == "24 24\n"
+    assert record("mpich", 1, program("mpich", "groups"), "short_reads", flags=ONLY_MPI).stdout == "24 24\n"
     assert [event.number("Bytes Result") for event in PrintedTrace().of("IO_OPERATION_COMPLETE")] == [24] * 4
 
 
