@@ -27,6 +27,7 @@ mpianalyze_module(otf2writer
     station.cpp
     status.cpp
     summarizer.cpp
+    summarizer_rows.cpp
     summary.cpp
     sums.cpp)
 target_link_libraries(otf2writer PUBLIC support OTF2::OTF2 PRIVATE ZSTD::ZSTD)

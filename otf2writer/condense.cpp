@@ -6,7 +6,9 @@
 #include <tuple>
 
 #include "otf2writer/definitions.hpp"
+#include "otf2writer/gpu_names.hpp"
 #include "otf2writer/names.hpp"
+#include "otf2writer/process_names.hpp"
 #include "otf2writer/summarizer.hpp"
 
 namespace otf2writer {
@@ -16,6 +18,8 @@ namespace {
 constexpr std::size_t most_frames = 1536, most_samples = 1024, most_call_stacks = 256, most_file_uses = 128;
 constexpr std::uint64_t most_ranks_of_small_job = 64;
 constexpr std::size_t longest_text = 1024, most_text_bytes = 32 << 10;
+
+static_assert(static_cast<int>(Sums::Of::changes) - static_cast<int>(Sums::Of::opens) == RankSummary::change);
 
 class Condenser {
 public:
@@ -33,10 +37,18 @@ public:
         result_.head.inside_call = lead.call_depth != 0 ? 1 : 0;
         for (const auto& sums : threads) std::make_unique<Summarizer>(*sums)->leave_all();
         describe_rank(lead, ending);
+        for (const Definition& handle : defined_[Kind::io_handle]) {
+            if (handle.references[1] != no_id) mpi_files_.insert(at(Kind::file, handle.references[0]).references[0]);
+        }
         for (const auto& sums : threads) add_thread(*sums, sums.get() == &lead);
         for (const auto& [rank, row] : peers_) result_.peers.push_back({rank, row.count, row.bytes});
         for (const auto& [width, row] : sizes_) result_.sizes.push_back({width, row.count, row.bytes});
         for (const Number cpu : cpus_) result_.cpus.push_back({cpu});
+        if (has_more_regions_ && !(result_.sections.empty() && result_.gpu_kernels.empty())) {
+            result_.properties.push_back(
+                {text(names::rank_property::warning),
+                 text("A summary has no room for some sections or kernels, so their lists are not whole.")});
+        }
         add_series(lead);
         add_code();
         return std::move(result_);
@@ -141,6 +153,7 @@ private:
                                   property::cores,  property::mpi_library};
         for (const Definition& one : defined_[Kind::property]) {
             const std::string_view name = string(one.references[0]), value = string(one.references[1]);
+            if (name == names::process_property::program) head.program = text(value);
             if (std::count(kept.begin(), kept.end(), name) == 0 || text_bytes_ > most_text_bytes / 4) continue;
             result_.properties.push_back({text(name), text(value)});
             if (name == property::sample_period)
@@ -164,14 +177,17 @@ private:
 
     void add_thread(const Sums& sums, bool leads) {
         const std::uint64_t sampled = samples_of(sums);
-        if (leads || sampled > 0) result_.threads.push_back({leads ? 1U : 0U, sampled, sums.totals.preempted});
+        std::uint64_t preempted = 0;
+        for (const Row& row : sums.used_rows())
+            preempted += row.key.of == Of::kernel && row.key.id == sums.vocabulary.preempted ? row.time : 0;
+        if (leads || sampled > 0) result_.threads.push_back({leads ? 1U : 0U, sampled, preempted});
         result_.head.lost += sums.lost;
         for (std::size_t width = 0; width < sums.sizes.size(); ++width) {
             if (sums.sizes[width].count > 0) add_to(sizes_[width], sums.sizes[width].count, sums.sizes[width].bytes);
         }
         for (const Row& row : sums.used_rows()) {
             const bool is_last_call = leads && &row - sums.rows.data() == sums.last_call;
-            if (row.key.of == Of::call && source_of(row.key.id) == names::source_file::mpi)
+            if (row.key.of == Of::call && row.key.site != no_id && source_of(row.key.id) == names::source_file::mpi)
                 mpi_sites_.insert(row.key.site);
             add_row(row, leads, is_last_call);
         }
@@ -188,11 +204,16 @@ private:
         case Of::opens:
         case Of::reads:
         case Of::writes:
-        case Of::file_upkeep:
+        case Of::syncs:
+        case Of::closes:
+        case Of::changes:
         case Of::lookups: return wishes_.push_back({row.time, leads, &row, {}});
         case Of::region:
             if (leads && source_of(key.id) == names::source_file::section && text_bytes_ < most_text_bytes / 2)
                 result_.sections.push_back({text(name_of(key.id)), row.count, row.time});
+            if (source_of(key.id) == names::gpu::kernel_file) add_named(result_.gpu_kernels, name_of(key.id), row);
+            if (source_of(key.id) == names::gpu::copy_file) add_named(result_.gpu_copies, name_of(key.id), row);
+            if (key.id == no_id) has_more_regions_ = true;
             return;
         case Of::kernel:
             if (leads && source_of(key.id) == names::source_file::kernel)
@@ -207,6 +228,14 @@ private:
         case Of::peer: return add_to(peers_[world_rank(key.id, key.site)], row.count, row.bytes);
         default: return;
         }
+    }
+
+    void add_named(std::vector<RankSummary::Named>& table, std::string_view name, const Row& row) {
+        const Number id =
+            text(text_bytes_ < most_text_bytes / 2 || texts_.contains(std::string(name)) ? name : "(others)");
+        auto sum = std::ranges::find(table, id, &RankSummary::Named::name);
+        if (sum == table.end()) sum = table.insert(sum, {id, 0, 0});
+        *sum = {id, sum->count + row.count, sum->time + row.time};
     }
 
     void add_series(const Sums& lead) {
@@ -286,27 +315,28 @@ private:
     void add_file_use(const Wish& wish) {
         const Row& row = *wish.row;
         const Of of = row.key.of;
+        const bool has_handle = of < Of::lookups;
         const std::vector<std::uint32_t>& handle = at(Kind::io_handle, row.key.id).references;
         // MPI-IO has a handle of its own, with a communicator, beside those that it opens through the C library.
-        const bool is_beneath_mpi = mpi_sites_.contains(row.key.site) && (of == Of::lookups || handle[1] == no_id);
+        const bool is_beneath_mpi = mpi_sites_.contains(row.key.site) && (!has_handle || handle[1] == no_id);
         if (is_beneath_mpi && row.time == 0) return;
         const bool has_place = files_.size() < most_file_uses / thrift_ && has_room();
-        const std::uint32_t name = of == Of::lookups ? row.key.id : at(Kind::file, handle[0]).references[0];
+        const std::uint32_t name = has_handle ? at(Kind::file, handle[0]).references[0] : row.key.id;
+        // What it does for a request outside the call that started it is only summed.
+        if (row.key.site == Sums::summed_site && has_handle && mpi_files_.contains(name)) return;
         const auto [stack, is_whole] = frame(has_place ? row.key.stack : no_id);
         const RankSummary::FileUse empty{
             has_place || texts_.contains(std::string(string(name))) ? text(string(name)) : 0,
-            of == Of::opens    ? RankSummary::open
-            : of == Of::reads  ? RankSummary::read
-            : of == Of::writes ? RankSummary::write
-                               : RankSummary::other,
+            static_cast<Number>(of) - static_cast<Number>(Of::opens),
             has_place ? place(row.key.site) : 0,
             is_whole ? stack : 0,
             wish.leads,
             0,
             0,
-            0};
-        auto& sum =
-            row_in(result_.files, files_, {empty.path, empty.action, empty.site, empty.stack, wish.leads}, empty);
+            0,
+            row.key.site == Sums::early_site};
+        auto& sum = row_in(result_.files, files_,
+                           {empty.path, empty.action, empty.site, empty.stack, wish.leads + 2 * empty.is_early}, empty);
         sum.count += row.count;
         sum.time += row.time;
         sum.bytes += row.bytes;
@@ -315,11 +345,12 @@ private:
     PerKind<std::vector<Definition>> defined_;
     RankSummary result_;
     std::size_t thrift_ = 1;
+    bool has_more_regions_ = false;
     std::uint64_t sample_period_ = 1;
     std::size_t text_bytes_ = 0;
     std::vector<Wish> wishes_;
     std::vector<Sums::Sample> lead_samples_, other_samples_;
-    std::set<std::uint32_t> mpi_sites_;
+    std::set<std::uint32_t> mpi_sites_, mpi_files_;
     std::set<Number> cpus_;
     std::map<Number, Tally::Messages> peers_, sizes_;
     // The rows of the result.

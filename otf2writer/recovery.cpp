@@ -115,7 +115,7 @@ RecoveredTrace recover_elsewhere(const Directory& directory, const std::string& 
 
 }  // namespace
 
-bool is_running(const Directory& directory) {
+bool is_running(const Directory& directory, int looks) {
     const std::vector<std::uint32_t> ranks = directory.list_journals().ranks;
     std::vector<MirrorReader> mirrors = MirrorReader::all_in(directory, BlockKind::statuses);
     const auto has_live_log = [&](std::uint32_t rank) {
@@ -127,11 +127,11 @@ bool is_running(const Directory& directory) {
                std::ranges::any_of(mirrors, [](MirrorReader& mirror) { return is_alive(mirror); });
     };
     // A launcher can return while the ranks that it has killed are still on their way out.
-    for (int look = 0; look < 10; ++look) {
-        if (!any_alive()) return false;
+    while (any_alive()) {
+        if (--looks <= 0) return true;
         usleep(50'000);
     }
-    return true;
+    return false;
 }
 
 bool needs_recovery(const std::string& path) {
@@ -156,7 +156,7 @@ void finish_from_journals(const Directory& directory) {
 
 RecoveredTrace recover_aside(const std::string& path, const std::string& scratch_parent) {
     const Directory directory = directory_of(path);
-    return recover_elsewhere(directory, scratch_parent, is_running(directory), "recovered a temporary trace");
+    return recover_elsewhere(directory, scratch_parent, is_running(directory, 1), "recovered a temporary trace");
 }
 
 RecoveredTrace recover(const std::string& path, const std::string& scratch_parent) {

@@ -17,8 +17,8 @@ struct RecoveredTrace {
     std::shared_ptr<Scratch> scratch;
 };
 
-/// Whether any rank that has a journal there is alive. Throws std::system_error.
-bool is_running(const Directory& directory);
+/// Whether any rank that has a journal there is still alive at the last of some looks. Throws std::system_error.
+bool is_running(const Directory& directory, int looks = 10);
 
 /// Whether `path` is a directory with journals and no anchor file, or the anchor that such a directory lacks.
 bool needs_recovery(const std::string& path);

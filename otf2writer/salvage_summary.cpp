@@ -42,9 +42,25 @@ std::unique_ptr<Sums> sums_in_journal(std::string_view journal, Ending& ending) 
     if (!sums->is_sound()) return nullptr;
     ending = image->ending;
     // In a copy of a journal that is in use, the sums may be ahead of the ring.
-    if (image->head - sums->consumed <= JournalImage::capacity)
+    if (sums->closed == 0 && image->head - sums->consumed <= JournalImage::capacity)
         std::make_unique<Summarizer>(*sums)->merge(image->ring, image->head, TickScale(sums->scale), {}, true);
     return sums;
+}
+
+bool hollow_out_sums(const std::string& journal) {
+    if (!holds_sums(journal)) return false;
+    const support::Descriptor file = support::open_file(journal, O_RDWR);
+    constexpr std::size_t start = offsetof(JournalImage, chunk);
+    std::array<std::uint32_t, 2> counts{};
+    static_assert(offsetof(Sums, sample_count) == offsetof(Sums, row_count) + sizeof counts[0]);
+    support::read_at(file.get(), counts.data(), sizeof counts, start + offsetof(Sums, row_count));
+    for (const auto& [begin, end] :
+         {std::pair(offsetof(JournalImage, ring), start),
+          std::pair(start + offsetof(Sums, rows) + counts[0] * sizeof(Sums::Row), start + offsetof(Sums, samples)),
+          std::pair(start + offsetof(Sums, samples) + counts[1] * sizeof(Sums::Sample), sizeof(JournalImage))})
+        fallocate(file.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(begin),
+                  static_cast<off_t>(end - begin));
+    return true;
 }
 
 SalvagedSummary salvage_summary(const Directory& from, bool running) {
@@ -71,8 +87,13 @@ SalvagedSummary salvage_summary(const Directory& from, bool running) {
             threads.push_back(std::move(sums));
         }
         // After the journals: in a running job, the log then has every definition that they use.
-        const auto rank = condense(place.renumber(read_log(place.number)), threads, ending_name(ending, running));
+        auto rank = condense(place.renumber(read_log(place.number)), threads, ending_name(ending, running));
         if (!rank) continue;
+        if (place.ranks != 0) {
+            rank->texts.emplace_back(names::rank_property::first_of_world);
+            rank->texts.push_back(place.is_mpi_rank ? std::to_string(place.first_of_world) : "none");
+            rank->properties.push_back({rank->texts.size() - 1, rank->texts.size()});
+        }
         if (salvaged.bytes.empty()) salvaged.bytes = summary_heading;
         salvaged.bytes += rank->serialized();
     }

@@ -17,31 +17,14 @@ using Of = Sums::Of;
 /// Row 0 takes whatever finds no room at all.
 constexpr std::uint32_t rest_row = 0;
 
-/// How many rows of each kind have keys of their own, so that no kind can crowd out another.
-constexpr std::uint32_t quota_of(Of of) {
-    switch (of) {
-    case Of::call: return 1024;
-    case Of::peer: return 256;
-    case Of::rival: return 32;
-    case Of::file_upkeep:
-    case Of::lookups:
-    case Of::cpu: return 64;
-    default: return 128;
-    }
+constexpr Of transfer_of(std::uint8_t mode) {
+    return mode == OTF2_IO_OPERATION_MODE_READ    ? Of::reads
+           : mode == OTF2_IO_OPERATION_MODE_WRITE ? Of::writes
+                                                  : Of::syncs;
 }
 
 std::uint64_t elapsed(std::uint64_t begin, std::uint64_t end) {
     return end - std::min(begin, end);
-}
-
-/// The high bits are the good ones.
-[[gnu::always_inline]] inline std::size_t place_among(std::size_t places, std::uint64_t value) {
-    return value * 0x9e3779b97f4a7c15 >> (64 - std::countr_zero(places));
-}
-
-[[gnu::always_inline]] inline std::uint64_t digest_of(const Sums::Key& key) {
-    return (std::uint64_t{key.stack} << 32 | key.site) + (std::uint64_t{key.id} << 16) +
-           (std::uint64_t{static_cast<std::uint32_t>(key.of)} << 56);
 }
 
 std::uint64_t digest_of(const Sums::Sample& sample) {
@@ -58,13 +41,7 @@ std::uint64_t halved(std::uint64_t slots) {
 }  // namespace
 
 Summarizer::Summarizer(Sums& sums) : sums_(sums) {
-    for (std::uint32_t row = 0; row < sums.row_count; ++row) {
-        const Sums::Key& key = sums.rows[row].key;
-        std::size_t place = place_among(row_index_.size(), digest_of(key));
-        while (row_index_[place] != 0) place = (place + 1) % row_index_.size();
-        row_index_[place] = row + 1;
-        if (key.of < Of::rest) ++rows_of_kind_[static_cast<std::size_t>(key.of)];
-    }
+    index_rows();
     index_samples();
 }
 
@@ -97,33 +74,12 @@ Sums& Summarizer::begin(EventFile::Chunk& chunk, const MergeState& state, const 
     return sums;
 }
 
-[[gnu::always_inline]] inline std::uint32_t Summarizer::row_of(const Sums::Key& key) {
-    const std::uint32_t known = row_index_[place_among(row_index_.size(), digest_of(key))];
+[[gnu::always_inline]] inline std::uint32_t Summarizer::row_of(Sums::Key key) {
+    const std::uint32_t known = row_index_[first_place_of(key)];
     if (known != 0 && sums_.rows[known - 1].key == key) [[likely]] {
         return known - 1;
     }
     return find_or_add(key);
-}
-
-[[gnu::noinline]] std::uint32_t Summarizer::find_or_add(const Sums::Key& key) {
-    std::size_t place = place_among(row_index_.size(), digest_of(key));
-    for (; row_index_[place] != 0; place = (place + 1) % row_index_.size()) {
-        if (sums_.rows[row_index_[place] - 1].key == key) return row_index_[place] - 1;
-    }
-    std::uint32_t& of_kind = rows_of_kind_[static_cast<std::size_t>(key.of)];
-    const Sums::Key wider{key.of, key.of == Of::call ? key.id : no_id, no_id, no_id};
-    // Of too many files, the code that uses them is still told apart.
-    constexpr std::uint32_t rows_for_code = 32;
-    const bool is_file = key.of >= Of::opens;
-    if (of_kind >= quota_of(key.of) && is_file && key.id != no_id)
-        return find_or_add({key.of, no_id, key.site, key.stack});
-    if (of_kind >= quota_of(key.of) + (is_file ? rows_for_code : 0) && key != wider) return find_or_add(wider);
-    if (sums_.row_count == Sums::max_rows) return rest_row;
-    ++of_kind;
-    sums_.rows[sums_.row_count] = {key, 0, 0, 0, 0, 0, 0};
-    std::atomic_signal_fence(std::memory_order_release);
-    row_index_[place] = ++sums_.row_count;
-    return sums_.row_count - 1;
 }
 
 void Summarizer::index_samples() {
@@ -145,7 +101,7 @@ void Summarizer::index_samples() {
     const bool is_call = site != no_id;
     const std::uint32_t at = row_of({is_call ? Of::call : Of::region, region, site, stack});
     Sums::Row& row = sums.rows[at];
-    if (row.count++ == 0) row.first = time;
+    ++row.count;
     sums.open[depth] = {time, at, region};
     if (!is_call || sums.call_depth != 0) [[unlikely]] {
         return;
@@ -176,6 +132,7 @@ void Summarizer::index_samples() {
             if (sums.file_row != no_id) [[unlikely]] {
                 sums.rows[std::exchange(sums.file_row, no_id)].time += length;
                 sums.totals.in_files += length;
+                in_transfer_ = false;
             }
         } else if (row.key.of == Of::region) {
             row.time += length;
@@ -195,6 +152,47 @@ void Summarizer::index_samples() {
     size.bytes += bytes;
     sums_.totals.bytes += bytes;
     if (sums_.call_depth != 0) sums_.rows[sums_.last_call].bytes += bytes;
+}
+
+/// A short cut for the calls that programs make by the million: an Enter and a Leave before `until`, with at most one
+/// record of a message between them. Returns the index of the first record that is none of these.
+[[gnu::noinline]] std::uint64_t Summarizer::add_plain_calls(std::span<const Record> ring, std::uint64_t index,
+                                                            std::uint64_t head, std::uint64_t until) {
+    Sums& sums = sums_;
+    const TickScale to_time = sums.scale;
+    const Record* const first = &ring[index & (ring.size() - 1)];
+    const Record* const end = first + std::min<std::uint64_t>(head - index, ring.data() + ring.size() - first);
+    for (const Record* entered = first; end - entered >= 3 && entered->type == Type::enter;) {
+        const Record& inside = entered[1];
+        const Type type = inside.type;
+        const Record* const left = type == Type::leave ? &inside : &entered[2];
+        const std::uint64_t time = to_time(left->time);
+        const bool is_message = type >= Type::send && type <= Type::irecv;
+        if (left->type != Type::leave || time >= until || entered->words[1] == no_id ||
+            !(is_message || left == &inside)) [[unlikely]] {
+            break;
+        }
+        const std::uint32_t at = row_of({Of::call, entered->words[0], entered->words[1], entered->words[2]});
+        Sums::Row& row = sums.rows[at];
+        const std::uint64_t start = to_time(entered->time), length = elapsed(start, time);
+        ++row.count;
+        row.time += length;
+        row.before += elapsed(std::exchange(sums.last_leave, time), start);
+        sums.last_call = at;
+        ++sums.totals.calls;
+        sums.totals.in_calls += length;
+        if (type == Type::send || type == Type::isend) {
+            send(inside);
+            row.bytes += field<Type::send, 3>(inside);
+        } else if (type == Type::recv || type == Type::irecv) {
+            ++received_.count;
+            received_.bytes += field<Type::recv, 3>(inside);
+        }
+        index += type == Type::leave ? 2 : 3;
+        entered = left + 1;
+        std::atomic_ref(sums.consumed).store(index, std::memory_order_release);
+    }
+    return index;
 }
 
 void Summarizer::merge(std::span<const Record> ring, std::uint64_t head, const TickScale& scale,
@@ -226,6 +224,9 @@ void Summarizer::merge(std::span<const Record> ring, std::uint64_t head, const T
         // Compared in turn, since a jump through a table is predicted worse.
         const Type type = record.type;
         if (type == Type::enter) {
+            const std::uint64_t from = index;
+            if (sums_.call_depth == 0) index = add_plain_calls(ring, index, head, std::min(due, scale.time));
+            if (index != from) continue;
             enter(time_of(record), record.words[0], record.words[1], record.words[2]);
         } else if (type == Type::leave) {
             leave(time_of(record));
@@ -274,37 +275,43 @@ void Summarizer::add_rare(const Record& record, std::uint64_t time) {
         }
         return;
     case Type::io_open: return use_file(Of::opens, record.words[0]);
-    case Type::io_close: return use_file(Of::file_upkeep, record.words[0]);
+    case Type::io_close: return use_file(Of::closes, record.words[0]);
     case Type::parameter_string:
         if (std::ranges::count(sums_.vocabulary.files, record.words[0]) > 0 && sums_.file_row == no_id)
-            use_file(Of::lookups, record.words[1]);
+            use_file(record.words[0] == sums_.vocabulary.files[0] ? Of::lookups : Of::changes, record.words[1]);
         return;
-    case Type::io_begin: {
-        if (sums_.file_row != no_id) return;  // the C library's part in a call of MPI-IO
-        const std::uint8_t mode = field<Type::io_begin, 1>(record);
-        const Of of = mode == OTF2_IO_OPERATION_MODE_READ    ? Of::reads
-                      : mode == OTF2_IO_OPERATION_MODE_WRITE ? Of::writes
-                                                             : Of::file_upkeep;
-        use_file(of, record.words[0]);
+    case Type::io_begin:
+        if (in_transfer_) return;  // the C library's part in a call of MPI-IO
+        use_file(transfer_of(field<Type::io_begin, 1>(record)), record.words[0]);
+        in_transfer_ = sums_.file_row != no_id;
+        transfer_ = {record.words[0], field<Type::io_begin, 4>(record)};
         // Another call completes it, which does not say in which direction.
-        if (sums_.file_row != no_id && (field<Type::io_begin, 2>(record) & OTF2_IO_OPERATION_FLAG_NON_BLOCKING) != 0)
+        if (in_transfer_ && (field<Type::io_begin, 2>(record) & OTF2_IO_OPERATION_FLAG_NON_BLOCKING) != 0)
             sums_.rows[sums_.file_row].bytes += field<Type::io_begin, 3>(record);
         return;
-    }
     case Type::io_complete:
-        if (sums_.file_row == no_id) return;
-        if (Sums::Row& row = sums_.rows[sums_.file_row]; row.key.id == record.words[0] || row.key.id == no_id)
-            row.bytes += field<Type::io_complete, 1>(record);
+        if (!in_transfer_ || transfer_ != Transfer{record.words[0], field<Type::io_complete, 2>(record)}) return;
+        sums_.rows[sums_.file_row].bytes += field<Type::io_complete, 1>(record);
+        in_transfer_ = false;
         return;
     default: return;
     }
 }
 
 void Summarizer::use_file(Of of, std::uint32_t file) {
-    if (sums_.call_depth == 0) return;
+    if (sums_.call_depth == 0 || in_transfer_) return;
     const Sums::Key call = sums_.rows[sums_.last_call].key;
     sums_.file_row = row_of({of, file, call.site, call.stack});
     ++sums_.rows[sums_.file_row].count;
+}
+
+/// Those before the run come while MPI starts.
+void Summarizer::add_summed_calls(Of of, std::uint32_t file, std::uint64_t bytes) {
+    const bool is_early = sums_.follows_trace == 0 && sums_.totals.calls == 1 && sums_.call_depth != 0;
+    Sums::Row& row = sums_.rows[row_of({of, file, is_early ? Sums::early_site : Sums::summed_site, no_id})];
+    row.count += attributes_.calls;
+    row.time += attributes_.duration;
+    row.bytes += bytes;
 }
 
 void Summarizer::add_fed(const Record& record) {
@@ -315,7 +322,8 @@ void Summarizer::add_fed(const Record& record) {
     case Type::attribute:
         if (id == standard::call_stack) attributes_.stack = record.longs[0];
         if (id == words.has_leaf) attributes_.has_leaf = true;
-        if (id == words.duration) attributes_.duration = record.longs[0];
+        if (id == words.duration || id == standard::call_time) attributes_.duration = record.longs[0];
+        if (id == standard::call_count) attributes_.calls = record.longs[0];
         return;
     case Type::stack_of_call: attributes_.in_recorder = true; return;
     case Type::enter:
@@ -335,7 +343,13 @@ void Summarizer::add_fed(const Record& record) {
         if (id == words.sample && !paused) add_sample(record);
         if (id == words.ran_instead && !paused)
             sums_.rows[row_of({Of::rival, record.words[1], no_id, no_id})].time += attributes_.duration;
+        if (std::ranges::count(words.files, id) > 0)
+            add_summed_calls(id == words.files[0] ? Of::lookups : Of::changes, record.words[1], 0);
         break;
+    case Type::io_open: add_summed_calls(Of::opens, id, 0); break;
+    case Type::io_close: add_summed_calls(Of::closes, id, 0); break;
+    case Type::io_begin: summed_transfer_ = transfer_of(field<Type::io_begin, 1>(record)); break;
+    case Type::io_complete: add_summed_calls(summed_transfer_, id, field<Type::io_complete, 1>(record)); break;
     case Type::parameter_unsigned:
         if (id == words.lost) sums_.lost += record.longs[0];
         if (id == words.cpu) ++sums_.rows[row_of({Of::cpu, std::uint32_t(record.longs[0]), no_id, no_id})].count;
@@ -352,7 +366,7 @@ void Summarizer::charge_kernel(std::uint64_t time) {
     if (sums_.kernel_depth == 0) return;
     Sums::Row& row = sums_.rows[sums_.open_kernel[innermost_kernel()]];
     row.time += length;
-    if (row.key.id == sums_.vocabulary.preempted) sums_.totals.preempted += length;
+    if (row.key.id == sums_.vocabulary.preempted && row.key.site == 0) sums_.totals.preempted += length;
 }
 
 void Summarizer::add_sample(const Record& record) {

@@ -79,10 +79,14 @@ bool is_consistent(const RankSummary& rank) {
            all(rank.calls,
                [&](const auto& row) { return texts(row.name, row.library) && code(row.site, row.stack); }) &&
            all(rank.samples, [&](const auto& row) { return code(row.place, row.stack); }) &&
-           all(rank.files, [&](const auto& row) { return texts(row.path) && code(row.site, row.stack); }) &&
+           all(rank.files,
+               [&](const auto& row) {
+                   return texts(row.path) && code(row.site, row.stack) && row.action <= RankSummary::change;
+               }) &&
            all(rank.peers, [&](const auto& row) { return row.rank <= head.ranks; }) &&
            all(rank.sizes, [](const auto& row) { return row.width <= 64; }) && all(rank.kernel, is_named) &&
-           all(rank.sections, is_named) && all(rank.rivals, is_named);
+           all(rank.sections, is_named) && all(rank.rivals, is_named) && all(rank.gpu_kernels, is_named) &&
+           all(rank.gpu_copies, is_named);
 }
 
 std::optional<RankSummary> take_block(std::string_view& bytes) {
@@ -124,19 +128,37 @@ std::string RankSummary::serialized() const {
     return bytes;
 }
 
-std::uint64_t parse_summary(std::string_view bytes, const std::function<void(RankSummary)>& take) {
+namespace {
+
+void check_heading(std::string_view bytes) {
     if (!bytes.starts_with(summary_heading)) {
         const bool is_later = bytes.starts_with(summary_heading.substr(0, summary_heading.rfind(' ') + 1));
         throw std::runtime_error(is_later ? "is from a later version of mpirecord" : "is damaged, or is no summary");
     }
+}
+
+/// Takes the blocks that start before the last `margin` bytes off the front, and returns how many were damaged.
+std::uint64_t take_blocks(std::string_view& bytes, std::size_t margin, const std::function<void(RankSummary)>& take) {
     std::uint64_t damaged = 0;
-    for (std::size_t mark = 0; (mark = bytes.find(block_mark)) != std::string_view::npos;) {
+    while (bytes.size() > margin) {
+        const std::size_t mark = bytes.find(block_mark);
+        if (mark >= bytes.size() - margin) {
+            bytes.remove_prefix(bytes.size() - margin);
+            break;
+        }
         bytes.remove_prefix(mark + block_mark.size());
         std::optional<RankSummary> rank = take_block(bytes);
         if (rank) take(std::move(*rank));
         damaged += rank ? 0 : 1;
     }
     return damaged;
+}
+
+}  // namespace
+
+std::uint64_t parse_summary(std::string_view bytes, const std::function<void(RankSummary)>& take) {
+    check_heading(bytes);
+    return take_blocks(bytes, 0, take);
 }
 
 std::uint64_t read_summary(const std::string& path, const std::function<void(RankSummary)>& take) {
@@ -146,15 +168,24 @@ std::uint64_t read_summary(const std::string& path, const std::function<void(Ran
     if (fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode)) throw std::runtime_error(path + " is no file");
     if (static_cast<std::uint64_t>(status.st_size) > largest_file)
         throw std::runtime_error(path + " is larger than 16 GiB, which no summary is");
-    // The heading comes first, so that a large file of something else is refused unread.
-    std::string bytes(summary_heading.size(), '\0');
-    bytes.resize(support::read_at(file.get(), bytes.data(), bytes.size(), 0));
-    if (bytes == summary_heading) {
-        bytes.resize(status.st_size);
-        bytes.resize(support::read_at(file.get(), bytes.data(), bytes.size(), 0));
-    }
+    // In pieces, so that neither a large job nor a large file of something else takes much memory.
+    constexpr std::uint64_t margin = largest_block + block_mark.size();
+    const auto size = static_cast<std::uint64_t>(status.st_size);
+    std::string piece;
+    std::uint64_t damaged = 0;
     try {
-        return parse_summary(bytes, take);
+        for (std::uint64_t offset = 0;;) {
+            piece.resize(std::min(size - offset, 3 * margin));
+            piece.resize(support::read_at(file.get(), piece.data(), piece.size(), offset));
+            if (offset == 0) check_heading(piece);
+            // No more than that lies between two blocks, so the rest is of something else.
+            if (offset > 0 && piece.find(block_mark) == std::string::npos) return damaged;
+            const bool is_last = piece.size() < 3 * margin;
+            std::string_view rest = piece;
+            damaged += take_blocks(rest, is_last ? 0 : margin, take);
+            if (is_last) return damaged;
+            offset += piece.size() - rest.size();
+        }
     } catch (const std::runtime_error& failure) {
         throw std::runtime_error(path + " " + failure.what());
     }

@@ -17,6 +17,8 @@ namespace names::rank_property {
 inline constexpr std::string_view cut_short = "MPIRECORD::CUT_SHORT";
 /// The CPUs that the batch system gave the rank.
 inline constexpr std::string_view cores = "MPIRECORD::CORES";
+/// In a summary of processes: the rank that the process's MPI job calls 0, or "none".
+inline constexpr std::string_view first_of_world = "MPIRECORD::FIRST_OF_WORLD";
 }  // namespace names::rank_property
 
 /// Tables of numbers. Times are nanoseconds. A reference is the number of a row, counted from 1, or 0 for none. New
@@ -67,13 +69,14 @@ struct RankSummary {
         Number leads;
         Number count, slots;
     };
-    enum FileAction : Number { open, read, write, other };
+    enum FileAction : Number { open, read, write, sync, close, lookup, change };
     struct FileUse {
         Text path;  // none for the files that found no room
         Number action;
         Number site, stack;
         Number leads;
         Number count, time, bytes;
+        Number is_early;  // 1 if it came before MPI started
     };
     struct Peer {
         Number rank;  // plus 1; 0 for the ranks that found no room
@@ -89,7 +92,7 @@ struct RankSummary {
         Number in_call;
         Number count, time;
     };
-    /// A named section, or a process that ran while the leading thread was ready to.
+    /// A named section, a kernel or a copy of a GPU, or a process that ran while the leading thread was ready to.
     struct Named {
         Text name;
         Number count, time;
@@ -118,6 +121,8 @@ struct RankSummary {
     std::vector<Named> rivals;
     std::vector<Cpu> cpus;
     std::vector<Slot> series;
+    std::vector<Named> gpu_kernels;
+    std::vector<Named> gpu_copies;
 
     /// In the order of the file.
     template <class Self, class Visit>
@@ -125,6 +130,7 @@ struct RankSummary {
         visit(self.properties), visit(self.places), visit(self.frames), visit(self.threads), visit(self.calls);
         visit(self.samples), visit(self.files), visit(self.peers), visit(self.sizes), visit(self.kernel);
         visit(self.sections), visit(self.rivals), visit(self.cpus), visit(self.series);
+        visit(self.gpu_kernels), visit(self.gpu_copies);
     }
 
     std::string_view text(Text id) const { return id == 0 ? std::string_view() : texts[id - 1]; }

@@ -12,7 +12,7 @@ namespace otf2writer {
 /// The ids by which a summary tells parameters, attributes and regions apart.
 struct Vocabulary {
     std::uint32_t sample, ran_instead, lost, cpu;  // parameters
-    std::array<std::uint32_t, 4> files;            // the parameters whose value is a path
+    std::array<std::uint32_t, 4> files;            // the parameters whose value is a path; that of lookups first
     std::uint32_t has_leaf, duration;              // attributes
     std::uint32_t preempted;                       // a region
 };
@@ -23,6 +23,8 @@ struct Sums {
     static constexpr std::uint64_t current_magic = 0x31'53'4d'55'53'49'50'4d;  // "MPISUMS1": the digit is the version
     static constexpr std::size_t max_rows = 2560, max_samples = 2048, max_slots = 64, size_classes = 65;
     static constexpr std::uint64_t first_slot_length = 1 << 20;
+    /// In the place of a call site, for calls on files that the recorder has summed: in the run, and before it.
+    static constexpr std::uint32_t summed_site = no_id - 1, early_site = no_id - 2;
 
     // clang-format off
     enum class Of : std::uint32_t {
@@ -36,9 +38,12 @@ struct Sums {
         opens,          // handle      as for the call that did it
         reads,
         writes,
-        file_upkeep,    // closing, flushing and the like
-        lookups,        // the name of a file that has no handle
+        syncs,
+        closes,
+        lookups,        // the name of the file; otherwise the same
+        changes,        // making, removing and renaming
         rest,           // whatever found no room
+        vacant,         // a row that has been given up
     };
     // clang-format on
 
@@ -53,7 +58,6 @@ struct Sums {
         std::uint64_t count, time, bytes;
         std::uint64_t before;   // of a call: the time since the previous one
         std::uint64_t samples;  // inside it
-        std::uint64_t first;    // when it was first entered
     };
     /// CPU samples outside calls.
     struct Sample {
@@ -66,8 +70,8 @@ struct Sums {
     struct Totals {
         std::uint64_t calls, bytes;
         std::uint64_t in_calls;
-        std::uint64_t in_files;  // a part of that
-        std::uint64_t preempted;
+        std::uint64_t in_files;   // a part of that
+        std::uint64_t preempted;  // outside calls
     };
     struct Visit {
         std::uint64_t enter;
@@ -80,6 +84,7 @@ struct Sums {
     TickScale scale;
     Vocabulary vocabulary;
     std::uint64_t follows_trace;  // the thread has events from before `begin`
+    std::uint64_t closed;         // the ring has nothing more for it
     std::uint64_t begin, end;
     std::uint64_t last_leave;  // of a call
     std::uint64_t in_recorder, paused, paused_since;
@@ -105,7 +110,7 @@ struct Sums {
     /// Whether a Summarizer can be trusted with it. Ids may still be anything.
     bool is_sound() const;
 };
-static_assert(sizeof(Sums) == 237'376, "a new layout needs a new version, and the old one must still be read");
+static_assert(sizeof(Sums) == 216'904, "a new layout needs a new version, and the old one must still be read");
 static_assert(sizeof(Sums) <= sizeof(EventFile::Chunk));
 
 /// Makes at most `limit` rows of the samples, and returns how many. Their counts keep their sum. A rare address joins a

@@ -155,7 +155,6 @@ std::string summary_page(Results& results) {
     std::vector<PlainPage::Layer> layers{
         {"working", {}}, {"in MPI and other calls", {}}, {"on files", {}}, {"preempted", {}}};
     for (const SeriesRow& row : times.series) {
-        // Preemption inside a call is in both figures.
         const double length = row.end - row.begin;
         const std::array parts{row.working, row.in_calls - row.in_files, row.in_files, row.preempted};
         for (std::size_t at = 0; at < parts.size(); ++at) layers[at].shares.push_back(parts.at(at) / length);

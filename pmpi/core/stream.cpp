@@ -157,7 +157,11 @@ void Stream::end(bool close) {
     attempt([&] {
         merge(true);
         closed_ = close;
-        if (summarizer_) return summarizer_->leave_all();
+        if (summarizer_) {
+            summarizer_->leave_all();
+            if (close) summarizer_->close();
+            return;
+        }
         merger_.leave_all(false);
         if (close) close_events();
         commit();

@@ -10,6 +10,7 @@
 #include "pmpi/core/guard.hpp"
 #include "pmpi/core/recorder.hpp"
 #include "pmpi/core/storage.hpp"
+#include "support/own_descriptors.hpp"
 #include "support/text.hpp"
 
 namespace pmpi {
@@ -19,6 +20,8 @@ namespace {
 constexpr std::uint64_t allowance_for_rank = 96 << 10, allowance_for_names = 512 << 10;
 /// What one drain may add after the last look.
 constexpr std::uint64_t allowance_for_drain = 128 << 10;
+/// What the processes that are running may have in their chunks.
+constexpr std::uint64_t allowance_for_processes = 1 << 20;
 /// A smaller share of the free space is not worth another look.
 constexpr std::uint64_t least_share = 1 << 20;
 /// With `--max-size`, the reserve is only this part of the free space at the start, and at most that much.
@@ -35,9 +38,14 @@ std::string notice_in(const std::string& journals) {
     return journals + "/limit";
 }
 
+support::Descriptor open_notice(const std::string& journals, int flags) {
+    const std::string path = notice_in(journals);
+    return support::open_aside([&] { return open(path.c_str(), flags | O_CLOEXEC, 0666); });
+}
+
 /// It holds one letter, for the reason. False if it was there already.
 bool leave_notice(const std::string& journals, const std::string& reason) {
-    const support::Descriptor file(open(notice_in(journals).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+    const support::Descriptor file = open_notice(journals, O_WRONLY | O_CREAT | O_EXCL);
     if (!file) return errno != EEXIST;
     const HarmlessWrites harmless;
     [[maybe_unused]] const ssize_t written = write(file.get(), reason == size_reason ? "s" : "r", 1);
@@ -46,7 +54,7 @@ bool leave_notice(const std::string& journals, const std::string& reason) {
 
 /// The reason, or null.
 const char* read_notice(const std::string& journals) {
-    const support::Descriptor file(open(notice_in(journals).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+    const support::Descriptor file = open_notice(journals, O_RDONLY | O_NONBLOCK);
     char letter = 0;
     if (!file || read(file.get(), &letter, 1) != 1) return nullptr;
     return letter == 's' ? size_reason : reserve_reason;
@@ -88,6 +96,29 @@ void SizeLimit::begin() {
     allowed_ = std::min(share_of(free - reserve_) / 2, share_of(max_size_.value_or(UINT64_MAX)));
     next_look_ = read_clock() +
                  std::clamp(free - reserve_, shortest_pause, max_size_ ? longest_pause_with_max_size : longest_pause);
+    if (recorder_.ranks() != 0) return;
+    counts_in_common_ = max_size_.has_value();
+    // Most processes end before the housekeeper's first look.
+    if (const char* reason = read_notice(recorder_.directory().journals())) reach(reason, false);
+}
+
+/// The count is the size of a file, which has a byte for each unit.
+void SizeLimit::add_to_common_count() {
+    constexpr std::uint64_t unit = 4096;
+    written_when_counted_ = recorder_.storage().written();
+    const std::uint64_t units = (written_when_counted_ + recorder_.log().size()) / unit + 1;
+    const std::string bytes(units - std::min(units, counted_.exchange(units)), '\0');
+    const std::string path = recorder_.directory().journals() + "/used";
+    const support::Descriptor file =
+        support::open_aside([&] { return open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666); });
+    const HarmlessWrites harmless;
+    if (!file || write(file.get(), bytes.data(), bytes.size()) < 0) return;
+    const auto all = static_cast<std::uint64_t>(lseek(file.get(), 0, SEEK_END));
+    if (all * unit + allowance_for_names + allowance_for_processes > *max_size_) reach(size_reason, true);
+}
+
+void SizeLimit::close_location() {
+    if (counts_in_common_ && !reached_) add_to_common_count();
 }
 
 std::uint64_t SizeLimit::used() const {
@@ -97,6 +128,7 @@ std::uint64_t SizeLimit::used() const {
 }
 
 bool SizeLimit::is_reached() {
+    if (counts_in_common_ && !reached_ && recorder_.storage().written() != written_when_counted_) add_to_common_count();
     if (reached_ || allowed_ == UINT64_MAX) return reached_;
     const std::uint64_t now_used = used();
     if (now_used <= allowed_) return false;

@@ -16,7 +16,8 @@ class Recorder;
 /// Decides when a recording has taken all the room that it may: `--max-size`, or what the reserve of free space leaves.
 ///
 /// Ranks cannot talk while the program runs, so each keeps within an equal share. The first to use up its own leaves a
-/// file among the journals, and the others follow when they see it. Any thread may call any function.
+/// file among the journals, and the others follow when they see it. The number of processes without MPI is not known,
+/// so those add what they write to a common count. Any thread may call any function.
 class SizeLimit {
 public:
     explicit SizeLimit(Recorder& recorder) : recorder_(recorder) {}
@@ -31,6 +32,8 @@ public:
     void begin();
     /// Each has a chunk that is still to be written, and a journal.
     void add_location() { ++locations_; }
+    /// Its last chunk has been written.
+    void close_location();
 
     /// Looks at this rank's own share, which is quick.
     bool is_reached();
@@ -46,6 +49,7 @@ public:
 private:
     std::uint64_t used() const;
     std::uint64_t share_of(std::uint64_t bytes) const;
+    void add_to_common_count();
     void reach(const std::string& reason, bool tells_other_nodes);
 
     Recorder& recorder_;
@@ -57,6 +61,9 @@ private:
     std::atomic<std::uint64_t> allowed_ = UINT64_MAX;  // what `used` may come to before another look
     std::atomic<bool> reached_ = false;
     std::uint64_t next_look_ = 0;
+    std::atomic<bool> counts_in_common_ = false;
+    std::atomic<std::uint64_t> counted_ = 0;  // of that count's units
+    std::atomic<std::uint64_t> written_when_counted_ = 0;
 
     std::mutex mutex_;
     std::string reason_;

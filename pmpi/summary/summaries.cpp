@@ -7,6 +7,7 @@
 #include "pmpi/core/recorder.hpp"
 #include "pmpi/core/storage.hpp"
 #include "pmpi/core/thread.hpp"
+#include "support/text.hpp"
 
 namespace pmpi {
 namespace {
@@ -28,6 +29,32 @@ otf2writer::Vocabulary define_vocabulary(otf2writer::DefinitionLog& log) {
                                     OTF2_REGION_ROLE_ARTIFICIAL, OTF2_PARADIGM_MEASUREMENT_SYSTEM)};
 }
 
+/// Tells the limit of a location's last chunk.
+class LastChunk final : public Sink {
+public:
+    explicit LastChunk(SizeLimit& limit) : limit_(limit) {}
+
+    void assign(const otf2writer::Directory& /*directory*/, otf2writer::Location /*location*/,
+                bool /*keep_open*/) override {}
+    void write(std::span<const std::uint8_t> /*chunk*/, std::uint64_t /*offset*/) override {}
+    void close() override { limit_.close_location(); }
+
+private:
+    SizeLimit& limit_;
+};
+
+/// The options that are given, and have only events to show.
+std::string options_for_events(Recorder& recorder) {
+    constexpr std::array<std::string_view, 6> needy{"log", "papi", "mpit", "probe", "plugin", "openmp"};
+    std::string given;
+    for (const Option& option : recorder.options()) {
+        const std::string value = support::environment_variable(option.variable().c_str());
+        if (std::ranges::count(needy, option.name) > 0 && !value.empty() && support::parse_switch(value) != false)
+            given += (given.empty() ? "--" : ", --") + std::string(option.name);
+    }
+    return given;
+}
+
 }  // namespace
 
 bool Summaries::is_whole() const {
@@ -36,6 +63,7 @@ bool Summaries::is_whole() const {
 
 void Summaries::add_location(Thread& thread) {
     limit_.add_location();
+    if (!is_whole()) thread.stream().add_sink(std::make_unique<LastChunk>(limit_));
     thread.stream().summarize_when([this] { return vocabulary_if_due(); }, !is_whole());
 }
 
@@ -44,6 +72,8 @@ void Summaries::attach() {
     if (!is_whole()) limit_.begin();
     attached_ = true;
     if (!is_whole()) return;
+    if (const std::string given = options_for_events(recorder_); !given.empty())
+        recorder_.warn("A summary keeps nothing of " + given + ". For that, record with --mode compact.");
     for (Thread* thread : recorder_.threads()) thread->stream().drain();
 }
 

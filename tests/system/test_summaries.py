@@ -1,6 +1,7 @@
 """--mode summary, --max-size and fleet, on real jobs."""
 import json
 import os
+import shlex
 import shutil
 import signal
 import struct
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import MPIANALYZE, MPIRECORD, analyze, launcher, need_root, program, record, run
+from harness import MPIANALYZE, MPIRECORD, analyze, launcher, need, need_root, program, record, run
 from users import background, wait_until
 
 SUMMARY = ["--mode", "summary"]
@@ -61,17 +62,95 @@ def test_messages_are_summed_by_peer_and_the_size_stays(mpi):
     assert size_of("run") < 64 << 10
 
 
-def test_files_are_summed():
+def files_here(report):
+    return {one["path"]: {**one, "time": 0} for one in report["io"]["files"]
+            if one["path"].startswith(os.getcwd()) and (one["opens"] or one["writes"] or one["lookups"])}
+
+
+@pytest.mark.parametrize("case, ranks, flags", [("forms", 1, []), ("forms", 1, ["--exclude", "io"]), ("early", 1, []),
+                                                ("mpi_io", 2, [])])
+def test_files_have_the_sums_of_a_trace(case, ranks, flags):
+    reports = []
+    for mode in ("trace", "summary"):
+        Path("work").mkdir()
+        record("openmpi", ranks, program("openmpi", "files"), case, output=Path(mode).resolve(), cwd="work",
+               flags=["--mode", mode, *flags, *WITHOUT_NOISE])
+        shutil.rmtree("work")
+        reports.append(analyze(mode))
+    trace, summary = reports
+    assert files_here(summary) == files_here(trace) != {}
+    assert summary["io"]["before_init"]["bytes_written"] == trace["io"]["before_init"]["bytes_written"]
+
+
+@pytest.mark.parametrize("case", ["conversion", "syncs"])
+def test_a_finding_says_what_is_wrong_with_a_file(case):
+    record("openmpi", 2, program("openmpi", "files"), case, flags=[*SUMMARY, "--kernel", "samples"])
+    [finding] = [one for one in analyze()["findings"] if one["kind"] == "file_io"]
+    assert (finding["variant"], finding["where"].split()[0]) == (case, case)
+
+
+def test_a_file_that_comes_after_a_thousand_others_is_named():
     script = """from mpi4py import MPI
-for line in range(3000):
+for number in range(1000):
+    eval(compile("open(f'part.{number}', 'w').close()", f"code{number}", "eval"))
+def log():
     with open("out.csv", "a") as file:
-        file.write("1234567\\n")"""
-    record("openmpi", 1, "/usr/bin/python3", "-c", script, flags=SUMMARY)
-    [file] = [one for one in analyze()["io"]["files"] if one["path"].endswith("/out.csv")]
-    assert (file["opens"], file["writes"], file["bytes_written"], file["ranks"]) == (3000, 3000, 24000, [0])
+        file.write("1234567\\n")
+for line in range(20000):
+    log()"""
+    record("openmpi", 1, "/usr/bin/python3", "-c", script, flags=[*SUMMARY, *WITHOUT_NOISE])
+    report = analyze()
+    file = files_here(report)[f"{os.getcwd()}/out.csv"]
+    assert (file["opens"], file["writes"], file["bytes_written"], file["ranks"]) == (20000, 20000, 160000, [0])
+    assert report["io"]["opens"] >= 21000
+    [finding] = report["findings"]
+    assert (finding["variant"], finding["path"], finding["where"].split()[0]) == ("opens", file["path"], "log")
 
 
-@pytest.mark.parametrize("flags", [SUMMARY, [*SUMMARY, "--scratch", "."], ["--max-size", "3M"]])
+def test_options_that_need_events_are_named():
+    job = record("openmpi", 1, program("openmpi", "counted"), "10", flags=[*SUMMARY, "--log", "--openmp"])
+    assert "A summary keeps nothing of --log, --openmp." in job.stderr
+    assert any("nothing of --log" in one["message"] for one in analyze()["anomalies"])
+
+
+def test_kernels_of_a_gpu_are_summed():
+    need(program("openmpi", "opencl").exists(), "the headers for opencl were not found at build time")
+    record("openmpi", 2, program("openmpi", "opencl"), "slow", flags=[*SUMMARY, "--gpu"],
+           env={"POCL_CACHE_DIR": os.getcwd(), "POCL_MAX_PTHREAD_COUNT": "1"})
+    report = analyze()
+    assert {name: one["count"] for name, one in report["gpu"]["kernels"].items()} == {"heavy": 22, "light": 22, "last": 2}
+    assert all(rank["in_gpu_calls"] > 0 for rank in report["rank_times"])
+
+
+def test_processes_are_summed_by_program():
+    run(MPIRECORD, "--processes", *SUMMARY, "-o", "run", "sh", "-c", "for n in 1 2 3; do seq 100000 | gzip >out; done")
+    report = analyze()
+    assert report["complete"] and "efficiency" not in report and report["findings"] == []
+    assert {one["program"]: one["processes"] for one in report["programs"]} == {"sh": 1, "seq": 3, "gzip": 3}
+    assert files_here(report)[f"{os.getcwd()}/out"]["bytes_written"] == 3 * os.path.getsize("out")
+
+
+def test_of_a_script_the_longest_mpi_job_is_judged():
+    jobs = [[*launcher("openmpi", 1), program("openmpi", "counted"), 10],
+            [*launcher("openmpi", 4), program("openmpi", "planted_plain"), "nxn"]]
+    run(MPIRECORD, "--processes", *SUMMARY, *WITHOUT_NOISE, "-o", "run", "sh", "-c",
+        ";".join(shlex.join(map(str, job)) for job in jobs))
+    report = analyze()
+    assert (report["program"], report["ranks"], report["complete"]) == ("planted_plain", 4, True)
+    assert ("load_imbalance", [2]) in [(one["kind"], one["ranks"]) for one in report["findings"]]
+    assert "counted" in [one["program"] for one in report["programs"]]
+
+
+def test_processes_have_one_limit_together():
+    run(MPIRECORD, "--processes", "--max-size", "4M", "-o", "run", "sh", "-c",
+        "for n in $(seq 12); do dd if=/dev/zero of=out bs=1 count=20000 status=none; done")
+    report = analyze()
+    assert 1 << 20 < size_of("run") <= 4 << 20
+    assert sum(part["io"]["bytes_written"] for part in (report, report["summary"])) == 12 * 20000
+
+
+@pytest.mark.parametrize("flags", [SUMMARY, [*SUMMARY, "--scratch", "."], ["--max-size", "3M"],
+                                   ["--max-size", "1500K", "--mode", "compact"]])
 def test_a_kill_loses_no_finished_call(flags):
     def progress(rank):
         path = Path(f"count.{rank}")
@@ -92,10 +171,11 @@ def test_a_kill_loses_no_finished_call(flags):
     assert finished <= report["calls"]["MPI_Sendrecv_replace"]["count"] <= finished + 4
 
 
-@pytest.mark.parametrize("mode", ["trace", "compact"])
-def test_past_the_limit_all_ranks_go_on_as_a_summary(mpi, mode):
+@pytest.mark.parametrize("mpi, mode, flags", [("openmpi", "trace", []), ("mpich", "trace", ["--scratch", "."]),
+                                              ("openmpi", "compact", [])])
+def test_past_the_limit_all_ranks_go_on_as_a_summary(mpi, mode, flags):
     limit = 4 << 20 if mode == "trace" else 2 << 20
-    job = record(mpi, 2, program(mpi, "counted"), "200000", flags=["--mode", mode, "--max-size", limit])
+    job = record(mpi, 2, program(mpi, "counted"), "200000", flags=["--mode", mode, "--max-size", limit, *flags])
     assert job.stdout == "done\n" and job.stderr.count("goes on as a summary") == 1
     report = analyze()
     assert size_of("run") <= limit
@@ -156,13 +236,15 @@ def test_fleet_ranks_what_it_can_read_and_lists_the_rest(jobs):
     os.mkfifo("all/pipe/trace.summary")
     Path("all/a/trace.otf2").write_text("no trace")
     Path("all/a/trace").rename("all/events")
+    Path("all/killed.summary").write_text("A user's notes on that job")
     Path("all/loop").symlink_to(".")
 
     text = run(MPIANALYZE, "fleet", "all", "--json", "fleet.json", "--html", "fleet.html").stdout
     fleet = json.loads(Path("fleet.json").read_text())
     by_path = {job["path"]: job for job in fleet["jobs"]}
     assert set(by_path) == {"all/a/summary", "all/a/walkers", "all/events", "all/killed", f"all/{hostile}"}
-    assert {one["path"] for one in fleet["unread"]} == {"all/a", "all/cut", "all/empty", "all/later", "all/pipe"}
+    assert {one["path"] for one in fleet["unread"]} == {"all/a", "all/cut", "all/empty", "all/later", "all/pipe",
+                                                        "all/killed.summary"}
     lost = [job["lost_core_hours"] for job in fleet["jobs"]]
     assert lost == sorted(lost, reverse=True)
     for path in ("all/a/summary", "all/events"):

@@ -138,8 +138,7 @@ HotSpots find_hot_spots(const Trace& trace, const Profile& profile, const Critic
     const std::vector<Branch> branches = hot_branches(contexts, seconds(path.interval.length()));
     std::vector<IdVector<RankId, double>> by_rank = contexts.time_by_rank(trace, path.interval, branches);
     add_measured_times(profile, contexts, branches, by_rank);
-    return describe_hot_spots(contexts, branches, by_rank,
-                              [&](const Branch& branch) { return files_text(trace, files, contexts, branch); });
+    return describe_hot_spots(trace, files, contexts, branches, by_rank);
 }
 
 void write_hot_spots(Page& page, const Summary& summary, const HotSpots& spots, const Findings& findings) {
@@ -187,9 +186,8 @@ std::vector<Branch> hot_branches(const ContextProfile& contexts, double length) 
     return branches;
 }
 
-HotSpots describe_hot_spots(const ContextProfile& contexts, const std::vector<Branch>& branches,
-                            const std::vector<IdVector<RankId, double>>& by_rank,
-                            const std::function<std::string(const Branch&)>& files_of) {
+HotSpots describe_hot_spots(const Trace& trace, const FileProfile& files, const ContextProfile& contexts,
+                            const std::vector<Branch>& branches, const std::vector<IdVector<RankId, double>>& by_rank) {
     HotSpots spots{{}, advise_on_libraries(contexts), trunk_text(contexts, branches), ""};
     for (std::size_t at = 0; at < branches.size(); ++at) {
         const Branch& branch = branches[at];
@@ -203,8 +201,9 @@ HotSpots describe_hot_spots(const ContextProfile& contexts, const std::vector<Br
         std::vector<SourceLocation> stack = contexts.stack_of(branch);
         const std::string name = node.kind == Kind::state ? state_text(node.function) : contexts.name_of(branch);
         const std::size_t idle = std::ranges::count(by_rank[at], 0.0);
-        const std::string details =
-            node.function == kernel_state ? near_kernel_text(contexts, branches) : contexts.underneath_text(branch) + (files_of ? files_of(branch) : "");
+        const std::string details = node.function == kernel_state
+                                        ? near_kernel_text(contexts, branches)
+                                        : contexts.underneath_text(branch) + files_text(trace, files, contexts, branch);
         const std::string description = fmt::format(
             "{}{}{}{}{}{}", branch.own_code_only && node.kind == Kind::program ? "the own code of " : "", name,
             contexts.caller_text(branch), ranks_text(ranks, ranks_in_all, idle + ranks.size() == ranks_in_all),

@@ -1,10 +1,9 @@
 // Where the time goes: the few calling contexts that hold most of it.
 #pragma once
 
-#include <functional>
-
 #include "analyzer/analyses/catalogue/catalogue.hpp"
 #include "analyzer/analyses/contexts/context_profile.hpp"
+#include "analyzer/core/profile/file_profile.hpp"
 
 namespace analyzer {
 
@@ -25,10 +24,9 @@ struct HotSpots {
 
 /// `length` is the seconds of which the reports give shares.
 std::vector<Branch> hot_branches(const ContextProfile& contexts, double length);
-/// `by_rank` has each rank's time in each branch. `files_of` gives a sentence on the files that a branch uses.
-HotSpots describe_hot_spots(const ContextProfile& contexts, const std::vector<Branch>& branches,
-                            const std::vector<IdVector<RankId, double>>& by_rank,
-                            const std::function<std::string(const Branch&)>& files_of = nullptr);
+/// `by_rank` has each rank's time in each branch.
+HotSpots describe_hot_spots(const Trace& trace, const FileProfile& files, const ContextProfile& contexts,
+                            const std::vector<Branch>& branches, const std::vector<IdVector<RankId, double>>& by_rank);
 /// Writes nothing unless some code is worth a line. `listed` is the part of `length` that the profile has.
 void list_hot_spots(Page& page, std::string_view heading, const HotSpots& spots, double length, double listed);
 /// The JSON and the table.

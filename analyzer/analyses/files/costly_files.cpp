@@ -26,14 +26,6 @@ bool is_same_function(const SourceLocation* a, const SourceLocation* b) {
     return a->function == b->function && a->module == b->module && (!a->function.empty() || a->address == b->address);
 }
 
-/// Samples in a library that the program's own code has called.
-struct LibraryWork {
-    const SampleSum* samples;
-    ProgramFrames frames;
-    const Library* serves_io;  // the outermost one that formats, parses or does I/O; or null
-    bool is_taken = false;
-};
-
 /// How many frames the work shares with the call, if it is done for the call; or else 0.
 std::size_t frames_in_common(const LibraryWork& work, const ProgramFrames& call) {
     const std::size_t shared = std::ranges::mismatch(work.frames, call, is_same_function).in1 - work.frames.begin();
@@ -49,7 +41,7 @@ std::size_t frames_in_common(const LibraryWork& work, const ProgramFrames& call)
 class FileSearch {
 public:
     FileSearch(PatternSearch& search, const FileProfile& files, const SampleSums& samples, const KernelResult& kernel)
-        : search_(search), files_(files) {
+        : search_(search), files_(files), work_(search.trace, search.symbols, samples) {
         for (const ProfileRow& row : search.profile.rows) time_[key_of(row.rank, row.path)] += seconds(row.time);
         for (const KernelLoss& loss : kernel.losses) {
             if (loss.state == KernelState::preempted) preempted_[key_of(loss.rank, loss.path)] += seconds(loss.time);
@@ -57,7 +49,6 @@ public:
         for (const SampleSum& sum : samples) {
             if (sum.time == 0 || search.trace.region_of(sum.path).does != Does::compute) continue;
             sampled_[number(sum.path)] += seconds(sum.time);
-            add_library_work(sum);
         }
     }
 
@@ -78,62 +69,12 @@ public:
         for (auto& [name, use] : groups) uses.push_back(std::move(use));
         sort_descending(uses, &FileUse::time);
         uses.resize(std::min(uses.size(), most_uses));
-        for (FileUse& use : uses) find_callers(use);
-        share_out_work(uses);
+        work_.add_to(uses);
         for (const FileUse& use : uses) judge(use);
     }
 
 private:
     static std::uint64_t key_of(RankId rank, PathId path) { return joined(number(rank), number(path)); }
-
-    void add_library_work(const SampleSum& sum) {
-        const CallStack stack = search_.symbols.stack(sum.code);
-        const Library* serves_io = nullptr;
-        auto frame = stack.frames.rbegin();
-        for (; frame != stack.frames.rend() && (*frame)->library; ++frame) {
-            if ((*frame)->library->role != Library::Role::runtime) return;
-            if ((*frame)->library->serves_io) serves_io = (*frame)->library;
-        }
-        if (frame != stack.frames.rbegin()) work_.push_back({&sum, program_frames(stack), serves_io});
-    }
-
-    void find_callers(FileUse& use) {
-        std::map<PathId, double> times;
-        for (const FileRow* row : use.rows) times[row->path] += seconds(row->time);
-        for (const auto& [path, time] : times) use.callers.push_back({path, {}, time});
-        sort_descending(use.callers, &FileUse::Caller::time);
-        use.callers.resize(std::min(use.callers.size(), most_callers));
-        for (FileUse::Caller& caller : use.callers) caller.frames = program_frames(search_.symbols.stack(caller.path));
-    }
-
-    /// Each piece of work goes to the use whose calls are nearest to it, and of those to the costliest.
-    void share_out_work(std::vector<FileUse>& uses) {
-        std::map<std::pair<const FileUse*, std::string>, double> by_caller;
-        std::map<const FileUse*, double> most;
-        for (const LibraryWork& work : work_) {
-            FileUse* nearest = nullptr;
-            const SourceLocation* common = nullptr;
-            std::size_t deepest = 0;
-            for (FileUse& use : uses) {
-                for (const FileUse::Caller& caller : use.callers) {
-                    const std::size_t shared = work.is_taken ? 0 : frames_in_common(work, caller.frames);
-                    if (shared <= deepest) continue;
-                    deepest = shared;
-                    nearest = &use;
-                    common = caller.frames[shared - 1];
-                }
-            }
-            if (!nearest) continue;
-            const double time = seconds(work.samples->time);
-            nearest->samples.push_back(work.samples);
-            nearest->sampled += time;
-            nearest->activities[work.serves_io ? work.serves_io->does : ""] += time;
-            if (const double sum = by_caller[{nearest, common->name()}] += time; sum > most[nearest]) {
-                most[nearest] = sum;
-                nearest->common_caller = common;
-            }
-        }
-    }
 
     Blame weigh(const FileUse& use) const {
         FlatMap<std::uint64_t, double> in_calls, in_code;
@@ -171,23 +112,84 @@ private:
         if (!search_.matters((use.time + use.sampled) * search_.trace.rank_count())) return;
         const Blame blame = weigh(use);
         if (!search_.matters(blame.cost())) return;
-        Finding finding = explain(search_, files_, use, blame);
+        Finding finding = explain(search_.trace, search_.symbols, files_, use, blame);
         if (finding.variant.empty() && blame.cost() < least_share_of_plain_io * search_.rank_time()) return;
         search_.report(std::move(finding), blame);
         explained_.insert(use.rows.begin(), use.rows.end());
-        const std::set<const SampleSum*> taken(use.samples.begin(), use.samples.end());
-        for (LibraryWork& work : work_) work.is_taken |= taken.contains(work.samples);
+        work_.take(use);
     }
 
     PatternSearch& search_;
     const FileProfile& files_;
     FlatMap<std::uint64_t, double> time_, preempted_;  // by rank and path
     FlatMap<std::uint64_t, double> sampled_;           // by path
-    std::vector<LibraryWork> work_;
+    LibraryWorkSearch work_;
     std::set<const FileRow*> explained_;
 };
 
 }  // namespace
+
+LibraryWorkSearch::LibraryWorkSearch(const Trace& trace, Symbols& symbols, const SampleSums& samples)
+    : symbols_(symbols) {
+    for (const SampleSum& sum : samples) {
+        if (sum.time != 0 && trace.region_of(sum.path).does == Does::compute) add_library_work(sum);
+    }
+}
+
+void LibraryWorkSearch::add_library_work(const SampleSum& sum) {
+    const CallStack stack = symbols_.stack(sum.code);
+    const Library* serves_io = nullptr;
+    auto frame = stack.frames.rbegin();
+    for (; frame != stack.frames.rend() && (*frame)->library; ++frame) {
+        if ((*frame)->library->role != Library::Role::runtime) return;
+        if ((*frame)->library->serves_io) serves_io = (*frame)->library;
+    }
+    if (frame != stack.frames.rbegin()) work_.push_back({&sum, program_frames(stack), serves_io});
+}
+
+void LibraryWorkSearch::find_callers(FileUse& use) {
+    std::map<PathId, double> times;
+    for (const FileRow* row : use.rows) times[row->path] += seconds(row->time);
+    for (const auto& [path, time] : times) use.callers.push_back({path, {}, time});
+    sort_descending(use.callers, &FileUse::Caller::time);
+    use.callers.resize(std::min(use.callers.size(), most_callers));
+    for (FileUse::Caller& caller : use.callers) caller.frames = program_frames(symbols_.stack(caller.path));
+}
+
+/// Each piece of work goes to the use whose calls are nearest to it, and of those to the costliest.
+void LibraryWorkSearch::add_to(std::span<FileUse> uses) {
+    for (FileUse& use : uses) find_callers(use);
+    std::map<std::pair<const FileUse*, std::string>, double> by_caller;
+    std::map<const FileUse*, double> most;
+    for (const LibraryWork& work : work_) {
+        FileUse* nearest = nullptr;
+        const SourceLocation* common = nullptr;
+        std::size_t deepest = 0;
+        for (FileUse& use : uses) {
+            for (const FileUse::Caller& caller : use.callers) {
+                const std::size_t shared = work.is_taken ? 0 : frames_in_common(work, caller.frames);
+                if (shared <= deepest) continue;
+                deepest = shared;
+                nearest = &use;
+                common = caller.frames[shared - 1];
+            }
+        }
+        if (!nearest) continue;
+        const double time = seconds(work.samples->time);
+        nearest->samples.push_back(work.samples);
+        nearest->sampled += time;
+        nearest->activities[work.serves_io ? work.serves_io->does : ""] += time;
+        if (const double sum = by_caller[{nearest, common->name()}] += time; sum > most[nearest]) {
+            most[nearest] = sum;
+            nearest->common_caller = common;
+        }
+    }
+}
+
+void LibraryWorkSearch::take(const FileUse& use) {
+    const std::set<const SampleSum*> taken(use.samples.begin(), use.samples.end());
+    for (LibraryWork& work : work_) work.is_taken |= taken.contains(work.samples);
+}
 
 void find_costly_files(PatternSearch& search, const FileProfile& files, const SampleSums& samples,
                        const KernelResult& kernel) {

@@ -36,8 +36,9 @@ struct Calls {
 
 class Explanation {
 public:
-    Explanation(PatternSearch& search, const FileProfile& profile, const FileUse& use, const Blame& blame)
-        : search_(search), use_(use), blame_(blame), files_(files_by_time(use.rows)) {
+    Explanation(const Trace& trace, Symbols& symbols, const FileProfile& profile, const FileUse& use,
+                const Blame& blame)
+        : trace_(trace), symbols_(symbols), use_(use), blame_(blame), files_(files_by_time(use.rows)) {
         std::map<RankId, double> times;
         for (const FileRow* row : use.rows) {
             Calls& calls = calls_[static_cast<std::size_t>(row->action)];
@@ -64,7 +65,7 @@ public:
     }
 
     Finding finding() {
-        finding_.file = search_.trace.definitions.strings[files_[0]];
+        finding_.file = trace_.definitions.strings[files_[0]];
         finding_.path = use_.callers[0].path;
         if (!is_syncing() && !is_reopening() && !is_looking_up() && !is_shared_input() && !is_converting() &&
             !has_small_requests())
@@ -83,12 +84,12 @@ private:
         return reads.count > 0 && (writes.count == 0 || reads.time > writes.time);
     }
     const Calls& transfers() const { return of(mostly_reads() ? FileAction::read : FileAction::write); }
-    std::string names() const { return name_files(search_.trace, files_); }
+    std::string names() const { return name_files(trace_, files_); }
     std::uint64_t per_rank(std::uint64_t count) const { return (count + ranks_.size() / 2) / ranks_.size(); }
     std::string times_text(std::uint64_t count) const {
         return count_text(per_rank(count), "time") + (ranks_.size() > 1 ? " each" : "");
     }
-    const std::string& function_of(const Calls& calls) const { return search_.trace.region_of(calls.main_path()).name; }
+    const std::string& function_of(const Calls& calls) const { return trace_.region_of(calls.main_path()).name; }
 
     /// "in 12 requests of 4.00 KiB".
     std::string requests_text() const {
@@ -225,8 +226,8 @@ private:
         }
         const Calls& calls = *std::ranges::max_element(calls_, {}, &Calls::time);
         say("", "File I/O", calls,
-            fmt::format("{} {} on {} {}.", ranks_do(ranks_, "call"), search_.trace.region_of(finding_.path).name,
-                        names(), times_text(calls.count)),
+            fmt::format("{} {} on {} {}.", ranks_do(ranks_, "call"), trace_.region_of(finding_.path).name, names(),
+                        times_text(calls.count)),
             "Do that less often, or use a faster file system, such as a disk of the node.");
     }
 
@@ -259,7 +260,7 @@ private:
     }
 
     void name_place() {
-        finding_.source = search_.symbols.locate(finding_.path);
+        finding_.source = symbols_.locate(finding_.path);
         const SourceLocation* common = use_.sampled > use_.time ? use_.common_caller : nullptr;
         if (common && !common->function.empty() && common->function != finding_.source.function)
             finding_.source = *common;
@@ -270,7 +271,8 @@ private:
                                                  : "";
     }
 
-    PatternSearch& search_;
+    const Trace& trace_;
+    Symbols& symbols_;
     const FileUse& use_;
     const Blame& blame_;
     std::vector<StringId> files_;
@@ -285,8 +287,9 @@ private:
 
 }  // namespace
 
-Finding explain(PatternSearch& search, const FileProfile& files, const FileUse& use, const Blame& blame) {
-    return Explanation(search, files, use, blame).finding();
+Finding explain(const Trace& trace, Symbols& symbols, const FileProfile& files, const FileUse& use,
+                const Blame& blame) {
+    return Explanation(trace, symbols, files, use, blame).finding();
 }
 
 }  // namespace analyzer

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -37,8 +38,34 @@ struct FileUse {
     const SourceLocation* common_caller = nullptr;
 };
 
+/// Samples in a library that the program's own code has called.
+struct LibraryWork {
+    const SampleSum* samples;
+    ProgramFrames frames;
+    const Library* serves_io;  // the outermost one that formats, parses or does I/O; or null
+    bool is_taken = false;
+};
+
+/// Finds the samples that work for the calls on some files.
+class LibraryWorkSearch {
+public:
+    LibraryWorkSearch(const Trace& trace, Symbols& symbols, const SampleSums& samples);
+
+    /// Completes uses that have their rows and their time.
+    void add_to(std::span<FileUse> uses);
+    /// No later use gets this one's work.
+    void take(const FileUse& use);
+
+private:
+    void add_library_work(const SampleSum& sum);
+    void find_callers(FileUse& use);
+
+    Symbols& symbols_;
+    std::vector<LibraryWork> work_;
+};
+
 /// A finding's title, message, advice and file, for what the use mostly spends its time on.
-Finding explain(PatternSearch& search, const FileProfile& files, const FileUse& use, const Blame& blame);
+Finding explain(const Trace& trace, Symbols& symbols, const FileProfile& files, const FileUse& use, const Blame& blame);
 
 void find_costly_files(PatternSearch& search, const FileProfile& files, const SampleSums& samples,
                        const KernelResult& kernel);

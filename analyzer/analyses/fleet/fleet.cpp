@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <atomic>
+#include <cmath>
 #include <filesystem>
 #include <set>
 
@@ -43,7 +44,8 @@ std::vector<fs::path> look_into(const fs::path& folder, std::vector<Recording>& 
             if (!entry.is_symlink(ignored)) folders.push_back(path);
         } else if (extension == ".otf2" || path.filename() == "trace.compact" || extension == ".summary") {
             recordings.push_back({path.stem() == "trace" || path.stem() == "traces" ? folder : path, path});
-            stems.insert(path.stem());
+            // A file of something else may have such a name too, beside the folder of a job.
+            if (extension != ".summary" || path.stem() == "trace") stems.insert(path.stem());
         }
     }
     const bool has_journals = std::erase(folders, folder / "trace.journal") > 0;
@@ -85,6 +87,9 @@ void add_sums(FleetJob& job, const JobSummary& summary) {
     for (const RankTimes& rank : times.ranks) cores += rank.cores;
     job.ranks = summary.rank_count();
     job.cores = cores * job.ranks / summary.ranks.size();
+    if (!summary.has_mpi)
+        job.cores = static_cast<std::uint64_t>(
+            std::clamp(std::round(times.length / (times.duration + 1e-9)), 1.0, static_cast<double>(cores)));
     double lost = 0;
     for (const Loss& loss : times.losses) lost += loss.time;
     const std::vector<Loss> notable = times.notable_losses();
@@ -92,10 +97,9 @@ void add_sums(FleetJob& job, const JobSummary& summary) {
 }
 
 FleetJob weigh_summary(const std::string& anchor) {
-    const JobSummary summary = read_job_summary(anchor);
+    const JobSummary summary = read_job_summary(anchor, SummaryDetail::times_only);
     const otf2writer::RankSummary& first = summary.ranks[0];
-    FleetJob job{"", std::string(first.text(first.head.program)), "summary", "",
-                 std::string(first.property(property::job))};
+    FleetJob job{"", std::string(program_of(first)), "summary", "", std::string(first.property(property::job))};
     job.complete =
         summary.ranks.size() == summary.rank_count() && std::ranges::all_of(summary.ranks, [](const auto& rank) {
             return rank.property(property::ending) == otf2writer::names::ending::finalized;
@@ -129,7 +133,8 @@ FleetJob weigh_trace(const std::string& anchor, const Team& team) {
     add_part(job, seconds(trace.extent.length()),
              std::min(length, std::max(found, (1 - efficiency.parallel) * length + preempted)),
              findings.list.empty() ? no_cause : findings.list[0].kind);
-    if (const std::string rest = rest_of(anchor); !rest.empty()) add_sums(job, read_job_summary(rest));
+    if (const std::string rest = rest_of(anchor); !rest.empty())
+        add_sums(job, read_job_summary(rest, SummaryDetail::times_only));
     return job;
 }
 

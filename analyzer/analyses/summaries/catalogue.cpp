@@ -13,6 +13,7 @@
 namespace analyzer {
 
 void add_findings(Catalogue&);
+void add_files(Catalogue&);
 void add_endings(Catalogue&);
 void add_anomalies(Catalogue&);
 
@@ -30,7 +31,7 @@ SummaryCode define_summary_code(const JobSummary& job, const TraceFile& file) {
 }
 
 Trace& trace_of_summary(SummaryCode& code, const JobTimes& times) {
-    code.trace.extent = code.trace.window = {0, static_cast<Time>(times.duration * 1e9)};
+    code.trace.extent = code.trace.window = {0, static_cast<Time>(std::min(times.duration, 1e9) * 1e9)};
     return code.trace;
 }
 
@@ -40,7 +41,7 @@ Symbols name_summary_code(const Trace& trace, const TraceFile& file, const Setti
 
 Efficiency efficiency_of_summary(const JobTimes& times) {
     Efficiency efficiency;
-    efficiency.length = static_cast<Duration>(times.length * 1e9);
+    efficiency.length = static_cast<Duration>(std::min(times.length, 1e9) * 1e9);
     return efficiency;
 }
 
@@ -146,6 +147,7 @@ const Catalogue& summary_catalogue() {
         all.stages.add(name_summary_code);
         all.stages.add(sum_summary_samples);
         all.stages.add(profile_summary, "naming call stacks");
+        all.stages.add(profile_summed_files);
         all.stages.add(efficiency_of_summary);
         all.stages.add(find_in_summary);
         all.stages.add(list_summary_findings);
@@ -158,6 +160,9 @@ const Catalogue& summary_catalogue() {
         add_findings(all);
         add_summary_time(all);
         add_summary_totals(all);
+        add_files(all);
+        all.query_tables.clear();  // they are of events
+        add_summary_programs(all);
         add_endings(all);
         all.stages.add(anomalies_of_summary);
         add_anomalies(all);

@@ -41,7 +41,7 @@ RunSummary summarize_sums(Results& results, const std::string& name,
     }
     double rest = run.length;
     for (const auto& [path, sum] : by_path) {
-        const double mean = sum / static_cast<double>(job.ranks.size());
+        const double mean = sum / job.divisor();
         if (mean > 0) run.on_path[name_of(path)] += mean;
         rest -= mean;
     }

@@ -9,8 +9,13 @@ namespace {
 class SummaryFinder {
 public:
     SummaryFinder(const JobSummary& job, const SummaryCode& code, Symbols& symbols, const JobTimes& times,
-                  const ContextProfile& contexts, const FileTotals& files)
-        : job_(job), code_(code), symbols_(symbols), times_(times), contexts_(contexts), files_(files) {}
+                  const ContextProfile& contexts, std::optional<Finding> of_files)
+        : job_(job),
+          code_(code),
+          symbols_(symbols),
+          times_(times),
+          contexts_(contexts),
+          of_files_(std::move(of_files)) {}
 
     Finding explain(const Loss& loss) {
         Finding finding = loss.cause == Loss::preemption         ? preemption()
@@ -67,7 +72,7 @@ private:
                 fmt::format("{} on {} of {}",
                             count_text(by_threads ? node.threads : node.ranks, by_threads ? "busy thread" : "rank"),
                             count_text(node.cores, "core"), node.name);
-            if (const double spinning = contexts_.not_computing.spinning / static_cast<double>(times_.ranks.size());
+            if (const double spinning = contexts_.not_computing.spinning / job_.divisor();
                 spinning > least_spinning * times_.length)
                 finding.message +=
                     fmt::format(" The mean rank spins for another {} in the OpenMP runtime.", share(spinning));
@@ -91,44 +96,22 @@ private:
     }
 
     Finding file_io() {
-        Finding finding{.kind = "",
-                        .title = "File I/O",
-                        .ranks = ranks_with_most([](const RankTimes& rank) { return rank.in_files; }),
-                        .message = fmt::format("Rank {} spends {} in calls on files.", number(pace_setter().rank),
-                                               time_text(pace_setter().in_files)),
-                        .advice = "Write less or less often, or use a faster file system."};
-        const RankSummary& rank = job_.ranks[times_.pace_setter];
-        std::map<std::string, Duration> by_file;
-        for (const RankSummary::FileUse& use : rank.files) {
-            if (use.leads != 0 && use.path != 0)
-                by_file[std::string(rank.text(use.path))] += static_cast<Duration>(use.time);
+        const std::optional<Finding>& explained = of_files_;
+        Finding finding = explained.value_or(Finding{.kind = "",
+                                                     .title = "File I/O",
+                                                     .message = "",
+                                                     .advice = "Read and write less, or use a faster file system."});
+        finding.ranks = ranks_with_most([](const RankTimes& rank) { return rank.in_files; });
+        if (!explained) {
+            finding.message = fmt::format("Rank {} spends {} in calls on files.", number(pace_setter().rank),
+                                          time_text(pace_setter().in_files));
+            return finding;
         }
-        const Shares costliest = largest_first(by_file);
-        if (costliest.empty()) return finding;
-        finding.file = costliest[0].name;
-        std::size_t worst = rank.files.size();
-        for (std::size_t at = 0; at < rank.files.size(); ++at) {
-            if (rank.text(rank.files[at].path) != finding.file ||
-                code_.ranks[times_.pace_setter].files[at] == none<PathId>)
-                continue;
-            if (worst == rank.files.size() || rank.files[at].time > rank.files[worst].time) worst = at;
-        }
-        if (worst < rank.files.size()) place_at(code_.ranks[times_.pace_setter].files[worst], finding);
-        if (finding.where.empty()) finding.where = finding.file;
-
-        const SummedFile& file = *std::ranges::find(files_, finding.file, &SummedFile::path);
-        finding.message += fmt::format(
-            " {} of that is on {}, which has {}{}.", percent_text(seconds(costliest[0].time), pace_setter().in_files),
-            file.path, traffic_text(file), file.ranks.size() > 1 ? " from " + name_ranks(file.ranks) : "");
-        const std::uint64_t transfers = file.reads + file.writes;
-        if (file.opens >= many_operations && file.opens >= transfers / few_for_each_open) {
-            finding.advice = "Open the file once, and keep it open.";
-        } else if (transfers >= many_operations &&
-                   (file.bytes_read + file.bytes_written) / transfers < small_transfer) {
-            finding.advice = "Collect the data in memory, and read or write it in pieces of 1 MiB or more.";
-        } else if (file.bytes_read > file.bytes_written) {
-            finding.advice = "Read less or less often, or use a faster file system.";
-        }
+        place_at(std::exchange(finding.path, none<PathId>), finding);
+        if (!explained->where.empty()) finding.where = explained->where;
+        finding.source = explained->source;
+        if (finding.variant.empty() && finding.ranks.size() == 1 && times_.ranks.size() > 1)
+            finding.advice += " Or let each rank do its own part, with MPI-IO or a file of its own.";
         return finding;
     }
 
@@ -254,7 +237,7 @@ private:
     /// Samples name the cause of an imbalance if there are this many, and they explain this part of it.
     static constexpr double fewest_samples = 5, least_explained = 0.25;
     static constexpr double least_spinning = 0.02;  // of the run
-    static constexpr std::uint64_t many_operations = 500, few_for_each_open = 4, small_transfer = 4096;
+    static constexpr std::uint64_t many_operations = 500;
     static constexpr double short_call = 20e-6;
 
     const JobSummary& job_;
@@ -262,22 +245,28 @@ private:
     Symbols& symbols_;
     const JobTimes& times_;
     const ContextProfile& contexts_;
-    const FileTotals& files_;
+    std::optional<Finding> of_files_;
 };
 
 }  // namespace
 
 Findings find_in_summary(const JobSummary& job, const SummaryCode& code, Symbols& symbols, const JobTimes& times,
-                         const ContextProfile& contexts, const FileTotals& files) {
+                         const ContextProfile& contexts, const FileProfile& files, const SampleSums& samples) {
     constexpr double healthy_efficiency = 0.9, too_short_share = 0.02;
     Findings findings;
+    if (!job.has_mpi) {
+        findings.verdict = "A summary cannot tell which of these processes held up the others. A trace can.";
+        return findings;
+    }
     if (times.length <= too_short_share * times.duration) {
         findings.verdict = fmt::format("This run is too short to judge: {} lie between the start and the end of MPI.",
                                        time_text(times.length));
         return findings;
     }
-    SummaryFinder finder(job, code, symbols, times, contexts, files);
-    for (const Loss& loss : times.notable_losses()) findings.list.push_back(finder.explain(loss));
+    const std::optional<Finding> of_files = explain_summed_files(job, code, symbols, files, samples);
+    SummaryFinder finder(job, code, symbols, times, contexts, of_files);
+    for (const Loss& loss : times.notable_losses(of_files ? of_files->gain : 0))
+        findings.list.push_back(finder.explain(loss));
     if (!findings.list.empty()) return findings;
     const std::string working = percent_text(times.parallel, 1);
     findings.healthy = times.parallel >= healthy_efficiency;

@@ -8,7 +8,7 @@ namespace {
 
 Duration mean_of(double sum, const JobSummary& job) {
     constexpr double longest = 1e9;
-    return static_cast<Duration>(1e9 * std::min(longest, sum / static_cast<double>(job.ranks.size())));
+    return static_cast<Duration>(1e9 * std::min(longest, sum / job.divisor()));
 }
 
 /// The nodes in which samples and calls end.
@@ -87,10 +87,12 @@ ContextProfile profile_summary(const JobSummary& job, SummaryCode& code, Symbols
         double computing = times.ranks[at].computing();
         for (std::size_t row = 0; row < rank.calls.size(); ++row) {
             const CallClass of = class_of(rank, rank.calls[row]);
-            if (rank.calls[row].leads == 0 || (of != CallClass::files && of != CallClass::other)) continue;
+            if (rank.calls[row].leads == 0 || of == CallClass::communication || of == CallClass::start_or_end) continue;
+            // Processes mostly wait for each other, which their length leaves out.
+            if (of == CallClass::blocking && !job.has_mpi) continue;
             const double time = static_cast<double>(rank.calls[row].time) / 1e9;
             by_path[code.ranks[at].calls[row]] += time;
-            computing -= of == CallClass::other ? time : 0;
+            computing -= of == CallClass::files ? 0 : time;
         }
         by_path[SummaryCode::root] += std::max(0.0, computing);
         preempted += times.ranks[at].preempted;
@@ -113,10 +115,9 @@ ContextProfile profile_summary(const JobSummary& job, SummaryCode& code, Symbols
     if (std::ranges::all_of(job.ranks, knows_cpu_time)) kernel.classes = {"sched"};
 
     ContextProfile contexts = profile_contexts(code.trace, symbols, profile, {}, samples, kernel);
-    contexts.whole = {times.length, "run", "run"};
+    contexts.whole = {times.length, job.has_mpi ? "run" : "time", job.has_mpi ? "run" : "time"};
     NotComputing& lost = contexts.not_computing;
-    for (double* time : {&lost.preempted, &lost.asleep, &lost.in_kernel, &lost.spinning})
-        *time *= static_cast<double>(job.ranks.size());
+    for (double* time : {&lost.preempted, &lost.asleep, &lost.in_kernel, &lost.spinning}) *time *= job.divisor();
     return contexts;
 }
 

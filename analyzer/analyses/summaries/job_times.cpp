@@ -22,28 +22,34 @@ double in_seconds(std::uint64_t nanoseconds) {
     return static_cast<double>(nanoseconds) / 1e9;
 }
 
-RankTimes times_of(const RankSummary& rank) {
+}  // namespace
+
+RankTimes times_of(const RankSummary& rank, bool has_mpi) {
     namespace names = otf2writer::names;
     RankTimes times{static_cast<RankId>(rank.head.rank), rank.text(rank.head.host)};
     times.starting = in_seconds(rank.head.paused) + in_seconds(rank.head.in_recorder);
     for (const RankSummary::Call& call : rank.calls) {
         const CallClass of = class_of(rank, call);
         const bool is_mpi = rank.text(call.library) == names::source_file::mpi;
-        times.calls_mpi = times.calls_mpi || is_mpi;
-        if (call.leads == 0 || of == CallClass::other) continue;
+        if (call.leads == 0) continue;
         if (is_mpi && of == CallClass::files) times.in_mpi_files += in_seconds(call.time);
         (of == CallClass::communication ? times.communicating
          : of == CallClass::files       ? times.in_files
+         : of == CallClass::blocking    ? times.blocking
+         : of == CallClass::gpu         ? times.in_gpu_calls
                                         : times.starting) += in_seconds(call.time);
     }
     times.length = std::max(0.0, in_seconds(rank.head.length) - times.starting);
+    if (!has_mpi) times.length = std::max(0.0, times.length - times.blocking);
     for (const RankSummary::Kernel& state : rank.kernel) {
         if (rank.text(state.name) == names::kernel_region::preempted)
             (state.in_call != 0 ? times.preempted_in_calls : times.preempted) += in_seconds(state.time);
         if (rank.text(state.name) == names::kernel_region::blocked && state.in_call == 0)
             times.asleep += in_seconds(state.time);
     }
-    times.preempted_in_calls = std::min(times.preempted_in_calls, times.communicating + times.in_files);
+    // Some of it may have fallen on the start and the end of MPI.
+    times.preempted_in_calls =
+        std::min(times.preempted_in_calls, times.communicating + times.in_files + times.blocking + times.in_gpu_calls);
     for (const RankSummary::Thread& thread : rank.threads) {
         const double busy = static_cast<double>(thread.samples) * sample_period_of(rank) + in_seconds(thread.preempted);
         times.busy_threads += thread.leads != 0 || busy > least_busy_share * times.length ? 1 : 0;
@@ -52,6 +58,8 @@ RankTimes times_of(const RankSummary& rank) {
     times.cores = std::clamp(given.value_or(times.busy_threads), 1U, most_cores_of_rank);
     return times;
 }
+
+namespace {
 
 CrowdedNode find_crowded_node(const JobSummary& job, const std::vector<RankTimes>& ranks) {
     std::map<std::string_view, std::pair<CrowdedNode, std::set<std::uint64_t>>> nodes;
@@ -70,15 +78,12 @@ CrowdedNode find_crowded_node(const JobSummary& job, const std::vector<RankTimes
 }
 
 /// Ranks have slots of their own, which are laid side by side by the time of day and shared out evenly.
-std::vector<SeriesRow> make_series(const JobSummary& job, const std::vector<std::size_t>& judged, double duration) {
+std::vector<SeriesRow> make_series(const JobSummary& job, std::uint64_t start, double duration) {
     if (duration <= 0) return {};
     const double step = duration / series_length;
-    const auto count = static_cast<double>(judged.size());
-    std::uint64_t start = UINT64_MAX;
-    for (const std::size_t at : judged) start = std::min(start, job.ranks[at].head.utc);
+    const double count = job.divisor();
     std::vector<SeriesRow> series(series_length);
-    for (const std::size_t at : judged) {
-        const RankSummary& rank = job.ranks[at];
+    for (const RankSummary& rank : job.ranks) {
         const double length = in_seconds(rank.head.length), slot_length = in_seconds(rank.head.slot_length);
         // A node whose time of day is wrong still ends with the others.
         const double offset = std::min(in_seconds(rank.head.utc - start), duration - length);
@@ -115,7 +120,7 @@ std::vector<SeriesRow> make_series(const JobSummary& job, const std::vector<std:
     return series;
 }
 
-void share_out_losses(JobTimes& times, const std::vector<std::size_t>& judged) {
+void share_out_losses(JobTimes& times) {
     const RankTimes& pace = times.ranks[times.pace_setter];
     double rest = std::max(0.0, times.length - times.mean_work);
     const auto claim = [&](Loss::Cause cause, double time) {
@@ -125,22 +130,25 @@ void share_out_losses(JobTimes& times, const std::vector<std::size_t>& judged) {
     };
     // While another rank is preempted in its work, this one waits for it; if they share a core, also in its calls.
     double elsewhere = 0;
-    for (const std::size_t at : judged) {
-        const RankTimes& other = times.ranks[at];
-        if (at != times.pace_setter)
+    for (const RankTimes& other : times.ranks) {
+        if (&other != &pace)
             elsewhere = std::max(elsewhere, other.preempted + (times.crowded.ranks > 0 ? other.preempted_in_calls : 0));
     }
-    claim(Loss::files, pace.in_files);
+    // Preemption is no fault of a file's, and is taken to fall on all calls alike.
+    const double in_calls = pace.communicating + pace.in_files + pace.blocking + pace.in_gpu_calls;
+    const double preempted_in_files = in_calls > 0 ? pace.preempted_in_calls * pace.in_files / in_calls : 0;
+    claim(Loss::files, pace.in_files - preempted_in_files);
     const double uneven = times.ranks[times.hardest_worker].work() - times.mean_work;
     claim(Loss::imbalance, uneven);
-    claim(Loss::preemption, pace.preempted + std::min(pace.communicating, pace.preempted_in_calls + elsewhere));
+    claim(Loss::preemption, pace.preempted + preempted_in_files +
+                                std::min(pace.communicating, pace.preempted_in_calls - preempted_in_files + elsewhere));
     double in_parts = 0;
     for (const SeriesRow& row : times.series) in_parts += row.imbalance;
     // Slots that do not line up make a little of this in any run.
     constexpr double least_moving_share = 0.1;
     const double moving = std::min(rest, in_parts - uneven);
     claim(Loss::moving_imbalance, moving >= least_moving_share * times.length ? moving : 0);
-    claim(Loss::communication, pace.calls_mpi ? rest : 0);
+    claim(Loss::communication, rest);
     sort_descending(times.losses, &Loss::time);
 }
 
@@ -156,40 +164,42 @@ std::string_view JobTimes::kind_of(const Loss& loss) const {
     return loss.cause == Loss::preemption && crowded.ranks > 0 ? "shared_core" : kinds.at(loss.cause);
 }
 
-std::vector<Loss> JobTimes::notable_losses() const {
+std::vector<Loss> JobTimes::notable_losses(double formatting) const {
     constexpr double least_share = 0.02, small_share = 0.05, healthy_efficiency = 0.9;
     std::vector<Loss> notable;
-    for (const Loss& loss : losses) {
+    for (Loss loss : losses) {
+        loss.time += loss.cause == Loss::files ? formatting : 0;
         if (loss.time > (loss.cause == Loss::communication ? small_share : least_share) * length)
             notable.push_back(loss);
     }
+    sort_descending(notable, &Loss::time);
     if (!notable.empty() && parallel >= healthy_efficiency && notable[0].time < small_share * length) notable.clear();
     return notable;
 }
 
 JobTimes measure_times(const JobSummary& job) {
     JobTimes times;
+    std::uint64_t start = UINT64_MAX;
+    for (const RankSummary& rank : job.ranks) start = std::min(start, rank.head.utc);
     for (const RankSummary& rank : job.ranks) {
-        times.ranks.push_back(times_of(rank));
-        times.duration = std::max(times.duration, in_seconds(rank.head.length));
+        times.ranks.push_back(times_of(rank, job.has_mpi));
+        const double begin = job.has_mpi ? 0 : in_seconds(rank.head.utc - start);
+        times.duration = std::max(times.duration, begin + in_seconds(rank.head.length));
     }
-    // Processes without MPI work side by side only by chance, so the longest stands for them.
-    std::vector<std::size_t> judged;
-    for (std::size_t at = 0; at < times.ranks.size(); ++at) {
-        if (times.ranks[at].calls_mpi) judged.push_back(at);
+    if (!job.has_mpi) {
+        for (const RankTimes& process : times.ranks) times.length += process.length;
+        return times;
     }
-    if (judged.empty())
-        judged.push_back(std::ranges::max_element(times.ranks, {}, &RankTimes::length) - times.ranks.begin());
 
     double useful = 0, most_useful = 0;
-    times.pace_setter = times.hardest_worker = judged[0];
+    const auto count = static_cast<double>(times.ranks.size());
     const auto outside_mpi = [&](std::size_t at) { return times.ranks[at].length - times.ranks[at].communicating; };
-    for (const std::size_t at : judged) {
+    for (std::size_t at = 0; at < times.ranks.size(); ++at) {
         const RankTimes& rank = times.ranks[at];
         times.length = std::max(times.length, rank.length);
-        useful += rank.useful() / static_cast<double>(judged.size());
+        useful += rank.useful() / count;
         most_useful = std::max(most_useful, rank.useful());
-        times.mean_work += rank.work() / static_cast<double>(judged.size());
+        times.mean_work += rank.work() / count;
         if (outside_mpi(at) > outside_mpi(times.pace_setter)) times.pace_setter = at;
         if (rank.work() > times.ranks[times.hardest_worker].work()) times.hardest_worker = at;
     }
@@ -199,8 +209,8 @@ JobTimes measure_times(const JobSummary& job) {
         times.communication = most_useful / times.length;
     }
     times.crowded = find_crowded_node(job, times.ranks);
-    times.series = make_series(job, judged, times.duration);
-    share_out_losses(times, judged);
+    times.series = make_series(job, start, times.duration);
+    share_out_losses(times);
     return times;
 }
 

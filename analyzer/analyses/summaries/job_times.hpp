@@ -18,12 +18,13 @@ struct RankTimes {
     double communicating = 0;
     double in_files = 0;
     double in_mpi_files = 0;  // a part of that
-    double preempted = 0;     // outside calls, as is the next
+    double blocking = 0;      // in calls that wait for a thread, a pipe, a child or the like
+    double in_gpu_calls = 0;
+    double preempted = 0;  // outside calls, as is the next
     double asleep = 0;
     double preempted_in_calls = 0;
     std::uint32_t busy_threads = 0;
     std::uint32_t cores = 1;  // that the batch system gave it, or else its busy threads
-    bool calls_mpi = false;
 
     /// As the POP efficiencies count it.
     double useful() const { return std::max(0.0, length - communicating - in_mpi_files); }
@@ -55,7 +56,7 @@ struct Loss {
 struct JobTimes {
     std::vector<RankTimes> ranks;  // beside JobSummary::ranks
     double duration = 0;           // with the start and the end of MPI
-    double length = 0;             // without them
+    double length = 0;             // without them; of processes without MPI, the sum of theirs
     double parallel = 1, load_balance = 1, communication = 1;
     std::size_t pace_setter = 0;  // in `ranks`
     std::size_t hardest_worker = 0;
@@ -66,9 +67,12 @@ struct JobTimes {
 
     /// As the findings of a trace name it.
     std::string_view kind_of(const Loss& loss) const;
-    /// The losses that are worth a finding.
-    std::vector<Loss> notable_losses() const;
+    /// The losses that are worth a finding. `formatting` is the mean rank's work for files, outside their calls.
+    std::vector<Loss> notable_losses(double formatting = 0) const;
 };
+
+/// Without MPI, a process's length leaves out its blocking calls.
+RankTimes times_of(const otf2writer::RankSummary& rank, bool has_mpi);
 
 /// Its views are into `job`.
 JobTimes measure_times(const JobSummary& job);

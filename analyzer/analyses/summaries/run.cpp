@@ -38,7 +38,7 @@ void write_summary_title(Page& page, const JobSummary& job, const Trace& trace, 
                          const AnomalyReport& anomalies) {
     const std::uint64_t threads = thread_count(job);
     page.heading(fmt::format("{}: {}{} on {}, {}, a summary of {}", trace.definitions.regions[program_region].name,
-                             count_text(job.rank_count(), "rank"),
+                             job.has_mpi ? count_text(job.rank_count(), "rank") : processes_text(job.rank_count()),
                              threads > job.rank_count() ? " with " + count_text(threads, "thread") : "",
                              count_text(trace.definitions.nodes.size(), "node"), time_text(times.duration),
                              count_text(call_count(job), "call")));
@@ -61,29 +61,40 @@ void write_summary_title(JsonWriter& json, const JobSummary& job, const Trace& t
 }
 
 HotSpots find_summed_hot_spots(const JobSummary& job, const SummaryCode& code, const JobTimes& times,
-                               const ContextProfile& contexts) {
+                               const ContextProfile& contexts, const FileProfile& files) {
     const std::vector<Branch> branches = hot_branches(contexts, times.length);
-    return describe_hot_spots(contexts, branches, summed_time_by_rank(job, code, contexts, branches));
+    return describe_hot_spots(code.trace, files, contexts, branches,
+                              summed_time_by_rank(job, code, contexts, branches));
 }
 
-void write_summed_hot_spots(Page& page, const JobTimes& times, const ContextProfile& contexts, const HotSpots& spots) {
+void write_summed_hot_spots(Page& page, const JobSummary& job, const JobTimes& times, const ContextProfile& contexts,
+                            const HotSpots& spots) {
     const double outside = contexts.on_path[CallTree::root];
-    list_hot_spots(page,
-                   fmt::format("Where the time goes: the mean rank's {} outside MPI, in a run of {}, callees included",
-                               time_text(outside), time_text(times.length)),
-                   spots, times.length, outside);
+    list_hot_spots(
+        page,
+        !job.has_mpi
+            ? fmt::format(
+                  "Where the time goes: the {} that all processes spend outside blocking calls, callees included",
+                  time_text(times.length))
+            : fmt::format("Where the time goes: the mean rank's {} outside MPI, in a run of {}, callees included",
+                          time_text(outside), time_text(times.length)),
+        spots, times.length, outside);
 }
 
-void write_summed_time(Page& page, const JobTimes& times, const ContextProfile& contexts) {
+void write_summed_time(Page& page, const JobSummary& job, const JobTimes& times, const ContextProfile& contexts) {
+    if (!job.has_mpi) return;
     const double starting = total_of(times, &RankTimes::starting),
                  whole = total_of(times, &RankTimes::length) + starting;
     const double in_mpi = total_of(times, &RankTimes::communicating);
     const NotComputing& lost = contexts.not_computing;
-    std::vector<std::pair<double, const char*>> states{{lost.preempted, "preempted, outside MPI"},
-                                                       {lost.asleep, "asleep, outside MPI"},
-                                                       {lost.in_kernel, "in the kernel, outside MPI"},
-                                                       {lost.spinning, "spinning in the OpenMP runtime"},
-                                                       {total_of(times, &RankTimes::in_files), "in calls on files"}};
+    std::vector<std::pair<double, const char*>> states{
+        {lost.preempted, "preempted, outside MPI"},
+        {lost.asleep, "asleep, outside MPI"},
+        {lost.in_kernel, "in the kernel, outside MPI"},
+        {lost.spinning, "spinning in the OpenMP runtime"},
+        {total_of(times, &RankTimes::in_files), "in calls on files"},
+        {total_of(times, &RankTimes::blocking), "in blocking calls, such as on threads, locks, pipes and children"},
+        {total_of(times, &RankTimes::in_gpu_calls), "in calls for a GPU, waiting for it included"}};
     std::erase_if(states, [&](const auto& state) { return state.first <= least_named_state * whole; });
     double computing = whole - starting - in_mpi;
     for (const auto& [time, words] : states) computing -= time;
@@ -112,6 +123,8 @@ const Table<RankTimes> rank_times_table(
      {"length", &RankTimes::length, Unit::seconds, "From the start of MPI to its end, without pauses"},
      {"communicating", &RankTimes::communicating, Unit::seconds, "The part in MPI, waiting included and files aside"},
      {"in_files", &RankTimes::in_files, Unit::seconds, "The part in calls on files"},
+     {"blocking", &RankTimes::blocking, Unit::seconds, "The part in calls that wait for threads, pipes and the like"},
+     {"in_gpu_calls", &RankTimes::in_gpu_calls, Unit::seconds, "The part in calls for a GPU"},
      {"preempted", &RankTimes::preempted, Unit::seconds, "The part outside calls in which it had no core"},
      {"asleep", &RankTimes::asleep, Unit::seconds, "The part outside calls in which it slept"},
      {"preempted_in_calls", &RankTimes::preempted_in_calls, Unit::seconds,
@@ -124,16 +137,17 @@ const Table<SeriesRow> series_table(
      {"working", &SeriesRow::working, Unit::seconds, "The mean rank's time outside calls, and not preempted"},
      {"in_calls", &SeriesRow::in_calls, Unit::seconds, "Its time in MPI and the other recorded calls"},
      {"in_files", &SeriesRow::in_files, Unit::seconds, "The part of that in calls on files"},
-     {"preempted", &SeriesRow::preempted, Unit::seconds, "Its time without a core"},
+     {"preempted", &SeriesRow::preempted, Unit::seconds, "Its time outside calls without a core"},
      {"imbalance", &SeriesRow::imbalance, Unit::seconds, "The most that a rank works, less the mean"},
      {"calls", &SeriesRow::calls, Unit::count, "Calls of all ranks"},
      {"bytes", &SeriesRow::bytes, Unit::bytes, "What they send point to point"}});
 
-void write_summed_time(JsonWriter& json, const JobTimes& times, const ContextProfile& contexts) {
-    const double in_mpi = total_of(times, &RankTimes::communicating) + total_of(times, &RankTimes::in_mpi_files);
+void write_summed_time(JsonWriter& json, const JobSummary& job, const JobTimes& times, const ContextProfile& contexts) {
+    const double in_mpi = total_of(times, &RankTimes::communicating), in_files = total_of(times, &RankTimes::in_files);
     json.key("time").object([&] {
-        json.key("computing").value(total_of(times, &RankTimes::length) - in_mpi);
+        json.key("computing").value(total_of(times, &RankTimes::length) - in_mpi - in_files);
         json.key("communicating").value(in_mpi);
+        json.key("file_io").value(in_files);
         json.key("starting_and_ending").value(total_of(times, &RankTimes::starting));
     });
     json.key("not_computing").object([&] {
@@ -142,14 +156,14 @@ void write_summed_time(JsonWriter& json, const JobTimes& times, const ContextPro
         json.key("in_kernel").value(contexts.not_computing.in_kernel);
         json.key("spinning").value(contexts.not_computing.spinning);
     });
-    json.key("efficiency").object([&] { json.members(summed_efficiency_table, times); });
+    if (job.has_mpi) json.key("efficiency").object([&] { json.members(summed_efficiency_table, times); });
     json.key("inclusive").shares(largest_first(contexts.inclusive));
     json.key("rank_times").rows(rank_times_table, times.ranks);
     json.key("series").rows(series_table, times.series);
 }
 
-void write_summed_time(TableSink& sink, const JobTimes& times) {
-    sink.write(summed_efficiency_table, {times});
+void write_summed_time(TableSink& sink, const JobSummary& job, const JobTimes& times) {
+    if (job.has_mpi) sink.write(summed_efficiency_table, {times});
     sink.write(rank_times_table, times.ranks);
     sink.write(series_table, times.series);
 }
@@ -176,9 +190,11 @@ void write_series(Page& page, const JobTimes& times) {
     }
 }
 
-constexpr std::array only_in_a_trace{"which rank each call waits for, and which code makes that rank late",
-                                     "the critical path, and what a change would gain (predict)",
-                                     "imbalance that moves from step to step, single stalls, and deadlocks"};
+constexpr std::array only_in_a_trace{
+    "which rank each call waits for, and which code makes that rank late",
+    "the critical path, and what a change would gain (predict)",
+    "imbalance that moves from step to step, single stalls, and deadlocks",
+    "who ends a wait for a lock, a pipe or a GPU, and the time of threads beside a rank's main one"};
 
 void write_limits(Page& page, const JobTimes&) {
     page.heading("What only a trace could tell");

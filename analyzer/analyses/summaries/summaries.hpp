@@ -5,6 +5,7 @@
 #include "analyzer/analyses/contexts/context_profile.hpp"
 #include "analyzer/analyses/findings/finding.hpp"
 #include "analyzer/analyses/summaries/job_times.hpp"
+#include "analyzer/core/profile/file_profile.hpp"
 #include "analyzer/core/stages.hpp"
 
 namespace analyzer {
@@ -25,18 +26,11 @@ struct CallSums {
     std::vector<SiteTotal> sites;
 };
 
-/// One file, over all ranks and threads.
-struct SummedFile {
-    std::string path;
-    std::vector<RankId> ranks{};
-    std::uint64_t opens = 0, reads = 0, writes = 0, bytes_read = 0, bytes_written = 0;
-    double time = 0;
-};
-using FileTotals = std::vector<SummedFile>;  // the costliest first
-
-FileTotals total_files(const JobSummary& job);
-/// "200 opens, and 400 writes of 1.50 MiB".
-std::string traffic_text(const SummedFile& file);
+FileProfile profile_summed_files(const JobSummary& job, const SummaryCode& code);
+/// On the files or the function with the most time. Nothing if no call on a file has a place.
+/// Its gain is only the mean rank's work around the calls, such as formatting.
+std::optional<Finding> explain_summed_files(const JobSummary& job, const SummaryCode& code, Symbols& symbols,
+                                            const FileProfile& files, const SampleSums& samples);
 
 /// The samples of all ranks. Their time on the path is that of the mean rank's leading thread.
 SampleSums sum_summary_samples(const JobSummary& job, const SummaryCode& code);
@@ -54,11 +48,15 @@ CallTree::Times sampled_time_of(const JobSummary& job, const SummaryCode& code, 
                                 std::size_t rank);
 
 Findings find_in_summary(const JobSummary& job, const SummaryCode& code, Symbols& symbols, const JobTimes& times,
-                         const ContextProfile& contexts, const FileTotals& files);
+                         const ContextProfile& contexts, const FileProfile& files, const SampleSums& samples);
+
+/// "1 process", "12 processes".
+std::string processes_text(std::uint64_t count);
 
 // The parts of the catalogue.
 void add_summary_run(Catalogue& all);
 void add_summary_time(Catalogue& all);
 void add_summary_totals(Catalogue& all);
+void add_summary_programs(Catalogue& all);
 
 }  // namespace analyzer

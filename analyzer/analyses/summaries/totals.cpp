@@ -1,4 +1,4 @@
-// The lists of a summary: calls, messages, files and sections.
+// The lists of a summary: calls, messages and sections.
 #include <fmt/core.h>
 
 #include "analyzer/analyses/summaries/summaries.hpp"
@@ -88,7 +88,7 @@ SectionTotals total_sections(const JobSummary& job) {
             SectionTotal& total = by_name[rank.text(section.name)];
             const double time = static_cast<double>(section.time) / 1e9;
             total = {std::string(rank.text(section.name)), total.count + section.count,
-                     total.mean + time / static_cast<double>(job.ranks.size()), std::max(total.most, time)};
+                     total.mean + time / job.divisor(), std::max(total.most, time)};
         }
     }
     SectionTotals totals;
@@ -125,16 +125,6 @@ const Table<SizeClass> summed_sizes_table("message_sizes", "Each class of sizes 
                                            {"messages", &SizeClass::messages, Unit::count, "Point-to-point messages"},
                                            {"bytes", &SizeClass::bytes, Unit::bytes, "Their total size"}});
 
-const Table<SummedFile> summed_files_table("io_files", "Each file, over all ranks.",
-                                           {{"file", &SummedFile::path, Unit::text, "Its path"},
-                                            {"opens", &SummedFile::opens, Unit::count, "How often it was opened"},
-                                            {"reads", &SummedFile::reads, Unit::count, "Reads"},
-                                            {"writes", &SummedFile::writes, Unit::count, "Writes"},
-                                            {"bytes_read", &SummedFile::bytes_read, Unit::bytes, "What was read"},
-                                            {"bytes_written", &SummedFile::bytes_written, Unit::bytes,
-                                             "What was written"},
-                                            {"time", &SummedFile::time, Unit::seconds, "Time in calls on it"}});
-
 const Table<SectionTotal> summed_sections_table("sections", "Each named section, with all that it calls.",
                                                 {{"section", &SectionTotal::name, Unit::text, "Its name"},
                                                  {"count", &SectionTotal::count, Unit::count, "Visits on all ranks"},
@@ -148,9 +138,9 @@ SizeClass all_messages(const Traffic& traffic) {
     return all;
 }
 
-void write_totals(Page& page, const JobTimes& times, const CallSums& calls, const Traffic& traffic,
-                  const FileTotals& files, const SectionTotals& sections) {
-    const auto ranks = static_cast<double>(times.ranks.size());
+void write_totals(Page& page, const JobSummary& job, const JobTimes& times, const CallSums& calls,
+                  const Traffic& traffic, const SectionTotals& sections) {
+    const double ranks = job.divisor();
     const auto is_worth_a_line = [&](double sum) { return sum / ranks > least_share_for_line * times.length; };
     std::size_t shown = 0;
     for (const SiteTotal& site : calls.sites) {
@@ -166,14 +156,6 @@ void write_totals(Page& page, const JobTimes& times, const CallSums& calls, cons
                 "{}: {}{}", site.description, count_text(site.count, "call"),
                 ranks > 1 ? fmt::format(", from {} to {} a rank", time_text(site.least), time_text(site.most)) : ""));
     }
-    if (!files.empty() && is_worth_a_line(files[0].time)) {
-        page.heading("Files, with their time per rank");
-        for (const SummedFile& file : first_few(files, most_lines_of_totals)) {
-            if (!is_worth_a_line(file.time)) break;
-            page.line(time_and_percent(file.time / ranks, times.length),
-                      fmt::format("{}: {}, on {}", file.path, traffic_text(file), name_ranks(file.ranks)));
-        }
-    }
     if (!sections.empty()) page.heading("Sections, with their time per rank");
     for (const SectionTotal& section : first_few(sections, most_lines_of_totals)) {
         page.line(time_and_percent(section.mean, times.length),
@@ -181,8 +163,7 @@ void write_totals(Page& page, const JobTimes& times, const CallSums& calls, cons
     }
 }
 
-void write_totals(JsonWriter& json, const CallSums& calls, const Traffic& traffic, const FileTotals& files,
-                  const SectionTotals& sections) {
+void write_totals(JsonWriter& json, const CallSums& calls, const Traffic& traffic, const SectionTotals& sections) {
     json.key("calls").rows_by_name(summed_calls_table, calls.functions);
     json.key("call_sites").rows(call_sites_table, calls.sites);
     json.key("messages").object([&] {
@@ -193,71 +174,28 @@ void write_totals(JsonWriter& json, const CallSums& calls, const Traffic& traffi
         json.key("matrix").rows(summed_traffic_table, traffic.matrix);
         json.key("sizes").rows(summed_sizes_table, traffic.sizes);
     });
-    json.key("io").object([&] {
-        json.key("files").objects(files, [&](const SummedFile& file) {
-            json.key("path").value(file.path);
-            json.members(summed_files_table, file, 1);
-            json.key("ranks").values(file.ranks);
-        });
-    });
     json.key("sections").rows_by_name(summed_sections_table, sections);
 }
 
-void write_totals(TableSink& sink, const CallSums& calls, const Traffic& traffic, const FileTotals& files,
-                  const SectionTotals& sections) {
+void write_totals(TableSink& sink, const CallSums& calls, const Traffic& traffic, const SectionTotals& sections) {
     sink.write(summed_calls_table, calls.functions);
     sink.write(call_sites_table, calls.sites);
     sink.write(summed_traffic_table, traffic.matrix);
     sink.write(summed_sizes_table, traffic.sizes);
-    sink.write(summed_files_table, files);
     sink.write(summed_sections_table, sections);
 }
 
 }  // namespace
 
-FileTotals total_files(const JobSummary& job) {
-    std::map<std::string_view, SummedFile> by_path;
-    for (const RankSummary& rank : job.ranks) {
-        for (const RankSummary::FileUse& use : rank.files) {
-            const std::string_view path = use.path == 0 ? "(other files)" : rank.text(use.path);
-            SummedFile& file = by_path.try_emplace(path, SummedFile{std::string(path)}).first->second;
-            const auto id = static_cast<RankId>(rank.head.rank);
-            if (file.ranks.empty() || file.ranks.back() != id) file.ranks.push_back(id);
-            file.time += static_cast<double>(use.time) / 1e9;
-            if (use.action == RankSummary::open) file.opens += use.count;
-            if (use.action != RankSummary::read && use.action != RankSummary::write) continue;
-            (use.action == RankSummary::read ? file.reads : file.writes) += use.count;
-            (use.action == RankSummary::read ? file.bytes_read : file.bytes_written) += use.bytes;
-        }
-    }
-    FileTotals files;
-    for (auto& [path, file] : by_path) files.push_back(std::move(file));
-    sort_descending(files, &SummedFile::time);
-    return files;
-}
-
-std::string traffic_text(const SummedFile& file) {
-    std::string text = file.opens > 0 ? count_text(file.opens, "open") : "";
-    const auto add = [&](std::uint64_t count, const char* noun, std::uint64_t bytes) {
-        if (count == 0) return;
-        text += fmt::format("{}{} of {} in all", text.empty() ? "" : " and ", count_text(count, noun),
-                            size_text(static_cast<double>(bytes)));
-    };
-    add(file.reads, "read", file.bytes_read);
-    add(file.writes, "write", file.bytes_written);
-    return text.empty() ? "no reads or writes" : text;
-}
-
 void add_summary_totals(Catalogue& all) {
     all.stages.add(total_calls);
     all.stages.add(total_traffic);
-    all.stages.add(total_files);
     all.stages.add(total_sections);
     all.add_text(write_totals);
     all.add_json(write_totals);
-    all.add_tables({&summed_calls_table, &call_sites_table, &summed_traffic_table, &summed_sizes_table,
-                    &summed_files_table, &summed_sections_table},
-                   write_totals);
+    all.add_tables(
+        {&summed_calls_table, &call_sites_table, &summed_traffic_table, &summed_sizes_table, &summed_sections_table},
+        write_totals);
 }
 
 }  // namespace analyzer

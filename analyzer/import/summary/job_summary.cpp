@@ -7,14 +7,18 @@
 #include <unordered_map>
 
 #include "otf2writer/directory.hpp"
+#include "otf2writer/gpu_names.hpp"
 #include "otf2writer/io_names.hpp"
 #include "otf2writer/names.hpp"
+#include "support/text.hpp"
 
 namespace analyzer {
 namespace {
 
 namespace names = otf2writer::names;
 using otf2writer::RankSummary;
+
+using CallsByPlace = std::map<std::pair<std::uint64_t, std::uint64_t>, PathId>;  // a site and a stack
 
 class CodeDefiner {
 public:
@@ -45,7 +49,7 @@ public:
         SummaryCode::OfRank& ids = code_.ranks.emplace_back();
         for (const RankSummary::Sample& sample : rank.samples)
             ids.samples.push_back({frames[sample.stack], places[sample.place]});
-        std::map<std::pair<std::uint64_t, std::uint64_t>, PathId> by_place;
+        CallsByPlace by_place;
         for (const RankSummary::Call& call : rank.calls) {
             const RegionId called = region(rank, call);
             const StringId site = places[call.site];
@@ -53,9 +57,15 @@ public:
             ids.lead_ups.push_back(path({SummaryCode::root, program_region, called, site, frames[call.stack]}));
             if (call.site != 0) by_place.try_emplace({call.site, call.stack}, ids.calls.back());
         }
+        add_files(rank, by_place);
+    }
+
+    void add_files(const RankSummary& rank, const CallsByPlace& calls) {
+        std::vector<SummaryCode::FileIds>& files = code_.files.emplace_back();
         for (const RankSummary::FileUse& use : rank.files) {
-            const auto call = by_place.find({use.site, use.stack});
-            ids.files.push_back(call == by_place.end() ? none<PathId> : call->second);
+            const auto call = use.leads != 0 ? calls.find({use.site, use.stack}) : calls.end();
+            files.push_back({string(use.path == 0 ? other_files : rank.text(use.path)),
+                             call == calls.end() ? none<PathId> : call->second});
         }
     }
 
@@ -85,7 +95,8 @@ private:
         Region called{std::string(name), library == names::source_file::mpi ? RegionKind::mpi
                                          : library == names::io::posix      ? RegionKind::file_call
                                                                             : RegionKind::blocking};
-        constexpr std::array does{Does::communicate, Does::file_io, Does::start_or_end, Does::synchronize};
+        constexpr std::array does{Does::communicate, Does::file_io, Does::start_or_end, Does::synchronize,
+                                  Does::synchronize};
         called.does = does.at(static_cast<std::size_t>(class_of(rank, call)));
         return intern(definitions_.regions, regions_, called, {number(string(name)), number(string(library)), 0, 0, 0});
     }
@@ -110,6 +121,40 @@ private:
     std::map<Key, PathId> paths_;
 };
 
+/// Keeps what `measure_times` needs. Calls and files keep their rows, and so their references lead nowhere.
+void drop_detail(RankSummary& rank) {
+    rank.places = decltype(rank.places)();
+    rank.frames = decltype(rank.frames)();
+    rank.samples = decltype(rank.samples)();
+    rank.files = decltype(rank.files)();
+    rank.peers = decltype(rank.peers)();
+}
+
+/// Takes the MPI job with the most time as the ranks, and numbers it from 0.
+void choose_job_among_processes(JobSummary& job) {
+    const auto first_of = [](const RankSummary& rank) {
+        const auto first = support::parse_number<std::uint64_t>(rank.property(names::rank_property::first_of_world));
+        return first <= rank.head.rank ? first : std::nullopt;
+    };
+    std::map<std::uint64_t, double> times;
+    for (const RankSummary& rank : job.ranks) {
+        if (const auto first = first_of(rank)) times[*first] += static_cast<double>(rank.head.length);
+    }
+    job.has_mpi = !times.empty();
+    if (times.empty()) return;
+    const std::uint64_t first = std::ranges::max_element(times, {}, [](const auto& one) { return one.second; })->first;
+    for (RankSummary& rank : std::exchange(job.ranks, {}))
+        (first_of(rank) == first ? job.ranks : job.others).push_back(std::move(rank));
+    std::uint64_t count = job.ranks.back().head.rank - first + 1;
+    for (RankSummary& rank : job.ranks) {
+        rank.head.rank -= first;
+        rank.head.ranks = count;
+        for (RankSummary::Peer& peer : rank.peers)
+            peer.rank = peer.rank > first && peer.rank - first <= count ? peer.rank - first : 0;
+    }
+    for (RankSummary& other : job.others) other.head.rank = count++;
+}
+
 }  // namespace
 
 bool is_summary(const std::string& anchor) {
@@ -121,20 +166,28 @@ std::string rest_of(const std::string& anchor) {
     return access(rest.c_str(), F_OK) == 0 ? rest : "";
 }
 
-JobSummary read_job_summary(const std::string& path) {
+JobSummary read_job_summary(const std::string& path, SummaryDetail detail) {
     JobSummary job;
     job.damaged = otf2writer::read_summary(path, [&](RankSummary rank) {
         const bool follows =
             job.ranks.empty() || (rank.head.ranks == job.rank_count() && rank.head.rank > job.ranks.back().head.rank);
+        if (detail == SummaryDetail::times_only) drop_detail(rank);
         if (follows) job.ranks.push_back(std::move(rank));
     });
     if (job.ranks.empty()) throw std::runtime_error(path + " is damaged: the sums of no rank can be read");
+    if (!job.ranks[0].property(names::rank_property::first_of_world).empty()) choose_job_among_processes(job);
     return job;
+}
+
+std::string_view program_of(const RankSummary& rank) {
+    return rank.head.program == 0 ? "(program)" : rank.text(rank.head.program);
 }
 
 CallClass class_of(const RankSummary& rank, const RankSummary::Call& call) {
     const std::string_view name = rank.text(call.name), library = rank.text(call.library);
-    if (library != names::source_file::mpi) return library == names::io::posix ? CallClass::files : CallClass::other;
+    if (library == names::io::posix) return CallClass::files;
+    if (library == names::gpu::call_file) return CallClass::gpu;
+    if (library != names::source_file::mpi) return CallClass::blocking;
     for (const char* frame :
          {"MPI_Init", "MPI_Init_thread", "MPI_Finalize", "MPI_Session_init", "MPI_Session_finalize"}) {
         if (name == frame) return CallClass::start_or_end;
@@ -153,10 +206,10 @@ SummaryCode define_code(const JobSummary& job, const std::string& anchor) {
     code.trace.ranks.resize(1);
     CodeDefiner definer(code);
     for (const RankSummary& rank : job.ranks) definer.add(rank);
+    for (const RankSummary& other : job.others) definer.add_files(other, {});
     // A sample inside a call has the call's name for its address.
     for (const Region& region : definitions.regions) definer.string(region.name);
-    if (const std::string_view program = job.ranks[0].text(job.ranks[0].head.program); !program.empty())
-        definitions.regions[program_region].name = program;
+    definitions.regions[program_region].name = program_of(job.ranks[0]);
     return code;
 }
 

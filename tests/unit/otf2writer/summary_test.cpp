@@ -6,6 +6,7 @@
 #include <map>
 #include <random>
 
+#include "otf2writer/compact.hpp"
 #include "otf2writer/condense.hpp"
 #include "otf2writer/definition_log.hpp"
 #include "otf2writer/names.hpp"
@@ -54,12 +55,14 @@ TEST(Summary, CallsKeepTheirCountAndTimeWhateverTheStacksAndWheneverItIsKilled) 
         SummingThread thread;
         const std::uint32_t sites = seed == 1 ? 3 : 3000;
         std::map<std::string, std::pair<std::uint64_t, std::uint64_t>> expected, found;
-        std::uint64_t now = 0, in_calls = 0;
+        std::uint64_t now = 0, in_calls = 0, bytes = 0;
         for (std::uint64_t calls = 10'000 + random() % 5000; calls > 0; --calls) {
             const std::uint32_t region = random() % 3;
             const std::uint64_t length = random() % 100'000;
             thread.append<Type::enter>(now += random() % 100'000, region, thread.address(random() % sites), no_id);
-            thread.append<Type::cancelled>(now, 1);
+            if (calls % 4 == 0) thread.append<Type::cancelled>(now, 1);
+            if (calls % 3 == 0) thread.append<Type::send>(now, 0, 0, 0, 8);
+            bytes += calls % 3 == 0 ? 8 : 0;
             thread.append<Type::leave>(now += length);
             auto& [count, time] = expected[std::string("MPI_") + "ABC"[region]];
             ++count;
@@ -70,7 +73,9 @@ TEST(Summary, CallsKeepTheirCountAndTimeWhateverTheStacksAndWheneverItIsKilled) 
         for (const RankSummary::Call& call : rank.calls) {
             found[std::string(rank.text(call.name))].first += call.count;
             found[std::string(rank.text(call.name))].second += call.time;
+            bytes -= call.bytes;
         }
+        EXPECT_EQ(bytes, 0U);
         EXPECT_EQ(found, expected);
         EXPECT_EQ(rank.head.length, now);
         EXPECT_LT(rank.serialized().size(), 16U << 10);
@@ -81,6 +86,40 @@ TEST(Summary, CallsKeepTheirCountAndTimeWhateverTheStacksAndWheneverItIsKilled) 
         }
         EXPECT_EQ(in_calls, 0U);
     }
+}
+
+TEST(Summary, ACostlyCallKeepsItsPlaceHoweverLateItComes) {
+    SummingThread thread;
+    std::uint64_t now = 0;
+    const auto call = [&](std::uint64_t site, std::uint64_t length) {
+        thread.append<Type::enter>(now += 10'000, 0, thread.address(site), no_id);
+        thread.append<Type::leave>(now += length);
+    };
+    for (std::uint64_t site = 1; site < 9000; ++site) {
+        call(site, 100);
+        if (site >= 5000) call(0, 1'000'000);
+    }
+    const RankSummary rank = thread.recovered();
+    const RankSummary::Call& costliest = *std::ranges::max_element(rank.calls, {}, &RankSummary::Call::time);
+    ASSERT_NE(costliest.site, 0U);
+    EXPECT_EQ(rank.places.at(costliest.site - 1).address, 0U);
+    EXPECT_EQ(costliest.count, 4000U);
+}
+
+TEST(Summary, ALargeFileIsReadInPieces) {
+    const Scratch scratch(temporary_directory() + "/summary-");
+    std::string bytes(summary_heading);
+    RankSummary rank;
+    rank.head.ranks = 300;
+    for (; rank.head.rank < rank.head.ranks; ++rank.head.rank) {
+        rank.texts = {std::string(100'000 + rank.head.rank, 'x')};
+        bytes += rank.serialized();
+    }
+    write_whole_file(scratch.directory().summary(), bytes);
+    std::uint64_t next = 0;
+    const auto take = [&](const RankSummary& read) { EXPECT_EQ(read.head.rank, next++); };
+    EXPECT_EQ(read_summary(scratch.directory().summary(), take), 0U);
+    EXPECT_EQ(next, rank.head.ranks);
 }
 
 TEST(Summary, PreemptionInsideACallIsToldFromThatOutside) {
