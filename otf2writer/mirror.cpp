@@ -25,6 +25,13 @@ std::uint64_t generation_in(int file) {
     return start[1];  // unchecked here, and compared with the label of each block that is used
 }
 
+/// The same, but 0 if a full disk has cut its first round short. The other file is then the one to keep.
+std::uint64_t whole_generation_in(int file) {
+    const std::vector<BlockPlace> blocks = find_blocks(file);
+    return blocks.size() >= 2 && blocks[1].offset + blocks[1].size <= support::file_size(file) ? generation_in(file)
+                                                                                               : 0;
+}
+
 /// Leaves out of a journal what its checkpoint does not count. That is a fraction of a second, and most of the bytes
 /// that change.
 void keep_checkpoint_only(std::string& bytes) {
@@ -88,7 +95,7 @@ MirrorWriter::MirrorWriter(Station station, const NodeFiles& files)
       files_{support::open_file(files.mirror(0), O_RDWR | O_CREAT | O_NOFOLLOW),
              support::open_file(files.mirror(1), O_RDWR | O_CREAT | O_NOFOLLOW)},
       flushes_(is_on_shared_file_system(files.folder)),
-      generation_(std::max(generation_in(files_[0].get()), generation_in(files_[1].get()))) {
+      generation_(std::max(whole_generation_in(files_[0].get()), whole_generation_in(files_[1].get()))) {
     // As on a definition log, this tells other nodes that the job is alive.
     struct flock whole {};
     whole.l_type = F_WRLCK;

@@ -31,6 +31,12 @@ std::string_view ending_name(Ending ending, bool running) {
     }
 }
 
+void add_property(RankSummary& rank, std::string_view name, std::string value) {
+    rank.texts.emplace_back(name);
+    rank.texts.push_back(std::move(value));
+    rank.properties.push_back({rank.texts.size() - 1, rank.texts.size()});
+}
+
 }  // namespace
 
 std::unique_ptr<Sums> sums_in_journal(std::string_view journal, Ending& ending) {
@@ -76,12 +82,15 @@ SalvagedSummary salvage_summary(const Directory& from, bool running) {
         if (place.first_thread != 0) continue;
         std::vector<std::unique_ptr<Sums>> threads;
         Ending ending = Ending::unknown;
+        int error = 0;
         auto location = std::lower_bound(listing.locations.begin(), listing.locations.end(), Location{place.number, 0});
         for (; location != listing.locations.end() && location->rank == place.number; ++location) {
             if (!is_summed(*location)) continue;
             Ending of_thread{};
-            auto sums = sums_in_journal(read_journal(from.journal(*location)).value_or(""), of_thread);
+            const std::string journal = read_journal(from.journal(*location)).value_or("");
+            auto sums = sums_in_journal(journal, of_thread);
             if (!sums) continue;
+            if (error == 0) std::memcpy(&error, &journal[offsetof(JournalImage, error)], sizeof error);
             if (location->thread == 0) ending = of_thread;
             salvaged.follows_trace = salvaged.follows_trace || sums->follows_trace != 0;
             threads.push_back(std::move(sums));
@@ -89,11 +98,12 @@ SalvagedSummary salvage_summary(const Directory& from, bool running) {
         // After the journals: in a running job, the log then has every definition that they use.
         auto rank = condense(place.renumber(read_log(place.number)), threads, ending_name(ending, running));
         if (!rank) continue;
-        if (place.ranks != 0) {
-            rank->texts.emplace_back(names::rank_property::first_of_world);
-            rank->texts.push_back(place.is_mpi_rank ? std::to_string(place.first_of_world) : "none");
-            rank->properties.push_back({rank->texts.size() - 1, rank->texts.size()});
-        }
+        if (place.ranks != 0)
+            add_property(*rank, names::rank_property::first_of_world,
+                         place.is_mpi_rank ? std::to_string(place.first_of_world) : "none");
+        if (error != 0)
+            add_property(*rank, names::rank_property::loss,
+                         std::string("The sums end where a write failed: ") + std::strerror(error) + ".");
         if (salvaged.bytes.empty()) salvaged.bytes = summary_heading;
         salvaged.bytes += rank->serialized();
     }

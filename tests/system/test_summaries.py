@@ -195,6 +195,23 @@ def test_by_default_half_of_the_free_space_is_left():
     assert analyze()["calls"]["MPI_Sendrecv_replace"]["count"] == 800000
 
 
+@pytest.mark.parametrize("flags", [SUMMARY, [*SUMMARY, "--scratch", "."]])
+def test_a_full_disk_leaves_what_was_summed(flags):
+    need_root("mount a file system")
+    Path("disk").mkdir()
+    script = f"""mount -t tmpfs -o size=8m tmpfs disk; "$@" & until [ -s count.0 -a -s count.1 ]; do sleep 0.02; done
+                 cat /dev/zero >disk/filler; sleep 0.6; touch stop; wait $! && {MPIANALYZE} disk/run --json report.json"""
+    job = run("unshare", "--mount", "sh", "-c", script, "sh", *launcher("openmpi", 2), MPIRECORD, "-o", "disk/run",
+              *flags, program("openmpi", "counted"), 10**9)
+    report = json.loads(Path("report.json").read_text())
+    finished = sum(struct.unpack("2l", Path(f"count.{rank}").read_bytes())[0] for rank in range(2))
+    assert job.stdout.startswith("done") and "No space left" in job.stderr
+    if report["complete"] or "--scratch" in flags:
+        assert report["calls"]["MPI_Sendrecv_replace"]["count"] == finished
+    else:
+        assert any("No space left" in one["message"] for one in report["anomalies"])
+
+
 @pytest.mark.parametrize("words", [["predict", "TRACE"], ["export", "TRACE", "--otf2", "copy"], ["events", "TRACE"],
                                    ["export", "TRACE", "--perfetto", "-"], ["chain", "TRACE", "TRACE"],
                                    ["TRACE", "--from", "1ms"], ["TRACE", "--plugin", "trend"]])
@@ -237,6 +254,8 @@ def test_fleet_ranks_what_it_can_read_and_lists_the_rest(jobs):
     Path("all/a/trace.otf2").write_text("no trace")
     Path("all/a/trace").rename("all/events")
     Path("all/killed.summary").write_text("A user's notes on that job")
+    Path("all/huge/trace.journal").mkdir(parents=True)
+    run("truncate", "-s", "20G", "all/huge/trace.journal/0.defs")
     Path("all/loop").symlink_to(".")
 
     text = run(MPIANALYZE, "fleet", "all", "--json", "fleet.json", "--html", "fleet.html").stdout
@@ -244,7 +263,7 @@ def test_fleet_ranks_what_it_can_read_and_lists_the_rest(jobs):
     by_path = {job["path"]: job for job in fleet["jobs"]}
     assert set(by_path) == {"all/a/summary", "all/a/walkers", "all/events", "all/killed", f"all/{hostile}"}
     assert {one["path"] for one in fleet["unread"]} == {"all/a", "all/cut", "all/empty", "all/later", "all/pipe",
-                                                        "all/killed.summary"}
+                                                        "all/killed.summary", "all/huge"}
     lost = [job["lost_core_hours"] for job in fleet["jobs"]]
     assert lost == sorted(lost, reverse=True)
     for path in ("all/a/summary", "all/events"):

@@ -102,7 +102,8 @@ FleetJob weigh_summary(const std::string& anchor) {
     FleetJob job{"", std::string(program_of(first)), "summary", "", std::string(first.property(property::job))};
     job.complete =
         summary.ranks.size() == summary.rank_count() && std::ranges::all_of(summary.ranks, [](const auto& rank) {
-            return rank.property(property::ending) == otf2writer::names::ending::finalized;
+            return rank.property(property::ending) == otf2writer::names::ending::finalized &&
+                   rank.property(property::loss).empty();
         });
     add_sums(job, summary);
     return job;
@@ -133,9 +134,27 @@ FleetJob weigh_trace(const std::string& anchor, const Team& team) {
     add_part(job, seconds(trace.extent.length()),
              std::min(length, std::max(found, (1 - efficiency.parallel) * length + preempted)),
              findings.list.empty() ? no_cause : findings.list[0].kind);
-    if (const std::string rest = rest_of(anchor); !rest.empty())
-        add_sums(job, read_job_summary(rest, SummaryDetail::times_only));
+    try {
+        if (const std::string rest = rest_of(anchor); !rest.empty())
+            add_sums(job, read_job_summary(rest, SummaryDetail::times_only));
+    } catch (const std::runtime_error&) {
+        job.complete = false;
+    }
     return job;
+}
+
+/// Recovery reads all but the events whole, and the folder is any user's.
+void check_journals(const otf2writer::Directory& directory) {
+    constexpr std::uintmax_t largest = 1 << 30;
+    for (const fs::directory_entry& entry : fs::directory_iterator(directory.journals())) {
+        const fs::path extension = entry.path().extension();
+        std::error_code gone;
+        const fs::file_status status = entry.status(gone);
+        if (gone || fs::is_directory(status)) continue;
+        if (!fs::is_regular_file(status)) throw std::runtime_error(entry.path().string() + " is no file");
+        if (extension != ".events" && extension != ".blocks" && entry.file_size(gone) > largest && !gone)
+            throw std::runtime_error(entry.path().string() + " is larger than 1 GiB");
+    }
 }
 
 /// Whatever is wrong with one recording concerns that one alone.
@@ -188,6 +207,7 @@ Fleet survey_fleet(const std::string& folder, const Team& team, const Settings& 
     const auto weigh = [&](Recording& recording, bool takes_traces) {
         if (recording.anchor.empty() && !takes_traces) return;
         if (recording.anchor.empty()) {
+            check_journals({recording.path});
             const otf2writer::RecoveredTrace recovered = otf2writer::recover_aside(recording.path, scratch);
             recording.anchor = recovered.anchor;
             recording.scratch = recovered.scratch;
