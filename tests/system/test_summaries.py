@@ -98,7 +98,10 @@ def log():
         file.write("1234567\\n")
 for line in range(20000):
     log()"""
-    record("openmpi", 1, "/usr/bin/python3", "-c", script, flags=[*SUMMARY, *WITHOUT_NOISE])
+    Path("parts.py").write_text(script)
+    record("openmpi", 1, "/usr/bin/python3", "./parts.py", flags=[*SUMMARY, *WITHOUT_NOISE])
+    [job] = json.loads(run(MPIANALYZE, "fleet", "run", "--json", "-").stdout)["jobs"]
+    assert (job["program"], job["cause"]) == ("python3 parts.py", "file_io")
     report = analyze()
     file = files_here(report)[f"{os.getcwd()}/out.csv"]
     assert (file["opens"], file["writes"], file["bytes_written"], file["ranks"]) == (20000, 20000, 160000, [0])

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <filesystem>
 #include <set>
+#include <sstream>
 
 #include "analyzer/analyses/efficiency/efficiency.hpp"
 #include "analyzer/analyses/summaries/summaries.hpp"
@@ -72,6 +73,17 @@ std::vector<Recording> find_recordings(const std::string& top) {
     return recordings;
 }
 
+/// Jobs that have only Python in common are told apart by their script or module.
+std::string with_script(std::string_view program, std::string_view command) {
+    std::istringstream words{std::string(program.starts_with("python") ? command : "")};
+    std::string module;
+    for (std::string word, before; words >> word; before = word) {
+        if (word.ends_with(".py")) return std::string(program) + " " + support::base_name(word);
+        if (before == "-m" && module.empty()) module = " -m " + word;
+    }
+    return std::string(program) + module;
+}
+
 /// Adds a part of the run, and takes its cause if it lost the most.
 void add_part(FleetJob& job, double duration, double lost, std::string_view cause) {
     const double hours = static_cast<double>(job.cores) / seconds_per_hour;
@@ -99,7 +111,8 @@ void add_sums(FleetJob& job, const JobSummary& summary) {
 FleetJob weigh_summary(const std::string& anchor) {
     const JobSummary summary = read_job_summary(anchor, SummaryDetail::times_only);
     const otf2writer::RankSummary& first = summary.ranks[0];
-    FleetJob job{"", std::string(program_of(first)), "summary", "", std::string(first.property(property::job))};
+    FleetJob job{"", with_script(program_of(first), first.property(property::command)), "summary", "",
+                 std::string(first.property(property::job))};
     job.complete =
         summary.ranks.size() == summary.rank_count() && std::ranges::all_of(summary.ranks, [](const auto& rank) {
             return rank.property(property::ending) == otf2writer::names::ending::finalized &&
@@ -114,8 +127,10 @@ FleetJob weigh_trace(const std::string& anchor, const Team& team) {
     const Findings& findings = results->get<Findings>();
     const Trace& trace = results->get<Trace>();
     const Definitions& definitions = trace.definitions;
-    FleetJob job{"", definitions.regions[program_region].name, anchor.ends_with(".otf2") ? "trace" : "compact", "",
-                 std::string(definitions.property(RankId{0}, property::job))};
+    FleetJob job{
+        "", with_script(definitions.regions[program_region].name, definitions.property(RankId{0}, property::command)),
+        anchor.ends_with(".otf2") ? "trace" : "compact", "",
+        std::string(definitions.property(RankId{0}, property::job))};
     job.complete = results->get<AnomalyReport>().complete;
     job.ranks = trace.rank_count();
     for (const Rank& rank : trace.ranks) {
