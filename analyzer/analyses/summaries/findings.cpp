@@ -24,8 +24,8 @@ public:
                           : loss.cause == Loss::moving_imbalance ? moving_imbalance()
                                                                  : communication();
         finding.kind = times_.kind_of(loss);
-        finding.gain = loss.time;
-        finding.cost = loss.time * static_cast<double>(job_.rank_count());
+        finding.gain = std::min(times_.length, loss.time + (finding.kind == "shared_core" ? finding.gain : 0));
+        finding.cost = finding.gain * static_cast<double>(job_.rank_count());
         return finding;
     }
 
@@ -72,10 +72,10 @@ private:
                 fmt::format("{} on {} of {}",
                             count_text(by_threads ? node.threads : node.ranks, by_threads ? "busy thread" : "rank"),
                             count_text(node.cores, "core"), node.name);
-            if (const double spinning = contexts_.not_computing.spinning / job_.divisor();
-                spinning > least_spinning * times_.length)
+            finding.gain = contexts_.not_computing.spinning / job_.divisor();
+            if (finding.gain > least_spinning * times_.length)
                 finding.message +=
-                    fmt::format(" The mean rank spins for another {} in the OpenMP runtime.", share(spinning));
+                    fmt::format(" The mean rank spins for another {} in the OpenMP runtime.", share(finding.gain));
             finding.advice =
                 by_threads
                     ? fmt::format("Use {} a rank, for instance with OMP_NUM_THREADS={}, or give each rank more cores.",
@@ -229,8 +229,11 @@ private:
             " {} of that is in this call, which it makes {}, for {} each{}.",
             percent_text(time, pace_setter().communicating), count_text(call.count, "time"), time_text(time / count),
             call.bytes == 0 ? "" : " and with " + size_text(static_cast<double>(call.bytes) / count));
-        if (call.count >= many_operations && time / count < short_call)
-            finding.advice = "These calls are short and many. Make fewer of them, each with more data.";
+        if (call.count < many_operations || time / count >= short_call) return finding;
+        const std::string_view name = rank.text(call.name);
+        const bool polls = name.starts_with("MPI_Test") || name == "MPI_Iprobe" || name == "MPI_Improbe";
+        finding.advice = polls ? "Poll less often, or wait in a blocking call. Recording adds much to calls this short."
+                               : "These calls are short and many. Make fewer of them, each with more data.";
         return finding;
     }
 
@@ -267,6 +270,7 @@ Findings find_in_summary(const JobSummary& job, const SummaryCode& code, Symbols
     SummaryFinder finder(job, code, symbols, times, contexts, of_files);
     for (const Loss& loss : times.notable_losses(of_files ? of_files->gain : 0))
         findings.list.push_back(finder.explain(loss));
+    sort_descending(findings.list, &Finding::cost);
     if (!findings.list.empty()) return findings;
     const std::string working = percent_text(times.parallel, 1);
     findings.healthy = times.parallel >= healthy_efficiency;
