@@ -24,10 +24,6 @@ std::optional<RankSummary> condense(std::string_view log, std::span<const std::u
 /// sound.
 std::unique_ptr<Sums> sums_in_journal(std::string_view journal, Ending& ending);
 
-/// Gives back the disk space that a journal does not need once its sums are closed. False if it holds no sums. Throws
-/// std::system_error.
-bool hollow_out_sums(const std::string& journal);
-
 struct SalvagedSummary {
     std::string bytes;           // of the file; empty if no journal holds sums
     bool follows_trace = false;  // the journals also hold events

@@ -53,22 +53,6 @@ std::unique_ptr<Sums> sums_in_journal(std::string_view journal, Ending& ending) 
     return sums;
 }
 
-bool hollow_out_sums(const std::string& journal) {
-    if (!holds_sums(journal)) return false;
-    const support::Descriptor file = support::open_file(journal, O_RDWR);
-    constexpr std::size_t start = offsetof(JournalImage, chunk);
-    std::array<std::uint32_t, 2> counts{};
-    static_assert(offsetof(Sums, sample_count) == offsetof(Sums, row_count) + sizeof counts[0]);
-    support::read_at(file.get(), counts.data(), sizeof counts, start + offsetof(Sums, row_count));
-    for (const auto& [begin, end] :
-         {std::pair(offsetof(JournalImage, ring), start),
-          std::pair(start + offsetof(Sums, rows) + counts[0] * sizeof(Sums::Row), start + offsetof(Sums, samples)),
-          std::pair(start + offsetof(Sums, samples) + counts[1] * sizeof(Sums::Sample), sizeof(JournalImage))})
-        fallocate(file.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(begin),
-                  static_cast<off_t>(end - begin));
-    return true;
-}
-
 SalvagedSummary salvage_summary(const Directory& from, bool running) {
     SalvagedSummary salvaged;
     const Directory::Listing listing = from.list_journals();
