@@ -167,13 +167,13 @@ void write_findings(Page& page, const Trace& trace, const Efficiency& efficiency
         if (!is_shown(at)) continue;
         const Finding& finding = findings.list[at];
         const double gain = gain_of(finding, trace, efficiency);
-        const std::string cost = fmt::format(", costing {} of the run ({})",
-                                             percent_text(gain, seconds(efficiency.length)), time_text(gain));
+        const std::string won = fmt::format(", a fix gains {} of the run ({})",
+                                            percent_text(gain, seconds(efficiency.length)), time_text(gain));
         // The analyzer's own messages name their ranks.
         const bool names_ranks = finding.variant == user_variant && !finding.ranks.empty();
         page.line(fmt::format("  {}. ", at + 1),
                   fmt::format("{}{}{}{}{}", finding.title, names_ranks ? " (" + name_ranks(finding.ranks) + ")" : "",
-                              finding.cost == 0 ? "" : cost, finding.where.empty() ? "" : ": ", finding.where));
+                              finding.cost == 0 ? "" : won, finding.where.empty() ? "" : ": ", finding.where));
         page.line("     ", finding.caveat.empty() ? finding.message : finding.message + " " + finding.caveat);
         if (const Occurrence& worst = finding.worst; worst.rank != none<RankId>)
             write_lines_beside(page, trace, logs, worst.rank, worst.interval);
