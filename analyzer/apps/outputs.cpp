@@ -110,9 +110,8 @@ bool Outputs::replaces_a_file() const {
 void Outputs::protect_trace(const std::string& anchor) const {
     const std::string stem = fs::path(anchor).replace_extension();
 
-    for (const std::string& part :
-         {anchor, stem + ".compact", stem + ".def", stem + ".marker", stem + ".summary", stem + ".rest", stem,
-          stem + ".journal"}) {
+    for (const std::string& part : {anchor, stem + ".compact", stem + ".def", stem + ".marker", stem + ".summary",
+                                    stem + ".rest", stem, stem + ".journal"}) {
         const fs::path place = resolved(part);
         for (const Output& output : outputs_) {
             const fs::path target = resolved(output.path);

@@ -174,7 +174,8 @@ static void children(void) {
     for (volatile int way = 0; way < 3; way++) {
         /* The last runs no handler of fork. */
         const pid_t child = way == 0 ? vfork() : way == 1 ? fork() : (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
-        if (child == 0) _exit(dup2(other, file) == file && write(file, data, 1000) == 1000 && close(other) == 0 ? 0 : 1);
+        if (child == 0)
+            _exit(dup2(other, file) == file && write(file, data, 1000) == 1000 && close(other) == 0 ? 0 : 1);
         int status = 1;
         CHECK(waitpid(child, &status, 0) == child && status == 0 && write(file, data, 10) == 10);
     }
@@ -245,7 +246,8 @@ static OWN_FRAME void mpi_io(void) {
     MPI_File file;
     MPI_Request request;
     MPI_File_open(WORLD, "result", MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL, &file);
-    for (int i = 0; i < 10000; i++) MPI_File_write_at(file, 24 * (i * size + rank), data, 24, MPI_BYTE, MPI_STATUS_IGNORE);
+    for (int i = 0; i < 10000; i++)
+        MPI_File_write_at(file, 24 * (i * size + rank), data, 24, MPI_BYTE, MPI_STATUS_IGNORE);
     MPI_File_iread_at(file, 0, data, 24, MPI_BYTE, &request);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
     MPI_File_close(&file);

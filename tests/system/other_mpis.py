@@ -1,4 +1,4 @@
-"""MPI libraries from conda-forge, which the product was not built against. scripts/test-mpis makes their environments."""
+"""MPI libraries from conda-forge, which the product was not built against. scripts/test-mpis installs them."""
 import os
 from pathlib import Path
 from typing import NamedTuple
@@ -42,7 +42,8 @@ INTEL = {"I_MPI_ROOT": CONDA / "intel", "I_MPI_FABRICS": "shm", "I_MPI_HYDRA_BOO
 
 # Intel's package has no headers, and MPICH's have the same ABI.
 OTHER_MPIS = {
-    "openmpi5": OtherMpi("openmpi", ["mpi"], ["mpi_usempif08", "mpi_usempi_ignore_tkr", "mpi_mpifh"], settings=OPEN_MPI),
+    "openmpi5": OtherMpi("openmpi", ["mpi"], ["mpi_usempif08", "mpi_usempi_ignore_tkr", "mpi_mpifh"],
+                         settings=OPEN_MPI),
     "mpich5": OtherMpi("mpich", ["mpi"], ["mpifort"]),
     "mpich5-abi": OtherMpi("mpich", ["mpi_abi"], [], ["-DMPI_ABI"]),
     "intel": OtherMpi("intel", ["mpi"], ["mpifort"], headers_from="mpich", settings=INTEL),

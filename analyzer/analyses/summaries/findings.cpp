@@ -161,7 +161,8 @@ private:
                 };
                 add(code_.ranks[at].lead_ups[row], call.before);
                 // A wait for a GPU or a thread counts as work.
-                if (class_of(job_.ranks[at], call) == CallClass::other) add(code_.ranks[at].calls[row], call.time);
+                const CallClass kind = class_of(job_.ranks[at], call);
+                if (kind == CallClass::blocking || kind == CallClass::gpu) add(code_.ranks[at].calls[row], call.time);
             }
         }
         const auto count = static_cast<double>(job_.ranks.size());

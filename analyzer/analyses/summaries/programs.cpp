@@ -55,7 +55,7 @@ SummedDevices total_summed_devices(const JobSummary& job) {
     for (const RankSummary& rank : job.ranks) {
         for (const RankSummary::Named& row : rank.gpu_copies) add(devices.copies, row);
         for (const RankSummary::Named& row : rank.gpu_kernels) {
-            const std::string name = kernel_name(std::string(rank.text(row.name)));
+            const std::string name = kernel_name(std::string(rank.text(row.name)), "");
             add(kernels.try_emplace(name, SummedDeviceWork{name}).first->second, row);
         }
     }
