@@ -2,6 +2,7 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(Boost REQUIRED COMPONENTS program_options)
 find_package(HDF5 REQUIRED COMPONENTS C)
+find_package(Iconv REQUIRED)
 find_package(SQLite3 3.31 REQUIRED)
 
 # add_layer(NAME LIBRARY...) makes the library analyzer-NAME of every source below the folder NAME. It can include its
@@ -15,7 +16,7 @@ function(add_layer name)
     target_link_libraries(analyzer-${name} PUBLIC ${ARGN})
 endfunction()
 
-add_layer(base support fmt::fmt Threads::Threads)
+add_layer(base support fmt::fmt Iconv::Iconv Threads::Threads)
 if(fmt_VERSION VERSION_GREATER_EQUAL 12)
     # Its light header has fmt::format only on request.
     target_compile_definitions(analyzer-base PUBLIC FMT_DEPRECATED_HEAVY_CORE)

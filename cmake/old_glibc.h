@@ -29,8 +29,12 @@ static inline ssize_t getdents64(int directory, void* entries, size_t size) {
 #define SYS_close_range 436
 #endif
 
+static inline int close_range(unsigned first, unsigned last, int flags) {
+    return (int)syscall(SYS_close_range, first, last, flags);
+}
+
 static inline void closefrom(int first) {
-    if (syscall(SYS_close_range, first, ~0U, 0) == 0) return;
+    if (close_range(first, ~0U, 0) == 0) return;
     /* Before Linux 5.9. The limit on descriptors can be a billion, so only the open ones are closed. */
     struct {
         unsigned long inode, next;

@@ -18,7 +18,7 @@ enum class RegionKind : std::uint8_t {
     section,  // named by the user
     mpi,
     file_call,  // of the C library, such as write
-    kernel,  // never on a timeline, but in Thread::kernel_spans
+    kernel,     // never on a timeline, but in Thread::kernel_spans
     openmp,
     gpu_call,  // of CUDA, OpenCL or the like, on the host
     gpu_kernel,

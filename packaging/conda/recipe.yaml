@@ -43,6 +43,7 @@ requirements:
     - gtest
     - hdf5 * nompi_*
     - libboost-devel
+    - libiconv
     - libsqlite
     - nlohmann_json
     - opencl-headers

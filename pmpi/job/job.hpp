@@ -46,7 +46,7 @@ private:
     void print_warnings(Peers& peers);
 
     enum class Way : std::uint8_t { automatic, directory, off } handshake_ = Way::automatic;
-    otf2writer::Directory directory_;  // its path is empty on all ranks if there is no recording
+    otf2writer::Directory directory_;            // its path is empty on all ranks if there is no recording
     std::atomic<bool> among_processes_ = false;  // then the process attaches and ends by itself
     std::atomic<bool> finished_ = false;
     std::optional<ClockExchange> clocks_;

@@ -27,6 +27,7 @@ class Mpianalyze(CMakePackage):
     depends_on("elfutils")
     depends_on("fmt@9:")
     depends_on("hdf5")
+    depends_on("iconv")
     depends_on("nlohmann-json", type="build")
     depends_on("otf2@3:")
     depends_on("papi")
