@@ -22,6 +22,9 @@ struct Interposed {
     std::set<void*> wrappers;
     std::set<std::uintptr_t> done;  // modules, by their first address
     LoaderCounts seen;
+    /// By module: those that could be the C library's. Finding them takes milliseconds in a large program.
+    std::unordered_map<std::uintptr_t, std::vector<LoadedModule::Import>> imports;
+    std::uint64_t unloaded_before_imports = 0;
 };
 
 Interposed& interposed() {
@@ -30,11 +33,18 @@ Interposed& interposed() {
 }
 
 std::optional<LoadedModule> module_holding(const void* address) {
-    std::optional<LoadedModule> found;
-    each_module([&](const LoadedModule& module) {
-        if (module.contains(reinterpret_cast<std::uintptr_t>(address))) found = module;
-    });
-    return found;
+    struct Search {
+        std::uintptr_t address;
+        std::optional<LoadedModule> found;
+    } search{reinterpret_cast<std::uintptr_t>(address), std::nullopt};
+    const auto look = [](dl_phdr_info* module, std::size_t /*size*/, void* data) {
+        Search& wanted = *static_cast<Search*>(data);
+        if (module->dlpi_addr > wanted.address || !LoadedModule(*module).contains(wanted.address)) return 0;
+        wanted.found.emplace(*module);
+        return 1;
+    };
+    dl_iterate_phdr(look, &search);
+    return search.found;
 }
 
 /// A program with a fixed address that takes a function's address stands in for it with a jump through its own
@@ -62,18 +72,31 @@ bool is_allocator(const LoadedModule& module) {
                                       module.imports([](std::string_view import) { return import == "__morecore"; }));
 }
 
-void redirect(const LoadedModule& module) {
-    if (is_allocator(module)) return;
-    const auto& chains = interposed().chains;
+/// Call it inside `each_module`.
+const std::vector<LoadedModule::Import>& imports_to_redirect(const LoadedModule& module) {
+    Interposed& all = interposed();
+    const std::uint64_t unloaded = LoaderCounts::now().unloaded;
+    if (std::exchange(all.unloaded_before_imports, unloaded) != unloaded) all.imports.clear();
+    const auto [place, is_new] = all.imports.try_emplace(module.begin());
+    std::vector<LoadedModule::Import>& imports = place->second;
+    if (!is_new || is_allocator(module)) return imports;
     module.each_import([&](const LoadedModule::Import& import) {
-        const auto chain = import.symbol.st_shndx == SHN_UNDEF ? chains.find(import.name) : chains.end();
-        if (chain == chains.end() || import.target == chain->second.back()) return;
+        if (import.symbol.st_shndx == SHN_UNDEF && std::strncmp(import.name, "_Z", 2) != 0) imports.push_back(import);
+    });
+    return imports;
+}
+
+void redirect(const LoadedModule& module) {
+    const auto& chains = interposed().chains;
+    for (const LoadedModule::Import& import : imports_to_redirect(module)) {
+        const auto chain = chains.find(import.name);
+        if (chain == chains.end() || import.target == chain->second.back()) continue;
         // One that is or will be bound to anything else, such as an older version, stays so.
         const bool is_unbound = module.contains(import.target) && import.symbol.st_value != import.target;
         if (is_unbound ? !asks_for_older_function(module, import)
                        : std::ranges::count(chain->second, import.target) > 0)
             module.redirect(import.target, chain->second.back());
-    });
+    }
 }
 
 }  // namespace

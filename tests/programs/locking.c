@@ -3,16 +3,19 @@
 //   locking results                          prints what unusual locks return
 //   locking allocate                         threads allocate, while the first waits for a child
 //   locking busy                             two threads take turns at a lock and a condition
+//   locking storm                            two threads wake each other, and print the seconds that they computed
 //   locking futex|rwlock|robust|held         the first thread waits for `hold` in another, or in a child for `robust`
 #define _GNU_SOURCE
 #include <errno.h>
 #include <linux/futex.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -133,6 +136,28 @@ static void keep_busy(void) {
     pthread_join(consumer, NULL);
 }
 
+static sem_t batons[2];
+
+static void* pass_baton(void* own) {
+    for (int turn = 0; turn < turns / 10; ++turn) {
+        sem_wait(own);
+        for (volatile int count = 0; count < 10000; ++count) {
+        }
+        sem_post(own == batons ? batons + 1 : batons);
+    }
+    return NULL;
+}
+
+static void storm(void) {
+    for (int at = 0; at < 2; ++at) sem_init(&batons[at], 0, at);
+    const pthread_t other = start(pass_baton, batons + 1);
+    pass_baton(batons);
+    pthread_join(other, NULL);
+    struct rusage used;
+    getrusage(RUSAGE_SELF, &used);
+    printf("%f\n", (double)used.ru_utime.tv_sec + 1e-6 * (double)used.ru_utime.tv_usec);
+}
+
 __attribute__((noinline)) static void hold(void) {
     usleep(holding);
     ready = 2;
@@ -196,6 +221,8 @@ int main(int argc, char** argv) {
         for (int at = 0; at < 2; ++at) pthread_join(threads[at], NULL);
     } else if (strcmp(part, "busy") == 0) {
         keep_busy();
+    } else if (strcmp(part, "storm") == 0) {
+        storm();
     } else if (strcmp(part, "robust") == 0) {
         take_from_child();
     } else {

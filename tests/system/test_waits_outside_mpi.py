@@ -135,6 +135,11 @@ def test_a_busy_lock_has_records_for_its_waits_and_not_for_its_uses():
     assert 0 < counts["releases"] <= 12 * counts["waits"]
 
 
+def test_threads_that_keep_waking_each_other_have_the_samples_of_their_time():
+    seconds = float(run(MPIRECORD, "--processes", "-o", "run", LOCKING, "storm").stdout)
+    assert analyze()["stacks"]["samples"] == pytest.approx(seconds / 0.004, rel=0.35)
+
+
 @pytest.mark.parametrize("way, kind", [("futex", "wait_for_signal"), ("rwlock", "wait_for_lock"),
                                        ("robust", "wait_for_lock"), ("held", "wait_for_signal")])
 def test_the_path_leads_to_whoever_holds_a_lock(way, kind):
