@@ -43,15 +43,12 @@ public:
         const Time lately = operation.begin - 2 * device_clock_error;
         if (busy_until_ < lately) idle_at_ = lately;
         busy_until_ = std::max(busy_until_, operation.end);
-        add_until(operation.begin + device_clock_error);
+        std::int64_t& lost = lost_.at(is_copy ? 1 : 0);
+        const Time latest = operation.begin + (lost >= 0 ? worst_clock_error : device_clock_error);
+        for (; next_ < calls_.size() && calls_[next_].enter <= latest; ++next_) add(calls_[next_]);
         for (; !syncs_.empty() && syncs_.front().leave + device_clock_error < operation.begin; syncs_.pop_front())
             done_before_[syncs_.front().stream] = syncs_.front().enter;
-        std::int64_t& lost = lost_.at(is_copy ? 1 : 0);
-        std::optional<HostCall> launch = take_open(stream, is_copy, lost);
-        if (!launch && lost >= 0) {
-            add_until(operation.begin + worst_clock_error);
-            launch = take_open(stream, is_copy, lost);
-        }
+        const std::optional<HostCall> launch = take_open(stream, is_copy, lost);
         lost += launch ? 0 : 1;
         return launch;
     }
@@ -80,10 +77,6 @@ private:
             return launch;
         }
         return std::nullopt;
-    }
-
-    void add_until(Time time) {
-        for (; next_ < calls_.size() && calls_[next_].enter <= time; ++next_) add(calls_[next_]);
     }
 
     static bool launches(const HostCall& call) {
