@@ -123,7 +123,9 @@ def test_ranks_of_two_jobs_come_first(mpi: str) -> None:
     pairs = {(event.rank, event.peer()) for event in PrintedTrace().of("MPI_SEND", "MPI_ISEND")}
     assert {pair for pair in pairs if pair[0] != pair[1]} == {(0, 1), (1, 0), (2, 3), (3, 2)}
     path = report["critical_path"]
-    assert path["length"] > 0.95 * report["duration"] and sum(path["per_rank"][:2]) > 0 < sum(path["per_rank"][2:4])
+    assert path["length"] > 0.95 * report["duration"]
+    for first in 0, 2:
+        assert sum(path["per_rank"][first:first + 2]) > 0.05  # each job sleeps for longer
 
 
 def test_under_a_launcher_all_commands_share_a_trace(mpi: str) -> None:

@@ -9,6 +9,7 @@
 #include "analyzer/model/handovers.hpp"
 #include "otf2writer/names.hpp"
 #include "otf2writer/process_names.hpp"
+#include "otf2writer/summary.hpp"
 
 namespace analyzer {
 namespace {
@@ -45,6 +46,9 @@ constexpr AnomalyKind unrecorded_children{
     "Some child processes were not recorded. They may be static, setuid or another user's, have failed to start, or "
     "have come after the limit of size."};
 
+constexpr AnomalyKind later_programs{"unrecorded_children", Severity::note,
+                                     "Programs without MPI that started after the limit of size were not recorded."};
+
 void count_unrecorded_children(Trace& trace) {
     const Definitions& definitions = trace.definitions;
     std::set<std::pair<std::uint32_t, std::uint64_t>> recorded;  // node and pid
@@ -52,6 +56,8 @@ void count_unrecorded_children(Trace& trace) {
         recorded.emplace(definitions.ranks[rank].node, pid_of(definitions, rank).value_or(0));
     each_rank(trace, [&](Rank& rank) {
         if (definitions.property(rank.id, otf2writer::names::process_property::started).empty()) return;
+        if (!definitions.property(rank.id, otf2writer::names::rank_property::cut_short).empty())
+            rank.anomalies.add(later_programs);
         std::uint64_t count = 0;
         each_handover(rank, [&](const Handover& one) {
             if (one.action == Action::reap && one.channel != 0 &&

@@ -13,6 +13,7 @@ struct Child {
     std::uint64_t pid;
     CallStart first;
     CallStart last;
+    Call finalize;  // of a rank of MPI
 };
 
 CallStart first_moment(const Thread& thread) {
@@ -37,6 +38,7 @@ public:
     Family(const Trace& trace, const Rank& parent, const Mail<Child>& mail, Matches& found)
         : trace_(trace), parent_(parent), found_(found) {
         mail.each(parent.id, [&](const Child& child) {
+            if (child.finalize.exists()) finalizes_.push_back(child.finalize.start());
             unstarted_.emplace(std::pair(child.pid, child.last.enter), child);
             for (const std::uint64_t pid : {child.pid, std::uint64_t{0}})
                 ends_.emplace(std::pair(pid, child.last.enter), child.last);
@@ -50,6 +52,15 @@ public:
             if (one.action == Action::fork) fork(use_of(one, timelines[one.thread]));
             if (one.action == Action::reap) reap(use_of(one, timelines[one.thread]));
         });
+        // A launcher hears from its ranks through MPI's own sockets, whose calls are not recorded.
+        for (const CallStart& finalize : finalizes_) {
+            Timeline& timeline = timelines[trace_.definitions.index_in_rank(programs.back()->id)];
+            const StepIndex step = timeline.step_at(finalize.enter);
+            const Call call = timeline.call(step);
+            if (trace_.region_of(timeline.path(step)).kind == RegionKind::blocking && call.enter < finalize.enter &&
+                finalize.enter <= call.leave)
+                found_.link(WaitKind::wait_for_child, call, finalize);
+        }
         // vfork, system and popen do not tell which child they make.
         for (const auto& [key, child] : unstarted_) {
             const Thread* parent = programs[0];
@@ -82,6 +93,7 @@ private:
     const Trace& trace_;
     const Rank& parent_;
     Matches& found_;
+    std::vector<CallStart> finalizes_;
     // By pid and end, since pids recur. The pid 0 stands for any child.
     std::map<std::pair<std::uint64_t, Time>, Child> unstarted_;
     std::map<std::pair<std::uint64_t, Time>, CallStart> ends_;
@@ -96,7 +108,7 @@ Matcher process_matcher(const Trace& trace) {
         if (parent == none<RankId> || parent == rank.id) return;
         if (const auto programs = programs_of(trace, rank); !programs.empty()) {
             outbox.post(parent, {pid_of(trace.definitions, rank.id).value_or(0), first_moment(*programs.front()),
-                                 last_moment(*programs.back())});
+                                 last_moment(*programs.back()), finalize_call(rank)});
         }
     });
     return [&trace, children](Rank& rank, Matches& found) {
