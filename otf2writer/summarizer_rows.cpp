@@ -14,7 +14,7 @@ using Of = Sums::Of;
 
 /// A pool is cleared at most once in this many nanoseconds, after a first few times. Without that, a program that takes
 /// turns among more keys than there is room for would pay for it in every call.
-constexpr std::uint64_t clearing_interval = 2'000'000, clearings_at_once = 256;
+constexpr std::uint64_t clearing_interval = 2'000'000, clearings_at_once = 2048;
 
 bool is_of_file(const Sums::Key& key) {
     return key.of >= Of::opens && key.of < Of::rest;

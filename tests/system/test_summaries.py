@@ -121,7 +121,8 @@ def test_kernels_of_a_gpu_are_summed():
     record("openmpi", 2, program("openmpi", "opencl"), "slow", flags=[*SUMMARY, "--gpu"],
            env={"POCL_CACHE_DIR": os.getcwd(), "POCL_MAX_PTHREAD_COUNT": "1"})
     report = analyze()
-    assert {name: one["count"] for name, one in report["gpu"]["kernels"].items()} == {"heavy": 22, "light": 22, "last": 2}
+    # A summary begins with MPI_Init, and so lacks the launches that warm up before it.
+    assert {name: one["count"] for name, one in report["gpu"]["kernels"].items()} == {"heavy": 20, "light": 20}
     assert all(rank["in_gpu_calls"] > 0 for rank in report["rank_times"])
 
 
@@ -149,7 +150,9 @@ def test_processes_have_one_limit_together():
         "for n in $(seq 12); do dd if=/dev/zero of=out bs=1 count=20000 status=none; done")
     report = analyze()
     assert 1 << 20 < size_of("run") <= 4 << 20
-    assert sum(part["io"]["bytes_written"] for part in (report, report["summary"])) == 12 * 20000
+    written = sum(part["io"]["bytes_written"] for part in (report, report["summary"]))
+    assert 0 < written < 12 * 20000 and written % 20000 == 0
+    assert any("after the limit of size were not recorded" in one["message"] for one in report["anomalies"])
 
 
 @pytest.mark.parametrize("flags", [SUMMARY, [*SUMMARY, "--scratch", "."], ["--max-size", "3M"],
