@@ -140,10 +140,10 @@ ExitStatus run_query(const Arguments& arguments, Session& session) {
             QueryShell shell(tables, format, session);
             try {
                 if (operands.size() == 1) return shell.read_standard_input();
-                if (!shell.run(patterns::plain_text(operands[1]))) throw std::runtime_error("the SQL has no statement");
+                if (!shell.run(patterns::plain_text(operands[1]))) throw SharedFailure("the SQL has no statement");
             } catch (const sql::Error& error) {
                 const bool is_one_line = operands.size() > 1 && operands[1].find('\n') == std::string::npos;
-                throw std::runtime_error((is_one_line ? "" : fmt::format("line {}: ", error.line)) + error.what());
+                throw SharedFailure((is_one_line ? "" : fmt::format("line {}: ", error.line)) + error.what());
             }
         });
     });
@@ -195,7 +195,17 @@ void provide_patterns(Results& results, const patterns::UserPatterns& patterns, 
 
 void work_on_tables(Results& results, const Session& session, const std::function<void(sql::Tables&)>& work) {
     sql::Tables tables(results.get<Catalogue>(), &results);
-    tables.serve([&] { work(tables); });
+    // The others hear of a mistake, since MPI_Abort may lose its message.
+    std::string failure;
+    tables.serve([&] {
+        try {
+            work(tables);
+        } catch (const SharedFailure& error) {
+            failure = error.what();
+        }
+    });
+    failure = session.team().broadcast(failure);
+    if (!failure.empty()) throw SharedFailure(failure);
     const AnomalyReport& anomalies = results.get<AnomalyReport>();
     session.clear_progress();
     for (const Anomaly& anomaly : anomalies.list) {
