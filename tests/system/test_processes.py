@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, LIBRARY, MPIANALYZE, MPIRECORD, analyze, launch, launcher, need_program, need_root, program, run
+from harness import (BUILD, LIBRARY, MPIANALYZE, MPIRECORD, analyze, launch, launcher, need_program, need_root, program,
+                     run)
 from printed_trace import PrintedTrace
 
 PROCESSES = BUILD / "programs/processes"
@@ -50,8 +51,9 @@ def test_every_way_to_start_a_process() -> None:
     assert any("CALL_STACK" in event.text for event in samples)
 
 
-@pytest.mark.parametrize("case, status", [("closes", 0), ("takes_descriptors", 0), ("fails_to_exec", 0), ("unshares", 0),
-                                          ("main_thread_ends", 0), ("exits_in_handler", signal.SIGALRM)])
+@pytest.mark.parametrize("case, status", [("closes", 0), ("takes_descriptors", 0), ("fails_to_exec", 0),
+                                          ("unshares", 0), ("main_thread_ends", 0),
+                                          ("exits_in_handler", signal.SIGALRM)])
 def test_awkward_programs(case: str, status: int) -> None:
     assert set(names(same_as_unrecorded(PROCESSES, case, status=status))) == {"processes"}
     if case in ("closes", "fails_to_exec"):
@@ -61,7 +63,8 @@ def test_awkward_programs(case: str, status: int) -> None:
 
 def test_shell_with_descriptors_of_its_own() -> None:
     script = "exec 3>a 4>b 5>c 9>d; for i in 3 4 5 9; do (echo $i >&$i); done; seq 1000 | sort -r | tail -1; exit 7"
-    assert Counter(names(same_as_unrecorded("bash", "-c", script, status=7))) == {"bash": 5, "seq": 1, "sort": 1, "tail": 1}
+    report = same_as_unrecorded("bash", "-c", script, status=7)
+    assert Counter(names(report)) == {"bash": 5, "seq": 1, "sort": 1, "tail": 1}
     text = run(MPIANALYZE, "run").stdout
     assert "8 processes" in text and "Parallel efficiency" not in text
 
@@ -92,7 +95,8 @@ def test_git() -> None:
            for what, value in (("NAME", "A"), ("EMAIL", "a@example.org"), ("DATE", "1700000000 +0000"))}
     script = ("git init -q -b main . && git add . && git commit -qm one && git gc -q && git clone -q --no-local . copy"
               " && git -C copy log --stat && git -C copy fsck")
-    report = same_as_unrecorded("sh", "-c", script, files={"file": "text\n"}, env={**env, "GIT_CONFIG_GLOBAL": "/dev/null"})
+    report = same_as_unrecorded("sh", "-c", script, files={"file": "text\n"},
+                                env={**env, "GIT_CONFIG_GLOBAL": "/dev/null"})
     assert names(report).count("git") > 10
 
 
@@ -210,8 +214,8 @@ def test_modes_and_journals_on_the_node(mode: str, flags: list[str]) -> None:
 
 def test_a_killed_command_with_journals_on_the_node() -> None:
     Path("node").mkdir()
-    run(*RECORD, "run", "--mode", "compact", "--scratch", "node", "sh", "-c", "date; date; kill -9 $PPID; exec sleep 60",
-        status=None)
+    run(*RECORD, "run", "--mode", "compact", "--scratch", "node", "sh", "-c",
+        "date; date; kill -9 $PPID; exec sleep 60", status=None)
     assert names(analyze())[1:] == ["date", "date"] and no_station_is_left()
 
 

@@ -43,7 +43,7 @@ const Table<Section> sections_table(
 void write_efficiency(Page& page, const Trace& trace, const Efficiency& efficiency) {
     const auto percent = [](double factor) { return percent_text(factor, 1); };
     // Processes without MPI do not share out one piece of work.
-    if (efficiency.length > 0 && has_mpi_ranks(trace.definitions)) {
+    if (efficiency.length > 0 && mpi_rank_count(trace.definitions) == trace.rank_count()) {
         page.line("  ", fmt::format("Parallel efficiency {} = load balance {} x serialization {} x transfer {}",
                                     percent(efficiency.parallel), percent(efficiency.load_balance),
                                     percent(efficiency.serialization), percent(efficiency.transfer)));

@@ -7,6 +7,7 @@
 #include "analyzer/analyses/findings/user_findings.hpp"
 #include "analyzer/analyses/logs/beside.hpp"
 #include "analyzer/core/clocks/clocks.hpp"
+#include "analyzer/model/processes.hpp"
 
 namespace analyzer {
 namespace {
@@ -40,6 +41,9 @@ void judge(const PatternSearch& search, const Efficiency& efficiency, Findings& 
     const std::string computing = percent_text(efficiency.parallel, 1);
     if (efficiency.length <= 0) {
         findings.verdict = "There is nothing to judge: no time was recorded between the start and the end of MPI.";
+    } else if (mpi_rank_count(search.trace.definitions) < search.trace.rank_count()) {
+        findings.verdict =
+            "No single cause stands out. The critical path shows which programs set the length of the run.";
     } else if (search.summary.calls.empty()) {
         findings.verdict = "There are no MPI calls to judge. The critical path shows where the time goes.";
     } else if (efficiency.parallel >= healthy_efficiency) {
