@@ -10,7 +10,7 @@ import pytest
 
 from harness import MPIANALYZE, SOURCE, analyze, compiler, launch, need, need_program, program, record, run
 
-TICKETS = SOURCE / "tests/tickets"
+TICKETS = SOURCE / "share/examples/cases"
 
 
 def ask(*arguments):

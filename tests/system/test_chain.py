@@ -56,7 +56,7 @@ def test_a_copied_checkpoint_is_a_guess():
 def test_lammps_killed_and_continued():
     """The lost work lies between LAMMPS's own clock at its last line, and the time of the kill."""
     need_program("lmp")
-    lammps = ["lmp", "-in", SOURCE / "tests/tickets/in.restarted"]
+    lammps = ["lmp", "-in", SOURCE / "share/examples/cases/in.restarted"]
     words = [*launcher("openmpi", 2), MPIRECORD, "-o", "first", "sh", "-c", 'echo pid $$; exec "$@"', "sh", *lammps]
     ranks = []
     with subprocess.Popen(["timeout", "120", *map(str, words)], stdout=subprocess.PIPE, text=True) as job:

@@ -11,7 +11,7 @@ import pytest
 from harness import (MPIANALYZE, MPIRECORD, SOURCE, analyze, compiler, launch, need, need_program, program, record,
                      run)
 
-TICKETS = SOURCE / "tests/tickets"
+TICKETS = SOURCE / "share/examples/cases"
 TRANSFERS = "read,pread64,readv,preadv,preadv2,write,pwrite64,writev,pwritev,pwritev2"
 STRACE = ["strace", "--seccomp-bpf", "-ff", "-y", "-s0", "-o", "seen", "-e", f"trace={TRANSFERS}"]
 
