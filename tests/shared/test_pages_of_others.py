@@ -31,7 +31,8 @@ def test_every_tab_shows_and_the_timeline_adds_up(browser, anchor, tmp_path):
     report = json.loads(run(MPIANALYZE, anchor, "--html", page, "--json", "-").stdout)
     browser.problems.clear()
     browser.open(page)
-    for tab in ("summary", "stacks", "stacks&as=up&for=rank", "files", "devices", "source", "profile", "matrix", "clocks", "timeline&time=0,1e9"):
+    for tab in ("summary", "stacks", "stacks&as=up&for=rank", "files", "devices", "source", "profile",
+                "matrix", "clocks", "timeline&time=0,1e9"):
         browser.evaluate(f"new Promise((done) => {{ onhashchange = () => done(); location.hash = 'tab={tab}'; }})")
         assert not re.search(r"\b(NaN|undefined|Infinity)\b|\[object", browser.evaluate("document.body.innerText"))
     assert browser.problems == []
