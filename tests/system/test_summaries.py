@@ -206,7 +206,8 @@ def test_a_full_disk_leaves_what_was_summed(flags):
     need_root("mount a file system")
     Path("disk").mkdir()
     script = f"""mount -t tmpfs -o size=8m tmpfs disk; "$@" & until [ -s count.0 -a -s count.1 ]; do sleep 0.02; done
-                 cat /dev/zero >disk/filler; sleep 0.6; touch stop; wait $! && {MPIANALYZE} disk/run --json report.json"""
+                 cat /dev/zero >disk/filler; sleep 0.6; touch stop
+                 wait $! && {MPIANALYZE} disk/run --json report.json"""
     job = run("unshare", "--mount", "sh", "-c", script, "sh", *launcher("openmpi", 2), MPIRECORD, "-o", "disk/run",
               *flags, program("openmpi", "counted"), 10**9)
     report = json.loads(Path("report.json").read_text())
