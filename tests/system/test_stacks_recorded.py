@@ -64,7 +64,9 @@ class Stacks:
         return Counter(own_part(sample) for sample in self.samples if sample.frames[-1] == function)
 
     def share_complete(self):
-        return sum(len(frames) > 1 and frames[0] != TRUNCATED for frames, _ in self.samples) / len(self.samples)
+        """The recorder works on a stack of its own, so outside a recorded call its samples have no callers."""
+        stacks = [frames for frames, _ in self.samples if frames != (TRUNCATED, "<libmpirecord-core.so>")]
+        return sum(len(frames) > 1 and frames[0] != TRUNCATED for frames in stacks) / len(stacks)
 
 
 def own_part(stack):
