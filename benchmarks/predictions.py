@@ -72,7 +72,7 @@ def rewrite(directory: Path, case: str, before: str, after: str, steps: int, *ch
         prediction = ask("predict", record(directory, 2, REWRITTEN, case, before, steps, own_cores=True), *change)
         rerun = record(directory, 2, REWRITTEN, case, after, steps, own_cores=True)
         turns.append((prediction["measured"], prediction["predicted"], length(rerun)))
-    recorded, predicted, rewritten = map(statistics.median, zip(*turns))
+    recorded, predicted, rewritten = (float(statistics.median(times)) for times in zip(*turns))
     return recorded, predicted, rewritten
 
 

@@ -35,10 +35,11 @@ def main() -> None:
         folder = Path(scratch)
         (folder / "Makefile").write_text(MAKEFILE)
         for number in range(SOURCES):
-            (folder / f"{number}.c").write_text("#include <stdio.h>\n#include <stdlib.h>\nint f(void) { return rand(); }\n")
+            (folder / f"{number}.c").write_text(
+                "#include <stdio.h>\n#include <stdlib.h>\nint f(void) { return rand(); }\n")
         for name, (command, processes) in workloads.items():
             turns = [(seconds(command, folder), seconds(record + command, folder)) for _ in range(arguments.turns)]
-            plain, recorded = map(min, zip(*turns))
+            plain, recorded = (float(min(times)) for times in zip(*turns))
             print(f"{name}: {plain:.2f} s, recorded {recorded / plain:.2f}x; "
                   f"{(recorded - plain) / processes * 1e3:.2f} ms more for each of {processes} processes")
 

@@ -7,7 +7,6 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "otf2writer/condense.hpp"
 #include "otf2writer/process_names.hpp"
 #include "pmpi/core/recorder.hpp"
 #include "pmpi/core/signal_handlers.hpp"

@@ -151,7 +151,7 @@ void write_event_rows(TableSink& sink, const Trace& trace, const TableSchema& ta
 /// Collective. `add_lanes(const Rank&, Lanes<Row>&)` says where a rank's rows come from. It is kept and may be called
 /// much later, so it must refer to results alone. Rows outside the trace's window are left out.
 template <class Row, class AddLanes>
-void write_events(TableSink& sink, const Trace& trace, const EventTable<Row>& table, AddLanes add_lanes,
+void write_events(TableSink& sink, const Trace& trace, const EventTable<Row>& table, const AddLanes& add_lanes,
                   const Row& widest = {}) {
     write_event_rows(sink, trace, table, &widest, [&table, add_lanes](const Rank& rank, Period window, auto& all) {
         Lanes<Row> lanes(table, window, all);

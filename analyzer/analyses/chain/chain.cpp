@@ -108,6 +108,7 @@ Chain link_segments(std::vector<Segment> segments, std::optional<Duration> mtbf)
     chain.was_reordered = put_in_order(segments);
     KnownCheckpoints known;
     std::vector<std::optional<Resumption>> resumptions;
+    resumptions.reserve(segments.size());
     for (std::size_t at = 0; at < segments.size(); ++at) resumptions.push_back(find_resumption(segments, at, known));
     for (std::size_t at = 0; at < segments.size(); ++at) {
         ChainLink link{std::move(segments[at])};

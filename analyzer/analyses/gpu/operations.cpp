@@ -37,7 +37,7 @@ void place_at_kernel(PatternSearch& search, const DeviceUse& use, const std::str
     const auto main = std::ranges::max_element(by_launch, {}, [](const auto& one) { return one.second; });
     if (main == by_launch.end() || main->first == none<PathId>) return;
     const CallStack stack = search.symbols.stack(main->first);
-    for (auto frame = stack.frames.rbegin(); frame != stack.frames.rend(); ++frame) finding.stack.push_back(**frame);
+    for (const auto* frame : stack.frames) finding.stack.insert(finding.stack.begin() + 1, *frame);
     finding.source = search.symbols.locate(main->first);
     if (const std::string site = search.symbols.call_site(main->first); !site.empty())
         finding.where += ", launched by " + site;

@@ -71,8 +71,7 @@ void place_by_samples(PatternSearch& search, const DeviceUse& use, const std::st
     }
     const auto main = std::ranges::max_element(functions, {}, [](const auto& one) { return one.second.samples; });
     if (main == functions.end() || main->second.samples < fewest_samples) return;
-    for (auto frame = main->second.stack.rbegin(); frame != main->second.stack.rend(); ++frame)
-        finding.stack.push_back(**frame);
+    for (const auto* frame : main->second.stack) finding.stack.insert(finding.stack.begin(), *frame);
     finding.source = finding.stack[0];
     finding.where = fmt::format("{} ({})", main->first, finding.source.brief());
     if (finding.stack.size() > 1) finding.where += ", called from " + finding.stack[1].name();

@@ -49,6 +49,7 @@ std::optional<Finding> explain_summed_files(const JobSummary& job, const Summary
     }
     if (uses.empty()) return std::nullopt;
     std::vector<FileUse> costliest;
+    costliest.reserve(uses.size());
     for (auto& [name, use] : uses) costliest.push_back(std::move(use));
     sort_descending(costliest, &FileUse::time);
     costliest.resize(std::min(costliest.size(), most_judged));

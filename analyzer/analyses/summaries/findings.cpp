@@ -51,8 +51,7 @@ private:
         finding.where = symbols_.describe(path);
         finding.source = symbols_.locate(path);
         const CallStack stack = symbols_.stack(path);
-        for (auto frame = stack.frames.rbegin(); frame != stack.frames.rend(); ++frame)
-            finding.stack.push_back(**frame);
+        for (const auto* frame : stack.frames) finding.stack.insert(finding.stack.begin(), *frame);
     }
 
     Finding preemption() const {

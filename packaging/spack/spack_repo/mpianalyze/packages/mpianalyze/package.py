@@ -4,7 +4,7 @@ from spack.package import EnvironmentModifications, conflicts, depends_on, licen
 from spack_repo.builtin.build_systems.cmake import CMakePackage
 
 
-class Mpianalyze(CMakePackage):
+class Mpianalyze(CMakePackage):  # type: ignore[misc]  # Spack is not installed for the check
     """Records unmodified MPI programs, and explains in sentences what made them slow."""
 
     # The source is the clone that holds this repository of packages.
