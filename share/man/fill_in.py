@@ -8,7 +8,8 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-OPTION = re.compile(r"  (?:(-\w) \[ )?(--[\w-]+(?:, --[\w-]+)*)(?: \])?(?: ([A-Z][A-Z=\[\].:,]*)(?= |$))? *(.*)")
+VALUE = r"[A-Z][A-Z=\[\].:,]*|[a-z]+\|[a-z]+"
+OPTION = re.compile(rf"  (?:(-\w) \[ )?(--[\w-]+(?:, --[\w-]+)*)(?: \])?(?: ({VALUE})(?= |$))? *(.*)")
 COMMAND = re.compile(r"^  (mpianalyze (?:([a-z]+) )?.*)\n {6}(.*)", re.MULTILINE)
 
 
@@ -16,6 +17,13 @@ class Option(NamedTuple):
     names: str
     value: str
     meaning: str
+
+
+class Command(NamedTuple):
+    name: str
+    usage: str
+    summary: str
+    options: list[Option]
 
 
 def roff(text: str) -> str:
@@ -42,17 +50,25 @@ def listing(options: list[Option]) -> str:
                      for names, value, meaning in options)
 
 
+def commands_of(program: str) -> list[Command]:
+    return [Command(name, usage, summary.rstrip("."), options_in(help_of(program, *name.split())))
+            for usage, name, summary in COMMAND.findall(help_of(program))]
+
+
+def common_options(commands: list[Command]) -> list[Option]:
+    """Those that all commands that read a trace take."""
+    return [option for option in commands[0].options
+            if all(option in command.options for command in commands if "TRACE" in command.usage)]
+
+
 def parts_of(program: str) -> dict[str, str]:
-    """The text for each @NAME@. Options that all commands that read a trace take are listed once."""
-    text = help_of(program)
-    commands = [(usage, summary, options_in(help_of(program, *name.split())))
-                for usage, name, summary in COMMAND.findall(text)]
-    common = [option for option in options_in(text)
-              if all(option in options for usage, _, options in commands if "TRACE" in usage)]
+    """The text for each @NAME@. Common options are listed once."""
+    commands = commands_of(program)
+    common = common_options(commands) if commands else options_in(help_of(program))
     sections = [f".SS {roff(usage)}\n{roff(summary)}.\n{listing([each for each in options if each not in common])}"
-                for usage, summary, options in commands]
+                for _, usage, summary, options in commands]
     return {"OPTIONS": listing(common), "COMMANDS": "\n".join(section.rstrip() for section in sections),
-            "USAGES": "\n.br\n".join(roff(usage) for usage, _, _ in commands)}
+            "USAGES": "\n.br\n".join(roff(command.usage) for command in commands)}
 
 
 def main() -> None:

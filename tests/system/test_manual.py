@@ -1,4 +1,4 @@
-"""The manual pages and the shell completion of an installed tree."""
+"""The docs, and the manual pages and the shell completion of an installed tree."""
 import os
 import pty
 import re
@@ -10,8 +10,10 @@ from pathlib import Path
 import pytest
 
 from harness import BUILD, SOURCE, need_program, run
+from options_page import MARK, PAGE, reference
 
 COMMANDS = ["mpianalyze", "mpirecord", "mpirecordd"]
+PAGES = [SOURCE / "README.md", *SOURCE.glob("docs/**/*.md")]
 
 
 @pytest.fixture(scope="module")
@@ -42,23 +44,44 @@ def test_man_finds_the_page_and_it_explains_every_option(prefix, name):
     assert options <= set(re.findall(r"^ {7}(?:-\w, )?(--[\w-]+)", page.stdout, re.MULTILINE))
 
 
-@pytest.mark.parametrize("name", ["mpianalyze", "mpirecord"])
-def test_the_docs_name_every_option(prefix, name):
-    docs = "".join(page.read_text() for page in SOURCE.glob("docs/*.md"))
-    assert options_of(prefix, name) - {"--help", "--version", *re.findall(r"--[\w-]+", docs)} == set()
+def test_the_reference_of_options_is_current(prefix):
+    introduction, mark, _ = PAGE.read_text().partition(MARK)
+    assert mark
+    wanted = introduction + mark + reference(prefix)
+    if "MPIANALYZE_UPDATE_DOCS" in os.environ:
+        PAGE.write_text(wanted)
+    assert PAGE.read_text() == wanted, "Run this test with MPIANALYZE_UPDATE_DOCS=1."
+    listed = set(re.findall(r"^\| `(?:-\w, )?(--[\w-]+)", wanted, re.MULTILINE))
+    for name in COMMANDS:
+        assert options_of(prefix, name) <= listed, name
+
+
+def links_of(page):
+    """Each local link's file and anchor."""
+    links = [link.partition("#") for link in re.findall(r"\]\((?!http)([^)]+)\)", page.read_text())]
+    return [((page.parent / file).resolve() if file else page, anchor) for file, _, anchor in links]
 
 
 def test_links_in_the_docs_lead_somewhere():
-    pages = [SOURCE / "README.md", *SOURCE.glob("docs/*.md")]
-    links = [(page, *link.partition("#")[::2]) for page in pages
-             for link in re.findall(r"\]\((?!http)([^)]+)\)", page.read_text())]
-    for page, file, anchor in links:
-        target = page.parent / file if file else page
-        assert target.exists(), f"{page.name}: {file}"
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings], page.name
-    assert {page.name for page in pages[1:]} <= {Path(file).name for page, file, _ in links if page == pages[0]}
+    for page in PAGES:
+        for target, anchor in links_of(page):
+            assert target.exists(), f"{page}: {target}"
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+                anchors = [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
+                assert anchor in anchors, f"{page}: {target}#{anchor}"
+
+
+def test_the_readme_lists_every_page():
+    readme, *others = PAGES
+    assert set(others) - {target for target, _ in links_of(readme)} == set()
+
+
+def test_each_row_of_a_table_has_the_columns_of_its_header():
+    for page in PAGES:
+        for table in re.findall(r"(?:^\|.*\n)+", page.read_text(), re.MULTILINE):
+            widths = [(len(re.findall(r"(?<!\\)\|", row)), row) for row in table.splitlines()]
+            assert [row for width, row in widths if width != widths[0][0]] == [], page
 
 
 SHELLS = {
