@@ -116,6 +116,7 @@ private:
         Number caller = frames_.contains(context) ? frames_[context] : 0;
         if (!missing.empty() && (frames_.size() + missing.size() > most_frames / thrift_ || !has_room()))
             return {caller, false};
+        // NOLINTNEXTLINE(modernize-loop-convert): Clang 14 cannot compile GCC's views
         for (auto id = missing.rbegin(); id != missing.rend(); ++id) {
             const Definition& defined = at(Kind::context, *id);
             RankSummary::Frame added{caller, place(defined.references[2]), 0, 0, 0};

@@ -170,6 +170,7 @@ void Gathering::pack(const Directory& archive, const std::map<Location, Location
         std::vector<ChunkPlace> chunks = earlier != chunks_.end() ? earlier->second : std::vector<ChunkPlace>();
         const support::Descriptor events = support::open_file(archive.events(location), O_RDONLY);
         const std::size_t wanted = whole_.contains(origin.id()) ? 0 : chunk.size();
+        // NOLINTNEXTLINE(bugprone-infinite-loop): each turn reads anew
         for (std::uint64_t at = 0; const std::size_t size = support::read_at(events.get(), chunk.data(), wanted, at);
              at += size) {
             std::string bytes;

@@ -169,7 +169,7 @@ void Summarizer::index_samples() {
         const std::uint64_t time = to_time(left->time);
         const bool is_message = type >= Type::send && type <= Type::irecv;
         if (left->type != Type::leave || time >= until || entered->words[1] == no_id ||
-            !(is_message || left == &inside)) [[unlikely]] {
+            (!is_message && left != &inside)) [[unlikely]] {
             break;
         }
         const std::uint32_t at = row_of({Of::call, entered->words[0], entered->words[1], entered->words[2]});

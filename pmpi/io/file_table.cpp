@@ -58,6 +58,7 @@ FileTable* FileTable::get() noexcept {
     }
     FileTable* found = nullptr;
     slowly([&] {
+        // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): `slowly` catches it
         std::unique_ptr<FileTable> made(new FileTable(libc::process->generation));
         made->of_parent_ = table;
         found = current_table.compare_exchange_strong(table, made.get()) ? made.release() : table;

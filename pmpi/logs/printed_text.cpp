@@ -32,7 +32,10 @@ std::atomic<std::uint64_t> lost_bytes, early_bytes;
 /// The thread's location, if it is safe to write there now. Inside an MPI call that holds for the library and its
 /// callbacks, while a signal handler may have interrupted the writing of a record.
 Thread* location_for(const Visit& visit, std::size_t bytes) {
-    if (libc::process->phase != libc::Phase::tracing && (early_bytes += bytes) > most_early_bytes) return nullptr;
+    if (libc::process->phase != libc::Phase::tracing) {
+        const auto so_far = early_bytes += bytes;
+        if (so_far > most_early_bytes) return nullptr;
+    }
     return visit.is_outermost() ? visit.thread() : is_in_signal_handler() ? nullptr : here.thread;
 }
 

@@ -81,12 +81,14 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     const ReadPlan plan(surroundings.archive, surroundings.definitions, true);
     OperationTracker operations(surroundings.definitions, rank);
     TeamReader teams(rank);
-    ThreadReader reader(plan, rank, 0, operations, teams);
+    const SubjectReaders subjects = make_subject_readers(plan, rank);
+    ThreadReader reader(plan, rank, 0, operations, teams, subjects);
     while (reader.read_until(latest_time)) {
     }
     const std::size_t paths = reader.finish().size();
     operations.finish();
     teams.finish();
+    for (const auto& subject : subjects) subject->finish();
 
     // What the later stages rely on.
     const Thread& thread = rank.threads[0];

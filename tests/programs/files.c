@@ -61,6 +61,7 @@ static void forms(void) {
     CHECK(mkdir("folder", 0755) == 0 && symlink("folder", "link") == 0 && chdir("link") == 0);
     FILE* text = fopen("text", "w+");
     for (int i = 0; i < 100000; i++) fprintf(text, "%d\n", i % 10);
+    // NOLINTNEXTLINE(bugprone-unsafe-functions): programs do
     rewind(text);
     for (int i = 0, value = 0; i < 100000; i++) CHECK(fscanf(text, "%d", &value) == 1 && value == i % 10);
     FILE* wide = freopen("wide", "w", text);
@@ -128,7 +129,7 @@ static void* open_for_ever(void* name) {
 
 /* Nobody opens the other end of the pipe, so the calls never return. */
 static void interruptions(void) {
-    pthread_t thread;
+    pthread_t thread = 0;
     void* result = NULL;
     CHECK(mkfifo("pipe", 0600) == 0 && pthread_create(&thread, NULL, open_for_ever, "pipe") == 0);
     CHECK(pthread_cancel(thread) == 0 && pthread_join(thread, &result) == 0 && result == PTHREAD_CANCELED);
@@ -173,6 +174,7 @@ static void children(void) {
     const int file = create("parent"), other = create("other");
     for (volatile int way = 0; way < 3; way++) {
         /* The last runs no handler of fork. */
+        // NOLINTNEXTLINE(bugprone-unsafe-functions): programs do
         const pid_t child = way == 0 ? vfork() : way == 1 ? fork() : (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
         if (child == 0)
             _exit(dup2(other, file) == file && write(file, data, 1000) == 1000 && close(other) == 0 ? 0 : 1);

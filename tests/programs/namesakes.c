@@ -1,5 +1,4 @@
 /* A library with functions of its own under names of the C library. Its allocator uses files while it is locked. */
-#include <stdatomic.h>
 #include <stddef.h>
 
 void* __libc_malloc(size_t size);
@@ -10,9 +9,10 @@ long truncate64(long value) {
 }
 
 void* malloc(size_t size) {
-    static atomic_flag lock = ATOMIC_FLAG_INIT;
-    while (atomic_flag_test_and_set(&lock)) continue;
+    static char lock;
+    while (__atomic_test_and_set(&lock, __ATOMIC_ACQUIRE)) continue;
+    // NOLINTNEXTLINE(bugprone-unused-return-value)
     if (size == 7777) access("setting", 0);
-    atomic_flag_clear(&lock);
+    __atomic_clear(&lock, __ATOMIC_RELEASE);
     return __libc_malloc(size);
 }

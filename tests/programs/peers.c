@@ -105,7 +105,7 @@ static void answer(int socket, const char* how) {
 }
 
 static void ask(int socket, const char* how) {
-    for (char request = 0; request < requests; ++request) {
+    for (char request = 0; request != requests; ++request) {
         char reply = 0;
         usleep(thinking);
         must(write(socket, &request, 1) == 1);

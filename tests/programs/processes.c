@@ -53,12 +53,15 @@ static void starts(void) {
     if (child == 0) work(0.05), _exit(3);
     reap("fork", child);
     for (int way = 0; way < 8; way++) {
-        if ((child = fork()) == 0) exec_in_way(way);
+        child = fork();
+        if (child == 0) exec_in_way(way);
         reap("exec", child);
     }
-    if ((child = vfork()) == 0) execl("/bin/false", "false", (char*)NULL), _exit(9);
+    child = vfork();  // NOLINT(bugprone-unsafe-functions): programs do
+    if (child == 0) execl("/bin/false", "false", (char*)NULL), _exit(9);
     reap("vfork", child);
-    if ((child = vfork()) == 0) execl("/absent", "absent", (char*)NULL), _exit(9);
+    child = vfork();  // NOLINT(bugprone-unsafe-functions): programs do
+    if (child == 0) execl("/absent", "absent", (char*)NULL), _exit(9);
     reap("failed vfork", child);
     char* words[] = {"env", NULL};
     char* environment[] = {"ONLY=this", NULL};

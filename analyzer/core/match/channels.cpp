@@ -103,7 +103,7 @@ void ChannelMatching::each_use(const Rank& host, const std::function<void(const 
         const bool is_late = takes(use.action);
         return std::tuple(use.channel, is_late ? use.call.leave : use.call.enter - early, is_late);
     };
-    mail_.each_sorted(host.id, in_order, visit);
+    mail_.each_sorted(host.id, in_order, std::cref(visit));
 }
 
 void ChannelMatching::each_tcp_pair(const Rank& host, const std::function<void(const TcpPair&)>& visit) const {

@@ -73,7 +73,7 @@ public:
         }
         for (const KernelLoss& loss : kernel.losses) {
             const bool preempted = loss.state == KernelState::preempted;
-            if (!preempted && !(computes(loss.path) && loss.state == KernelState::blocked)) continue;
+            if (!preempted && (!computes(loss.path) || loss.state != KernelState::blocked)) continue;
             const Amounts lost{static_cast<double>(loss.on_path),
                                computes(loss.path) ? static_cast<double>(loss.time) : 0};
             add_to_path(loss.rank, loss.path, {-lost.on_path, -lost.time});

@@ -127,7 +127,7 @@ private:
             const Region& region = trace_.region_of(path);
             return device_call_of(region, false) == DeviceCall::launch;
         });
-        for (std::uint16_t index = 0; index < rank_.threads.size(); ++index) {
+        for (std::uint16_t index = 0; index != rank_.threads.size(); ++index) {
             if (is_stream(rank_.threads[index])) continue;
             each_call(index, without_driver, [&](const HostCall& call, std::uint64_t number) {
                 Thread& thread = rank_.threads[index];
@@ -176,7 +176,7 @@ private:
         };
         Sorter<TimedOperation, decltype(earlier)> by_time(earlier);
         Sorter<TimedOperation, decltype(lower)> by_number(lower);
-        for (std::uint16_t index = 0; index < rank_.threads.size(); ++index) {
+        for (std::uint16_t index = 0; index != rank_.threads.size(); ++index) {
             if (!is_stream(rank_.threads[index])) continue;
             start_with_rank(rank_.threads[index]);
             Timeline timeline(rank_.threads[index]);
