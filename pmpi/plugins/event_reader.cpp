@@ -154,11 +154,15 @@ void EventReader::read_record(std::uint8_t code, Fields& fields, mpirecord_event
     case code_of(Type::rma_put):
     case code_of(Type::rma_atomic): access(MPIRECORD_EVENT_PUT); break;
     case code_of(Type::rma_get): access(MPIRECORD_EVENT_GET); break;
-    case code_of(Type::io_complete):
+    case code_of(Type::io_complete): {
+        const std::uint32_t handle = fields.id();
+        // Plugins hear only of MPI-IO, whose files have a communicator.
+        if (dictionary_.reference(Kind::io_handle, handle, 1) == otf2writer::no_id) break;
         event.kind = MPIRECORD_EVENT_FILE;
-        event.name = dictionary_.text(Kind::file, dictionary_.reference(Kind::io_handle, fields.id(), 0));
+        event.name = dictionary_.text(Kind::file, dictionary_.reference(Kind::io_handle, handle, 0));
         event.bytes = fields.number();
         break;
+    }
     case code_of(Type::parameter_string): event.text = dictionary_.string(instant()); break;
     case code_of(Type::parameter_unsigned): event.number = static_cast<double>(instant()); break;
     case parameter_signed: event.number = static_cast<double>(static_cast<std::int64_t>(instant())); break;
