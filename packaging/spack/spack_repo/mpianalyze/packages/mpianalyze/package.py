@@ -40,7 +40,7 @@ class Mpianalyze(CMakePackage):  # type: ignore[misc]  # Spack is not installed 
     requires("platform=linux")
     conflicts("%gcc@:11", msg="mpianalyze needs the C++20 of GCC 12")
 
-    def cmake_args(self) -> list[str]:
+    def cmake_args(self) -> "list[str]":
         return [
             self.define("MPIANALYZE_MPI_COMPILERS", self.spec["mpi"].mpicc),
             self.define("BUILD_TESTING", False),
