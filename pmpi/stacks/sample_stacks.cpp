@@ -39,8 +39,9 @@ bool SampleStacks::go_past_copy(const Unwinder::Walk& live, const Instruction& f
         return callee != 0 && unwinder.instruction(callee, live.time).function() == frame.function;
     };
     if (Cursor caller = cursor; unwinder.step(live, from, caller) == Unwinder::Step::caller) {
-        // A call through a pointer may lead anywhere, and one of another function may have ended in a jump.
-        const bool may_call_it = age < (unwinder.callee_before(caller.pc) == 0 ? recent : immediate);
+        // A call through a pointer may lead anywhere, and one of another function may have ended in a jump. What a
+        // search finds may be left over from any later call.
+        const bool may_call_it = from.row && age < (unwinder.callee_before(caller.pc) == 0 ? recent : immediate);
         if (is_still_there || calls_it(caller) || (may_call_it && !calls_it(callers_.caller_of(frame)))) {
             callers_.learn(frame, caller, unwinder.instruction(caller.address(), live.time).function(), live.memory);
             if (age < recent) {

@@ -12,7 +12,7 @@ int main(int argc, char** argv) {
         if (!strcmp(argv[1], "abort")) MPI_Abort(MPI_COMM_WORLD, 3);
         if (!strcmp(argv[1], "kill")) raise(SIGKILL);
         if (!strcmp(argv[1], "term")) raise(SIGTERM);
-        if (!strcmp(argv[1], "segv")) raise(SIGSEGV);
+        if (!strcmp(argv[1], "segv")) *(volatile int*)argv[argc] = 0;
         if (!strcmp(argv[1], "exit")) exit(0);
     }
     MPI_Barrier(MPI_COMM_WORLD);

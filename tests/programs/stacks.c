@@ -194,9 +194,16 @@ FUNCTION(
     with_false_table,
     ".cfi_startproc; push %rbp; .cfi_def_cfa %rbp, 16; mov $0x1000, %ebp; call *%rdi; pop %rbp; ret; .cfi_endproc");
 
+/* A real kernel writes to its buffer, and Linux copies a stack only up to a page that was never touched. */
+KEEP static void touch_buffer(void) {
+    volatile char pages[40][1024];
+    for (int page = 0; page < 40; page++) pages[page][0] = 0;
+    sink += pages[0][0];
+}
 KEEP static void blas_driver(int bytes) {
     volatile char array[bytes];
     array[0] = 0;
+    touch_buffer();
     for (const clock_t end = clock() + CLOCKS_PER_SEC / 20; clock() < end;) blas_kernel(1000000);
     sink += array[0];
 }
