@@ -236,8 +236,9 @@ private:
         if (use_.sampled >= mentioned_share * use_.time) {
             const auto [activity, time] = main_activity();
             const bool has_name = !activity.empty() && time >= majority * use_.sampled;
-            finding_.message += fmt::format(", and {} another {}", has_name ? activity : "the library code around them",
-                                            time_text(has_name ? time : use_.sampled));
+            finding_.message +=
+                fmt::format(", and {} another {} over all ranks", has_name ? activity : "the library code around them",
+                            time_text(has_name ? time : use_.sampled));
         }
         finding_.message += '.';
     }

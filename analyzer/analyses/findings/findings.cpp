@@ -177,7 +177,8 @@ void write_findings(Page& page, const Trace& trace, const Efficiency& efficiency
         const bool names_ranks = finding.variant == user_variant && !finding.ranks.empty();
         page.line(fmt::format("  {}. ", at + 1),
                   fmt::format("{}{}{}{}{}", finding.title, names_ranks ? " (" + name_ranks(finding.ranks) + ")" : "",
-                              finding.cost == 0 ? "" : won, finding.where.empty() ? "" : ": ", finding.where));
+                              finding.cost == 0 || finding.kind == "deadlock" ? "" : won,
+                              finding.where.empty() ? "" : ": ", finding.where));
         page.line("     ", finding.caveat.empty() ? finding.message : finding.message + " " + finding.caveat);
         if (const Occurrence& worst = finding.worst; worst.rank != none<RankId>)
             write_lines_beside(page, trace, logs, worst.rank, worst.interval);

@@ -100,16 +100,17 @@ void find_slow_kernels(PatternSearch& search, const DeviceUse& use, const Device
     if (seconds(totals.all_kernels.on_path) < least_kernel_share_of_path * length || first.name == reported) return;
 
     // Work that every rank has to do is no lost time, so this finding has no cost.
-    Finding finding{.kind = "gpu_kernel",
-                    .variant = "on_path",
-                    .title = "Kernels on the critical path",
-                    .message = fmt::format(
-                        "Kernels hold {} of the critical path. This one has the most, {} ({}), with {} of {}{}.",
-                        percent_text(seconds(totals.all_kernels.on_path), length), time_text(seconds(first.on_path)),
-                        percent_text(seconds(first.on_path), length), count_text(first.count, "run"),
-                        time_text(seconds(first.time) / static_cast<double>(std::max<std::uint64_t>(1, first.count))),
-                        first.count > 1 ? " on average" : ""),
-                    .advice = "Tune this kernel first, with the vendor's profiler. " + prediction_hint(first.name)};
+    Finding finding{
+        .kind = "gpu_kernel",
+        .variant = "on_path",
+        .title = "Kernels on the critical path",
+        .message = fmt::format(
+            "Kernels hold {} of the critical path. This one has the most, {} ({}). On all devices it has {} of {}{}.",
+            percent_text(seconds(totals.all_kernels.on_path), length), time_text(seconds(first.on_path)),
+            percent_text(seconds(first.on_path), length), count_text(first.count, "run"),
+            time_text(seconds(first.time) / static_cast<double>(std::max<std::uint64_t>(1, first.count))),
+            first.count > 1 ? " on average" : ""),
+        .advice = "Tune this kernel first, with the vendor's profiler. " + prediction_hint(first.name)};
     for (const std::uint32_t index : stream_rows(search, RegionKind::gpu_kernel, first.name)) {
         const RankId rank = search.row(index).rank;
         if (finding.ranks.empty() || finding.ranks.back() != rank) finding.ranks.push_back(rank);

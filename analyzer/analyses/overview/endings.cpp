@@ -37,6 +37,9 @@ void find_deadlocked_ranks(PatternSearch& search, const Endings& endings) {
     Occurrence worst =
         search.waiting_ranks([](const WaitRow& row) { return row.kind == WaitKind::deadlock ? row.time : 0; }).worst;
     if (worst.rank == none<RankId>) worst = {ranks[0], search.trace.window, 0};
+    const bool in_collective = std::ranges::any_of(endings.blockages, [&](const auto& blockage) {
+        return blockage.operation == Awaited::Operation::collective && std::ranges::count(ranks, blockage.rank) > 0;
+    });
     search.failure =
         Finding{.kind = "deadlock",
                 .title = "Deadlock",
@@ -46,7 +49,7 @@ void find_deadlocked_ranks(PatternSearch& search, const Endings& endings) {
                 .where = example->where,
                 .source = search.symbols.locate(example->path),
                 .message = std::move(message),
-                .advice = example->operation == Awaited::Operation::collective
+                .advice = in_collective
                               ? "Let every member call the same collectives in the same order, also on paths that "
                                 "only some ranks take."
                               : "Check that each send has a receive with the same peer, tag and communicator. Where "
