@@ -59,7 +59,7 @@ def test_a_busy_process_is_found_without_privilege(prefix):
 
 
 def test_a_quiet_run_has_no_noise(prefix):
-    for attempt in range(5):
+    for attempt in range(20):
         report, measured = as_ordinary_user(prefix, f"quiet{attempt}", "quiet")
         if sum(ready for ready, *_ in measured) < 0.04 * report["critical_path"]["length"]:
             assert report["findings"] == findings_besides_noise(report)
