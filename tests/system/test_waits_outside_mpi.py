@@ -98,10 +98,11 @@ def prepare():
 thread = threading.Thread(target=prepare)
 thread.start()
 thread.join()
-pool = multiprocessing.get_context("fork").Pool(2)
-pool.map(simulate, [0.4, 0.01], 1)
-pool.close()
-pool.join()
+workers = [multiprocessing.get_context("fork").Process(target=simulate, args=[seconds]) for seconds in (0.4, 0.01)]
+for worker in workers:
+    worker.start()
+for worker in workers:
+    worker.join()
 """)
     _, report, _ = record_processes(sys.executable, "script.py")
     inclusive = report["critical_path"]["inclusive"]
