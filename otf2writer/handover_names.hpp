@@ -26,7 +26,7 @@ enum class Action : std::uint8_t {
     join,
     fork,  // the value of these two is the child's pid, or 0 if that is not known
     reap,
-    ready  // a poll or the like returned before its timeout; the value is 0
+    ready  // a poll or the like returned before its timeout; the channel has something to read, or is 0
 };
 
 inline constexpr std::array<std::string_view, 15> parameters{

@@ -50,7 +50,8 @@ inline constexpr std::uint32_t any = UINT32_MAX;
 namespace stack {
 inline constexpr std::string_view code_address = "CODE_ADDRESS";  // STRING: the property of a native frame
 inline constexpr std::string_view truncated = "[truncated]";      // the outermost region, if the rest is not known
-inline constexpr std::string_view python = "python";              // the description of a Python function's region
+inline constexpr std::string_view recorder = "(recorder)";  // the only one, in the recorder's work outside any call
+inline constexpr std::string_view python = "python";        // the description of a Python function's region
 }  // namespace stack
 
 /// Parameters mark instants.

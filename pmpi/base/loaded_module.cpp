@@ -36,8 +36,10 @@ LoadedModule::LoadedModule(const dl_phdr_info& module)
     }
     std::array<std::uintptr_t, DT_RUNPATH + 1> values{};
     constexpr int gnu_hash = DT_NULL;  // its own tag is too large for the array
+    std::size_t relative = 0;          // these come first, and a large library has hundreds of thousands
     for (const Elf64_Dyn* entry = dynamic_; entry != nullptr && entry->d_tag != DT_NULL; ++entry) {
         if (entry->d_tag == DT_GNU_HASH) values[gnu_hash] = entry->d_un.d_ptr;
+        if (entry->d_tag == DT_RELACOUNT) relative = entry->d_un.d_val;
         if (entry->d_tag > 0 && entry->d_tag <= DT_RUNPATH) values[entry->d_tag] = entry->d_un.d_val;
     }
     // glibc has relocated the addresses, except in the vDSO.
@@ -52,6 +54,7 @@ LoadedModule::LoadedModule(const dl_phdr_info& module)
     sysv_hash_ = reinterpret_cast<const std::uint32_t*>(address(DT_HASH));
     calls_ = relocations(DT_JMPREL, DT_PLTRELSZ);
     data_ = relocations(DT_RELA, DT_RELASZ);
+    data_ = data_.subspan(std::min(relative, data_.size()));
 }
 
 std::span<const unsigned char> LoadedModule::build_id() const {
@@ -134,24 +137,23 @@ const Elf64_Phdr* LoadedModule::segment_at(std::uintptr_t address) const {
     });
 }
 
-void LoadedModule::redirect(std::uintptr_t& target, std::uintptr_t address) const {
-    const auto place = reinterpret_cast<std::uintptr_t>(&target);
+void LoadedModule::redirect(const Import& import, std::uintptr_t address) const {
     // A variable that began with an imported address and now leads to the module's own code was set by the program.
-    const auto is_this_variable = [&](const Elf64_Rela& relocation) {
-        const auto type = ELF64_R_TYPE(relocation.r_info);
-        return base_ + relocation.r_offset == place && (type == R_X86_64_64 || type == R_AARCH64_ABS64) &&
-               symbols_[ELF64_R_SYM(relocation.r_info)].st_shndx == SHN_UNDEF;
-    };
-    if (contains(target) && std::ranges::any_of(data_, is_this_variable)) return;
+    if (import.is_variable && import.symbol.st_shndx == SHN_UNDEF && contains(import.target)) return;
+    overwrite(import.target, address);
+}
+
+void LoadedModule::overwrite(std::uintptr_t& word, std::uintptr_t value) const {
+    const auto place = reinterpret_cast<std::uintptr_t>(&word);
     const bool is_relro = std::ranges::any_of(segments_, [&](const Elf64_Phdr& segment) {
         const std::uintptr_t start = base_ + segment.p_vaddr;
         return segment.p_type == PT_GNU_RELRO && place >= page_of(start) && place < page_of(start + segment.p_memsz);
     });
     const int usual = is_relro ? PROT_READ : protection_of(*segment_at(place));
     const bool is_read_only = (usual & PROT_WRITE) == 0;
-    if (is_read_only && !protect(place, sizeof target, usual | PROT_WRITE)) return;
-    std::atomic_ref(target).store(address);
-    if (is_read_only) protect(place, sizeof target, usual);
+    if (is_read_only && !protect(place, sizeof word, usual | PROT_WRITE)) return;
+    std::atomic_ref(word).store(value);
+    if (is_read_only) protect(place, sizeof word, usual);
 }
 
 bool LoadedModule::unprotect_symbols(bool writable) const {

@@ -51,6 +51,7 @@ public:
         std::uintptr_t& target;
         const char* name;
         const Elf64_Sym& symbol;
+        bool is_variable;  // of the module's own, which begins with that address
     };
     template <class Visit>
     void each_import(Visit visit) const {
@@ -59,18 +60,23 @@ public:
                 if (!is_import(relocation)) continue;
                 const Elf64_Sym& symbol = symbols_[ELF64_R_SYM(relocation.r_info)];
                 visit(Import{*reinterpret_cast<std::uintptr_t*>(base_ + relocation.r_offset), strings_ + symbol.st_name,
-                             symbol});
+                             symbol, is_variable(relocation)});
             }
         }
     }
 
     /// Stores into an import, even if the loader has made it read-only. Does nothing if the system forbids that.
-    void redirect(std::uintptr_t& target, std::uintptr_t address) const;
+    void redirect(const Import& import, std::uintptr_t address) const;
+    /// The same for any word of the module.
+    void overwrite(std::uintptr_t& word, std::uintptr_t value) const;
     /// The symbol table is read-only except between a call with true and one with false. False if that is forbidden.
     bool unprotect_symbols(bool writable) const;
 
 private:
     static bool is_import(const Elf64_Rela& relocation);
+    static bool is_variable(const Elf64_Rela& relocation) {
+        return ELF64_R_TYPE(relocation.r_info) == R_X86_64_64 || ELF64_R_TYPE(relocation.r_info) == R_AARCH64_ABS64;
+    }
     const Elf64_Phdr* segment_at(std::uintptr_t address) const;
 
     const char* path_;
@@ -85,7 +91,7 @@ private:
     const std::uint32_t* gnu_hash_ = nullptr;
     const std::uint32_t* sysv_hash_ = nullptr;
     std::span<const Elf64_Rela> calls_;
-    std::span<const Elf64_Rela> data_;
+    std::span<const Elf64_Rela> data_;  // without the relative ones
 };
 
 /// Calls `visit(module)` in the order in which the modules were loaded. None is unloaded meanwhile.

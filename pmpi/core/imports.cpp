@@ -26,8 +26,7 @@ void redirect_imports(CodeMap& code, std::span<const Redirection> redirections) 
             if (import.symbol.st_shndx != SHN_UNDEF || import.target == 0) return;
             for (const auto& [name, replacement] : redirections) {
                 const auto address = reinterpret_cast<std::uintptr_t>(replacement);
-                if (import.target != address && std::strcmp(import.name, name) == 0)
-                    module.redirect(import.target, address);
+                if (import.target != address && std::strcmp(import.name, name) == 0) module.redirect(import, address);
             }
         });
     });

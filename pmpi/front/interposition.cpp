@@ -128,7 +128,7 @@ void bind_again(const std::optional<LoadedModule>& library) {
                     const Slot* slot = mpi_slot(import.name);
                     if (slot != nullptr && slot->real == reinterpret_cast<void*>(address)) address = slot->entry;
                 }
-                if (address != import.target) module.redirect(import.target, address);
+                if (address != import.target) module.redirect(import, address);
             });
         });
     });

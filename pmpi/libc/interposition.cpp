@@ -2,10 +2,12 @@
 
 #include <dlfcn.h>
 
+#include <bitset>
 #include <cstring>
 #include <mutex>
 #include <optional>
 #include <set>
+#include <string>
 #include <unordered_map>
 #include <vector>
 
@@ -16,15 +18,35 @@
 namespace pmpi::libc {
 namespace {
 
+/// A name has a bit by its hash, so most imports are passed over without a look at theirs.
+using NameBits = std::bitset<1 << 14>;
+
+std::size_t bit_of(std::string_view name) {
+    return std::hash<std::string_view>()(name) % NameBits().size();
+}
+
+struct Candidate {
+    LoadedModule::Import import;
+    std::size_t bit;
+};
+
+/// Those of a module that could be the C library's. Finding them takes milliseconds in a large program, and MPI unloads
+/// and loads dozens of small libraries as it starts.
+struct Imports {
+    std::uint64_t unloaded = UINT64_MAX;  // the loader's count when the module was last seen
+    std::string path;
+    std::vector<unsigned char> build_id;
+    std::vector<Candidate> candidates;
+};
+
 struct Interposed {
     /// By name: the function itself, and then its wrappers, the outermost last.
     std::unordered_map<std::string_view, std::vector<std::uintptr_t>> chains;
     std::set<void*> wrappers;
     std::set<std::uintptr_t> done;  // modules, by their first address
     LoaderCounts seen;
-    /// By module: those that could be the C library's. Finding them takes milliseconds in a large program.
-    std::unordered_map<std::uintptr_t, std::vector<LoadedModule::Import>> imports;
-    std::uint64_t unloaded_before_imports = 0;
+    NameBits wrapped;
+    std::unordered_map<std::uintptr_t, Imports> imports;  // by a module's first address
 };
 
 Interposed& interposed() {
@@ -73,29 +95,35 @@ bool is_allocator(const LoadedModule& module) {
 }
 
 /// Call it inside `each_module`.
-const std::vector<LoadedModule::Import>& imports_to_redirect(const LoadedModule& module) {
-    Interposed& all = interposed();
+const std::vector<Candidate>& imports_to_redirect(const LoadedModule& module) {
+    Imports& known = interposed().imports[module.begin()];
     const std::uint64_t unloaded = LoaderCounts::now().unloaded;
-    if (std::exchange(all.unloaded_before_imports, unloaded) != unloaded) all.imports.clear();
-    const auto [place, is_new] = all.imports.try_emplace(module.begin());
-    std::vector<LoadedModule::Import>& imports = place->second;
-    if (!is_new || is_allocator(module)) return imports;
+    const std::span<const unsigned char> build_id = module.build_id();
+    const bool may_be_another =
+        std::exchange(known.unloaded, unloaded) != unloaded &&
+        (build_id.empty() || !std::ranges::equal(build_id, known.build_id) || module.path() != known.path);
+    if (!may_be_another) return known.candidates;
+    known = {unloaded, module.path(), {build_id.begin(), build_id.end()}, {}};
+    if (is_allocator(module)) return known.candidates;
     module.each_import([&](const LoadedModule::Import& import) {
-        if (import.symbol.st_shndx == SHN_UNDEF && std::strncmp(import.name, "_Z", 2) != 0) imports.push_back(import);
+        if (import.symbol.st_shndx == SHN_UNDEF && std::strncmp(import.name, "_Z", 2) != 0)
+            known.candidates.push_back({import, bit_of(import.name)});
     });
-    return imports;
+    return known.candidates;
 }
 
 void redirect(const LoadedModule& module) {
     const auto& chains = interposed().chains;
-    for (const LoadedModule::Import& import : imports_to_redirect(module)) {
+    const NameBits& wrapped = interposed().wrapped;
+    for (const auto& [import, bit] : imports_to_redirect(module)) {
+        if (!wrapped[bit]) continue;
         const auto chain = chains.find(import.name);
         if (chain == chains.end() || import.target == chain->second.back()) continue;
         // One that is or will be bound to anything else, such as an older version, stays so.
         const bool is_unbound = module.contains(import.target) && import.symbol.st_value != import.target;
         if (is_unbound ? !asks_for_older_function(module, import)
                        : std::ranges::count(chain->second, import.target) > 0)
-            module.redirect(import.target, chain->second.back());
+            module.redirect(import, chain->second.back());
     }
 }
 
@@ -137,6 +165,7 @@ void interpose(std::initializer_list<Wrapper> wrappers) {
         if (chain.empty()) chain.push_back(reinterpret_cast<std::uintptr_t>(function));
         wrapper.set_real(reinterpret_cast<void*>(chain.back()));
         chain.push_back(reinterpret_cast<std::uintptr_t>(wrapper.function));
+        all.wrapped.set(bit_of(wrapper.name));
         all.done.clear();
         all.seen = {};
     }
@@ -160,7 +189,7 @@ bool interpose_in_stdio(const Wrapper& wrapper) {
     for (std::uintptr_t* slot = table - reach; slot != table + reach; ++slot) {
         if (!library->maps(reinterpret_cast<std::uintptr_t>(slot))) continue;
         if (*slot != reinterpret_cast<std::uintptr_t>(function)) continue;
-        library->redirect(*slot, reinterpret_cast<std::uintptr_t>(wrapper.function));
+        library->overwrite(*slot, reinterpret_cast<std::uintptr_t>(wrapper.function));
         found |= *slot == reinterpret_cast<std::uintptr_t>(wrapper.function);
     }
     if (found) interposed().wrappers.insert(wrapper.function);

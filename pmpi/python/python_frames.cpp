@@ -1,6 +1,7 @@
 #include "pmpi/python/python_frames.hpp"
 
 #include "pmpi/core/thread.hpp"
+#include "pmpi/core/thread_birth.hpp"
 #include "pmpi/kernel/kernel_events.hpp"
 #include "pmpi/stacks/stacks.hpp"
 
@@ -47,9 +48,14 @@ void PythonFrames::search() {
     if (found.runtime) stacks.set_interpreter(this);
 }
 
-/// A thread is followed once it has been seen in Python code, so that those of a BLAS or of OpenMP are left alone,
-/// and so is a program that links the interpreter and does not use it.
-void PythonFrames::follow(Thread& thread) {
+void PythonFrames::start_thread(Thread& thread) {
+    const Runtime* runtime = runtime_;
+    follow(thread, runtime != nullptr && !runtime->shares_module && runtime->contains(first_function_of_thread));
+}
+
+/// A thread that Python did not start is followed once it has been seen in Python code, so that those of a BLAS or of
+/// OpenMP are left alone, and so is a program that links the interpreter and does not use it.
+void PythonFrames::follow(Thread& thread, bool is_pythons) {
     const Runtime* runtime = runtime_;
     if (runtime == nullptr) return;
     Location& location = locations_[thread];
@@ -67,7 +73,7 @@ void PythonFrames::follow(Thread& thread) {
             "no Python frames for samples: process_vm_readv or get_robust_list is forbidden; in a container, allow it");
     }
     CopiedMemory memory;
-    if (find_thread_state(*runtime, memory, state_id(*runtime, id)) == 0) return;
+    if (!is_pythons && find_thread_state(*runtime, memory, state_id(*runtime, id)) == 0) return;
     const auto snapshots = std::make_shared<Snapshots>(*runtime, stacks, id);
     location.exchange(snapshots);
     kernel.follow_samples(thread, snapshots);
@@ -81,7 +87,7 @@ void PythonFrames::end_thread(Thread& thread) {
 
 bool PythonFrames::tick() {
     if (runtime_ == nullptr) return false;
-    for (Thread* thread : recorder_.threads()) follow(*thread);
+    for (Thread* thread : recorder_.threads()) follow(*thread, false);
     return false;
 }
 

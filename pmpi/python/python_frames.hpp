@@ -22,7 +22,7 @@ public:
 
     void add_location(Thread& /*thread*/) override;
     void load_libraries() override { search(); }
-    void start_thread(Thread& thread) override { follow(thread); }
+    void start_thread(Thread& thread) override;
     void end_thread(Thread& thread) override;
     bool tick() override;
     void end() override;
@@ -44,7 +44,7 @@ private:
     };
 
     void search();
-    void follow(Thread& thread);
+    void follow(Thread& thread, bool is_pythons);
 
     std::atomic<bool> has_searched_ = false;
     std::deque<Runtime> runtimes_;  // under the loader's mutex; more than one if libpython is loaded again

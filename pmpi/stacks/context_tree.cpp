@@ -31,15 +31,26 @@ std::uint32_t ContextTree::add(const Place& place) {
     return places_.size() - 1;
 }
 
+/// Each has a number above 0, which is the offset of code outside any module.
+std::uint32_t ContextTree::artificial(std::string_view name, std::uint64_t number) {
+    if (const std::uint64_t known = native_.find(0, number)) return known - 1;
+    const std::uint32_t region = log_.region(name, "", "", OTF2_REGION_ROLE_ARTIFICIAL, OTF2_PARADIGM_SAMPLING);
+    const std::uint32_t place = add({region, no_id, no_line});
+    native_.insert(0, number, place + 1);
+    return place;
+}
+
 /// The place that stands for frames that are not known.
 std::uint32_t ContextTree::truncation() {
-    constexpr std::uint64_t no_offset = 1;  // code outside any module has the offset 0
-    if (const std::uint64_t known = native_.find(0, no_offset)) return known - 1;
-    const std::uint32_t region =
-        log_.region(otf2writer::names::stack::truncated, "", "", OTF2_REGION_ROLE_ARTIFICIAL, OTF2_PARADIGM_SAMPLING);
-    const std::uint32_t place = add({region, no_id, no_line});
-    native_.insert(0, no_offset, place + 1);
-    return place;
+    return artificial(otf2writer::names::stack::truncated, 1);
+}
+
+std::uint32_t ContextTree::of_recorder() {
+    const std::lock_guard lock(mutex_);
+    const std::uint32_t place = artificial(otf2writer::names::stack::recorder, 2);
+    std::uint32_t context = no_id;
+    descend({&place, 1}, SIZE_MAX, context);
+    return context;
 }
 
 std::uint32_t ContextTree::place_of(const Frame& frame, std::uint64_t time) {

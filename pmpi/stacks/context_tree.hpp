@@ -24,6 +24,8 @@ public:
 
     /// The context of the innermost frame; `no_id` for a complete stack without frames.
     std::uint32_t define(std::span<const Frame> frames, bool complete, std::uint64_t time);
+    /// The context that stands for the recorder's own work.
+    std::uint32_t of_recorder();
     /// For `Frame::interpreted`.
     std::uint32_t define(const InterpretedLine& line);
 
@@ -39,6 +41,7 @@ private:
     };
 
     std::uint32_t add(const Place& place);
+    std::uint32_t artificial(std::string_view name, std::uint64_t number);
     std::uint32_t truncation();
     std::uint32_t place_of(const Frame& frame, std::uint64_t time);
     bool descend(std::span<const std::uint32_t> path, std::size_t limit, std::uint32_t& context);

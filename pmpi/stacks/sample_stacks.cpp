@@ -96,7 +96,7 @@ kernelbridge::StackReader::Result SampleStacks::read(const kernelbridge::StackSa
     const Ending ending = walk(sample, needed);
     const auto time = static_cast<std::uint64_t>(sample.time);
     if (ending == Ending::on_own_stack)
-        return {SampledStack{.context = stacks_.contexts().define({}, false, time), .in_recorder = true}.number(), 0};
+        return {SampledStack{.context = stacks_.contexts().of_recorder(), .in_recorder = true}.number(), 0};
 
     bool complete = ending == Ending::complete;
     if (Interpreter* interpreter = stacks_.interpreter(); interpreter != nullptr && !frames_.empty())

@@ -1,10 +1,11 @@
-// Calls that wait without saying for what. The analyzer learns that from what the thread does next.
+// Calls that wait for one of several things. The analyzer learns which from their result, and from what comes next.
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/select.h>
 
 #include <tuple>
 
+#include "pmpi/waits/endpoints.hpp"
 #include "pmpi/waits/handovers.hpp"
 
 namespace pmpi::waits {
@@ -22,6 +23,38 @@ bool is_zero(const timespec* timeout) {
     return timeout != nullptr && timeout->tv_sec == 0 && timeout->tv_nsec == 0;
 }
 
+std::uint64_t incoming_channel(int descriptor) {
+    const Endpoint end = Endpoint::of(descriptor);
+    return end.has_channel() ? end.incoming() : 0;
+}
+
+// After a call that has succeeded, each finds the first channel with something to read, or 0.
+
+std::uint64_t readable_channel(pollfd* watched, nfds_t count, auto... /*rest*/) {
+    std::uint64_t channel = 0;
+    for (nfds_t at = 0; at < count && channel == 0; ++at) {
+        if ((watched[at].revents & (POLLIN | POLLHUP)) != 0) channel = incoming_channel(watched[at].fd);
+    }
+    return channel;
+}
+
+std::uint64_t readable_channel(int count, fd_set* readable, auto... /*rest*/) {
+    std::uint64_t channel = 0;
+    for (int at = 0; readable != nullptr && at < std::min(count, FD_SETSIZE) && channel == 0; ++at) {
+        if (FD_ISSET(at, readable)) channel = incoming_channel(at);
+    }
+    return channel;
+}
+
+/// epoll returns whatever the program has put in place of the descriptors.
+std::uint64_t readable_channel(int /*epoll*/, epoll_event* /*events*/, auto... /*rest*/) {
+    return 0;
+}
+
+std::uint64_t readable_channel(const sigset_t* /*mask*/) {
+    return 0;
+}
+
 /// `timeout` is the place of that argument.
 template <libc::Name name, std::size_t timeout, class... Arguments>
 int wait_for_event(Arguments... arguments) {
@@ -33,7 +66,8 @@ int wait_for_event(Arguments... arguments) {
     if (!is_wanted(__builtin_return_address(0))) return real(arguments...);
     libc::Call call(blocking<name>, PMPI_CALLER);
     const int result = real(arguments...);
-    if (result > 0 || (result < 0 && errno == EINTR)) note(call, Action::ready, 0);
+    if (result > 0) note(call, Action::ready, readable_channel(arguments...));
+    if (result < 0 && errno == EINTR) note(call, Action::ready, 0);
     return result;
 }
 

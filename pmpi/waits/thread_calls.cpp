@@ -69,6 +69,7 @@ void* live(void* data) {
     libc::this_thread().belongs_to_mpi = birth.belongs_to_mpi;
     life = {birth.creation, read_ticks(), birth.belongs_to_runtime, false, false};
     birth_of_thread = life.birth;
+    first_function_of_thread = reinterpret_cast<std::uintptr_t>(birth.function);
     if (!birth.belongs_to_mpi) take_probes();
     const Living living;
     return birth.function(birth.argument);

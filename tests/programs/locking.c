@@ -4,6 +4,7 @@
 //   locking allocate                         threads allocate, while the first waits for a child
 //   locking busy                             two threads take turns at a lock and a condition
 //   locking storm                            two threads wake each other, and print the seconds that they computed
+//   locking heartbeat                        the first thread, after `hold`, meets a helper that has just woken
 //   locking futex|rwlock|robust|held         the first thread waits for `hold` in another, or in a child for `robust`
 #define _GNU_SOURCE
 #include <errno.h>
@@ -210,6 +211,26 @@ static void take_from_child(void) {
     wait(NULL);
 }
 
+static _Atomic int is_beating;
+
+/// It has the lock until the other thread waits for it.
+static void* beat(void* unused) {
+    usleep(holding + holding / 10);
+    pthread_mutex_lock(&mutex);
+    is_beating = 1;
+    while (__atomic_load_n(&mutex.__data.__lock, __ATOMIC_RELAXED) == 1) sched_yield();
+    pthread_mutex_unlock(&mutex);
+    return unused;
+}
+
+static void meet_heartbeat(void) {
+    const pthread_t helper = start(beat, NULL);
+    hold();
+    while (!is_beating) sched_yield();
+    pthread_mutex_lock(&mutex);
+    pthread_join(helper, NULL);
+}
+
 int main(int argc, char** argv) {
     const char* const part = argc > 1 ? argv[1] : "";
     if (strcmp(part, "results") == 0) {
@@ -222,6 +243,8 @@ int main(int argc, char** argv) {
         keep_busy();
     } else if (strcmp(part, "storm") == 0) {
         storm();
+    } else if (strcmp(part, "heartbeat") == 0) {
+        meet_heartbeat();
     } else if (strcmp(part, "robust") == 0) {
         take_from_child();
     } else {

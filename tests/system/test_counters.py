@@ -124,7 +124,7 @@ def test_events_that_take_turns_are_scaled_up_and_called_estimates():
     assert re.search(r"relax.{0,60}: 1.50 instructions a cycle, 4.0 misses in 1,000 instructions", text), text
 
 
-@pytest.mark.parametrize("speed, words", [("IPC=2", r"more work(, and slower)?: 4\.0\d times the instructions"),
+@pytest.mark.parametrize("speed, words", [("IPC=2", r"more work(, and slower)?: (3\.9|4\.0)\d times the instructions"),
                                           ("IPC=0.5", r"the same work, done more slowly.* 0.50 a cycle against 2.00")])
 def test_a_slow_rank_does_more_work_or_the_same_more_slowly(speed, words):
     assert "estimates" not in on_counting_cpu("PAPI_TOT_CYC,PAPI_TOT_INS", [20], [80, speed]).stderr

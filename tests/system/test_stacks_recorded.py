@@ -15,6 +15,7 @@ from users import OWNER, as_user, public_prefix
 
 OFTEN = ["--sample-period", "1ms"]
 TRUNCATED = "[truncated]"
+RECORDER = "(recorder)"
 CODE_ADDRESS = re.compile(r"(.*)\+0x(\w+)#\w*")
 
 # `frames` are names, outermost first. A sample's end with the sampled function.
@@ -64,8 +65,8 @@ class Stacks:
         return Counter(own_part(sample) for sample in self.samples if sample.frames[-1] == function)
 
     def share_complete(self):
-        """The recorder works on a stack of its own, so outside a recorded call its samples have no callers."""
-        stacks = [frames for frames, _ in self.samples if frames != (TRUNCATED, "<libmpirecord-core.so>")]
+        """Of the program's samples."""
+        stacks = [frames for frames, _ in self.samples if frames[0] != RECORDER]
         return sum(len(frames) > 1 and frames[0] != TRUNCATED for frames in stacks) / len(stacks)
 
 
@@ -259,4 +260,5 @@ def test_samples_of_real_applications_reach_the_start(application):
     record("openmpi", 4 if application == "xdlu" else 1, *command, flags=flags)
     stacks = Stacks()
     assert len(stacks.samples) > 100 and stacks.share_complete() >= 0.99
+    assert sum(frames[0] == RECORDER for frames, _ in stacks.samples) < len(stacks.samples) / 10
     assert analyze()["complete"]

@@ -109,6 +109,26 @@ for worker in workers:
     assert inclusive["prepare"] > 0.28 and inclusive["simulate"] > 0.38
 
 
+@pytest.mark.parametrize("attempt", range(3))
+def test_the_path_of_a_pool_is_its_slowest_worker(attempt):
+    """One thread of the pool polls the pipe of results, and another reads it."""
+    Path("script.py").write_text("""
+import multiprocessing, time
+def simulate(seconds):
+    time.sleep(seconds)
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    pool.map(simulate, [0.4, 0.01], 1)
+""")
+    _, report, _ = record_processes(sys.executable, "script.py")
+    assert report["critical_path"]["inclusive"]["simulate"] > 0.38
+
+
+def test_a_helper_that_holds_a_lock_for_a_moment_does_not_take_the_path():
+    _, report, _ = record_processes(LOCKING, "heartbeat")
+    assert report["waits"]["wait_for_lock"]["total"] > 0
+    assert report["critical_path"]["inclusive"]["hold"] > 0.19 and "beat" not in report["critical_path"]["inclusive"]
+
+
 def test_cancellation_signals_and_errno_are_as_without_the_recorder():
     job = run(MPIRECORD, "--processes", "-o", "run", PEERS, "interrupt")
     assert job.stdout == run(PEERS, "interrupt").stdout and job.stdout.count(": 1\n") == 8

@@ -13,7 +13,7 @@ constexpr Duration most_clock_error = 1'000'000;
 
 bool takes(Action action) {
     return action == Action::read || action == Action::accept || action == Action::lock || action == Action::wake ||
-           action == Action::begin || action == Action::join;
+           action == Action::begin || action == Action::join || action == Action::ready;
 }
 
 void post_uses(const Trace& trace, const Rank& rank, Outbox<ChannelUse>& outbox) {

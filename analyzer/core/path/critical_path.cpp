@@ -1,5 +1,6 @@
 #include "analyzer/core/path/critical_path.hpp"
 
+#include <map>
 #include <optional>
 #include <tuple>
 
@@ -103,6 +104,30 @@ void each_start(const Thread& thread, Visit visit) {
     if (latest) visit(*latest);
 }
 
+/// A helper that wakes by itself, as on a timer, may hold a lock for a moment. Its sleep does not set the pace of a
+/// thread that comes to wait only then, so the path does not follow such a wait.
+class BriefWakings {
+public:
+    explicit BriefWakings(const Rank& rank) : rank_(rank) {}
+
+    bool are_cause_of(const Wait& wait) {
+        constexpr Duration least_idle_per_work = 10;
+        if (wait.cause < rank_.threads.front().id || wait.cause > rank_.threads.back().id) return false;
+        const Thread& cause = rank_.thread(wait.cause);
+        if (!cause.is_helper) return false;
+        auto& [waits, after] = helpers_.try_emplace(cause.id, Cursor<Wait>(cause.waits, 4096), 0).first->second;
+        after = waits.partition_point(after, [&](const Wait& one) { return one.end <= wait.end; });
+        if (after == 0) return false;
+        const Wait sleep = waits[after - 1];
+        return sleep.kind == WaitKind::idle && sleep.cause == none<ThreadId> && sleep.end <= wait.begin &&
+               least_idle_per_work * (wait.end - sleep.end) <= sleep.amount;
+    }
+
+private:
+    const Rank& rank_;
+    std::map<ThreadId, std::pair<Cursor<Wait>, std::uint64_t>> helpers_;  // their waits, and the last place in them
+};
+
 void post_junctions(const Rank& rank, BackwardSweep<Junction>& sweep) {
     std::vector<Interval> extents;
     extents.reserve(rank.threads.size());
@@ -110,10 +135,11 @@ void post_junctions(const Rank& rank, BackwardSweep<Junction>& sweep) {
     Outbox outbox(sweep.mail(), rank.id);
     const auto post = [&](const Junction& junction) { outbox.post(sweep.slice_of(junction.time), junction); };
     const Thread& first = rank.threads[0];
+    BriefWakings wakings(rank);
     for (const Thread& thread : rank.threads) {
         if (thread.steps.empty()) continue;
         for (const Wait& wait : thread.waits) {
-            if (wait.cause != none<ThreadId>) post({wait.end, thread.id, wait.cause});
+            if (wait.cause != none<ThreadId> && !wakings.are_cause_of(wait)) post({wait.end, thread.id, wait.cause});
         }
         for (const TeamSync& fork : thread.team_syncs) {
             if (fork.master != none<ThreadId>) post({fork.time, thread.id, fork.master});

@@ -19,9 +19,11 @@ void StreamRules::take(const ChannelUse& use) {
     case Action::write:
         if (unread_.size() == most_remembered_uses) retire_write();
         unread_.push_back({use, written_ += use.bytes, unread_.size()});
+        latest_ = use;
         break;
+    case Action::ready: wake(use); break;
     case Action::read: read(use); break;
-    case Action::close: closed_ = use; break;
+    case Action::close: latest_ = closed_ = use; break;
     case Action::connect: connected_ = use; break;
     case Action::accept:
         is_served_ = true;
@@ -33,6 +35,12 @@ void StreamRules::take(const ChannelUse& use) {
 
 void StreamRules::finish() {
     while (!unread_.empty()) retire_write();
+}
+
+/// Another thread may have read the data by the time that the poll returns.
+void StreamRules::wake(const ChannelUse& poll) {
+    const std::optional<ChannelUse> cause = unread_.empty() ? latest_ : unread_.front().use;
+    if (cause && cause->call.enter > poll.call.enter) depend(poll, cause);
 }
 
 void StreamRules::read(const ChannelUse& use) {

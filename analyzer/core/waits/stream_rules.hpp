@@ -32,6 +32,7 @@ private:
         std::uint64_t first;  // the offset of its first byte
     };
 
+    void wake(const ChannelUse& poll);
     void read(const ChannelUse& use);
     void depend(const ChannelUse& waiter, const std::optional<ChannelUse>& cause);
     void retire_write();
@@ -43,6 +44,7 @@ private:
     std::uint64_t written_ = 0;
     std::uint64_t read_ = 0;
     std::optional<ChannelUse> connected_;
+    std::optional<ChannelUse> latest_;  // write or close
     std::optional<ChannelUse> closed_;
     bool is_served_ = false;  // its reader accepted the connection
 };

@@ -36,7 +36,10 @@ public:
                      *action,      timeline.in_blocking_call()};
         if (event.thread_index() > 0 && (*action != Action::begin || channel != 0)) event.thread().is_helper = true;
         switch (*action) {
-        case Action::ready: state.poll_to_read = state.poll_to_write = state.poll_to_reap = one.step; return true;
+        case Action::ready:
+            state.poll_to_read = state.poll_to_write = state.poll_to_reap = one.step;
+            if (channel == 0) return true;
+            break;
         case Action::read:
         case Action::accept: one.poll = std::exchange(state.poll_to_read, no_step); break;
         case Action::reap: one.poll = std::exchange(state.poll_to_reap, no_step); break;
