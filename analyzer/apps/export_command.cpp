@@ -1,11 +1,13 @@
 // mpianalyze export TRACE
 #include <array>
+#include <filesystem>
 
 #include "analyzer/analyses/overview/clocks.hpp"
 #include "analyzer/analyses/probes/probes.hpp"
 #include "analyzer/apps/session.hpp"
 #include "analyzer/export/report.hpp"
 #include "analyzer/import/otf2/read.hpp"
+#include "analyzer/import/summary/job_summary.hpp"
 #include "analyzer/import/symbols/complete_names.hpp"
 
 namespace analyzer::cli {
@@ -30,6 +32,8 @@ void export_synchronized(const std::string& original, const std::string& directo
     const std::uint64_t unknown = export_otf2(trace, clocks, directory);
     if (!session.team().leads()) return;
     names.copy_to(directory + "/trace.otf2");
+    if (const std::filesystem::path rest = rest_of(anchor); !rest.empty())
+        std::filesystem::copy_file(rest, std::filesystem::path(directory) / "trace.rest");
 
     Page page;
     page.line("Wrote ", directory + "/trace.otf2");

@@ -70,6 +70,10 @@ void write_link(Page& page, const Chain& chain, std::size_t at) {
     if (link.lost > 0) page.line("  ", fmt::format("Its last {} of work were lost.", span_text(link.lost)));
 }
 
+std::string waste_text(double share) {
+    return share < 0.001 ? "under 0.1%" : percent_text(share, 1);
+}
+
 void write_advice(Page& page, const Chain& chain) {
     if (!chain.mean_checkpoint) return;
     page.heading(fmt::format("A checkpoint takes {}{}.", span_text(*chain.mean_checkpoint),
@@ -77,11 +81,10 @@ void write_advice(Page& page, const Chain& chain) {
     if (!chain.advice)
         return page.line("", "Give the mean time between failures, as in --mtbf 24h, for the best interval.");
     const IntervalAdvice& advice = *chain.advice;
-    page.line("",
-              fmt::format("With a failure every {}, the best interval is {}. Checkpoints, restarts and lost work "
-                          "would then take {} of the time{}.",
-                          span_text(advice.mtbf), span_text(advice.interval), percent_text(advice.waste, 1),
-                          advice.waste_now ? ", against " + percent_text(*advice.waste_now, 1) + " at today's" : ""));
+    page.line("", fmt::format("With a failure every {}, the best interval is {}. Checkpoints, restarts and lost work "
+                              "would then take {} of the time{}.",
+                              span_text(advice.mtbf), span_text(advice.interval), waste_text(advice.waste),
+                              advice.waste_now ? ", against " + waste_text(*advice.waste_now) + " at today's" : ""));
 }
 
 void write_link(JsonWriter& json, const ChainLink& link) {

@@ -24,12 +24,14 @@ namespace {
 namespace names = otf2writer::names;
 
 /// The same path on all ranks, or an empty one.
-std::string agree_on_directory(Peers& peers, const std::string& wanted) {
+std::string agree_on_directory(Peers& peers, Recorder& recorder) {
     std::array<char, PATH_MAX> path{};
     try {
         if (peers.rank() == 0) {
-            otf2writer::Directory::claim(wanted.empty() ? default_directory(program_invocation_short_name) : wanted)
-                .path.copy(path.data(), path.size() - 1);
+            const std::string wanted =
+                recorder.output().empty() ? default_directory(program_invocation_short_name) : recorder.output();
+            recorder.source<Summaries>().limit().check_room(wanted, peers.size());
+            otf2writer::Directory::claim(wanted).path.copy(path.data(), path.size() - 1);
         }
     } catch (const std::exception& failure) {
         say(std::string("no trace: ") + failure.what() +
@@ -119,7 +121,7 @@ bool Job::meet(std::uint32_t rank, std::uint32_t ranks,
 void Job::start(Peers& peers) {
     // A rank that is attached already belongs to a recording of processes. One that is not then stays out of it.
     if (!peers.all_agree(recorder_.directory().path.empty())) return start_among_processes(peers);
-    directory_ = {agree_on_directory(peers, recorder_.output())};
+    directory_ = {agree_on_directory(peers, recorder_)};
     if (directory_.path.empty()) {
         mode = Mode::stopped;
         return;

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "pmpi/core/clock.hpp"
 #include "pmpi/core/guard.hpp"
@@ -86,12 +87,27 @@ std::uint64_t SizeLimit::share_of(std::uint64_t bytes) const {
     return bytes / std::max(1U, recorder_.ranks());
 }
 
+std::uint64_t SizeLimit::reserve_of(std::uint64_t free) const {
+    if (free == UINT64_MAX) return 0;
+    return max_size_ ? std::min(free / small_reserve_divisor, largest_small_reserve) : free / 2;
+}
+
+void SizeLimit::check_room(const std::string& output, std::uint32_t ranks) const {
+    std::filesystem::path folder = absolute_path(output);
+    while (folder.has_relative_path() && access(folder.c_str(), F_OK) != 0) folder = folder.parent_path();
+    const std::uint64_t free = free_space(folder);
+    // Each rank's journal is there, or else a copy of it.
+    const std::uint64_t least = ranks * (allowance_for_rank + sizeof(otf2writer::JournalImage)) + allowance_for_names;
+    if (enabled_ && least > free - reserve_of(free)) {
+        throw std::runtime_error(folder.string() + " has only " + std::to_string(free >> 10) +
+                                 " KiB free, which is left to the job");
+    }
+}
+
 void SizeLimit::begin() {
     if (!enabled_) return;
     const std::uint64_t free = free_at_start_ ? *free_at_start_ : free_space(recorder_.directory().path);
-    reserve_ = free == UINT64_MAX ? 0
-               : max_size_        ? std::min(free / small_reserve_divisor, largest_small_reserve)
-                                  : free / 2;
+    reserve_ = reserve_of(free);
     // Half, since a rank that comes back for more must find that the others have not yet been promised it.
     allowed_ = std::min(share_of(free - reserve_) / 2, share_of(max_size_.value_or(UINT64_MAX)));
     next_look_ = read_clock() +

@@ -26,6 +26,8 @@ public:
 
     /// The bytes that an ordinary user may still write there; UINT64_MAX if that cannot be told.
     static std::uint64_t free_space(const std::string& path);
+    /// Throws std::runtime_error if the least that a job of that size leaves there would take the reserve.
+    void check_room(const std::string& output, std::uint32_t ranks) const;
     /// Before `begin`, so that only one rank of a job has to ask the file system.
     void set_free_space(std::uint64_t bytes) { free_at_start_ = bytes; }
     /// The process has attached.
@@ -48,6 +50,7 @@ public:
 
 private:
     std::uint64_t used() const;
+    std::uint64_t reserve_of(std::uint64_t free) const;
     std::uint64_t share_of(std::uint64_t bytes) const;
     void add_to_common_count();
     void reach(const std::string& reason, bool tells_other_nodes);

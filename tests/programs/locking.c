@@ -15,9 +15,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { holding = 200000, turns = 300000 };
@@ -137,11 +137,18 @@ static void keep_busy(void) {
 }
 
 static sem_t batons[2];
+static const double spell = 20e-6;
+
+static double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
 
 static void* pass_baton(void* own) {
     for (int turn = 0; turn < turns / 10; ++turn) {
         sem_wait(own);
-        for (volatile int count = 0; count < 10000; ++count) {
+        for (const double end = now() + spell; now() < end;) {
         }
         sem_post(own == batons ? batons + 1 : batons);
     }
@@ -153,9 +160,7 @@ static void storm(void) {
     const pthread_t other = start(pass_baton, batons + 1);
     pass_baton(batons);
     pthread_join(other, NULL);
-    struct rusage used;
-    getrusage(RUSAGE_SELF, &used);
-    printf("%f\n", (double)used.ru_utime.tv_sec + 1e-6 * (double)used.ru_utime.tv_usec);
+    printf("%f\n", 2 * spell * turns / 10);
 }
 
 __attribute__((noinline)) static void hold(void) {

@@ -202,6 +202,52 @@ def test_python_that_opens_a_file_for_each_line():
                      "to write 17 B", first_screen())
 
 
+def file_finding(report):
+    return next(finding for finding in report["findings"] if finding["kind"] == "file_io")
+
+
+def test_a_gain_is_not_shared_with_processes_that_have_come_and_gone():
+    writer = "dd if=/dev/zero of=out bs=1 count=300000 status=none"
+    run(MPIRECORD, "--processes", "-o", "run", "sh", "-c", f"for n in 1 2 3 4 5 6 7 8; do /bin/true; done; {writer}; :")
+    report = analyze()
+    finding = file_finding(report)
+    assert finding["variant"] == "small_requests"
+    assert 0.4 * files_here(report)["out"]["time"] < finding["gain"] < report["critical_path"]["length"]
+
+
+def test_pythons_imports_are_not_taken_for_its_data():
+    Path("script.py").write_text("import pandas")
+    run(MPIRECORD, "--processes", "-o", "run", sys.executable, "script.py")
+    findings = file_findings(analyze())
+    [imports] = [finding for finding in findings if finding["variant"] == "imports"]
+    assert re.search(r"makes [\d,]{5,} calls on files", imports["message"]) and "script.py:1" in imports["where"]
+    assert not [finding for finding in findings if ".pyc" in finding["message"] and finding["path"].endswith(".pyc")]
+
+
+def test_a_compressor_is_told_to_compress_faster():
+    need_program("xz")
+    Path("input").write_bytes(os.urandom(1 << 20).hex().encode())
+    run(MPIRECORD, "--processes", "-o", "run", "sh", "-c", "cat input | xz -6 >output")
+    advice = file_finding(analyze())["advice"]
+    assert "lower level of compression" in advice and "MPI-IO" not in advice
+
+
+def test_hdf5s_work_is_for_its_own_file_and_not_for_the_imports():
+    need(run(sys.executable, "-c", "import mpi4py, h5py", status=None).returncode == 0, "needs mpi4py and h5py")
+    Path("rows.py").write_text("""
+from mpi4py import MPI
+import h5py, numpy
+with h5py.File("rows.h5", "w") as file:
+    rows = file.create_dataset("x", (1000, 400), chunks=(1000, 400), compression="gzip")
+    for row in range(60):
+        rows[row] = numpy.random.rand(400)
+""")
+    record("openmpi", 1, sys.executable, "rows.py")
+    finding = file_finding(analyze())
+    assert finding["path"].endswith("/rows.h5") and "HDF5's own work" in finding["message"]
+    assert "whole chunks" in finding["advice"]
+
+
 def test_the_records_of_score_p():
     """Its regions have no call sites, those of POSIX nest in MPI-IO's, and a failed call has an undefined size."""
     otf2 = pytest.importorskip("otf2")

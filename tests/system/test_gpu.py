@@ -86,6 +86,8 @@ def test_the_path_follows_events_between_queues(pocl):
     # The host waits only for `last`, in another queue.
     heavy = report["gpu"]["kernels"]["heavy"]
     assert heavy["on_path"] > 0.5 * table[table.name == "heavy"].eval("end - begin")[1:].sum()
+    listed = json.loads(run(MPIANALYZE, "events", "run", "--name", "heavy", "--format", "json").stdout)
+    assert [event["table"] for event in listed] == ["gpu_operations"] * 11
     run(MPIANALYZE, "export", "run", "--perfetto", "run.json")
     events = json.loads(Path("run.json").read_text())["traceEvents"]
     assert "OpenCL[0:1]" in {event["args"]["name"] for event in events if event.get("name") == "thread_name"}

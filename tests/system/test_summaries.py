@@ -1,6 +1,7 @@
 """--mode summary, --max-size and fleet, on real jobs."""
 import json
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -9,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import MPIANALYZE, MPIRECORD, analyze, launcher, need, need_root, program, record, run
+from harness import (MPIANALYZE, MPIRECORD, SOURCE, analyze, launcher, need, need_program, need_root, program, record,
+                     run)
 from users import background, wait_until
 
 SUMMARY = ["--mode", "summary"]
@@ -173,6 +175,7 @@ def test_a_kill_loses_no_finished_call(flags):
     wait_until(lambda: analyze()["endings"][0]["how"] == "killed")
     report = analyze()
     assert not report["complete"]
+    assert report["endings"] == report.get("summary", report)["endings"]
     # Each rank may be in a call, and may be killed while it adds one.
     assert finished <= report["calls"]["MPI_Sendrecv_replace"]["count"] <= finished + 4
 
@@ -189,6 +192,25 @@ def test_past_the_limit_all_ranks_go_on_as_a_summary(mpi, mode, flags):
     assert report["calls"]["MPI_Sendrecv_replace"]["count"] == 400000
     assert [rank["rank"] for rank in report["summary"]["rank_times"]] == [0, 1]
     assert "went on as a summary, because the recording reached" in " ".join(run(MPIANALYZE, "run").stdout.split())
+
+
+def test_the_sums_come_first_if_the_events_end_at_once_and_an_export_has_them():
+    record("openmpi", 2, program("openmpi", "counted"), "20000", flags=["--max-size", "100K"])
+    run(MPIANALYZE, "export", "run", "--otf2", "copy")
+    for trace in "run", "copy":
+        text = run(MPIANALYZE, trace).stdout
+        assert text.index("a summary of") < text.index("---- Until")
+        assert analyze(trace)["calls"]["MPI_Sendrecv_replace"]["count"] == 40000
+
+
+@pytest.mark.parametrize("mode", ["trace", "compact", "summary"])
+def test_a_disk_that_is_nearly_full_is_left_to_the_job(mode):
+    need_root("mount a file system")
+    Path("disk").mkdir()
+    script = 'mount -t tmpfs -o size=1500k tmpfs disk; "$@"; ls disk'
+    job = run("unshare", "--mount", "sh", "-ec", script, "sh", *launcher("openmpi", 2), MPIRECORD, "-o", "disk/a/run",
+              "--mode", mode, program("openmpi", "counted"), "100")
+    assert job.stdout == "done\n" and job.stderr.count("has only 1500 KiB free, which is left to the job") == 1
 
 
 def test_by_default_half_of_the_free_space_is_left():
@@ -246,6 +268,26 @@ def test_a_summary_that_is_cut_short_gives_the_ranks_that_are_whole(jobs):
     report = analyze()
     assert not report["complete"] and len(report["rank_times"]) == 3
     assert [(one["ranks"], one["how"]) for one in report["endings"]] == [([0, 1, 2], "finalized"), ([3], "missing")]
+
+
+def test_fleet_has_the_cause_of_the_jobs_own_report():
+    """Formatting the dump takes longer than writing it, which only the names of functions tell."""
+    need_program("lmp")
+    script = (SOURCE / "share/examples/cases/in.dump").read_text()
+    Path("in.dump").write_text(re.sub(r"(?m)^run\s.*", "run 15", script))
+    record("openmpi", 1, "lmp", "-in", "in.dump", "-screen", "none", "-log", "none", flags=SUMMARY)
+    finding = analyze()["findings"][0]
+    [job] = json.loads(run(MPIANALYZE, "fleet", "run", "--json", "-").stdout)["jobs"]
+    assert job["cause"] == finding["kind"] == "file_io" and job["lost_core_hours"] * 3600 >= 0.99 * finding["gain"]
+
+
+@pytest.mark.parametrize("mode", ["summary", "compact"])
+def test_fleet_counts_no_more_cores_than_the_job_ran_on(mode):
+    core = min(os.sched_getaffinity(0))
+    run("taskset", "-c", core, *launcher("openmpi", 3), MPIRECORD, "-o", "run", "--mode", mode,
+        program("openmpi", "uneven"), 5)
+    [job] = json.loads(run(MPIANALYZE, "fleet", "run", "--json", "-").stdout)["jobs"]
+    assert (job["ranks"], job["cores"]) == (3, 1)
 
 
 def test_fleet_ranks_what_it_can_read_and_lists_the_rest(jobs):

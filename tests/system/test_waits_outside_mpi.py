@@ -129,6 +129,34 @@ def test_a_helper_that_holds_a_lock_for_a_moment_does_not_take_the_path():
     assert report["critical_path"]["inclusive"]["hold"] > 0.19 and "beat" not in report["critical_path"]["inclusive"]
 
 
+def test_polls_that_time_out_wait_for_the_reply_too():
+    Path("client.py").write_text("""
+import select, subprocess
+child = subprocess.Popen(["sh", "-c", "sleep 0.55; echo reply"], stdout=subprocess.PIPE)
+while not select.select([child.stdout], [], [], 0.1)[0]:
+    pass
+child.communicate()
+""")
+    _, report, _ = record_processes(sys.executable, "client.py")
+    assert report["waits"]["wait_for_data"]["per_rank"][0] > 0.3
+
+
+@pytest.mark.parametrize("work, is_found", [("sum(number * number for number in range(3000000))", True),
+                                            ("time.sleep(0.3)", False)])
+def test_pythons_threads_that_compute_take_turns(work, is_found):
+    Path("script.py").write_text(f"""
+import concurrent.futures, time
+def work(_):
+    {work}
+with concurrent.futures.ThreadPoolExecutor(4) as pool:
+    list(pool.map(work, range(4)))
+""")
+    _, report, _ = record_processes(sys.executable, "script.py")
+    gains = [finding["gain"] for finding in report["findings"] if finding.get("variant") == "gil"]
+    assert bool(gains) == is_found
+    assert all(0.2 < gain / report["critical_path"]["length"] < 0.76 for gain in gains)
+
+
 def test_cancellation_signals_and_errno_are_as_without_the_recorder():
     job = run(MPIRECORD, "--processes", "-o", "run", PEERS, "interrupt")
     assert job.stdout == run(PEERS, "interrupt").stdout and job.stdout.count(": 1\n") == 8

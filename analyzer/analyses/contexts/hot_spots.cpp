@@ -1,4 +1,5 @@
 #include "analyzer/analyses/contexts/hot_spots.hpp"
+#include "analyzer/model/processes.hpp"
 
 #include <fmt/core.h>
 
@@ -87,6 +88,7 @@ std::vector<std::string> advise_on_libraries(const ContextProfile& contexts) {
         for (FrameId node = piece.node; contexts.details[node].code && contexts.details[node].code->library;
              node = contexts.tree[node].parent) {
             const SourceLocation* code = contexts.details[node].code;
+            if (code->library->serves_io) continue;  // the finding on its files has the advice
             if (!code->library->advice.empty() && (node == piece.node || !code->library->advice_is_for_own_code))
                 entry = code;
         }
@@ -212,8 +214,9 @@ HotSpots describe_hot_spots(const Trace& trace, const FileProfile& files, const 
         const SourceLocation* code = contexts.details[branch.nodes[0]].code;
         if (spots.nameless.empty() && at < most_in_text && node.kind == Kind::program && code->function.empty())
             spots.nameless = code->module_name();
-        spots.list.push_back({node.function, module, description, branch.time, std::move(ranks), std::move(stack),
-                              node.kind != Kind::state && node.kind != Kind::call});
+        spots.list.push_back(
+            {node.function, module, description, branch.time, std::move(ranks), std::move(stack),
+             node.kind != Kind::state && (node.kind != Kind::call || !has_mpi_ranks(trace.definitions))});
     }
     return spots;
 }

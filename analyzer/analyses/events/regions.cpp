@@ -77,6 +77,7 @@ void write_regions(TableSink& sink, const Trace& trace) {
     for (const CallPath& path : trace.paths) depths->add(path.parent == none<PathId> ? 0 : (*depths)[path.parent] + 1);
     write_events(sink, trace, regions_table, [&trace, depths](const Rank& rank, Lanes<VisitRow>& lanes) {
         for (const Thread& thread : rank.threads) {
+            if (trace.definitions.threads[thread.id].is_stream) continue;  // `gpu_operations` has those
             lanes.add(visits_of(trace, *depths, thread), [&, depths](const RegionVisit& visit) {
                 return VisitRow{rank.id,
                                 trace.definitions.index_in_rank(thread.id),

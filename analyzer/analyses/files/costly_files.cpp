@@ -13,6 +13,8 @@ constexpr std::size_t most_uses = 32;
 constexpr std::size_t most_callers = 8;
 /// Formatting or parsing counts for a file if its nearest caller in common with the file's calls is this few frames up.
 constexpr std::size_t farthest_common_caller = 2;
+/// A name that has less of its calls' time is one of many in a loop.
+constexpr double least_share_of_calls = 0.25;
 /// Some I/O is what a run is for, so requests of a good size have to cost more than other findings do.
 constexpr double least_share_of_plain_io = 0.05;
 
@@ -20,6 +22,17 @@ ProgramFrames program_frames(const CallStack& stack) {
     ProgramFrames frames = stack.frames;
     std::erase_if(frames, [](const SourceLocation* frame) { return frame->library != nullptr; });
     return frames;
+}
+
+/// Those below the program's own code that exist to read and write, unlike the C library.
+std::vector<const Library*> file_libraries(const CallStack& stack) {
+    std::vector<const Library*> libraries;
+    for (const SourceLocation* frame : stack.frames) {
+        const Library* library = frame->library;
+        if (library == nullptr) libraries.clear();
+        if (library && library->serves_io && !library->function) libraries.push_back(library);
+    }
+    return libraries;
 }
 
 bool is_same_function(const SourceLocation* a, const SourceLocation* b) {
@@ -30,6 +43,7 @@ bool is_same_function(const SourceLocation* a, const SourceLocation* b) {
 std::size_t frames_in_common(const LibraryWork& work, const ProgramFrames& call) {
     const std::size_t shared = std::ranges::mismatch(work.frames, call, is_same_function).in1 - work.frames.begin();
     if (shared == 0) return 0;
+    if (work.serves_io && work.serves_io->imports) return 1;
     if (shared == call.size() && shared == work.frames.size()) {
         const bool is_same_line = call.back()->line > 0 && call.back()->line == work.frames.back()->line;
         return work.serves_io || is_same_line ? shared : 0;
@@ -41,7 +55,7 @@ std::size_t frames_in_common(const LibraryWork& work, const ProgramFrames& call)
 class FileSearch {
 public:
     FileSearch(PatternSearch& search, const FileProfile& files, const SampleSums& samples, const KernelResult& kernel)
-        : search_(search), files_(files), work_(search.trace, search.symbols, samples) {
+        : search_(search), files_(files), work_(search.trace, search.symbols, files, samples) {
         for (const ProfileRow& row : search.profile.rows) time_[key_of(row.rank, row.path)] += seconds(row.time);
         for (const KernelLoss& loss : kernel.losses) {
             if (loss.state == KernelState::preempted) preempted_[key_of(loss.rank, loss.path)] += seconds(loss.time);
@@ -56,17 +70,24 @@ public:
     template <class Name>
     void judge_by(Name name_of) {
         std::map<std::string, FileUse> groups;
+        std::map<PathId, double> by_path;
         for (const FileRow& row : files_.rows) {
             if (row.path == none<PathId> || row.layer == FileOperation::Layer::beneath_mpi ||
                 search_.trace.region_of(row.path).does != Does::file_io || explained_.contains(&row))
                 continue;
-            FileUse& use = groups[name_of(row)];
+            FileUse& use = groups[work_.group_of(row, name_of(row))];
             use.rows.push_back(&row);
             use.time += seconds(row.time);
+            by_path[row.path] += seconds(row.time);
         }
         std::vector<FileUse> uses;
         uses.reserve(groups.size());
-        for (auto& [name, use] : groups) uses.push_back(std::move(use));
+        for (auto& [name, use] : groups) {
+            std::set<PathId> paths;
+            double of_paths = 0;
+            for (const FileRow* row : use.rows) of_paths += paths.insert(row->path).second ? by_path[row->path] : 0;
+            if (use.time >= least_share_of_calls * of_paths) uses.push_back(std::move(use));
+        }
         sort_descending(uses, &FileUse::time);
         uses.resize(std::min(uses.size(), most_uses));
         work_.add_to(uses);
@@ -100,7 +121,7 @@ private:
             on_path += share_of(row) * seconds(row.on_path);
         }
         // I/O that the critical path does not bear out takes the place of waiting, and costs the run nothing.
-        const double real = own > 0 ? std::min(1.0, on_path * search_.trace.rank_count() / own) : 0;
+        const double real = own > 0 ? std::min(1.0, on_path * search_.width() / own) : 0;
         return search_.weigh(rows, [&](const ProfileRow& row) {
             return RowCost{static_cast<Duration>(share_of(row) * row.delay.total()),
                            static_cast<Duration>(real * share_of(row) * (row.time - row.waiting))};
@@ -109,7 +130,7 @@ private:
 
     void judge(const FileUse& use) {
         // At worst, all other ranks wait for all of it.
-        if (!search_.matters((use.time + use.sampled) * search_.trace.rank_count())) return;
+        if (!search_.matters((use.time + use.sampled) * search_.width())) return;
         const Blame blame = weigh(use);
         if (!search_.matters(blame.cost())) return;
         Finding finding = explain(search_.trace, search_.symbols, files_, use, blame);
@@ -129,8 +150,16 @@ private:
 
 }  // namespace
 
-LibraryWorkSearch::LibraryWorkSearch(const Trace& trace, Symbols& symbols, const SampleSums& samples)
+LibraryWorkSearch::LibraryWorkSearch(const Trace& trace, Symbols& symbols, const FileProfile& files,
+                                     const SampleSums& samples)
     : symbols_(symbols) {
+    std::set<PathId> paths{none<PathId>};
+    for (const FileRow& row : files.rows) {
+        if (!paths.insert(row.path).second) continue;
+        const std::vector<const Library*> libraries = file_libraries(symbols.stack(row.path));
+        make_calls_.insert(libraries.begin(), libraries.end());
+        if (!libraries.empty() && libraries[0]->imports) imports_.insert(row.path);
+    }
     for (const SampleSum& sum : samples) {
         if (sum.time != 0 && trace.region_of(sum.path).does == Does::compute) add_library_work(sum);
     }
@@ -153,7 +182,11 @@ void LibraryWorkSearch::find_callers(FileUse& use) {
     for (const auto& [path, time] : times) use.callers.push_back({path, {}, time});
     sort_descending(use.callers, &FileUse::Caller::time);
     use.callers.resize(std::min(use.callers.size(), most_callers));
-    for (FileUse::Caller& caller : use.callers) caller.frames = program_frames(symbols_.stack(caller.path));
+    for (FileUse::Caller& caller : use.callers) {
+        const CallStack stack = symbols_.stack(caller.path);
+        caller.frames = program_frames(stack);
+        caller.libraries = file_libraries(stack);
+    }
 }
 
 /// Each piece of work goes to the use whose calls are nearest to it, and of those to the costliest.
@@ -167,6 +200,8 @@ void LibraryWorkSearch::add_to(std::span<FileUse> uses) {
         std::size_t deepest = 0;
         for (FileUse& use : uses) {
             for (const FileUse::Caller& caller : use.callers) {
+                if (make_calls_.contains(work.serves_io) && std::ranges::count(caller.libraries, work.serves_io) == 0)
+                    continue;
                 const std::size_t shared = work.is_taken ? 0 : frames_in_common(work, caller.frames);
                 if (shared <= deepest) continue;
                 deepest = shared;
@@ -178,7 +213,7 @@ void LibraryWorkSearch::add_to(std::span<FileUse> uses) {
         const double time = seconds(work.samples->time);
         nearest->samples.push_back(work.samples);
         nearest->sampled += time;
-        nearest->activities[work.serves_io ? work.serves_io->does : ""] += time;
+        nearest->activities[work.serves_io] += time;
         if (const double sum = by_caller[{nearest, common->name()}] += time; sum > most[nearest]) {
             most[nearest] = sum;
             nearest->common_caller = common;

@@ -3,6 +3,7 @@
 
 #include "analyzer/analyses/files/file_use.hpp"
 #include "analyzer/base/text/wording.hpp"
+#include "analyzer/model/processes.hpp"
 
 namespace analyzer {
 namespace {
@@ -24,6 +25,7 @@ struct Calls {
     std::uint64_t count = 0;
     std::uint64_t bytes = 0;
     double time = 0;
+    std::vector<const FileRow*> rows{};
     std::map<PathId, double> paths{};
     std::map<RankId, std::uint64_t> bytes_by_rank{};
     bool is_collective = false;
@@ -42,6 +44,7 @@ public:
         std::map<RankId, double> times;
         for (const FileRow* row : use.rows) {
             Calls& calls = calls_[static_cast<std::size_t>(row->action)];
+            calls.rows.push_back(row);
             calls.count += row->count;
             calls.time += seconds(row->time);
             calls.paths[row->path] += seconds(row->time);
@@ -67,8 +70,8 @@ public:
     Finding finding() {
         finding_.file = trace_.definitions.strings[files_[0]];
         finding_.path = use_.callers[0].path;
-        if (!is_syncing() && !is_reopening() && !is_looking_up() && !is_shared_input() && !is_converting() &&
-            !has_small_requests())
+        if (!is_importing() && !is_syncing() && !is_reopening() && !is_looking_up() && !is_shared_input() &&
+            !is_converting() && !has_small_requests())
             describe_plain();
         add_times();
         add_waiting();
@@ -84,7 +87,9 @@ private:
         return reads.count > 0 && (writes.count == 0 || reads.time > writes.time);
     }
     const Calls& transfers() const { return of(mostly_reads() ? FileAction::read : FileAction::write); }
-    std::string names() const { return name_files(trace_, files_); }
+    std::string names(const Calls& calls) const {
+        return name_files(trace_, calls.rows.empty() ? files_ : files_by_time(calls.rows));
+    }
     std::uint64_t per_rank(std::uint64_t count) const { return (count + ranks_.size() / 2) / ranks_.size(); }
     std::string times_text(std::uint64_t count) const {
         return count_text(per_rank(count), "time") + (ranks_.size() > 1 ? " each" : "");
@@ -100,8 +105,8 @@ private:
     }
     std::string transfer_sentence() const {
         return fmt::format("{} {} {} {}, {}.", ranks_do(ranks_, mostly_reads() ? "read" : "write"),
-                           size_text(static_cast<double>(transfers().bytes)), mostly_reads() ? "from" : "to", names(),
-                           requests_text());
+                           size_text(static_cast<double>(transfers().bytes)), mostly_reads() ? "from" : "to",
+                           names(transfers()), requests_text());
     }
 
     bool say(std::string_view variant, std::string_view title, const Calls& calls, std::string message,
@@ -112,6 +117,17 @@ private:
         finding_.message = std::move(message);
         finding_.advice = std::move(advice);
         return true;
+    }
+
+    bool is_importing() {
+        const std::vector<const Library*>& libraries = use_.callers[0].libraries;
+        if (libraries.empty() || !libraries[0]->imports) return false;
+        std::uint64_t count = 0;
+        for (const Calls& calls : calls_) count += calls.count;
+        return say("imports", "Importing modules", Calls(),
+                   fmt::format("{} {} on files{} to find and load modules.", ranks_do(ranks_, "make"),
+                               count_text(per_rank(count), "call"), ranks_.size() > 1 ? " each" : ""),
+                   std::string(libraries[0]->advice));
     }
 
     bool is_syncing() {
@@ -125,13 +141,15 @@ private:
         }
         if (per_rank(syncs.count) < many_syncs || syncs.time < large_share * (use_.time + use_.sampled)) return false;
         const double between = static_cast<double>(writes.bytes) / static_cast<double>(syncs.count);
-        return say("syncs", title, syncs,
-                   fmt::format("{} {} on {} {}{}, and each takes {}.", ranks_do(ranks_, "call"), function_of(syncs),
-                               names(), times_text(syncs.count),
-                               writes.bytes > 0 ? ", after writing " + size_text(between) + " at a time" : "",
-                               time_text(syncs.time / static_cast<double>(syncs.count))),
-                   "Sync once, when the file is complete. A sync only guards against a crash of the node: what was "
-                   "written survives the end of the program without it.");
+        return say(
+            "syncs", title, syncs,
+            fmt::format("{} {} on {} {}{}, and each takes {}.", ranks_do(ranks_, "call"), function_of(syncs),
+                        names(syncs), times_text(syncs.count),
+                        writes.bytes > 0 ? ", after writing " + size_text(between) + " at a time" : "",
+                        time_text(syncs.time / static_cast<double>(syncs.count))),
+            "Sync once, when the file is complete. A sync only guards against a crash of the node: what was "
+            "written survives the end of the program without it. A database syncs at each commit, so put many changes "
+            "into one transaction.");
     }
 
     bool is_reopening() {
@@ -147,20 +165,23 @@ private:
                 ? ""
                 : fmt::format(", to {} {} at a time", mostly_reads() ? "read" : "write", size_text(each));
         const bool are_many_files = files_.size() * 2 > per_rank(opens.count) && files_.size() > ranks_.size();
-        return say("opens", "Many opens of files", opens,
-                   fmt::format("{} {} {}{}.", ranks_do(ranks_, "open"), names(), times_text(opens.count), purpose),
-                   are_many_files
-                       ? "Keep the data in a few large files, such as HDF5 files, in place of many small ones."
-                   : mostly_reads() ? "Read the file once, and keep what it holds in memory."
-                                    : "Open the file once, outside the loop, and keep it open.");
+        return say(
+            "opens", "Many opens of files", opens,
+            are_many_files
+                ? fmt::format("{} a file {}{}: {}.", ranks_do(ranks_, "open"), times_text(opens.count), purpose,
+                              names(opens))
+                : fmt::format("{} {} {}{}.", ranks_do(ranks_, "open"), names(opens), times_text(opens.count), purpose),
+            are_many_files   ? "Keep the data in a few large files, such as HDF5 files, in place of many small ones."
+            : mostly_reads() ? "Read the file once, and keep what it holds in memory."
+                             : "Open the file once, outside the loop, and keep it open.");
     }
 
     bool is_looking_up() {
         const Calls& lookups = of(FileAction::lookup);
         if (per_rank(lookups.count) < many_calls || lookups.time < large_share * use_.time) return false;
         return say("lookups", "Many lookups of files", lookups,
-                   fmt::format("{} for {} {}, with {}.", ranks_do(ranks_, "look"), names(), times_text(lookups.count),
-                               function_of(lookups)),
+                   fmt::format("{} for {} {}, with {}.", ranks_do(ranks_, "look"), names(lookups),
+                               times_text(lookups.count), function_of(lookups)),
                    "Look once and keep the answer, or look less often. If all ranks need it, let one look and tell the "
                    "others.");
     }
@@ -177,17 +198,18 @@ private:
         }
         if (readers.size() < 2) return false;
         const std::uint64_t rounds = (bytes / readers.size() + size_ / 2) / size_;
-        return say("same_file", "Ranks read the same file", transfers(),
-                   fmt::format("{} {} of {} each, which is its size{}, {} in all.", ranks_do(readers, "read"),
-                               size_text(static_cast<double>(bytes) / static_cast<double>(readers.size())), names(),
-                               rounds > 1 ? fmt::format(" {} times over", count_text(rounds)) : "", requests_text()),
-                   rounds > 1 ? "Read it once, on one rank, and send it to the others with MPI_Bcast."
-                              : "Read it on one rank and send it to the others with MPI_Bcast, or let each rank read "
-                                "only the part that it needs.");
+        return say(
+            "same_file", "Ranks read the same file", transfers(),
+            fmt::format("{} {} of {} each, which is its size{}, {} in all.", ranks_do(readers, "read"),
+                        size_text(static_cast<double>(bytes) / static_cast<double>(readers.size())), names(transfers()),
+                        rounds > 1 ? fmt::format(" {} times over", count_text(rounds)) : "", requests_text()),
+            rounds > 1 ? "Read it once, on one rank, and send it to the others with MPI_Bcast."
+                       : "Read it on one rank and send it to the others with MPI_Bcast, or let each rank read "
+                         "only the part that it needs.");
     }
 
-    /// The largest part of the sampled work, and its seconds. It has no name if it is only known by its line.
-    std::pair<std::string_view, double> main_activity() const {
+    /// The largest part of the sampled work, and its seconds. It has no library if it is only known by its line.
+    std::pair<const Library*, double> main_activity() const {
         const auto largest = std::ranges::max_element(use_.activities, {}, [](auto& one) { return one.second; });
         if (largest == use_.activities.end()) return {};
         return *largest;
@@ -195,12 +217,13 @@ private:
 
     bool is_converting() {
         const auto [activity, time] = main_activity();
-        if (activity.empty() || time < majority * (use_.time + use_.sampled) || transfers().count == 0) return false;
+        if (activity == nullptr || time < majority * (use_.time + use_.sampled) || transfers().count == 0) return false;
         if (per_rank(transfers().count) >= many_calls && transfers().request() < small_request &&
             use_.time > large_share * time)
             return false;
         return say("conversion", mostly_reads() ? "Reading a file" : "Writing a file", transfers(), transfer_sentence(),
-                   mostly_reads()
+                   !activity->advice.empty() ? std::string(activity->advice)
+                   : mostly_reads()
                        ? "Read less, or read it only once. If the file is text, keep it in a binary format."
                        : "Write less often, or fewer values. If the file is text, write a binary format instead.");
     }
@@ -226,7 +249,7 @@ private:
         }
         const Calls& calls = *std::ranges::max_element(calls_, {}, &Calls::time);
         say("", "File I/O", calls,
-            fmt::format("{} {} on {} {}.", ranks_do(ranks_, "call"), trace_.region_of(finding_.path).name, names(),
+            fmt::format("{} {} on {} {}.", ranks_do(ranks_, "call"), trace_.region_of(finding_.path).name, names(calls),
                         times_text(calls.count)),
             "Do that less often, or use a faster file system, such as a disk of the node.");
     }
@@ -235,10 +258,10 @@ private:
         finding_.message += fmt::format(" The calls take {} in all", time_text(use_.time));
         if (use_.sampled >= mentioned_share * use_.time) {
             const auto [activity, time] = main_activity();
-            const bool has_name = !activity.empty() && time >= majority * use_.sampled;
+            const bool has_name = activity != nullptr && time >= majority * use_.sampled;
             finding_.message +=
-                fmt::format(", and {} another {} over all ranks", has_name ? activity : "the library code around them",
-                            time_text(has_name ? time : use_.sampled));
+                fmt::format(", and {} another {}{}", has_name ? activity->does : "the library code around them",
+                            time_text(has_name ? time : use_.sampled), ranks_.size() > 1 ? " over all ranks" : "");
         }
         finding_.message += '.';
     }
@@ -246,7 +269,7 @@ private:
     void add_waiting() {
         if (blame_.waiting < mentioned_share * blame_.own) return;
         finding_.message += fmt::format(" That keeps other ranks waiting for {} in all.", time_text(blame_.waiting));
-        if (ranks_.size() > 1 || blame_.ranks != ranks_) return;
+        if (ranks_.size() > 1 || blame_.ranks != ranks_ || !is_mpi_rank(trace_.definitions, ranks_[0])) return;
         const char* const verb = mostly_reads() ? "read" : "write";
         const std::string sharing = fmt::format(
             "each rank {} its own part, with MPI-IO, parallel HDF5 or a file of its own, or let this one {} while the "
@@ -263,8 +286,11 @@ private:
     void name_place() {
         finding_.source = symbols_.locate(finding_.path);
         const SourceLocation* common = use_.sampled > use_.time ? use_.common_caller : nullptr;
-        if (common && !common->function.empty() && common->function != finding_.source.function)
+        if (finding_.variant == "imports" && !use_.callers[0].frames.empty()) {
+            finding_.source = *use_.callers[0].frames[0];
+        } else if (common && !common->function.empty() && common->function != finding_.source.function) {
             finding_.source = *common;
+        }
         const SourceLocation& place = finding_.source;
         if (place.function.empty() || (of_mpi_ && !common)) return;
         finding_.where = !place.file.empty()     ? fmt::format("{} ({})", place.function, place.brief())

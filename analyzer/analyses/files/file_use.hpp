@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -22,6 +23,7 @@ struct FileUse {
         PathId path;
         ProgramFrames frames;
         double time;
+        std::vector<const Library*> libraries{};  // such as HDF5, through which it goes
     };
 
     std::vector<const FileRow*> rows;  // in the order of the ranks
@@ -33,7 +35,7 @@ struct FileUse {
 
     std::vector<const SampleSum*> samples{};
     double sampled = 0;
-    std::map<std::string_view, double> activities{};  // such as "formatting numbers and text"
+    std::map<const Library*, double> activities{};  // by LibraryWork::serves_io
     /// The function that does both that work and the calls, for the largest part of the work.
     const SourceLocation* common_caller = nullptr;
 };
@@ -49,8 +51,12 @@ struct LibraryWork {
 /// Finds the samples that work for the calls on some files.
 class LibraryWorkSearch {
 public:
-    LibraryWorkSearch(const Trace& trace, Symbols& symbols, const SampleSums& samples);
+    LibraryWorkSearch(const Trace& trace, Symbols& symbols, const FileProfile& files, const SampleSums& samples);
 
+    /// The name of the group in which a row is judged. All imports are one, whatever their files and callers.
+    std::string group_of(const FileRow& row, const std::string& name) const {
+        return imports_.contains(row.path) ? "<imports>" : name;
+    }
     /// Completes uses that have their rows and their time.
     void add_to(std::span<FileUse> uses);
     /// No later use gets this one's work.
@@ -62,6 +68,8 @@ private:
 
     Symbols& symbols_;
     std::vector<LibraryWork> work_;
+    std::set<const Library*> make_calls_;  // so their work is for their own calls
+    std::set<PathId> imports_;
 };
 
 /// A finding's title, message, advice and file, for what the use mostly spends its time on.

@@ -43,7 +43,7 @@ void judge(const PatternSearch& search, const Efficiency& efficiency, Findings& 
         findings.verdict = "There is nothing to judge: no time was recorded between the start and the end of MPI.";
     } else if (mpi_rank_count(search.trace.definitions) < search.trace.rank_count()) {
         findings.verdict =
-            "No single cause stands out. The critical path shows which programs set the length of the run.";
+            "Nothing holds this run up for long. To make it faster, shorten what is on the critical path.";
     } else if (search.summary.calls.empty()) {
         findings.verdict = "There are no MPI calls to judge. The critical path shows where the time goes.";
     } else if (efficiency.parallel >= healthy_efficiency) {

@@ -83,7 +83,13 @@ std::pair<double, double> Load::split(const std::vector<RankId>& ranks) const {
 
 PatternSearch::PatternSearch(const Trace& analyzed, Symbols& names, const Profile& rows, const Summary& sums,
                              const DelayCosts& costs, const SampledCauses& causes, Duration run)
-    : trace(analyzed), symbols(names), profile(rows), summary(sums), length(run), causes_(causes) {
+    : trace(analyzed),
+      symbols(names),
+      profile(rows),
+      summary(sums),
+      length(run),
+      causes_(causes),
+      width_(std::max<std::size_t>(1, mpi_rank_count(trace.definitions))) {
     constexpr int most_cost_per_work = 4;
     for (const DelayDetail& entry : costs.details) details_[joined(number(entry.thread), number(entry.path))] = &entry;
     FlatMap<WideKey, std::size_t> known;
@@ -176,15 +182,19 @@ Blame PatternSearch::behind(std::span<const LostTime> losses) const {
     FlatMap<std::uint64_t, Duration> lost;
     for (const LostTime& loss : losses) lost[joined(number(loss.rank), number(loss.path))] += loss.time;
     IdVector<RankId, Duration> work(trace.rank_count());
+    FlatMap<std::uint64_t, Duration> work_there;
     for (const ProfileRow& entry : profile.rows) {
-        if (entry.takes_part) work[entry.rank] += entry.time - entry.waiting;
+        if (!entry.takes_part) continue;
+        work[entry.rank] += entry.time - entry.waiting;
+        work_there[joined(number(entry.rank), number(entry.path))] += entry.time - entry.waiting;
     }
     const auto others = static_cast<double>(trace.rank_count() - 1);
     return weigh(rows_where([](const ProfileRow&) { return true; }), [&](const ProfileRow& entry) {
         const Duration* here = lost.find(joined(number(entry.rank), number(entry.path)));
         const Duration* anywhere = lost.find(joined(number(entry.rank), number(none<PathId>)));
-        // The threads of a team have a row each, and share the loss.
-        Duration own = here ? *here / entry.team_size : 0;
+        // Threads in the same code have a row each, and share the loss.
+        const Duration all = work_there[joined(number(entry.rank), number(entry.path))];
+        Duration own = here && all > 0 ? scaled(*here, entry.time - entry.waiting, all) : 0;
         if (anywhere && work[entry.rank] > 0) own += scaled(*anywhere, entry.time - entry.waiting, work[entry.rank]);
         // At worst, all other ranks wait for as long as this one was held up.
         const double waiting = std::min(static_cast<double>(own) * others, static_cast<double>(entry.delay.total()));
@@ -272,7 +282,7 @@ bool PatternSearch::is_overload(const Place& place, const Blame& blame) const {
 }
 
 double PatternSearch::rank_time() const {
-    return seconds(length) * static_cast<double>(trace.rank_count());
+    return seconds(length) * static_cast<double>(width_);
 }
 
 Duration PatternSearch::recorded_length() const {
@@ -280,19 +290,37 @@ Duration PatternSearch::recorded_length() const {
 }
 
 bool PatternSearch::matters(double cost) const {
-    const double whole_trace = seconds(recorded_length()) * static_cast<double>(trace.rank_count());
+    const double whole_trace = seconds(recorded_length()) * static_cast<double>(width_);
     return cost > 0 && cost >= least_share * rank_time() && cost >= least_share_of_trace * whole_trace;
 }
 
 void PatternSearch::report_work(Finding finding, const Place& place, const Blame& blame) {
-    const double shared = blame.cost() / static_cast<double>(trace.rank_count());
+    const double shared = blame.cost() / static_cast<double>(width_);
     if (const double removed = gain_if_removed(place); removed > shared) finding.gain_if_removed = removed;
     report(std::move(finding), blame);
 }
 
+/// A process without MPI shares its loss with nobody, and those that wait for it lose the same seconds again.
+double PatternSearch::gain_among_processes(const Blame& blame) const {
+    double gain = 0;
+    double on_path = 0;
+    for (const auto& [index, claim] : blame.parts) {
+        on_path += seconds(row(index).on_path);
+        gain += is_mpi_rank(trace.definitions, row(index).rank)
+                    ? seconds(claim.own + claim.waiting) / static_cast<double>(width_)
+                    : seconds(blame.own > 0 ? claim.own : claim.waiting);
+    }
+    return std::min(gain, on_path);
+}
+
 void PatternSearch::report(Finding finding, const Blame& blame) {
+    const auto width = static_cast<double>(width_);
+    if (finding.gain <= 0 && mpi_rank_count(trace.definitions) < trace.rank_count()) {
+        finding.gain = finding.cost / width + gain_among_processes(blame);
+        if (finding.gain <= 0) return;
+    }
     finding.cost += blame.cost();
-    if (!matters(finding.gain > 0 ? finding.gain * static_cast<double>(trace.rank_count()) : finding.cost)) return;
+    if (!matters(finding.gain > 0 ? finding.gain * width : finding.cost)) return;
     for (const auto& [index, claim] : blame.parts) {
         unclaimed_[index].waiting -= claim.waiting;
         unclaimed_[index].own -= claim.own;

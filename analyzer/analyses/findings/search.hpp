@@ -119,7 +119,9 @@ public:
     /// Whether the culprits have more work in that place over the whole run, and not only now and then.
     bool is_overload(const Place& place, const Blame& blame) const;
 
-    /// Seconds that all ranks have together between MPI_Init and MPI_Finalize.
+    /// How many ranks run side by side, and so share a cost: those of MPI, or else one. Other processes come and go.
+    std::size_t width() const { return width_; }
+    /// Seconds that those ranks have together between MPI_Init and MPI_Finalize.
     double rank_time() const;
     /// The whole window, less the pauses of the recording on the critical path.
     Duration recorded_length() const;
@@ -142,10 +144,12 @@ public:
 
 private:
     void sum_up(Blame& blame) const;
+    double gain_among_processes(const Blame& blame) const;
     const SampledCause* cause_of(PathId path) const;
     WideKey place_of(PathId path, std::map<std::string, std::uint32_t>& descriptions) const;
 
     const SampledCauses& causes_;
+    std::size_t width_;
     std::vector<Place> code_;
     std::vector<Place> calls_;
     FlatMap<std::uint64_t, const DelayDetail*> details_;

@@ -10,6 +10,7 @@
 #include <sstream>
 
 #include "analyzer/analyses/efficiency/efficiency.hpp"
+#include "analyzer/analyses/kernel/crowding.hpp"
 #include "analyzer/analyses/summaries/summaries.hpp"
 #include "otf2writer/directory.hpp"
 #include "otf2writer/names.hpp"
@@ -31,6 +32,36 @@ struct Recording {
     std::shared_ptr<otf2writer::Scratch> scratch{};
     std::optional<FleetJob> job{};
     std::string failure{};
+    bool needs_names = false;  // a summary whose losses may lie in code that formats or spins
+};
+
+/// Looking up functions takes a thousand times as long as reading a summary, so only the largest jobs get that.
+constexpr std::size_t most_named_summaries = 200;
+
+/// What the batch system gave the ranks, or else their busy threads, but no more than the CPUs that those ran on.
+class CoreCount {
+public:
+    void add(std::string_view node, std::string_view given, std::uint64_t busy_threads,
+             const std::vector<std::uint32_t>& cpus) {
+        if (const auto number = support::parse_number<std::uint16_t>(given)) {
+            given_ += std::max<std::uint64_t>(1, *number);
+            return;
+        }
+        auto& [threads, used] = nodes_[node];
+        threads += std::max<std::uint64_t>(1, busy_threads);
+        used.insert(cpus.begin(), cpus.end());
+    }
+
+    std::uint64_t total() const {
+        std::uint64_t cores = given_;
+        for (const auto& [name, node] : nodes_)
+            cores += node.second.empty() ? node.first : std::min<std::uint64_t>(node.first, node.second.size());
+        return cores;
+    }
+
+private:
+    std::uint64_t given_ = 0;
+    std::map<std::string_view, std::pair<std::uint64_t, std::set<std::uint32_t>>> nodes_;
 };
 
 /// Adds the recordings in one folder, and returns the folders in it that are no part of one.
@@ -95,8 +126,14 @@ void add_part(FleetJob& job, double duration, double lost, std::string_view caus
 
 void add_sums(FleetJob& job, const JobSummary& summary) {
     const JobTimes times = measure_times(summary);
-    std::uint64_t cores = 0;
-    for (const RankTimes& rank : times.ranks) cores += rank.cores;
+    CoreCount count;
+    for (std::size_t at = 0; at < times.ranks.size(); ++at) {
+        std::vector<std::uint32_t> cpus;
+        for (const otf2writer::RankSummary::Cpu& cpu : summary.ranks[at].cpus) cpus.push_back(cpu.number);
+        count.add(times.ranks[at].node, summary.ranks[at].property(property::cores), times.ranks[at].busy_threads,
+                  cpus);
+    }
+    const std::uint64_t cores = count.total();
     job.ranks = summary.rank_count();
     job.cores = cores * job.ranks / summary.ranks.size();
     if (!summary.has_mpi)
@@ -108,8 +145,37 @@ void add_sums(FleetJob& job, const JobSummary& summary) {
     add_part(job, times.duration, lost, notable.empty() ? no_cause : times.kind_of(notable[0]));
 }
 
-FleetJob weigh_summary(const std::string& anchor) {
-    const JobSummary summary = read_job_summary(anchor, SummaryDetail::times_only);
+bool needs_names(const otf2writer::RankSummary& rank) {
+    // Each of those may pass on a large buffer of formatted text.
+    constexpr std::uint64_t many_calls = 20;
+    std::uint64_t on_files = 0;
+    for (const auto& call : rank.calls) on_files += class_of(rank, call) == CallClass::files ? call.count : 0;
+    return on_files >= many_calls || times_of(rank, true).busy_threads > 1;
+}
+
+/// Takes what the job's own report finds.
+void weigh_with_names(FleetJob& job, const std::string& anchor, const Team& team) {
+    const std::unique_ptr<Results> results = begin_analysis(team, anchor, {});
+    const std::vector<Finding>& findings = results->get<Findings>().list;
+    double found = 0;
+    for (const Finding& finding : findings) found += finding.gain;
+    if (findings.empty() || job.duration <= 0) return;
+    job.cause = findings[0].kind;
+    job.lost_core_hours = std::max(job.lost_core_hours, std::min(1.0, found / job.duration) * job.core_hours);
+}
+
+void keep_largest_for_names(std::vector<Recording>& recordings) {
+    std::vector<Recording*> wanting;
+    for (Recording& recording : recordings) {
+        if (recording.job && recording.needs_names) wanting.push_back(&recording);
+    }
+    std::ranges::stable_sort(wanting, std::greater(), [](const Recording* one) { return one->job->core_hours; });
+    for (std::size_t at = most_named_summaries; at < wanting.size(); ++at) wanting[at]->needs_names = false;
+}
+
+FleetJob weigh_summary(Recording& recording) {
+    const JobSummary summary = read_job_summary(recording.anchor, SummaryDetail::times_only);
+    recording.needs_names = summary.has_mpi && std::ranges::any_of(summary.ranks, needs_names);
     const otf2writer::RankSummary& first = summary.ranks[0];
     FleetJob job{"", with_script(program_of(first), first.property(property::command)), "summary", "",
                  std::string(first.property(property::job))};
@@ -133,12 +199,17 @@ FleetJob weigh_trace(const std::string& anchor, const Team& team) {
         std::string(definitions.property(RankId{0}, property::job))};
     job.complete = results->get<AnomalyReport>().complete;
     job.ranks = trace.rank_count();
+    CoreCount count;
     for (const Rank& rank : trace.ranks) {
-        const auto given = support::parse_number<std::uint16_t>(definitions.property(rank.id, property::cores));
-        const auto taking_part =
-            std::ranges::count_if(rank.threads, [&](const Thread& one) { return one.takes_part(definitions); });
-        job.cores += std::max<std::uint64_t>(1, given ? *given : taking_part);
+        const Crowding::OfRank& used = results->get<Crowding>().ranks[rank.id];
+        count.add(
+            definitions.nodes[definitions.ranks[rank.id].node], definitions.property(rank.id, property::cores),
+            used.busy_threads > 0
+                ? used.busy_threads
+                : std::ranges::count_if(rank.threads, [&](const Thread& one) { return one.takes_part(definitions); }),
+            used.cpus);
     }
+    job.cores = count.total();
     // As in a summary, time in MPI and time without a core are lost. The findings also know of files and threads.
     const Efficiency& efficiency = results->get<Efficiency>();
     const auto ranks = static_cast<double>(job.ranks);
@@ -228,17 +299,22 @@ Fleet survey_fleet(const std::string& folder, const Team& team, const Settings& 
             recording.scratch = recovered.scratch;
         }
         if (!takes_traces && !is_summary(recording.anchor)) return;
-        recording.job =
-            is_summary(recording.anchor) ? weigh_summary(recording.anchor) : weigh_trace(recording.anchor, team);
+        recording.job = is_summary(recording.anchor) ? weigh_summary(recording) : weigh_trace(recording.anchor, team);
         settings.progress("reading", static_cast<double>(++done) / static_cast<double>(recordings.size()));
     };
     // Finished summaries are read side by side. A trace takes all the threads, and all the memory.
     team.parallel(recordings.size(),
                   [&](std::size_t at) { try_reading(recordings[at], [&] { weigh(recordings[at], false); }); });
+    keep_largest_for_names(recordings);
     Fleet fleet{folder};
     std::map<uid_t, std::string> users;
     for (Recording& recording : recordings) {
         try_reading(recording, [&] { weigh(recording, true); });
+        if (recording.job && recording.needs_names) {
+            std::optional<FleetJob> job = std::exchange(recording.job, std::nullopt);
+            try_reading(recording, [&] { weigh_with_names(*job, recording.anchor, team); });
+            recording.job = std::move(job);  // as its sums have it, if that has failed
+        }
         recording.scratch.reset();
         if (!recording.job) {
             fleet.unread.push_back({recording.path, recording.failure});

@@ -143,8 +143,7 @@ void find_lone_copies(PatternSearch& search, const DeviceUse& use, const DeviceT
     }
     if (alone <= 0) return;
     // A copy costs nothing while the host has other work, or would wait for another rank anyway.
-    const double real =
-        std::min(1.0, seconds(copies.on_path) * static_cast<double>(search.trace.rank_count()) / seconds(alone));
+    const double real = std::min(1.0, seconds(copies.on_path) * static_cast<double>(search.width()) / seconds(alone));
     const Blame blame = search.weigh(stream_rows(search, RegionKind::gpu_copy), [&](const ProfileRow& row) {
         const auto [part, whole] = by_row[{row.rank, row.path}];
         if (whole <= 0) return RowCost{};

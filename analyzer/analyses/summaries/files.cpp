@@ -37,12 +37,13 @@ std::optional<Finding> explain_summed_files(const JobSummary& job, const Summary
     std::map<std::pair<bool, std::string>, FileUse> uses;  // by function, and by file
     std::map<PathId, std::string> functions;
     constexpr std::size_t most_judged = 16;
+    LibraryWorkSearch work(code.trace, symbols, files, samples);
     for (const FileRow& row : files.rows) {
         if (row.path == none<PathId>) continue;
         const auto [function, is_new] = functions.try_emplace(row.path);
         if (is_new) function->second = symbols.locate(row.path).name();
-        for (FileUse* use :
-             {&uses[{false, code.trace.definitions.strings[row.file]}], &uses[{true, function->second}]}) {
+        for (FileUse* use : {&uses[{false, work.group_of(row, code.trace.definitions.strings[row.file])}],
+                             &uses[{true, work.group_of(row, function->second)}]}) {
             use->rows.push_back(&row);
             use->time += seconds(row.time);
         }
@@ -53,7 +54,6 @@ std::optional<Finding> explain_summed_files(const JobSummary& job, const Summary
     for (auto& [name, use] : uses) costliest.push_back(std::move(use));
     sort_descending(costliest, &FileUse::time);
     costliest.resize(std::min(costliest.size(), most_judged));
-    LibraryWorkSearch work(code.trace, symbols, samples);
     for (FileUse& use : costliest) {
         work.add_to({&use, 1});
         use.sampled *= job.divisor();

@@ -214,15 +214,23 @@ private:
                                                number(pace_setter().rank), time_text(pace_setter().communicating)),
                         .advice = "Record a short run as a trace, which tells whom these calls wait for, and why.",
                         .caveat = "A summary cannot tell how much of this is waiting for other ranks."};
-        std::size_t worst = rank.calls.size();
+        // The stacks of one place count together, as in the list of calls.
+        std::map<std::string, std::pair<RankSummary::Call, PathId>> places;
         for (std::size_t at = 0; at < rank.calls.size(); ++at) {
             const RankSummary::Call& call = rank.calls[at];
             if (call.leads == 0 || class_of(rank, call) != CallClass::communication) continue;
-            if (worst == rank.calls.size() || call.time > rank.calls[worst].time) worst = at;
+            const PathId path = code_.ranks[times_.pace_setter].calls[at];
+            const auto [place, is_new] = places.try_emplace(symbols_.describe(path), call, path);
+            if (is_new) continue;
+            RankSummary::Call& sum = place->second.first;
+            sum.count += call.count;
+            sum.time += call.time;
+            sum.bytes += call.bytes;
         }
-        if (worst == rank.calls.size()) return finding;
-        const RankSummary::Call& call = rank.calls[worst];
-        place_at(code_.ranks[times_.pace_setter].calls[worst], finding);
+        if (places.empty()) return finding;
+        const auto& [call, path] =
+            std::ranges::max_element(places, {}, [](const auto& one) { return one.second.first.time; })->second;
+        place_at(path, finding);
         const auto count = static_cast<double>(std::max<std::uint64_t>(1, call.count));
         const double time = static_cast<double>(call.time) / 1e9;
         finding.message += fmt::format(
@@ -271,6 +279,14 @@ Findings find_in_summary(const JobSummary& job, const SummaryCode& code, Symbols
     for (const Loss& loss : times.notable_losses(of_files ? of_files->gain : 0))
         findings.list.push_back(finder.explain(loss));
     sort_descending(findings.list, &Finding::cost);
+    if (job.ranks.size() < job.rank_count()) {
+        const std::string known =
+            fmt::format("The summary has only {} of the {} ranks", job.ranks.size(), job.rank_count());
+        std::erase_if(findings.list, [](const Finding& one) { return one.kind == "communication"; });
+        for (Finding& finding : findings.list) finding.caveat = known + ".";
+        if (findings.list.empty()) findings.verdict = known + ", so it cannot tell what held the job up.";
+        return findings;
+    }
     if (!findings.list.empty()) return findings;
     const std::string working = percent_text(times.parallel, 1);
     findings.healthy = times.parallel >= healthy_efficiency;

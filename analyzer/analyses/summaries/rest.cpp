@@ -1,7 +1,9 @@
 // A subject of a trace's report: the summary of what followed when its events reached their limit.
 #include <fmt/core.h>
 
+#include "analyzer/analyses/efficiency/efficiency.hpp"
 #include "analyzer/analyses/summaries/summaries.hpp"
+#include "analyzer/core/endings/endings.hpp"
 #include "otf2writer/summary.hpp"
 
 namespace analyzer {
@@ -13,9 +15,11 @@ struct Rest {
     std::optional<Duration> from;  // when the first rank's events end
     std::string reason;
     std::unique_ptr<Results> results;  // null if there are no sums
+    bool comes_first = false;          // since the events cover little of the run
 };
 
-Rest read_rest(Trace& trace, const TraceFile& file, const Settings& settings, Summary& summary, const Findings&) {
+Rest read_rest(Trace& trace, const TraceFile& file, const Settings& settings, Summary& summary, Endings& endings,
+               const Efficiency& efficiency, const Findings&) {
     const auto reason_of = [&](RankId rank) {
         return trace.definitions.property(rank, otf2writer::names::rank_property::cut_short);
     };
@@ -38,6 +42,9 @@ Rest read_rest(Trace& trace, const TraceFile& file, const Settings& settings, Su
         trace.anomalies.add(unreadable_rest, 1, std::string(failure.what()) + ".");
         return rest;
     }
+    constexpr double least_rest_per_trace = 10;
+    rest.comes_first = rest.results->get<JobTimes>().length > least_rest_per_trace * seconds(efficiency.length);
+    endings.groups = rest.results->get<Endings>().groups;
     // The count of calls is the one figure that needs no events, so it is of the whole run.
     for (const CallTotal& later : rest.results->get<CallSums>().functions) {
         auto call = std::ranges::find(summary.calls, later.name, &CallTotal::name);
@@ -49,19 +56,26 @@ Rest read_rest(Trace& trace, const TraceFile& file, const Settings& settings, Su
     return rest;
 }
 
+void write_summary_part(Page& page, const Rest& rest) {
+    page.heading(fmt::format("---- From {} on ----", time_text(seconds(*rest.from))));
+    for (const auto& [position, write] : summary_catalogue().text) write(page, *rest.results);
+}
+
 void write_cut(Page& page, const Rest& rest) {
     if (!rest.from) return;
     page.line("", fmt::format("From {} on, the job went on as a summary, because {}.{}", time_text(seconds(*rest.from)),
                               rest.reason,
-                              rest.results ? fmt::format(" The report on those {} follows that on the trace.",
-                                                         time_text(rest.results->get<JobTimes>().duration))
+                              rest.results ? fmt::format(" The report on those {} {} that on the trace.",
+                                                         time_text(rest.results->get<JobTimes>().duration),
+                                                         rest.comes_first ? "comes before" : "follows")
                                            : ""));
+    if (!rest.comes_first) return;
+    write_summary_part(page, rest);
+    page.heading(fmt::format("---- Until {} ----", time_text(seconds(*rest.from))));
 }
 
 void write_rest(Page& page, const Rest& rest) {
-    if (!rest.results) return;
-    page.heading(fmt::format("---- From {} on ----", time_text(seconds(*rest.from))));
-    for (const auto& [position, write] : summary_catalogue().text) write(page, *rest.results);
+    if (rest.results && !rest.comes_first) write_summary_part(page, rest);
 }
 
 void write_rest(JsonWriter& json, const Rest& rest) {

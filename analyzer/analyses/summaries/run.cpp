@@ -103,7 +103,7 @@ void write_summed_time(Page& page, const JobSummary& job, const JobTimes& times,
     for (const auto& [time, words] : states) page.line(time_and_percent(time, whole), words);
     page.line(time_and_percent(in_mpi, whole), "in MPI, communicating or waiting for other ranks");
     page.line(time_and_percent(starting, whole), "starting and ending MPI, and pauses of the recording");
-    if (times.length <= 0) return;
+    if (times.length <= 0 || job.ranks.size() < job.rank_count()) return;
     page.line("  ", fmt::format("Parallel efficiency {} = load balance {} x communication {}",
                                 percent_text(times.parallel, 1), percent_text(times.load_balance, 1),
                                 percent_text(times.communication, 1)));

@@ -276,7 +276,7 @@ using WaitPattern = void(PatternSearch& search);
 WaitPattern find_polling, find_wrong_order, find_serialization;
 void find_slow_node(PatternSearch& search, const WorkProfile& work);
 void find_load_imbalance(PatternSearch& search, const WorkProfile& work);
-WaitPattern find_contended_mutexes, find_outside_waits;
+WaitPattern find_contended_mutexes, find_contended_gil, find_outside_waits;
 void find_slow_calls(PatternSearch& search, const Endings& endings);
 void find_bottlenecks(PatternSearch& search, const ContextProfile& contexts);
 void add_handovers(Catalogue& all);
@@ -284,6 +284,7 @@ void add_handovers(Catalogue& all);
 void add_waits(Catalogue& all) {
     all.add_pattern(Cause::node, find_slow_node);
     all.add_pattern(Cause::threads, find_contended_mutexes);
+    all.add_pattern(Cause::threads, find_contended_gil);
     all.add_pattern(Cause::threads, find_outside_waits);
     all.add_pattern(Cause::threads, find_bottlenecks);
     all.add_pattern(Cause::polling, find_polling);

@@ -41,7 +41,7 @@ void find_slow_calls(PatternSearch& search, const Endings& endings) {
             on_path += seconds(row.on_path);
         }
         // What the critical path does not bear out is waiting that the trace cannot show, as inside a reduction's tree.
-        const double real = own > 0 ? std::min(1.0, on_path * search.trace.rank_count() / own) : 0;
+        const double real = own > 0 ? std::min(1.0, on_path * search.width() / own) : 0;
         const Blame blame = search.weigh(place.rows, [&](const ProfileRow& row) {
             return RowCost{row.delay.total(), static_cast<Duration>(real * (row.time - row.waiting))};
         });

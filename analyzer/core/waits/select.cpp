@@ -9,6 +9,8 @@ namespace {
 
 /// A thread whose polls are closer together than this does nothing but wait.
 constexpr Duration longest_pause_in_polling = 100'000;
+/// Of those that are held back, which bounds the memory.
+constexpr std::size_t most_timeouts = 1 << 16;
 
 /// Takes one thread's dependencies in the order of their steps.
 class WaitSelection {
@@ -34,6 +36,7 @@ public:
 
     void finish() {
         if (best_) add_wait();
+        keep_timeouts();
         while (next_poll_ < polls_.size()) add_poll(nullptr);
         thread_.waits.seal();
         thread_.links.seal();
@@ -85,9 +88,36 @@ private:
         const Interval step{timeline_.begin_of(chosen.step), timeline_.end_of(chosen.step)};
         const Interval waited = Interval{chosen.from, chosen.until}.within(step);
         if (waited.empty()) return;
-        thread_.waits.push_back({waited.begin, waited.end, waited.length(), chosen.step, timeline_.node(chosen.step),
-                                 chosen.cause, chosen.cause_step, chosen.communicator, chosen.kind, chosen.joins_all,
-                                 chosen.wrong_order && !takes_any_order(chosen.step)});
+        keep({waited.begin, waited.end, waited.length(), chosen.step, timeline_.node(chosen.step), chosen.cause,
+              chosen.cause_step, chosen.communicator, chosen.kind, chosen.joins_all,
+              chosen.wrong_order && !takes_any_order(chosen.step)});
+    }
+
+    /// A call that times out and is made again at once waits for the data that its last repeat gets.
+    void keep(const Wait& wait) {
+        if (!timeouts_.empty() && (timeouts_.size() == most_timeouts || !repeats(timeouts_.back(), wait)))
+            keep_timeouts();
+        if (wait.kind == WaitKind::wait_outside) return timeouts_.push_back(wait);
+        if (wait.kind == WaitKind::wait_for_data) {
+            for (Wait& timeout : timeouts_) {
+                timeout.kind = wait.kind;
+                timeout.cause = wait.cause;
+                timeout.cause_step = wait.cause_step;
+            }
+        }
+        keep_timeouts();
+        thread_.waits.push_back(wait);
+    }
+
+    bool repeats(const Wait& timeout, const Wait& next) const {
+        constexpr Duration least_wait_per_pause = 10;
+        return next.step <= timeout.step + 2 && next.node == timeout.node &&
+               least_wait_per_pause * (next.begin - timeout.end) <= timeout.amount;
+    }
+
+    void keep_timeouts() {
+        for (const Wait& timeout : timeouts_) thread_.waits.push_back(timeout);
+        timeouts_.clear();
     }
 
     /// The first of the polls before `end` that lead up to the successful one at `step` with hardly any work between.
@@ -127,6 +157,7 @@ private:
                   false,
                   false};
         if (wait.amount <= 0) return;
+        keep_timeouts();
         if (outcome && outcome->until > call.enter) {
             wait.end = std::min(call.leave, outcome->until);
             wait.cause = outcome->cause;
@@ -142,6 +173,7 @@ private:
     Cursor<Poll> polls_;
     std::uint64_t next_poll_ = 0;
     std::optional<Dependency> best_;
+    std::vector<Wait> timeouts_;  // the latest waits, which are not yet in the thread's
     std::optional<Time> start_;
     StepIndex explained_ = no_step;  // the last step that had a dependency
 };

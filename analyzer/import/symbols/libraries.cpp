@@ -9,6 +9,8 @@ using enum Library::Role;
 
 constexpr const char* c_library = "@(libc|libpthread)@(.so|-2.)*";
 constexpr std::string_view c_name = "the C library";
+constexpr std::string_view whole_chunks =
+    "Move large blocks of whole chunks at a time, since a part of a chunk costs as much as all of it. Compress less.";
 
 /// The first row that matches counts.
 constexpr Library libraries[] = {
@@ -42,8 +44,12 @@ constexpr Library libraries[] = {
     {.module = "@(libmpi|libmpich|libmpifort|libmpi_*|libmpirecord*|libopen-pal|libuc[pst]|libfabric|mca_*).so*",
      .name = "MPI",
      .role = mpi},
-    {.module = "libhdf5*", .name = "HDF5", .does = "HDF5's own work", .serves_io = true},
-    {.module = "lib?(p)netcdf*", .name = "netCDF", .does = "netCDF's own work", .serves_io = true},
+    {.module = "libhdf5*", .name = "HDF5", .does = "HDF5's own work", .advice = whole_chunks, .serves_io = true},
+    {.module = "lib?(p)netcdf*",
+     .name = "netCDF",
+     .does = "netCDF's own work",
+     .advice = whole_chunks,
+     .serves_io = true},
     {.module = "lib@(cuda|cudart|cupti|OpenCL|pocl|nvidia-*).so*", .name = "the GPU's driver"},
     // CUDA's runtime is mostly linked statically.
     {.function = "@(cuda[A-Z]|cudart::|__cudart|libcudart_static_|__device_stub_)*", .name = "the GPU's driver"},
@@ -62,6 +68,13 @@ constexpr Library libraries[] = {
     {.path = "*-packages/h5py/*", .name = "h5py"},
     {.module = "?(lib)python[23]*", .name = "the Python interpreter", .interprets = true},
     {.path = "*-packages/*", .name = ""},  // any other package may be the application itself
+    {.path = "<frozen importlib.*",
+     .name = "Python's standard library",
+     .does = "importing modules",
+     .advice = "Import only what is needed, and start Python less often. On a shared file system, keep the packages "
+               "on each node or in a container image.",
+     .serves_io = true,
+     .imports = true},
     {.path = "@(*/lib?(64)/python3*/*|<frozen *)", .name = "Python's standard library"},
 
     {.module = c_library,
@@ -106,6 +119,7 @@ constexpr Library libraries[] = {
     {.module = "lib@(z|zstd|lzma|bz2).so*",
      .name = "a compression library",
      .does = "compressing or expanding data",
+     .advice = "Use a lower level of compression, a faster format such as zstd, or several threads for it.",
      .serves_io = true},
 };
 

@@ -28,6 +28,7 @@ struct Library {
     bool interprets = false;              // it runs every line, so any other library says more
     bool starts_threads = false;
     bool serves_io = false;  // what it does is part of reading or writing a file
+    bool imports = false;    // the files that it reads are code
 };
 
 /// Null for the program's own code, and for a library that is not known.
