@@ -38,7 +38,8 @@ def test_checkpoints_of_every_style_are_told_from_other_files(style, files):
     assert (len(first["checkpoints"]), len(second["checkpoints"]), report["checkpoints"]["count"]) == (2, 2, 4)
     assert 0.08 <= report["lost"] == pytest.approx(first["duration"] - first["checkpoints"][1]["end"])
     assert 0 < report["restart"] < second["checkpoints"][0]["begin"] - 0.12
-    assert "take under 0.1% of" in " ".join(run(MPIANALYZE, "chain", "first", "second", "--mtbf", "365d").stdout.split())
+    text = run(MPIANALYZE, "chain", "first", "second", "--mtbf", "365d").stdout
+    assert "take under 0.1% of" in " ".join(text.split())
 
 
 def test_a_copied_checkpoint_is_a_guess():

@@ -221,7 +221,7 @@ def test_pythons_imports_are_not_taken_for_its_data():
     findings = file_findings(analyze())
     [imports] = [finding for finding in findings if finding["variant"] == "imports"]
     assert re.search(r"makes [\d,]{5,} calls on files", imports["message"]) and "script.py:1" in imports["where"]
-    assert not [finding for finding in findings if ".pyc" in finding["message"] and finding["path"].endswith(".pyc")]
+    assert not [finding for finding in findings if ".pyc" in finding["message"]]
 
 
 def test_a_compressor_is_told_to_compress_faster():
