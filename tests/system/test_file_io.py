@@ -215,6 +215,26 @@ def test_a_gain_is_not_shared_with_processes_that_have_come_and_gone():
     assert 0.4 * files_here(report)["out"]["time"] < finding["gain"] < report["critical_path"]["length"]
 
 
+def test_sleep_beside_formatting_is_not_the_files_cost():
+    Path("nap.c").write_text(r"""
+#include <mpi.h>
+#include <stdio.h>
+#include <unistd.h>
+int main(void) {
+    MPI_Init(NULL, NULL);
+    FILE* file = fopen("out", "w");
+    for (int line = 0; line < 1000000; ++line) fprintf(file, "%g\n", line * 0.37);
+    usleep(1000000);
+    fclose(file);
+    return MPI_Finalize();
+}""")
+    run(compiler("openmpi", "mpicc"), "-g", "nap.c", "-o", "nap")
+    record("openmpi", 1, "./nap")
+    report = analyze()
+    need(report["stacks"]["samples"], "needs CPU samples")
+    assert 0.02 < file_finding(report)["gain"] < report["critical_path"]["length"] - 0.9
+
+
 def test_pythons_imports_are_not_taken_for_its_data():
     Path("script.py").write_text("import pandas")
     run(MPIRECORD, "--processes", "-o", "run", sys.executable, "script.py")

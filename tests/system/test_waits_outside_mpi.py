@@ -157,6 +157,18 @@ with concurrent.futures.ThreadPoolExecutor(4) as pool:
     assert all(0.2 < gain / report["critical_path"]["length"] < 0.76 for gain in gains)
 
 
+def test_processes_side_by_side_gain_only_the_page_faults_on_the_path():
+    Path("faults.py").write_text("""
+import mmap
+for turn in range(20):
+    with mmap.mmap(-1, 16 << 20) as memory:
+        memory[::4096] = bytes(4096)
+""")
+    _, report, _ = record_processes("sh", "-c", '"$0" faults.py & "$0" faults.py; wait', sys.executable)
+    [finding] = [finding for finding in report["findings"] if finding["kind"] == "page_faults"]
+    assert finding["gain"] <= report["critical_path"]["kernel"]["page_faults"] * 1.001
+
+
 def test_cancellation_signals_and_errno_are_as_without_the_recorder():
     job = run(MPIRECORD, "--processes", "-o", "run", PEERS, "interrupt")
     assert job.stdout == run(PEERS, "interrupt").stdout and job.stdout.count(": 1\n") == 8

@@ -56,13 +56,12 @@ class FileSearch {
 public:
     FileSearch(PatternSearch& search, const FileProfile& files, const SampleSums& samples, const KernelResult& kernel)
         : search_(search), files_(files), work_(search.trace, search.symbols, files, samples) {
-        for (const ProfileRow& row : search.profile.rows) time_[key_of(row.rank, row.path)] += seconds(row.time);
+        for (const ProfileRow& row : search.profile.rows) {
+            time_[key_of(row.rank, row.path)] += seconds(row.time);
+            if (row.takes_part) work_time_[number(row.path)] += seconds(row.time - row.waiting);
+        }
         for (const KernelLoss& loss : kernel.losses) {
             if (loss.state == KernelState::preempted) preempted_[key_of(loss.rank, loss.path)] += seconds(loss.time);
-        }
-        for (const SampleSum& sum : samples) {
-            if (sum.time == 0 || search.trace.region_of(sum.path).does != Does::compute) continue;
-            sampled_[number(sum.path)] += seconds(sum.time);
         }
     }
 
@@ -104,12 +103,11 @@ private:
         const auto ratio = [](const double* part, const double* whole) {
             return part && whole && *whole > 0 ? std::min(1.0, *part / *whole) : 0;
         };
-        // Preemption is no fault of the file's.
+        // Preemption is no fault of the file's. Nor is the time between samples, in which the code may sleep.
         const auto share_of = [&](const ProfileRow& row) {
             const std::uint64_t key = key_of(row.rank, row.path);
-            return (ratio(in_calls.find(key), time_.find(key)) +
-                    ratio(in_code.find(number(row.path)), sampled_.find(number(row.path)))) *
-                   (1 - ratio(preempted_.find(key), time_.find(key)));
+            return ratio(in_calls.find(key), time_.find(key)) * (1 - ratio(preempted_.find(key), time_.find(key))) +
+                   ratio(in_code.find(number(row.path)), work_time_.find(number(row.path)));
         };
         const std::vector<std::uint32_t> rows =
             search_.rows_where([&](const ProfileRow& row) { return share_of(row) > 0; });
@@ -143,7 +141,7 @@ private:
     PatternSearch& search_;
     const FileProfile& files_;
     FlatMap<std::uint64_t, double> time_, preempted_;  // by rank and path
-    FlatMap<std::uint64_t, double> sampled_;           // by path
+    FlatMap<std::uint64_t, double> work_time_;         // by path
     LibraryWorkSearch work_;
     std::set<const FileRow*> explained_;
 };

@@ -310,7 +310,7 @@ double PatternSearch::gain_among_processes(const Blame& blame) const {
                     ? seconds(claim.own + claim.waiting) / static_cast<double>(width_)
                     : seconds(blame.own > 0 ? claim.own : claim.waiting);
     }
-    return std::min(gain, on_path);
+    return std::min(gain, blame.on_path.value_or(on_path));
 }
 
 void PatternSearch::report(Finding finding, const Blame& blame) {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -41,6 +42,7 @@ struct Blame {
     PathId path = none<PathId>;       // of the largest part
     PathId late_call = none<PathId>;  // the MPI call that was reached late, if it is mostly one
     Occurrence worst{};
+    std::optional<double> on_path{};  // where that is measured, and so is less than its rows have there
 
     double cost() const { return waiting + own; }
 };

@@ -33,6 +33,7 @@ KernelStall::KernelStall(const PatternSearch& search, const KernelResult& kernel
         wider.ranks = std::move(blame.ranks);
         blame = std::move(wider);
     }
+    if (knock_on.empty()) blame.on_path = seconds(on_path);
     for (const RankId rank : blame.ranks) time += by_rank[rank];
     details = largest_first(by_detail);
 }
