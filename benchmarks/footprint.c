@@ -3,13 +3,22 @@
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <time.h>
 
 static double now(void) {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
     return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+/* Unlike ru_maxrss, this has nothing of the program that ran before exec. */
+static long peak_kibibytes(void) {
+    FILE* status = fopen("/proc/self/status", "r");
+    char line[256];
+    long peak = 0;
+    while (status && fgets(line, sizeof line, status)) sscanf(line, "VmHWM: %ld", &peak);
+    if (status) fclose(status);
+    return peak;
 }
 
 int main(int argc, char** argv) {
@@ -37,8 +46,7 @@ int main(int argc, char** argv) {
     const double ending = now();
     MPI_Finalize();
     const double ended = now();
-    struct rusage usage;
-    getrusage(RUSAGE_SELF, &usage);
-    if (rank == 0) printf("FOOTPRINT %f %f %f %ld\n", started - start, ended - ending, longest, usage.ru_maxrss * 1024);
+    if (rank == 0)
+        printf("FOOTPRINT %f %f %f %ld\n", started - start, ended - ending, longest, peak_kibibytes() * 1024);
     return 0;
 }

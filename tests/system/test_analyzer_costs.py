@@ -33,8 +33,8 @@ def test_each_function_costs_what_all_ranks_waited_for_it():
 
 @pytest.mark.parametrize("shape", ["all-to-all", "each-root"])
 def test_traffic_between_all_nodes_stays_within_the_memory_limit(shape):
-    # Keeping every link would take over 140 MiB.
-    assert peak_mebibytes(generate(shape, 384, 1), "--memory", "96M") <= 96
+    # Keeping every link would take more, and so would keeping the states of the backward passes in memory.
+    assert peak_mebibytes(generate(shape, 640, 1), "--memory", "96M") <= 96
 
 
 def test_clocks_are_within_their_bounds_when_links_are_left_out():

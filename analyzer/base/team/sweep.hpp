@@ -61,14 +61,36 @@ public:
             outbox.close();
         });
         mail.deliver();
-        return team_.broadcast(slices.back().exit);
+        return team_.broadcast(slices.back().exit.bytes());
     }
 
 private:
+    /// Each slice keeps two, and one that forgets nothing grows with the run. So they spill.
+    class State {
+    public:
+        explicit State(const Bytes& bytes) {
+            kept_.append(bytes);
+            kept_.seal();
+        }
+
+        Bytes bytes() const {
+            Bytes all;
+            all.reserve(kept_.size());
+            for (Cursor<char> cursor(kept_); all.size() < kept_.size();) {
+                const std::span<const char> part = cursor.run(all.size(), kept_.size());
+                all.append(part.data(), part.size());
+            }
+            return all;
+        }
+
+    private:
+        Column<char> kept_;
+    };
+
     template <class Result>
     struct Walked {
-        std::optional<Bytes> entry;
-        Bytes exit;
+        std::optional<State> entry;
+        State exit{Bytes()};
         Column<Result> results;
     };
 
@@ -116,12 +138,13 @@ private:
         constexpr std::uint64_t slice_over_run_up = 8;
         const std::vector<Column<Item>> sorted = sort();
         const auto walked = [&](const Bytes& entry, const Column<Item>& slice, std::uint64_t from) {
-            Walked<Result> done{entry, {}, {}};
+            Walked<Result> done;
+            done.entry.emplace(entry);
             Walker walker = first;
             walker.restore(entry);
             walk(slice, from, [&](std::span<const Item> items) { walker.visit(items, done.results); });
             done.results.seal();
-            done.exit = walker.save();
+            done.exit = State(walker.save());
             return done;
         };
         std::vector<Walked<Result>> slices(sorted.size());
@@ -129,15 +152,15 @@ private:
         team_.parallel(team_.threads() > 1 ? slices.size() : 0, [&](std::size_t at) {
             const std::uint64_t before = at > 0 ? sorted[at - 1].size() : 0;
             const Bytes guess =
-                at > 0 ? walked(entry, sorted[at - 1], before - before / slice_over_run_up).exit : entry;
+                at > 0 ? walked(entry, sorted[at - 1], before - before / slice_over_run_up).exit.bytes() : entry;
             slices[at] = walked(guess, sorted[at], 0);
         });
         do {
             for (std::size_t at = 0; at < slices.size(); ++at) {
-                const Bytes& right = at > 0 ? slices[at - 1].exit : entry;
-                if (slices[at].entry != right) slices[at] = walked(right, sorted[at], 0);
+                const Bytes right = at > 0 ? slices[at - 1].exit.bytes() : entry;
+                if (!slices[at].entry || slices[at].entry->bytes() != right) slices[at] = walked(right, sorted[at], 0);
             }
-        } while (hand_on(slices.back().exit, entry));
+        } while (hand_on(slices.back().exit.bytes(), entry));
         return slices;
     }
 
