@@ -32,6 +32,7 @@ include(CheckLinkerFlag)
 if(NOT MPIANALYZE_SANITIZE)
     check_linker_flag(CXX -static-libstdc++ HAS_STATIC_LIBSTDCXX)
 endif()
+add_library(pmpi_heap OBJECT base/heap.cpp)
 
 # A part of the recorder exports only what exports.map in `folder` lists, and stays loaded. It is bound at once, since
 # lazy binding takes kilobytes of the program's stack.
@@ -44,6 +45,9 @@ function(mpianalyze_recorder_part target folder)
     else()
         set_target_properties(${target} PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/mpirecord")
         target_link_options(${target} PRIVATE $<$<BOOL:${HAS_STATIC_LIBSTDCXX}>:-static-libstdc++> LINKER:--gc-sections)
+        if(HAS_STATIC_LIBSTDCXX)
+            target_link_libraries(${target} PRIVATE pmpi_heap)
+        endif()
         install(TARGETS ${target} LIBRARY DESTINATION lib/mpirecord)
     endif()
     add_dependencies(mpirecord ${target})

@@ -1,6 +1,7 @@
 // The wrappers of the calls that make and close descriptors. They keep the table of descriptors true.
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 
 #include <climits>
@@ -212,8 +213,8 @@ void wrap_descriptors() {
         PMPI_WRAP(duplicate, "dup2", int),
         PMPI_WRAP(duplicate, "dup3", int, int),
         PMPI_WRAP(make_one, "socket", int, int, int),
-        PMPI_WRAP(make_one, "accept", int, void*, void*),
-        PMPI_WRAP(make_one, "accept4", int, void*, void*, int),
+        PMPI_WRAP(make_one, "accept", int, sockaddr*, socklen_t*),
+        PMPI_WRAP(make_one, "accept4", int, sockaddr*, socklen_t*, int),
         PMPI_WRAP(make_one, "eventfd", unsigned, int),
         PMPI_WRAP(make_pair, "pipe", 0, int*),
         PMPI_WRAP(make_pair, "pipe2", 0, int*, int),

@@ -180,9 +180,10 @@ int wait_at_barrier(pthread_barrier_t* barrier) {
 }
 
 /// C++'s futures, latches and barriers, and Rust's locks and channels, reach the kernel in this way.
-long call_kernel(long number, const void* word, long operation, long c, long d, long e, long f) {
-    const auto forward = [=] { return libc::real<call_kernel>(number, word, operation, c, d, e, f); };
+long call_kernel(long number, long address, long operation, long c, long d, long e, long f) {
+    const auto forward = [=] { return libc::real<call_kernel>(number, address, operation, c, d, e, f); };
     if (number != SYS_futex) return forward();
+    const auto* word = reinterpret_cast<const void*>(address);
     const int command = static_cast<int>(operation) & FUTEX_CMD_MASK;
     if ((command == FUTEX_WAKE || command == FUTEX_WAKE_BITSET) && sleepers_on(word).take_signal())
         note_release(__builtin_return_address(0), channel_at(word));

@@ -2,6 +2,7 @@
 //
 //   locking results                          prints what unusual locks return
 //   locking allocate                         threads allocate, while the first waits for a child
+//   locking fork                             one thread forks children that allocate
 //   locking busy                             two threads take turns at a lock and a condition
 //   locking storm                            two threads wake each other, and print the seconds that they computed
 //   locking heartbeat                        the first thread, after `hold`, meets a helper that has just woken
@@ -25,7 +26,7 @@ enum { holding = 200000, turns = 300000 };
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t condition = PTHREAD_COND_INITIALIZER;
 static pthread_rwlock_t rwlock = PTHREAD_RWLOCK_INITIALIZER;
-static _Atomic int ready;
+static _Atomic int ready, is_alone;
 
 #ifdef OWN_MALLOC
 void* __libc_malloc(size_t size);
@@ -34,6 +35,7 @@ void* malloc(size_t size) {
     static pthread_mutex_t heap = PTHREAD_MUTEX_INITIALIZER;
     pthread_mutex_lock(&heap);
     if (size == turns) usleep(100);
+    if (is_alone && gettid() != getpid()) usleep(50000);
     void* const memory = __libc_malloc(size);
     pthread_mutex_unlock(&heap);
     return memory;
@@ -236,6 +238,17 @@ static void meet_heartbeat(void) {
     pthread_join(helper, NULL);
 }
 
+static void fork_often(void) {
+    is_alone = 1;
+    for (int turn = 0; turn < 60; ++turn) {
+        const pid_t child = fork();
+        if (child == 0) _exit(strdup("child") == NULL);
+        int status = 1;
+        if (waitpid(child, &status, 0) != child || status != 0) abort();
+        usleep(10000);
+    }
+}
+
 int main(int argc, char** argv) {
     const char* const part = argc > 1 ? argv[1] : "";
     if (strcmp(part, "results") == 0) {
@@ -244,6 +257,8 @@ int main(int argc, char** argv) {
         const pthread_t threads[] = {start(allocate, NULL), start(allocate, NULL)};
         say("child", system("sleep 0.1"));
         for (int at = 0; at < 2; ++at) pthread_join(threads[at], NULL);
+    } else if (strcmp(part, "fork") == 0) {
+        fork_often();
     } else if (strcmp(part, "busy") == 0) {
         keep_busy();
     } else if (strcmp(part, "storm") == 0) {

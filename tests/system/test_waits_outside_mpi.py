@@ -188,6 +188,11 @@ def test_a_program_with_an_allocator_of_its_own_has_all_waits_but_those_for_lock
     assert report["waits"]["wait_for_child"]["total"] > 0.09 and "pthread_mutex_lock" not in report["blocking_calls"]
 
 
+def test_a_child_never_inherits_the_programs_allocator_locked_by_the_recorders_thread():
+    run(MPIRECORD, "--processes", "-o", "run", f"{LOCKING}_own_malloc", "fork", timeout=30)
+    assert len(analyze()["processes"]) == 61
+
+
 def test_a_busy_lock_has_records_for_its_waits_and_not_for_its_uses():
     core = str(min(os.sched_getaffinity(0)))
     run("taskset", "-c", core, MPIRECORD, "--processes", "-o", "run", LOCKING, "busy")
