@@ -174,7 +174,8 @@ def test_full_disk_keeps_what_was_written(mpi, size):
 def test_job_that_starts_on_a_full_disk_is_not_said_to_be_killed(mpi):
     on_small_disk("size=64k", '"$@"; cp -r disk/run run', *launcher(mpi, 2), MPIRECORD, "-o", "disk/run",
                   "--max-size", "off", program(mpi, "die"), "ok")
-    assert {group["how"] for group in analyze()["endings"]} == {"unknown"}
+    # One rank may fill the disk before the other has written anything.
+    assert {group["how"] for group in analyze()["endings"]} - {"missing"} == {"unknown"}
     assert "killed" not in run(BUILD / "bin/mpianalyze", "run").stdout
 
 
