@@ -175,7 +175,9 @@ def test_job_that_starts_on_a_full_disk_is_not_said_to_be_killed(mpi):
     on_small_disk("size=64k", '"$@"; cp -r disk/run run', *launcher(mpi, 2), MPIRECORD, "-o", "disk/run",
                   "--max-size", "off", program(mpi, "die"), "ok")
     # One rank may fill the disk before the other has written anything.
-    assert {group["how"] for group in analyze()["endings"]} - {"missing"} == {"unknown"}
+    wrote = {int(log.stem) for log in Path("run/trace.journal").glob("*.defs") if log.stat().st_size > 0}
+    endings = {rank: group["how"] for group in analyze()["endings"] for rank in group["ranks"]}
+    assert wrote and endings == {rank: "unknown" if rank in wrote else "missing" for rank in (0, 1)}
     assert "killed" not in run(BUILD / "bin/mpianalyze", "run").stdout
 
 
