@@ -1,10 +1,11 @@
 // Ranks do equal work between barriers, each on a CPU of its own, and the kernel stalls the last rank in one way.
 //
-//   stalled quiet | shared | fsync | faults | mapped | moves | sleep | syscalls | exchange | drops [ROUNDS]
+//   stalled quiet | shared | fsync | faults | unread | mapped | moves | sleep | syscalls | exchange | drops [ROUNDS]
 //
 // Each rank prints "RANK READY STALLED OTHERS": the seconds that the scheduler says it waited for a CPU, those that
 // it spent in the stall, and the CPU time of its other threads.
 #define _GNU_SOURCE
+#include <dirent.h>
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <mpi.h>
@@ -116,12 +117,32 @@ static void drop_segments(void) {
     }
 }
 
+/// Has the process's other threads, the recorder's among them, wait for this one's CPU until it is idle.
+static void starve_other_threads(void) {
+    cpu_set_t own;
+    sched_getaffinity(0, sizeof own, &own);
+    DIR* threads = opendir("/proc/self/task");
+    require(threads != NULL, "threads");
+    for (const struct dirent* entry = readdir(threads); entry != NULL; entry = readdir(threads)) {
+        const pid_t thread = atoi(entry->d_name);
+        if (thread == 0 || thread == getpid()) continue;
+        sched_setaffinity(thread, sizeof own, &own);
+        sched_setscheduler(thread, SCHED_IDLE, &(struct sched_param){0});
+    }
+    closedir(threads);
+}
+
 static void stall(const char* way) {
     if (strcmp(way, "mapped") == 0) read_mapped_table();
     if (strcmp(way, "drops") == 0) drop_segments();
     for (int count = 0; strcmp(way, "moves") == 0 && count < 1000; ++count) pin(count);
     if (strcmp(way, "fsync") == 0) checkpoint();
     if (strcmp(way, "faults") == 0) touch_fresh_memory();
+    if (strcmp(way, "unread") == 0) {
+        starve_other_threads();
+        touch_fresh_memory();
+        usleep(200000);  // the kernel gives the number of lost records once the ring has been read
+    }
     if (strcmp(way, "sleep") == 0) usleep(30000);
     for (int count = 0; strcmp(way, "syscalls") == 0 && count < calls_per_round; ++count) syscall(SYS_getppid);
 }

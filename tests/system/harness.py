@@ -94,5 +94,18 @@ def analyze(trace="run", *flags, **options):
     return json.loads(run(MPIANALYZE, trace, "--json", "-", *flags, **options).stdout)
 
 
+def unwrapped(text, lines=None):
+    """The text, or its first lines, as one line: where a report wraps depends on the width of its figures."""
+    return " ".join(" ".join(text.splitlines()[:lines]).split())
+
+
+def report_text(*arguments):
+    return unwrapped(run(MPIANALYZE, *arguments).stdout)
+
+
+def first_screen(trace="run"):
+    return unwrapped(run(MPIANALYZE, trace).stdout, 25)
+
+
 def compiler(mpi, name="mpicc"):
     return shutil.which(f"{name}.{mpi}") or name

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import MPIANALYZE, SOURCE, analyze, compiler, launch, need, need_program, program, record, run
+from harness import (MPIANALYZE, SOURCE, analyze, compiler, first_screen, launch, need, need_program, program, record,
+                     report_text, run)
 
 TICKETS = SOURCE / "share/examples/cases"
 
@@ -21,10 +22,6 @@ def sampled(trace="run"):
     report = analyze(trace)
     need(report["stacks"]["samples"], "needs CPU samples, which perf_event does not give this user")
     return report
-
-
-def first_screen(trace="run"):
-    return " ".join(" ".join(run(MPIANALYZE, trace).stdout.splitlines()[:25]).split())
 
 
 def own_findings(report):
@@ -151,7 +148,7 @@ def test_a_python_loop_on_one_rank():
     assert (top["where"], top["ranks"]) == ("update_histogram (ensemble.py:15), called from main", [0])
     assert functions(top["stack"]) == ["update_histogram", "main", "<module>"]
     assert top["gain_if_removed"] > 1.8 * top["gain"]
-    assert "at ensemble.py:28 in main" in run(MPIANALYZE, "run").stdout
+    assert "at ensemble.py:28 in main" in report_text("run")
 
 
 def test_hpcc_on_the_reference_blas():

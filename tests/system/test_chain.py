@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import MPIANALYZE, MPIRECORD, SOURCE, launcher, need_program, program, record, run
+from harness import MPIANALYZE, MPIRECORD, SOURCE, launcher, need_program, program, record, report_text, run, unwrapped
 
 
 def chain(*arguments):
@@ -39,7 +39,7 @@ def test_checkpoints_of_every_style_are_told_from_other_files(style, files):
     assert 0.08 <= report["lost"] == pytest.approx(first["duration"] - first["checkpoints"][1]["end"])
     assert 0 < report["restart"] < second["checkpoints"][0]["begin"] - 0.12
     text = run(MPIANALYZE, "chain", "first", "second", "--mtbf", "365d").stdout
-    assert "take under 0.1% of" in " ".join(text.split())
+    assert "take under 0.1% of" in unwrapped(text)
 
 
 def test_a_copied_checkpoint_is_a_guess():
@@ -49,7 +49,7 @@ def test_a_copied_checkpoint_is_a_guess():
         shutil.copy(name, "elsewhere")
     os.chdir("elsewhere")
     segment("second", "alternating", 3, 5)
-    text = " ".join(run(MPIANALYZE, "chain", "../first", "second").stdout.split())
+    text = report_text("chain", "../first", "second")
     assert re.search(r"resumes from \S+/odd, which .* That is a guess: it reads \S+/elsewhere/odd", text)
     assert "the same run" in run(MPIANALYZE, "chain", "second", "./second", status=1).stderr
     assert "--mtbf takes" in run(MPIANALYZE, "chain", "../first", "second", "--mtbf", "0", status=2).stderr

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (BUILD, MPIANALYZE, MPIRECORD, analyze, launch, launcher, need, need_program, need_root, program,
-                     record, run)
+from harness import (BUILD, MPIRECORD, analyze, launch, launcher, need, need_program, need_root, program, record,
+                     report_text, run)
 from users import OWNER, as_user, public_prefix
 
 UNKNOWN_CPU = {"LIBPFM_FORCE_PMU": "ix86arch"}
@@ -120,7 +120,7 @@ def test_events_that_take_turns_are_scaled_up_and_called_estimates():
     report = analyze()
     assert total(report, "cycles") == pytest.approx(3 * total(report, "task-clock"), rel=0.02)
     assert total(report, "cache-misses") == pytest.approx(total(report, "instructions") * 0.004, rel=0.02)
-    text = " ".join(run(MPIANALYZE, "run").stdout.split())
+    text = report_text("run")
     assert re.search(r"relax.{0,60}: 1.50 instructions a cycle, 4.0 misses in 1,000 instructions", text), text
 
 

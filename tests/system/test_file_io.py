@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (MPIANALYZE, MPIRECORD, SOURCE, analyze, compiler, launch, need, need_program, program, record,
-                     run)
+from harness import (MPIANALYZE, MPIRECORD, SOURCE, analyze, compiler, first_screen, launch, need, need_program,
+                     program, record, run)
 
 TICKETS = SOURCE / "share/examples/cases"
 TRANSFERS = "read,pread64,readv,preadv,preadv2,write,pwrite64,writev,pwritev,pwritev2"
@@ -46,10 +46,6 @@ def record_case(case, mpi="openmpi", ranks=1, **options):
 
 def file_findings(report):
     return [one for one in report["findings"] if one["kind"] == "file_io"]
-
-
-def first_screen():
-    return " ".join(" ".join(run(MPIANALYZE, "run").stdout.splitlines()[:25]).split())
 
 
 def test_every_form_of_call_counts_for_its_file(mpi):
@@ -165,7 +161,10 @@ def test_lammps_with_a_dump():
     record("openmpi", 2, *STRACE, "lmp", "-in", "in.dump")
     assert_same_bytes_as_strace("traj.lammpstrj", "log.lammps", "in.dump")
     need(analyze()["stacks"]["samples"], "needs CPU samples")
-    assert re.search(r"Dump::write.*formatting numbers.* writes [\d.]+ MiB to traj.lammpstrj", first_screen())
+    # In so short a run, one sample beside Dump::write gives the hot spot its caller's name. The finding has the call's.
+    hot_spots, findings = first_screen().split("Most worth fixing")
+    assert re.search(r"(Dump|Output)::write.*formatting numbers.* writes [\d.]+ MiB to traj.lammpstrj", hot_spots)
+    assert re.search(r"Writing a file, [^:]*: LAMMPS_NS::Dump::write .* MiB to traj.lammpstrj", findings)
 
 
 def test_fortran(mpi):

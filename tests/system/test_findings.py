@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from harness import MPIANALYZE, analyze, launch, program, record, run
+from harness import MPIANALYZE, analyze, launch, program, record, report_text, run
 
 # Noise from other processes is a finding too, and would rightly come first on a busy machine.
 WITHOUT_NOISE = ("--kernel", "none")
@@ -70,7 +70,7 @@ def test_compare_fails_above_the_limit_and_says_why(recorded):
     result = ask("compare", short, long, "--fail-above", "20%", status=3)
     assert result["regions"][0]["name"] == "compute" and result["waits"][0]["name"] == "wait_at_barrier"
     assert sum(region["change"] for region in result["regions"]) == pytest.approx(result["change"])
-    assert "The largest cause is compute" in run(MPIANALYZE, "compare", long, short, "--fail-above", "0").stdout
+    assert "The largest cause is compute" in report_text("compare", long, short, "--fail-above", "0")
     assert ask("compare", short, short, "--fail-above", "0")["percent"] == 0
 
 
@@ -88,7 +88,7 @@ def test_scaling_finds_the_law(recorded):
     assert result["dominant"] == "compute"
     assert result["regions"][0]["predicted"] == pytest.approx(1.15, rel=0.25)
     assert result["low"] < result["predicted"] < result["high"]
-    assert "would be compute" in run(MPIANALYZE, "scaling", *traces, "--ranks", "12").stdout
+    assert "would be compute" in report_text("scaling", *traces, "--ranks", "12")
 
 
 def test_results_do_not_depend_on_how_the_work_is_shared():

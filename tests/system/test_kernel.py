@@ -170,7 +170,7 @@ def test_every_system_call_of_a_storm_is_recorded_or_counted_as_lost(prefix):
 
 
 def test_a_ring_that_overflows_counts_its_loss(prefix):
-    report, _ = as_ordinary_user(prefix, "overflow", "faults", 4, flags=["--kernel-buffer", "4k"])
+    report, _ = as_ordinary_user(prefix, "overflow", "unread", 4, flags=["--kernel-buffer", "4k"])
     lost = lost_records(report)
     assert lost > 0 and not report["complete"]
     assert 2 * report["kernel"]["page_faults"]["count"] + lost >= 2 * 4 * 8192 * 0.95

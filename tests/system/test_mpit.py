@@ -9,7 +9,8 @@ import h5py
 import pytest
 
 from browser import Browser, find_chromium
-from harness import BUILD, MPIANALYZE, MPIRECORD, MPIS, analyze, launcher, need, need_program, program, record, run
+from harness import (BUILD, MPIANALYZE, MPIRECORD, MPIS, analyze, launcher, need, need_program, program, record,
+                     report_text, run)
 
 UNEXPECTED = "pml_ob1_unexpected_msgq_length"
 POSTED = "pml_ob1_posted_recvq_length"
@@ -54,7 +55,7 @@ def test_compare_shows_the_setting_that_changed_and_no_other(mpi):
     assert mpit["settings"][name] == 8192 and len(mpit["settings"]) > 300 and mpit["variables"] == {}
     changes = json.loads(run(MPIANALYZE, "compare", "old", "new", "--json", "-").stdout)["settings"]
     assert changes == [{"name": name, "old": 8192, "new": 16384}]
-    assert f"{name}: from 8192 to 16384" in run(MPIANALYZE, "compare", "old", "new").stdout
+    assert f"{name}: from 8192 to 16384" in report_text("compare", "old", "new")
     assert "Settings" not in run(MPIANALYZE, "compare", "old", "old").stdout
 
 

@@ -10,7 +10,8 @@ from pathlib import Path
 import h5py
 import pytest
 
-from harness import BUILD, LIBRARY, MPIANALYZE, SOURCE, analyze, launch, need_program, need_root, program, record, run
+from harness import (BUILD, LIBRARY, MPIANALYZE, SOURCE, analyze, launch, need_program, need_root, program, record,
+                     report_text, run)
 from printed_trace import PrintedTrace, recorder_lines
 
 OTHER, ENTER, LEAVE, SEND, RECEIVE, COLLECTIVE, PUT, GET, FILE, INSTANT, METRIC = range(11)
@@ -278,7 +279,7 @@ def test_example_memory(mpi, examples):
 
 def test_example_values_in_every_report(mpi, examples):
     plugged(mpi, 2, "steps", f"{examples}/values.so:count=mov*")
-    text = " ".join(run(MPIANALYZE, "run", "--hdf5", "run.h5", "--html", "run.html").stdout.split())
+    text = report_text("run", "--hdf5", "run.h5", "--html", "run.html")
     assert "residual 8 (6 to 10)" in text and "moved 15" in text
     counters = analyze()["counters"]
     assert counters["moved"] == {"total": 15, "per_rank": [5, 10], "unit": "", "kind": "count"}

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import (MPIANALYZE, MPIRECORD, SOURCE, analyze, launch, launcher, need, need_program, need_root, program,
-                     record, run)
+                     record, report_text, run)
 from printed_trace import PrintedTrace
 from users import wait_until
 
@@ -207,7 +207,7 @@ def test_calls_that_were_only_counted_are_not_in_the_mean_and_a_rerun_is_pointed
         assert job.wait() == 0
     tick = analyze("run.1")["probes"]["tick"]
     assert (tick["count"], tick["timed_count"]) == (1400, 1200)
-    assert "1,400 calls, with 1,200 timed ones of " in run(MPIANALYZE, "run.1").stdout
+    assert "1,400 calls, with 1,200 timed ones of " in report_text("run.1")
 
 
 def test_a_probe_is_added_to_and_removed_from_running_lammps():

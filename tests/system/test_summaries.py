@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness import (MPIANALYZE, MPIRECORD, SOURCE, analyze, launcher, need, need_program, need_root, program, record,
-                     run)
+                     report_text, run)
 from users import background, wait_until
 
 SUMMARY = ["--mode", "summary"]
@@ -46,7 +46,7 @@ def test_a_summary_agrees_with_a_trace(jobs):
                         for report in (summary, trace))
     assert (ours["ranks"], ours["where"]) == (theirs["ranks"], theirs["where"])
     assert sum(part["calls"] for part in summary["series"]) == pytest.approx(sum(counts(summary).values()))
-    assert "What only a trace could tell" in run(MPIANALYZE, jobs / "summary").stdout
+    assert "What only a trace could tell" in report_text(jobs / "summary")
     assert sorted(os.listdir(jobs / "summary")) == ["trace", "trace.summary"]
 
 
@@ -191,7 +191,7 @@ def test_past_the_limit_all_ranks_go_on_as_a_summary(mpi, mode, flags):
     assert report["mode"] == mode and 0 < report["summary_from"] <= report["duration"]
     assert report["calls"]["MPI_Sendrecv_replace"]["count"] == 400000
     assert [rank["rank"] for rank in report["summary"]["rank_times"]] == [0, 1]
-    assert "went on as a summary, because the recording reached" in " ".join(run(MPIANALYZE, "run").stdout.split())
+    assert "went on as a summary, because the recording reached" in report_text("run")
 
 
 def test_the_sums_come_first_if_the_events_end_at_once_and_an_export_has_them():
@@ -253,8 +253,8 @@ def test_the_other_commands_take_a_summary(jobs):
     summary = jobs / "summary"
     run(MPIANALYZE, summary, "--html", "page.html", "--hdf5", "tables.h5")
     assert "Load imbalance" in Path("page.html").read_text() and Path("tables.h5").stat().st_size > 0
-    assert "is a summary" in run(MPIANALYZE, "compare", summary, jobs / "trace").stdout
-    assert "On 8 ranks" in run(MPIANALYZE, "scaling", summary, jobs / "walkers", "--ranks", "8").stdout
+    assert "is a summary" in report_text("compare", summary, jobs / "trace")
+    assert "On 8 ranks" in report_text("scaling", summary, jobs / "walkers", "--ranks", "8")
     rows = run(MPIANALYZE, "query", summary, "SELECT count(*) AS n FROM rank_times", "--format", "json").stdout
     assert json.loads(rows) == [{"n": 4}]
     assert "finished" in run(MPIANALYZE, "watch", summary, "--once").stdout

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, MPIANALYZE, MPIRECORD, analyze, need_program, program, record, run
+from harness import BUILD, MPIANALYZE, MPIRECORD, analyze, need_program, program, record, report_text, run
 from printed_trace import PrintedTrace
 
 PEERS = BUILD / "programs/peers"
@@ -222,7 +222,7 @@ def test_the_path_follows_the_threads_of_a_rank(library, way, kind):
     assert report["waits"][kind]["per_rank"][0] > 0.9 * seconds
     assert report["critical_path"]["inclusive"]["solve"] > report["critical_path"]["kernel"]["running"] / 4
     assert all(finding["where"] != "(thread)" for finding in report["findings"])
-    assert "above all solve" in run(MPIANALYZE, "run").stdout
+    assert "above all solve" in report_text("run")
     by_thread = query('SELECT sum("end" - "begin") AS time FROM critical_path WHERE rank = 0 AND thread > 0')
     assert by_thread[0]["time"] > 0.8 * seconds
     assert report["time"]["computing"] < 2 * seconds and (way == "join" or report["idle"]["total"] > seconds / 2)
