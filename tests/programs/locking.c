@@ -4,7 +4,7 @@
 //   locking allocate                         threads allocate, while the first waits for a child
 //   locking fork                             one thread forks children that allocate
 //   locking busy                             two threads take turns at a lock and a condition
-//   locking storm                            two threads wake each other, and print the seconds that they computed
+//   locking storm                            two threads wake each other, and print their seconds in user mode
 //   locking heartbeat                        the first thread, after `hold`, meets a helper that has just woken
 //   locking futex|rwlock|robust|held         the first thread waits for `hold` in another, or in a child for `robust`
 #define _GNU_SOURCE
@@ -16,6 +16,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -139,6 +140,7 @@ static void keep_busy(void) {
 }
 
 static sem_t batons[2];
+static double user_time[2];
 static const double spell = 20e-6;
 
 static double now(void) {
@@ -154,6 +156,9 @@ static void* pass_baton(void* own) {
         }
         sem_post(own == batons ? batons + 1 : batons);
     }
+    struct rusage usage;
+    getrusage(RUSAGE_THREAD, &usage);
+    user_time[own != batons] = (double)usage.ru_utime.tv_sec + 1e-6 * (double)usage.ru_utime.tv_usec;
     return NULL;
 }
 
@@ -162,7 +167,7 @@ static void storm(void) {
     const pthread_t other = start(pass_baton, batons + 1);
     pass_baton(batons);
     pthread_join(other, NULL);
-    printf("%f\n", 2 * spell * turns / 10);
+    printf("%f\n", user_time[0] + user_time[1]);
 }
 
 __attribute__((noinline)) static void hold(void) {

@@ -203,7 +203,7 @@ def test_a_busy_lock_has_records_for_its_waits_and_not_for_its_uses():
 
 def test_threads_that_keep_waking_each_other_have_the_samples_of_their_time():
     seconds = float(run(MPIRECORD, "--processes", "-o", "run", LOCKING, "storm").stdout)
-    assert analyze()["stacks"]["samples"] == pytest.approx(seconds / 0.004, rel=0.35)
+    assert analyze()["stacks"]["samples"] == pytest.approx(seconds / 0.004, rel=0.3)
 
 
 @pytest.mark.parametrize("way, kind", [("futex", "wait_for_signal"), ("rwlock", "wait_for_lock"),
