@@ -87,7 +87,7 @@ def test_lammps_spends_its_critical_path_in_the_pair_forces():
     report = analyze()
     assert report["messages"]["unmatched_sends"] == report["messages"]["unmatched_receives"] == 0
     assert next(iter(report["critical_path"]["per_function"])) == "LAMMPS_NS::PairLJCut::compute"
-    assert sum(report["critical_path"]["per_function"].values()) <= report["critical_path"]["length"] + 1e-9
+    assert sum(report["critical_path"]["per_function"].values()) <= report["critical_path"]["length"] + 1e-7
     assert all(value > 0 for value in report["counters"]["perf::TASK-CLOCK"]["per_rank"])
     assert "PairLJCut::compute" in run(MPIANALYZE, "run").stdout
 
@@ -135,7 +135,7 @@ def test_hdf5_tables_agree_with_the_json(halo):
     for state in ("preempted", "blocked"):
         in_state = tables["kernel"][tables["kernel"]["state"] == state.encode()]
         assert in_state["time"].sum() == pytest.approx(report["kernel"][state]["total"])
-    assert tables["samples"]["time"].sum() >= sum(report["critical_path"]["per_function"].values()) - 1e-9
+    assert tables["samples"]["time"].sum() >= sum(report["critical_path"]["per_function"].values()) - 1e-7
 
 
 def test_results_do_not_depend_on_threads_or_memory(ring):

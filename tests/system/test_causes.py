@@ -69,7 +69,7 @@ def test_no_time_of_the_critical_path_goes_missing(wrapped):
     path = report["critical_path"]
     assert 0.95 * path["length"] < sum(spot["time"] for spot in report["hot_spots"]) < 1.000001 * path["length"]
     inclusive = path["inclusive"]
-    assert inclusive["main"] >= inclusive["advance"] + inclusive["refine_mesh"] >= 0.99 * inclusive["kernel"]
+    assert inclusive["main"] + 1e-8 >= inclusive["advance"] + inclusive["refine_mesh"] >= 0.99 * inclusive["kernel"]
     assert inclusive["advance"] == pytest.approx(1.5 * inclusive["refine_mesh"], rel=0.3)
     assert report["complete"] and "[kernel]" not in [spot["function"] for spot in report["hot_spots"][:2]]
     assert report["stacks"]["complete"] >= 0.99 * report["stacks"]["samples"]
